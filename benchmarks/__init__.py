@@ -1,0 +1,1 @@
+"""Seeded workloads that run shardsmith and its peers side by side. See docs/benchmarks.md."""

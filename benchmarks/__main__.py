@@ -1,0 +1,20 @@
+"""python -m benchmarks [WORKLOAD ...]"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import building
+
+WORKLOADS = {
+    "build-text": building.text,
+    "build-ragged": building.ragged,
+    "build-60m": building.text_at_scale,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)} (default: all)")
+    for name in parser.parse_args().workloads or WORKLOADS:
+        with tempfile.TemporaryDirectory(prefix="shardsmith-bench-") as folder:
+            WORKLOADS[name](Path(folder))

@@ -1,0 +1,70 @@
+"""Build speed. Jobs import their libraries themselves, so that each process holds only its own."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks import inputs
+from benchmarks.harness import measure, report
+
+
+def ours(source: Path, out: Path, **options: Any) -> int:
+    import shardsmith
+
+    builder = shardsmith.build(source, name="bench", data_dir=out, **options)
+    return builder.info.splits.total_num_examples
+
+
+def stock(workload: str, source: Path, out: Path) -> int:
+    from benchmarks import stock
+
+    return getattr(stock, workload)(source, out)
+
+
+def hugging_face(source: Path, out: Path, shuffle: bool) -> int:
+    import datasets
+
+    cache = str(out / "cache")
+    if source.suffix == ".csv":
+        settings = {"keep_default_na": False, "skip_blank_lines": False}
+        rows = datasets.Dataset.from_csv(str(source), cache_dir=cache, **settings)
+    else:
+        rows = datasets.Dataset.from_json(str(source), cache_dir=cache)
+    if shuffle:
+        rows.shuffle(seed=0).save_to_disk(out / "shuffled")
+    return len(rows)
+
+
+def _compare_tables(title: str, workload: str, whole: Path, part: Path, small: Path) -> None:
+    report(
+        title,
+        "Rows",
+        measure("Stock TFDS", partial(stock, workload), part, small),
+        measure("shardsmith", ours, whole, small),
+        measure("HF datasets, shuffled", partial(hugging_face, shuffle=True), part, small),
+        measure("HF datasets, source order", partial(hugging_face, shuffle=False), whole, small),
+    )
+
+
+def text(folder: Path) -> None:
+    sizes = {"whole": 6_000_000, "part": 500_000, "small": 1_000}
+    files = [inputs.text_csv(folder / f"{name}.csv", rows) for name, rows in sizes.items()]
+    _compare_tables("Build: text CSV", "text", *files)
+
+
+def ragged(folder: Path) -> None:
+    sizes = {"whole": 1_000_000, "part": 40_000, "small": 1_000}
+    files = [inputs.ragged_jsonl(folder / f"{name}.jsonl", rows) for name, rows in sizes.items()]
+    _compare_tables("Build: ragged JSONL", "ragged", *files)
+
+
+def text_at_scale(folder: Path) -> None:
+    import tensorflow_datasets as tfds
+
+    small = inputs.text_csv(folder / "small.csv", 1_000)
+    six = measure("6 million", ours, inputs.text_csv(folder / "six.csv", 6_000_000), small)
+    large = inputs.text_csv(folder / "sixty.csv", 60_000_000)
+    report("Build: text CSV at scale", "Rows", six, measure("60 million", ours, large, small))
+    ours(large, folder)
+    batches = tfds.load("bench", split="train", data_dir=folder, batch_size=8192)
+    print(f"\n`tfds.load` counted {sum(len(batch['text']) for batch in batches):,} rows.")

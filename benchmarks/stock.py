@@ -1,0 +1,56 @@
+"""Plain TFDS builders, written as a careful user would write them."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tensorflow_datasets as tfds
+
+Examples = Iterator[tuple[Any, dict[str, Any]]]
+
+
+def build(features: dict[str, Any], examples: Callable[[], Any], out: Path, **config: Any) -> int:
+    class Stock(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+        VERSION = tfds.core.Version("1.0.0")
+
+        def _info(self) -> Any:
+            return tfds.core.DatasetInfo(
+                builder=self, features=tfds.features.FeaturesDict(features)
+            )
+
+        def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+            return {"train": self._generate_examples()}
+
+        def _generate_examples(self) -> Any:
+            return examples()
+
+    builder = Stock(data_dir=out)
+    builder.download_and_prepare(download_config=tfds.download.DownloadConfig(**config))
+    return builder.info.splits["train"].num_examples
+
+
+def text(source: Path, out: Path) -> int:
+    def examples() -> Examples:
+        settings = {"dtype": str, "keep_default_na": False, "skip_blank_lines": False}
+        for chunk in pd.read_csv(source, chunksize=100_000, **settings):
+            for key, value in zip(chunk.index.tolist(), chunk["text"].tolist(), strict=True):
+                yield key, {"text": value}
+
+    return build({"text": tfds.features.Text()}, examples, out)
+
+
+def ragged(source: Path, out: Path) -> int:
+    def examples() -> Examples:
+        with source.open() as lines:
+            yield from enumerate(map(json.loads, lines))
+
+    sequence = tfds.features.Sequence
+    features = {
+        "label": tfds.features.ClassLabel(num_classes=10),
+        "sequence_feature": sequence(np.int64),
+        "seq_of_seqs_feature": sequence(sequence(np.float32)),
+    }
+    return build(features, examples, out)

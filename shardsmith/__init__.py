@@ -1,0 +1,34 @@
+"""Turn the files you have into TensorFlow Datasets, at columnar speed."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shardsmith.errors import DataError
+
+if TYPE_CHECKING:
+    from shardsmith.builders.build import build
+    from shardsmith.builders.table import TableBuilder
+
+__all__ = ["DataError", "TableBuilder", "build"]
+
+_HOMES = {
+    "TableBuilder": "builders.table",
+    "build": "builders.build",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'shardsmith' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"shardsmith.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+# Registering imports TFDS. The command does that later, so that `--help` answers at once.
+if [Path(program).stem for program in sys.argv[:1]] != ["shardsmith"]:
+    importlib.import_module("shardsmith.datasets")

@@ -1,0 +1,1 @@
+"""TFDS builders on the fast path: what joins sources, schema and shards."""

@@ -1,0 +1,84 @@
+"""`shardsmith.build`: from a source to a dataset, with no class to write."""
+
+import itertools
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import tensorflow_datasets as tfds
+
+from shardsmith.builders.base import ColumnarBuilder
+from shardsmith.builders.table import TableBuilder
+from shardsmith.errors import DataError
+from shardsmith.sources.tables import Source
+
+
+def build(
+    source: Source,
+    *,
+    name: str | None = None,
+    data_dir: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> ColumnarBuilder:
+    """Builds a TFDS dataset, in place of any earlier one of that name.
+
+    Args:
+        source: A file, a folder, a glob, a list of those, a pandas DataFrame or an Arrow table;
+            or a mapping from split names to any of these.
+        name: What `tfds.load` will call it. By default, the name of the file or folder.
+        data_dir: Where TFDS keeps datasets. By default, `~/tensorflow_datasets`.
+        **options: See docs/options.md.
+
+    Returns:
+        The dataset's TFDS builder, ready for `info` and `as_dataset`.
+
+    Raises:
+        DataError: If the files or the options need mending.
+    """
+    name = _name_of(source) if name is None else name
+    _check_name(name)
+    folder = data_dir and os.path.expanduser(data_dir)  # noqa: PTH111 (Path would mangle a URL)
+    builder = TableBuilder(source, name=name, data_dir=folder, **options)
+    anew = tfds.download.GenerateMode.REUSE_CACHE_IF_EXISTS
+    builder.download_and_prepare(download_config=tfds.download.DownloadConfig(download_mode=anew))
+    return builder
+
+
+def _name_of(source: Source) -> str:
+    if not isinstance(source, str | os.PathLike):
+        raise DataError("This source has no name of its own. Set name.")
+    path = Path(source).expanduser().resolve()
+    while not path.exists() and re.search(r"[*?\[]", str(path)):
+        path = path.parent
+    return _as_name(path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem)
+
+
+def _as_name(text: str) -> str:
+    name = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
+    return name if name[:1].isalpha() else f"data_{name}".rstrip("_")
+
+
+def _check_name(name: str) -> None:
+    # TFDS turns CamelCase into snake_case when it loads, and would look in another folder.
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        raise DataError(
+            f"{name!r} cannot name a dataset: use lower-case letters, digits and '_', "
+            f"as in {_as_name(name)!r}."
+        )
+    taken = tfds.list_builders(with_community_datasets=False)
+    if name in taken and not _is_ours(name):
+        candidates = (f"my_{name}{number or ''}" for number in itertools.count())
+        free = next(candidate for candidate in candidates if candidate not in taken)
+        raise DataError(
+            f"TFDS has its own dataset named {name!r}, and tfds.load would open that one. "
+            f"Set name to a free one, such as {free!r}."
+        )
+
+
+def _is_ours(name: str) -> bool:
+    return any(cls.name == name for cls in _subclasses(ColumnarBuilder))
+
+
+def _subclasses(cls: Any) -> list[Any]:
+    return [each for child in cls.__subclasses__() for each in (child, *_subclasses(child))]

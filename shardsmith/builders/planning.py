@@ -1,0 +1,151 @@
+"""Decides, from a scan, the features and which rows become which examples of which split."""
+
+import collections
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from shardsmith.batch import Batch, Origin, Piece
+from shardsmith.builders.scanning import CheckedPiece, Scan, Scanned, scan
+from shardsmith.builders.splitting import Fractions
+from shardsmith.errors import DataError, Problem, sample, suggestion
+from shardsmith.options import Options
+from shardsmith.schema.inference import Inference
+from shardsmith.schema.schema import Schema
+from shardsmith.schema.types import Feature
+from shardsmith.sources.discovery import in_usual_order
+from shardsmith.sources.tables import Contents
+from shardsmith.tasks import Workspace
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    """A piece, and the positions that its rows take in each split."""
+
+    piece: Piece
+    rows: int
+    size: int
+    positions: dict[str, range]
+    fractions: Fractions | None
+    first_row: int  # Among the rows that `fractions` divides.
+
+    def examples(self, schema: Schema) -> Iterator[tuple[str, pa.StructArray, Origin]]:
+        batch = self.piece.read()
+        if batch.length != self.rows:
+            raise DataError(Problem(batch.origin.file, "the file changed while it was being read."))
+        for split, rows in self._rows(batch).items():
+            if self.positions.get(split):
+                chosen = batch.take(rows[: len(self.positions[split])])
+                yield split, schema.complete(chosen), chosen.origin
+
+    def _rows(self, batch: Batch) -> dict[str, np.ndarray]:
+        if self.fractions is None:
+            return dict.fromkeys(self.positions, np.arange(batch.length))
+        points = self.fractions.key_points(batch)
+        if points is None:
+            points = self.fractions.position_points(self.first_row, batch.length)
+        return self.fractions.rows(points)
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    schema: Schema
+    parts: list[Part]
+    counts: dict[str, int]  # Examples in each split.
+    contents: Contents
+
+
+def make_plan(
+    contents: Contents, declared: dict[str, Feature], options: Options, workspace: Workspace
+) -> Plan:
+    fractions = _fractions(contents, options)
+    key = options.split_by or options.id_column
+    wanted = options.columns and [*options.columns, *([key] if key and fractions else [])]
+    pieces = {
+        split: [CheckedPiece(piece, declared, wanted) for piece in contents.pieces[split]]
+        for split in contents.pieces
+    }
+    found = scan(pieces, fractions, options.bad_rows == "skip", workspace)
+    _check_columns(found, [*declared, *(options.columns or ())], contents.notes)
+    if options.columns:
+        found.profile.fields = {name: found.profile.fields[name] for name in options.columns}
+    kept = {name: declared[name] for name in found.profile.fields if name in declared}
+    schema = Schema(Inference(contents.notes.append).table(found.profile, kept))
+    for name in options.supervised_keys or ():
+        if name not in schema.features():
+            hint = suggestion(name, schema.features())
+            raise DataError(f"supervised_keys: there is no feature {name!r}. {hint}")
+    parts, counts = _place(found.pieces, fractions, options.max_examples_per_split)
+    contents.skipped += found.problems
+    contents.skipped_count += found.problem_count
+    return Plan(schema, parts, counts, contents)
+
+
+def _fractions(contents: Contents, options: Options) -> dict[str, Fractions]:
+    """Fractions divide the only split there is, or else `train`."""
+    if options.splits is None:
+        return {}
+    named = list(contents.pieces)
+    divided = named[0] if len(named) == 1 else "train"
+    if divided not in named or options.splits.keys() & (set(named) - {divided}):
+        raise DataError(
+            f"The files already have the splits {sample(named)}. "
+            "splits can only divide train, into train and splits with new names."
+        )
+    return {divided: Fractions(options.splits, options.split_by or options.id_column)}
+
+
+def _check_columns(found: Scan, named: list[str], notes: list[str]) -> None:
+    known = [*found.profile.fields, *sorted(found.left_out)]
+    for name in named:
+        if name not in known:
+            reason = f"the options name this column, but no file has it. {suggestion(name, known)}"
+            raise DataError(Problem(next(iter(found.columns_of_file)), reason, line=1, column=name))
+    lacking = collections.defaultdict(list)
+    for file, names in found.columns_of_file.items():
+        if absent := tuple(name for name in found.profile.fields if name not in names):
+            lacking[absent].append(file)
+    for absent, files in lacking.items():
+        others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
+        notes.append(f"No {sample(absent)} in {files[0]}{others}: the values there are missing.")
+
+
+def _place(
+    pieces: dict[str, list[Scanned]], fractions: dict[str, Fractions], limit: int | None
+) -> tuple[list[Part], dict[str, int]]:
+    parts = []
+    counts: collections.Counter[str] = collections.Counter()
+    for source_split, scanned in pieces.items():
+        divider, first_row = fractions.get(source_split), 0
+        for found in scanned:
+            positions = {}
+            for split, rows in _rows_by_split(found, source_split, divider, first_row).items():
+                stop = min(counts[split] + rows, limit or counts[split] + rows)
+                positions[split], counts[split] = range(counts[split], stop), stop
+            if any(positions.values()):
+                parts.append(
+                    Part(found.piece, found.rows, found.size, positions, divider, first_row)
+                )
+            first_row += found.rows
+    for split, count in counts.items():
+        if not count:
+            mend = (
+                "Give it a larger fraction, or set split_by to a column with more distinct values."
+                if any(split in each.shares for each in fractions.values())
+                else "Fill its files, or leave them out."
+            )
+            raise DataError(f"Split {split!r} would have no examples. {mend}")
+    return parts, {split: counts[split] for split in in_usual_order(counts)}
+
+
+def _rows_by_split(
+    found: Scanned, split: str, fractions: Fractions | None, first_row: int
+) -> dict[str, int]:
+    if fractions is None:
+        return {split: found.rows}
+    if found.keyed_counts is not None:
+        return found.keyed_counts
+    rows = fractions.rows(fractions.position_points(first_row, found.rows))
+    return {split: len(rows[split]) for split in rows}

@@ -1,0 +1,159 @@
+"""The first pass over the sources: checks every row, and learns types and counts."""
+
+import contextlib
+import dataclasses
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from shardsmith.batch import Batch, Column, Notation, Origin, Piece
+from shardsmith.builders.splitting import Fractions
+from shardsmith.errors import DataError, Problem, counted
+from shardsmith.schema.conform import apply_declared
+from shardsmith.schema.profile import Profile, profile_columns
+from shardsmith.schema.types import Feature
+from shardsmith.tasks import Task, Workspace
+
+MAX_PROBLEMS_LISTED = 100_000
+_PROBLEMS_BEFORE_STOPPING = 1_000
+
+
+@dataclasses.dataclass(frozen=True)
+class CheckedPiece:
+    """A piece with its declared types applied, and without the rows that do not fit them."""
+
+    piece: Piece
+    declared: dict[str, Feature]
+    wanted: Sequence[str] | None  # Columns.
+
+    @property
+    def size(self) -> int:
+        return self.piece.size
+
+    @property
+    def costly(self) -> bool:
+        return self.piece.costly
+
+    def read(self) -> Batch:
+        batch = self.piece.read()
+        if self.wanted is not None:
+            columns = {name: batch.columns[name] for name in self.wanted if name in batch.columns}
+            left_out = tuple(batch.columns.keys() - columns.keys())
+            batch = dataclasses.replace(batch, columns=columns, left_out=left_out)
+        return apply_declared(batch, self.declared)
+
+
+@dataclasses.dataclass(frozen=True)
+class StoredPiece:
+    """A batch that was too costly to make twice."""
+
+    path: Path
+    size: int
+    origin: Origin
+    notations: dict[str, Notation]
+    costly = False
+
+    @classmethod
+    def of(cls, batch: Batch, path: Path) -> "StoredPiece":
+        values = [column.values for column in batch.columns.values()]
+        values.append(pa.array(batch.origin.numbers()))
+        rows = pa.record_batch(values, names=[str(index) for index in range(len(values))])
+        with pa.ipc.new_stream(str(path), rows.schema) as writer:
+            writer.write_batch(rows)
+        notations = {name: column.notation for name, column in batch.columns.items()}
+        origin = dataclasses.replace(batch.origin, numbers=partial(np.empty, 0))
+        return cls(path, rows.nbytes, origin, notations)
+
+    def read(self) -> Batch:
+        with pa.OSFile(str(self.path)) as stream:
+            *values, numbers = pa.ipc.open_stream(stream).read_next_batch().columns
+        columns = dict(
+            zip(self.notations, map(Column, values, self.notations.values()), strict=True)
+        )
+        return Batch(
+            columns, len(numbers), dataclasses.replace(self.origin, numbers=numbers.to_numpy)
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Scanned:
+    """What a piece holds."""
+
+    piece: Piece  # Reads as the rows that were found good.
+    file: str
+    rows: int
+    size: int  # In memory.
+    keyed_counts: dict[str, int] | None  # Rows of each split, where keys decide that.
+
+
+@dataclasses.dataclass
+class Scan:
+    """What all the pieces hold."""
+
+    pieces: dict[str, list[Scanned]] = dataclasses.field(default_factory=dict)
+    profile: Profile = dataclasses.field(default_factory=Profile)
+    columns_of_file: dict[str, set[str]] = dataclasses.field(default_factory=dict)
+    left_out: set[str] = dataclasses.field(default_factory=set)  # Columns.
+    problems: list[Problem] = dataclasses.field(default_factory=list)
+    problem_count: int = 0
+
+
+def scan(
+    pieces: dict[str, list[CheckedPiece]],
+    fractions: dict[str, Fractions],
+    skip_bad_rows: bool,
+    workspace: Workspace,
+) -> Scan:
+    """`fractions` has the splits that are to be divided."""
+    order = [(split, piece) for split in pieces for piece in pieces[split]]
+    tasks = [
+        Task(
+            partial(
+                _scan, piece, fractions.get(split), workspace.scratch / f"rows-{uuid.uuid4().hex}"
+            ),
+            piece.size,
+        )
+        for split, piece in order
+    ]
+    total, stopped_early = Scan(), False
+    with contextlib.closing(workspace.run("Checking", tasks)) as results:
+        for (split, _), (found, profile, problems, left_out) in zip(order, results, strict=True):
+            total.pieces.setdefault(split, []).append(found)
+            total.profile.add(profile)
+            total.columns_of_file.setdefault(found.file, set()).update(profile.fields)
+            total.left_out.update(left_out)
+            total.problems += problems[: MAX_PROBLEMS_LISTED - len(total.problems)]
+            total.problem_count += len(problems)
+            if not skip_bad_rows and total.problem_count >= _PROBLEMS_BEFORE_STOPPING:
+                stopped_early = True
+                break
+    heading = ("At least " if stopped_early else "") + counted(total.problem_count, "bad row")
+    if total.problems and not skip_bad_rows:
+        mend = "To build without bad rows, and have them listed, set bad_rows to skip."
+        raise DataError.listing(heading, total.problems, mend)
+    if total.problems and not total.profile.present:
+        raise DataError.listing(heading, total.problems, "No row is left to build from.")
+    return total
+
+
+def _scan(
+    piece: CheckedPiece, fractions: Fractions | None, store: Path
+) -> tuple[Scanned, Profile, list[Problem], tuple[str, ...]]:
+    batch = piece.read()
+    counts = None
+    if fractions and batch.length and (points := fractions.key_points(batch)) is not None:
+        counts = {split: len(rows) for split, rows in fractions.rows(points).items()}
+    found = Scanned(
+        StoredPiece.of(batch, store) if piece.costly else piece,
+        batch.origin.file,
+        batch.length,
+        sum(column.values.nbytes for column in batch.columns.values()),
+        counts,
+    )
+    profile = profile_columns(dict(batch.columns), batch.length, piece.declared)
+    problems = sorted(batch.problems, key=lambda problem: problem.line or problem.row or 0)
+    return found, profile, problems, batch.left_out

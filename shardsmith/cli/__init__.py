@@ -1,0 +1,1 @@
+"""The `shardsmith` command."""

@@ -1,0 +1,55 @@
+"""A built dataset in a few lines."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from shardsmith.errors import counted
+from shardsmith.schema.types import describe
+from shardsmith.shards.manifest import FILE_NAME, Manifest
+
+_MOST_FEATURES = 30
+_MOST_SKIPPED = 5
+
+
+def of_dataset(builder: Any, with_data_dir: bool) -> str:
+    info, manifest = builder.info, Manifest.read(Path(builder.data_dir))
+    splits = {
+        name: f"{counted(split.num_examples, 'example')} in {counted(split.num_shards, 'shard')}"
+        for name, split in info.splits.items()
+    }
+    features = {name: describe(feature) for name, feature in info.features.items()}
+    sections = {
+        "Splits": _aligned(splits),
+        "Features": _first(_aligned(features), _MOST_FEATURES, len(features), "features.json"),
+        "Notes": manifest.notes,
+        f"Skipped {manifest.skipped_count:,}": _first(
+            list(map(str, manifest.skipped)), _MOST_SKIPPED, manifest.skipped_count, FILE_NAME
+        ),
+        "Load it with": [_load_line(builder, with_data_dir)],
+    }
+    return "".join(
+        f"\n{title}\n" + "".join(f"  {line}\n" for line in lines)
+        for title, lines in sections.items()
+        if lines
+    ).rstrip()
+
+
+def _aligned(rows: Mapping[str, str]) -> list[str]:
+    names = [name if name.isprintable() else repr(name) for name in rows]
+    width = min(max(map(len, names), default=0), 40)
+    return [f"{name:<{width}}  {text}" for name, text in zip(names, rows.values(), strict=True)]
+
+
+def _first(lines: list[str], most: int, total: int, file: str) -> list[str]:
+    return lines if total <= most else [*lines[:most], f"... and {total - most:,} more in {file}"]
+
+
+def _load_line(builder: Any, with_data_dir: bool) -> str:
+    arguments = [json.dumps(builder.name), f"split={json.dumps(next(iter(builder.info.splits)))}"]
+    if with_data_dir:
+        folder = str(Path(builder.data_dir_root).absolute())
+        arguments.append(f"data_dir={json.dumps(folder, ensure_ascii=False)}")
+    function = "data_source" if builder.info.file_format.value == "array_record" else "load"
+    return f"tfds.{function}({', '.join(arguments)})"

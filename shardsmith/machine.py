@@ -1,0 +1,62 @@
+"""Machine operations that Numba has no name for. They can be called from kernels only."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
+
+
+@intrinsic
+def copy_bytes(_: Any, out: Any, at: Any, data: Any, start: Any, size: Any) -> Any:
+    """`out[at : at + size] = data[start : start + size]`, without the cost of making slices."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        target = _address(context, builder, out, args[0], args[1])
+        source = _address(context, builder, data, args[2], args[3])
+        cgutils.raw_memcpy(builder, target, source, args[4], 1)
+
+    return types.void(out, types.int64, data, types.int64, types.int64), generate
+
+
+@intrinsic
+def load_word(_: Any, data: Any, at: Any) -> Any:
+    """The eight bytes at any offset, as a little-endian integer."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        address = _address(context, builder, data, args[0], args[1])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, types.int64), generate
+
+
+@intrinsic
+def store_word(_: Any, out: Any, at: Any, value: Any) -> Any:
+    """Writes an integer of any width at any offset, little-endian."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, out, args[0], args[1])
+        builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
+
+    return types.void(out, types.int64, value), generate
+
+
+@intrinsic
+def find_byte(_: Any, data: Any, at: Any, byte: Any) -> Any:
+    """The first position of `byte` from `at` on, or `len(data)`: the C library's `memchr`."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        start = _address(context, builder, data, args[0], args[1])
+        size = context.make_array(data)(context, builder, args[0]).nitems
+        signature = ir.FunctionType(start.type, [start.type, args[2].type, size.type])
+        memchr = cgutils.get_or_insert_function(builder.module, signature, "memchr")
+        found = builder.call(memchr, [start, args[2], builder.sub(size, args[1])])
+        distance = builder.sub(*(builder.ptrtoint(end, size.type) for end in (found, start)))
+        return builder.select(cgutils.is_null(builder, found), size, builder.add(args[1], distance))
+
+    return types.int64(data, types.int64, types.int32), generate

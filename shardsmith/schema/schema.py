@@ -1,0 +1,111 @@
+"""A dataset's features, and the step that makes any batch match them with no value missing."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardsmith import arrays
+from shardsmith.batch import Batch, Column
+from shardsmith.errors import DataError
+from shardsmith.schema import types
+from shardsmith.schema.conform import conform, refuse_mixed_types
+from shardsmith.schema.inference import Inferred
+from shardsmith.schema.types import Feature, features
+from shardsmith.upstream import sequence_length
+
+
+@dataclasses.dataclass(frozen=True)
+class Schema:
+    table: Inferred
+
+    def features(self) -> Feature:
+        """The columns' features, with the flags that tell which values were present."""
+        return _flagged(self.table)
+
+    def typed(self, batch: Batch) -> dict[str, pa.Array]:
+        """Every column in its final type, with nulls where values are missing."""
+        columns = {}
+        for name, field in self.table.fields.items():
+            column = batch.columns.get(name) or Column(pa.nulls(batch.length))
+            columns[name], misfits = conform(column, field.feature, loose=False)
+            refuse_mixed_types(batch, name, misfits)
+        return columns
+
+    def complete(self, batch: Batch) -> pa.StructArray:
+        """The batch as examples of `features()`."""
+        return _filled(arrays.record(self.typed(batch)), self.table)
+
+
+def _flags(name: str, node: Inferred) -> Iterator[tuple[str, int]]:
+    """The name of each flag beside a column, and how many lists deep it looks."""
+    level: Inferred | None = node
+    depth = 0
+    while level is not None:
+        if level.has_gaps:
+            yield f"{name}{'_item' * depth}_present", depth
+        level, depth = level.items, depth + 1
+
+
+def _flagged(node: Inferred) -> Feature:
+    if node.items is not None:
+        return features.Sequence(_flagged(node.items), sequence_length(node.feature))
+    if not node.fields:
+        return node.feature
+    fields = {}
+    for name, field in node.fields.items():
+        fields[name] = _flagged(field)
+        for flag, depth in _flags(name, field):
+            if flag in node.fields or flag in fields:
+                raise DataError(
+                    f"Column {name!r} has missing values, but the name of its flag, {flag!r}, "
+                    "is taken. Rename that column, or set columns to leave it out."
+                )
+            fields[flag] = types.number_feature(bool)
+            for _ in range(depth):
+                fields[flag] = features.Sequence(fields[flag])
+    return features.FeaturesDict(fields)
+
+
+def _filled(values: pa.Array, node: Inferred) -> pa.Array:
+    if node.items is not None:
+        offsets, items = _unnest(values, node)
+        return arrays.nest(offsets, _filled(items, node.items))
+    if node.fields:
+        fields = {}
+        for name, field in arrays.fields_of(values).items():
+            fields[name] = _filled(field, node.fields[name])
+            for flag, depth in _flags(name, node.fields[name]):
+                fields[flag] = _presence(field, node.fields[name], depth)
+        return arrays.record(fields)
+    if types.is_label(node.feature):
+        ids = pc.index_in(values, pa.array(node.feature.names, arrays.TEXT))
+        return ids.fill_null(-1).cast(pa.int64())
+    if values.null_count and types.is_tensor(node.feature):
+        if values.type == pa.float16():  # Arrow has no kernel that fills these.
+            return pa.array(arrays.numbers(values))
+        return values.fill_null(pa.scalar(_filler(node.feature), values.type))
+    return values
+
+
+def _presence(values: pa.Array, node: Inferred, depth: int) -> pa.Array:
+    if not depth or node.items is None:
+        return values.is_valid()
+    offsets, items = _unnest(values, node)
+    return arrays.nest(offsets, _presence(items, node.items, depth - 1))
+
+
+def _unnest(lists: pa.Array, node: Inferred) -> tuple[np.ndarray, pa.Array]:
+    """A missing list is empty, or all missing items if its length is fixed."""
+    if lists.null_count and (length := sequence_length(node.feature)):
+        lists = lists.fill_null(pa.scalar([None] * length, lists.type))
+    return arrays.unnest(lists)
+
+
+def _filler(tensor: Feature) -> Any:
+    dtype = np.dtype(tensor.np_dtype)
+    value = np.nan if dtype.kind == "f" else 0 if dtype.kind in "iub" else ""
+    return np.full([size or 0 for size in tensor.shape], value, dtype).tolist()

@@ -1,0 +1,1 @@
+"""Arrow batches to tf.Example to shuffled shards."""

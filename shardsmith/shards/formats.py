@@ -1,0 +1,75 @@
+"""Writes records as a shard in each of TFDS's file formats."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from shardsmith import arrays
+from shardsmith.shards import tfrecord
+from shardsmith.machine import copy_bytes
+from shardsmith.shards.runs import Records
+
+
+def checksum(path: Path) -> str:
+    """XXH3-128, as `xxh128sum` prints it."""
+    digest = xxhash.xxh3_128()
+    with path.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _write_tfrecord(path: Path, blocks: Iterable[Records]) -> str:
+    digest = xxhash.xxh3_128()
+    with path.open("wb") as stream:
+        for records in blocks:
+            framed = tfrecord.frame(records).data
+            digest.update(framed)
+            stream.write(framed)
+    return digest.hexdigest()
+
+
+def _write_array_record(path: Path, blocks: Iterable[Records]) -> str:
+    from array_record.python.array_record_module import ArrayRecordWriter
+
+    writer = ArrayRecordWriter(str(path), "group_size:1")
+    try:
+        for records in blocks:
+            for record in _as_array(records).to_pylist():  # The writer takes no batches.
+                writer.write(record)
+    finally:
+        writer.close()
+    return checksum(path)
+
+
+def _write_parquet(path: Path, blocks: Iterable[Records]) -> str:
+    schema = pa.schema({"data": pa.binary()})
+    with pq.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False) as writer:
+        for records in blocks:
+            writer.write_table(pa.table([_as_array(records).cast(pa.binary())], schema=schema))
+    return checksum(path)
+
+
+def _as_array(records: Records) -> pa.Array:
+    offsets = arrays.offsets_of(records.sizes)
+    out = arrays.new_bytes(offsets[-1])
+    _gather(out, offsets, records.data, records.starts)
+    return arrays.binary_array(offsets, out)
+
+
+@arrays.kernel
+def _gather(out: np.ndarray, offsets: np.ndarray, data: np.ndarray, starts: np.ndarray) -> None:
+    for row, start in enumerate(starts):
+        copy_bytes(out, offsets[row], data, start, offsets[row + 1] - offsets[row])
+
+
+# Each returns the checksum of what it wrote.
+WRITERS: dict[str, Callable[[Path, Iterable[Records]], str]] = {
+    "tfrecord": _write_tfrecord,
+    "array_record": _write_array_record,
+    "parquet": _write_parquet,
+}

@@ -1,0 +1,156 @@
+"""Text files as plain UTF-8 that can be read from any offset, and spans of them."""
+
+import codecs
+import contextlib
+import dataclasses
+import gzip
+import itertools
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from shardsmith.arrays import frozen, kernel, new_bytes
+from shardsmith.errors import DataError, Problem
+
+MAX_ROW_BYTES = 256 << 20
+LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
+LF, CR = b"\n\r"
+_BLOCK_BYTES = 1 << 20
+_PEEK_BYTES = 1 << 14
+
+
+@dataclasses.dataclass(frozen=True)
+class Span:
+    """A range of bytes in a plain UTF-8 file."""
+
+    file: str  # The user's file, for messages.
+    path: Path  # That file, or its unpacked copy.
+    start: int
+    stop: int
+    first_line: int = 1
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def read(self, most: int | None = None) -> np.ndarray:
+        data = new_bytes(len(self) if most is None else min(most, len(self)))
+        with self.path.open("rb") as stream:
+            stream.seek(self.start)
+            if stream.readinto(data.data) != len(data):
+                raise DataError(Problem(self.file, "the file changed while it was being read."))
+        return frozen(data)
+
+    def after(self, size: int, lines: int = 0) -> "Span":
+        return dataclasses.replace(
+            self, start=self.start + size, first_line=self.first_line + lines
+        )
+
+    def decode(self, data: np.ndarray) -> str:
+        """The text of `data`, which is the start of this span."""
+        try:
+            return str(data.data, "utf-8")
+        except UnicodeDecodeError as error:
+            line = self.first_line + count_lines(data[: error.start])
+            raise _undecodable(self.file, line, error) from None
+
+    def trimmed(self) -> "Span":
+        """Without a byte-order mark, and without line ends before and after the text."""
+        span = self
+        if span.read(3).tobytes() == codecs.BOM_UTF8:
+            span = span.after(3)
+        head = span.read(_BLOCK_BYTES)
+        blank = len(head) - len(head.tobytes().lstrip(b"\r\n"))
+        span = span.after(blank, count_lines(head[:blank]))
+        while tail := span.after(max(0, len(span) - _PEEK_BYTES)).read().tobytes():
+            text = tail.rstrip(b"\r\n")
+            span = dataclasses.replace(span, stop=span.stop - len(tail) + len(text))
+            if text:
+                break
+        return span
+
+    def cut(self, size: int, separator: re.Pattern[bytes] = LINE_END) -> list["Span"]:
+        """Spans of about `size` bytes, each ending on a separator. Lines are not numbered yet."""
+        bounds = [self.start]
+        while bounds[-1] < self.stop:
+            bounds.append(self._past(separator, bounds[-1] + size - 1))
+        pairs = itertools.pairwise(bounds)
+        return [dataclasses.replace(self, start=start, stop=stop) for start, stop in pairs]
+
+    def _past(self, separator: re.Pattern[bytes], offset: int) -> int:
+        for start in range(offset, self.stop, _PEEK_BYTES):
+            if start - offset > MAX_ROW_BYTES:
+                raise row_too_long(self.file, None)
+            # One byte more, to see what follows a carriage return.
+            peek = dataclasses.replace(self, start=start).read(_PEEK_BYTES + 1)
+            if found := separator.search(peek.tobytes()):
+                return start + found.end()
+        return self.stop
+
+
+def row_too_long(file: str, line: int | None) -> DataError:
+    reason = f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB. Is a quote left open?"
+    return DataError(Problem(file, reason, line=line))
+
+
+def open_text(path: Path, encoding: str, copy: Path) -> Span:
+    """The whole of a file. One that is compressed, or not UTF-8, is unpacked to `copy`."""
+    if path.suffix.lower() == ".gz" or encoding not in ("utf-8", "utf-8-sig"):
+        return write_copy(str(path), copy, _as_utf8(path, encoding)).trimmed()
+    return Span(str(path), path, 0, path.stat().st_size).trimmed()
+
+
+def write_copy(file: str, copy: Path, blocks: Iterable[bytes]) -> Span:
+    with copy.open("wb") as stream:
+        stream.writelines(blocks)
+        return Span(file, copy, 0, stream.tell())
+
+
+def _as_utf8(path: Path, encoding: str) -> Iterator[bytes]:
+    line = 1
+    try:
+        for text in codecs.iterdecode(_blocks(path), encoding):
+            line += text.count("\n")
+            yield text.encode()
+    except UnicodeDecodeError as error:
+        line += error.object[: error.start].decode(encoding, "ignore").count("\n")
+        raise _undecodable(str(path), line, error, encoding) from None
+    except UnicodeError as error:
+        reason = f"this is not {encoding} ({error}). Set encoding to what it was saved in."
+        raise DataError(Problem(str(path), reason)) from None
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    opened = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
+    with contextlib.closing(opened) as stream:
+        try:
+            yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            reason = f"the gzip data is damaged or cut short ({error}). Fetch the file again."
+            raise DataError(Problem(str(path), reason)) from None
+
+
+def _undecodable(
+    file: str, line: int, error: UnicodeDecodeError, encoding: str = "utf-8"
+) -> DataError:
+    reason = (
+        f"byte 0x{error.object[error.start]:02x} is not {encoding}. "
+        "Set encoding to what the file was saved in, such as cp1252 or utf-16."
+    )
+    return DataError(Problem(file, reason, line=line))
+
+
+@kernel
+def count_lines(data: np.ndarray) -> int:
+    """How many line ends there are, of any kind."""
+    count = int(len(data) > 0 and data[-1] in (LF, CR))
+    for start in range(0, len(data) - 1, 224):
+        block, following = data[start : start + 224], data[start + 1 : start + 225]
+        in_block = np.uint8(0)  # A narrow sum lets the compiler take 32 bytes at a time.
+        for at in range(len(following)):
+            is_end = (block[at] == LF) | ((block[at] == CR) & (following[at] != LF))
+            in_block = np.uint8(in_block + is_end)
+        count += int(in_block)
+    return count
