@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import xxhash
 
 from shardsmith import arrays
-from shardsmith.shards import tfrecord
 from shardsmith.machine import copy_bytes
+from shardsmith.shards import tfrecord
 from shardsmith.shards.runs import Records
 
 

@@ -1,0 +1,82 @@
+import itertools
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+import hypothesis
+import pytest
+import tensorflow_datasets as tfds
+
+import shardsmith
+from shardsmith.cli.main import main
+
+hypothesis.settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("EXAMPLES", 40)),
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("quick")
+tfds.core.utils.gcs_utils._is_gcs_disabled = True
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes to a file in the test's source folder."""
+
+    def write(name, content):
+        path = tmp_path / "source" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def source(tmp_path):
+    (tmp_path / "source").mkdir(exist_ok=True)
+    return tmp_path / "source"
+
+
+@pytest.fixture
+def data_dir(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def build(data_dir):
+    """Builds under a new name each time, and in source order unless told otherwise."""
+    names = (f"built_{number}" for number in itertools.count())
+
+    def build(source, **options):
+        defaults = {"name": next(names), "data_dir": data_dir, "shuffle": False}
+        return shardsmith.build(source, **defaults | options)
+
+    return build
+
+
+@pytest.fixture
+def refusal(build):
+    """The message of the `DataError` that a build must raise."""
+
+    def refusal(source, **options):
+        with pytest.raises(shardsmith.DataError) as raised:
+            build(source, **options)
+        return str(raised.value)
+
+    return refusal
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `shardsmith` in this process. Returns its exit code and all that it printed."""
+
+    def command(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        return code, "".join(capsys.readouterr())
+
+    return command

@@ -1,0 +1,61 @@
+"""Reads datasets back through TFDS alone."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import tensorflow_datasets as tfds
+
+REPOSITORY = Path(__file__).parents[1]
+REAL_DATA = REPOSITORY.parent / "shared" / "data"
+needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="the real files are absent")
+
+
+def plain(value):
+    """Tensors as Python values. NaN becomes "nan", so that equal results compare equal."""
+    if isinstance(value, dict):
+        return {name: plain(part) for name, part in value.items()}
+    if isinstance(value, tf.RaggedTensor):
+        return plain(value.to_list())
+    if isinstance(value, tf.Tensor):
+        return plain(value.numpy())
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    return "nan" if value != value else value
+
+
+def dataset(builder, split="train"):
+    return tfds.builder_from_directory(builder.data_dir).as_dataset(split=split)
+
+
+def rows(builder, split="train"):
+    return [plain(example) for example in dataset(builder, split)]
+
+
+def column(builder, name, split="train"):
+    return [row[name] for row in rows(builder, split)]
+
+
+def shard_bytes(builder):
+    return {path.name: path.read_bytes() for path in Path(builder.data_dir).glob("*-of-*")}
+
+
+def run(*command, cwd=None, **environment):
+    """Runs a program of this virtual environment."""
+    program = Path(sys.executable).with_name(command[0])
+    return subprocess.run(
+        [program, *map(str, command[1:])],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=os.environ | environment,
+        timeout=240,
+    )
