@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+# Numba compiles for this processor, unless it is told of another.
+HAS_CRC32C = not config.CPU_NAME and bool(binding.get_host_cpu_features().get("sse4.2"))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
@@ -60,3 +63,18 @@ def find_byte(_: Any, data: Any, at: Any, byte: Any) -> Any:
         return builder.select(cgutils.is_null(builder, found), size, builder.add(args[1], distance))
 
     return types.int64(data, types.int64, types.int32), generate
+
+
+@intrinsic
+def crc32c_step(_: Any, crc: Any, bits: Any) -> Any:
+    """Takes one byte, or eight, into a checksum. It needs `HAS_CRC32C`."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        state = ir.IntType(max(bits.bitwidth, 32))
+        name = f"llvm.x86.sse42.crc32.{state.width}.{bits.bitwidth}"
+        signature = ir.FunctionType(state, [state, args[1].type])
+        step = cgutils.get_or_insert_function(builder.module, signature, name)
+        result = builder.call(step, [builder.trunc(args[0], state), args[1]])
+        return builder.zext(result, args[0].type)
+
+    return types.uint64(types.uint64, bits), generate

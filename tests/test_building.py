@@ -13,7 +13,7 @@ import xxhash
 
 import shardsmith
 from shardsmith.testing import assert_matches_reference
-from tests.helpers import column, plain, rows, shard_bytes
+from tests.helpers import column, plain, rows, run, shard_bytes
 
 FRACTIONS = {"train": 0.8, "test": 0.2}
 
@@ -120,3 +120,12 @@ def test_subclass_with_a_transform(write, data_dir):
         {"text": ["bad"], "stars": 1, "good": False},
     ]
     assert_matches_reference(Reviews)
+
+
+def test_a_processor_with_no_checksum_instruction_writes_the_same_bytes(build, write, tmp_path):
+    table = write("data.csv", "text\n" + "".join(f"{'x' * size}\n" for size in range(1, 40)))
+    arguments = ["build", table, "--name", "plain", "--data-dir", tmp_path, "--no-shuffle"]
+    done = run("shardsmith", *arguments, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
+    assert done.returncode == 0, done.stderr
+    (shard,) = tmp_path.glob("plain/*/*-of-*")
+    assert [shard.read_bytes()] == list(shard_bytes(build(table)).values())

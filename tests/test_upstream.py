@@ -1,6 +1,7 @@
 """Fails when TFDS moves a private name that shardsmith relies on."""
 
 import inspect
+import pickle
 
 import numpy as np
 import pytest
@@ -28,7 +29,7 @@ def test_builder_state(data_dir):
     upstream.adopt_info(builder, info)
     upstream.remember_arguments(builder, workers=3)
     assert (list(builder.info.features), builder.info.supervised_keys) == (["a", "b"], ("a", "b"))
-    assert builder.__getstate__()["workers"] == 3
+    assert pickle.loads(pickle.dumps(builder))._keywords == {"workers": 3}
     manager = upstream.download_manager(builder, None, tfds.download.DownloadConfig())
     assert isinstance(manager, tfds.download.DownloadManager)
 

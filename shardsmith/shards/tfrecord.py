@@ -3,7 +3,7 @@
 import numpy as np
 
 from shardsmith.arrays import inlined, kernel, new_bytes
-from shardsmith.machine import copy_bytes, load_word, store_word
+from shardsmith.machine import HAS_CRC32C, copy_bytes, crc32c_step, load_word, store_word
 from shardsmith.shards.runs import Records
 
 FRAME_BYTES = 16
@@ -46,7 +46,23 @@ def _frame(out: np.ndarray, data: np.ndarray, starts: np.ndarray, sizes: np.ndar
 
 @inlined
 def _masked_crc(data: np.ndarray, at: int, stop: int) -> np.uint32:
-    crc, byte, eight = np.uint64(0xFFFFFFFF), np.uint64(0xFF), np.uint64(8)
+    crc = _crc(np.uint64(0xFFFFFFFF), data, at, stop) ^ np.uint64(0xFFFFFFFF)
+    return np.uint32((crc >> np.uint64(15) | crc << np.uint64(17)) + np.uint64(0xA282EAD8))
+
+
+@inlined
+def _crc_by_instruction(crc: np.uint64, data: np.ndarray, at: int, stop: int) -> np.uint64:
+    while at + 8 <= stop:
+        crc = crc32c_step(crc, load_word(data, at))
+        at += 8
+    for rest in range(at, stop):
+        crc = crc32c_step(crc, data[np.uint64(rest)])
+    return crc
+
+
+@inlined
+def _crc_by_table(crc: np.uint64, data: np.ndarray, at: int, stop: int) -> np.uint64:
+    byte, eight = np.uint64(0xFF), np.uint64(8)
     while at + 8 <= stop:
         word, crc = load_word(data, at) ^ crc, np.uint64(0)
         for table in range(8):
@@ -54,5 +70,7 @@ def _masked_crc(data: np.ndarray, at: int, stop: int) -> np.uint32:
         at += 8
     for rest in range(at, stop):
         crc = _TABLES[0, (crc ^ data[np.uint64(rest)]) & byte] ^ crc >> eight
-    crc ^= np.uint64(0xFFFFFFFF)
-    return np.uint32((crc >> np.uint64(15) | crc << np.uint64(17)) + np.uint64(0xA282EAD8))
+    return crc
+
+
+_crc = _crc_by_instruction if HAS_CRC32C else _crc_by_table
