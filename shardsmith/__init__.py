@@ -9,12 +9,14 @@ from shardsmith.errors import DataError
 
 if TYPE_CHECKING:
     from shardsmith.builders.build import build
-    from shardsmith.builders.table import TableBuilder
+    from shardsmith.builders.kinds import ImageBuilder, PairBuilder, TableBuilder
 
-__all__ = ["DataError", "TableBuilder", "build"]
+__all__ = ["DataError", "ImageBuilder", "PairBuilder", "TableBuilder", "build"]
 
 _HOMES = {
-    "TableBuilder": "builders.table",
+    "ImageBuilder": "builders.kinds",
+    "PairBuilder": "builders.kinds",
+    "TableBuilder": "builders.kinds",
     "build": "builders.build",
 }
 

@@ -95,3 +95,13 @@ def record(fields: dict[str, pa.Array], nulls: pa.Array | None = None) -> pa.Arr
 
 def nulls_of(array: pa.Array) -> pa.Array | None:
     return array.is_null() if array.null_count else None
+
+
+def tensors(values: list[np.ndarray]) -> pa.Array:
+    """Arrays of one rank as nested lists."""
+    shapes = np.array([each.shape for each in values])
+    nested = pa.array(np.concatenate([each.ravel() for each in values]))
+    for axis in reversed(range(shapes.shape[1])):
+        lengths = np.repeat(shapes[:, axis], shapes[:, :axis].prod(axis=1))
+        nested = nest(offsets_of(lengths), nested)
+    return nested

@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 from collections.abc import Callable, Mapping
-from typing import Literal, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -42,9 +42,9 @@ class Origin:
     def problems(
         self, rows: np.ndarray, reasons: list[str], column: str | None = None
     ) -> list[Problem]:
-        places = [number or None for number in self.numbers()[rows].tolist()]
+        places: list[Any] = [{self.unit: at or None} for at in self.numbers()[rows].tolist()]
         return [
-            Problem(self.file, reason, column=column, **{self.unit: place})
+            Problem(self.file, reason, column=column, **place)
             for place, reason in zip(places, reasons, strict=True)
         ]
 

@@ -2,10 +2,34 @@
 
 import dataclasses
 import difflib
+import enum
 from collections.abc import Iterable, Sequence
 from typing import Self
 
 _PROBLEMS_SHOWN = 20
+
+
+class Fault(enum.StrEnum):
+    """The kinds of problem, spelled as the manifest stores them."""
+
+    BAD_ROW = "bad row"
+    BAD_FILE = "bad file"
+    NO_ROW = "file with no row"
+    NO_FILE = "row with no file"
+    NO_PARTNER = "file with no partner"
+    NO_CLASS = "file with no class folder"
+    NO_ENTRY = "row with no lookup entry"
+    DUPLICATE = "duplicate id"
+    WRONG_SHAPE = "file of the wrong shape"
+
+    @property
+    def option(self) -> str:
+        """The option that lets a build go on without the rows or files at fault."""
+        return "bad_rows" if self in (Fault.BAD_ROW, Fault.BAD_FILE) else "unmatched"
+
+    def counted(self, count: int) -> str:
+        noun, *rest = self.split(" ", 1) if self.count(" ") > 1 else [self]
+        return " ".join([counted(count, noun), *rest])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +41,7 @@ class Problem:
     line: int | None = None
     row: int | None = None
     column: str | None = None
+    kind: Fault = Fault.BAD_ROW
 
     def __str__(self) -> str:
         place = [self.file]
@@ -33,19 +58,37 @@ class DataError(ValueError):
     """A failure that the user can mend: in the files, or in the options that describe them.
 
     Attributes:
-        problems: The places at fault, each with `file`, `line`, `row`, `column` and `reason`.
+        problems: The places at fault, each with `file`, `line`, `row`, `column`, `kind` and
+            `reason`.
     """
 
     def __init__(self, message: str | Problem, problems: Sequence[Problem] = ()) -> None:
         super().__init__(str(message))
         self.problems = (message,) if isinstance(message, Problem) else tuple(problems)
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (str(self), self.problems)
+
     @classmethod
-    def listing(cls, heading: str, problems: Sequence[Problem], mend: str) -> Self:
-        lines = [f"  {problem}" for problem in problems[:_PROBLEMS_SHOWN]]
-        if len(problems) > _PROBLEMS_SHOWN:
-            lines.append(f"  ... and {len(problems) - _PROBLEMS_SHOWN:,} more")
-        return cls("\n".join([f"{heading}:", *lines, mend]), problems)
+    def listing(cls, problems: Sequence[Problem], mend: str = "", opening: str = "") -> Self:
+        """One error for many problems. By default, the mend is to skip them."""
+        options = " and ".join(sorted({problem.kind.option for problem in problems}))
+        mend = mend or f"To build without these, and have them listed, set {options} to skip."
+        return cls(f"{opening}{grouped(problems)}\n{mend}", problems)
+
+
+def by_kind(problems: Sequence[Problem]) -> dict[Fault, list[Problem]]:
+    groups = {kind: [each for each in problems if each.kind == kind] for kind in Fault}
+    return {kind: group for kind, group in groups.items() if group}
+
+
+def grouped(problems: Sequence[Problem], most: int = _PROBLEMS_SHOWN) -> str:
+    lines = []
+    for kind, group in by_kind(problems).items():
+        lines += [f"{kind.counted(len(group))}:", *(f"  {problem}" for problem in group[:most])]
+        if len(group) > most:
+            lines.append(f"  ... and {len(group) - most:,} more")
+    return "\n".join(lines)
 
 
 def shown(value: object, width: int = 60) -> str:
@@ -58,9 +101,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def sample(values: Iterable[object], most: int = 8) -> str:
+def sample(values: Iterable[object], most: int = 8, width: int = 60) -> str:
     values = list(values)
-    return ", ".join(map(shown, values[:most])) + (", ..." if len(values) > most else "")
+    return ", ".join(shown(value, width) for value in values[:most]) + (
+        ", ..." if len(values) > most else ""
+    )
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 import codecs
 import dataclasses
 import math
+import os
 import re
 import types
 import typing
@@ -54,14 +55,64 @@ class Options:
         None, "features", "INPUT,TARGET", "the features that as_supervised returns"
     )
 
+    metadata: Any = _option(
+        None,
+        "joining",
+        "TABLE",
+        "the table to join: a file or a glob (default: found; '' for none)",
+    )
+    id_column: str | None = _option(
+        None, "joining", "COLUMN", "the column that identifies a row (default: found)"
+    )
+    id_pattern: str | None = _option(
+        None, "joining", "REGEX", "its first group is the id in a file name (default: found)"
+    )
+    unmatched: Literal["error", "skip", "keep"] = _option(
+        "error",
+        "joining",
+        "",
+        "for files and rows with no partner; keep gives a file with no row missing values",
+    )
+    lookups: Mapping[str, Any] | None = _option(
+        None, "joining", "COLUMN=TABLE", "further tables, each joined on a column"
+    )
+    group_as: str | None = _option(
+        None, "joining", "NAME", "the sequence that holds a file's rows, if it has several"
+    )
+    box_columns: Sequence[str] | None = _option(
+        None, "joining", "LEFT,TOP,RIGHT,BOTTOM", "the corners of boxes (default: found)"
+    )
+    follow_links: bool = _option(
+        False, "joining", "", "whether links may lead out of the source folder"
+    )
+
+    images: str | None = _option(None, "images", "GLOB", "the image files (default: all)")
+    channels: Literal[1, 3, 4] | None = _option(
+        None, "images", "", "grey, RGB or RGBA (default: 1 if all are grey, else 3)"
+    )
+    resize: Sequence[int] | None = _option(None, "images", "HxW", "give every image this size")
+    max_side: int | None = _option(None, "images", "N", "shrink larger images, in proportion")
+    image_format: Literal["jpeg", "png"] | None = _option(None, "images", "", "store images as")
+    jpeg_quality: int | None = _option(None, "images", "N", "encode JPEGs again, at 1 to 100")
+    mask_colors: Sequence[str] | None = _option(
+        None, "images", "#RRGGBB,...", "the colour of each class id in colour masks"
+    )
+
+    pairs: Mapping[str, str] | None = _option(
+        None, "grids", "NAME=PATTERN", "each feature's files: input=input_{id}.csv (default: found)"
+    )
+    tile: Sequence[int] | None = _option(
+        None, "grids", "HxW", "cut into aligned tiles of this size, in cells of the coarsest grid"
+    )
+    nodata: float | None = _option(None, "grids", "NUMBER", "a cell value that becomes NaN")
+    grid_header: bool | None = _option(None, "grids", "", "whether a grid's first row is labels")
+    grid_index: bool | None = _option(None, "grids", "", "whether its first column is labels")
+
     splits: Mapping[str, float] | None = _option(
         None, "splits", "NAME=FRACTION", "divide the training rows: train=0.9,validation=0.1"
     )
     split_by: str | None = _option(
         None, "splits", "COLUMN", "the column whose groups never straddle splits"
-    )
-    id_column: str | None = _option(
-        None, "splits", "COLUMN", "the column that identifies a row (default: id, if there is one)"
     )
 
     shuffle: bool = _option(True, "shards", "", "whether to shuffle, or keep source order")
@@ -75,8 +126,15 @@ class Options:
     )
 
     workers: int | None = _option(None, "running", "N", "threads (default: one a core)")
+    beam_options: Any = _option(
+        None,
+        "running",
+        "RUNNER",
+        "run on Apache Beam: processes, dask=ADDRESS, or pipeline options as in runner=...,a=b",
+    )
 
     def __post_init__(self) -> None:
+        self.resize, self.tile = _size("resize", self.resize), _size("tile", self.tile)
         for name, field in FIELDS.items():
             _check_type(name, getattr(self, name), field.type)
         if self.delimiter in ("\\t", "tab"):
@@ -89,6 +147,7 @@ class Options:
             raise DataError(
                 f"encoding {self.encoding!r} is unknown. Usual ones are utf-8, utf-16 and cp1252."
             ) from None
+        self._check_joining()
         if self.supervised_keys is not None and len(self.supervised_keys) not in (2, 3):
             raise DataError("supervised_keys takes an input, a target and optionally a weight.")
         if self.splits is not None:
@@ -96,10 +155,31 @@ class Options:
         elif self.split_by is not None:
             raise DataError("split_by needs fractions too, such as splits train=0.9,test=0.1.")
 
+    def _check_joining(self) -> None:
+        try:
+            if self.id_pattern is not None and not re.compile(self.id_pattern).groups:
+                raise DataError(r"id_pattern needs a group around the id, as in prod_(\d+).")
+        except re.error as error:
+            raise DataError(f"id_pattern is not a regular expression: {error}.") from None
+        if not (
+            isinstance(self.metadata, str | os.PathLike | None) or hasattr(self.metadata, "columns")
+        ):
+            raise DataError(f"metadata must be a file or a table, not {shown(self.metadata)}.")
+        if self.box_columns is not None and len(self.box_columns) not in (0, 4):
+            raise DataError("box_columns takes four columns: left, top, right and bottom.")
+        if self.resize and self.max_side:
+            raise DataError("Set resize or max_side, not both.")
+        if (self.jpeg_quality or 0) > 100:
+            raise DataError("jpeg_quality goes from 1 to 100.")
+
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         values = {name: getattr(self, name) for name in FIELDS}
-        return {name: value for name, value in values.items() if value != FIELDS[name].default}
+        return {
+            name: value
+            for name, value in values.items()
+            if value is not None and (FIELDS[name].default is None or value != FIELDS[name].default)
+        }
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Options)}
@@ -130,20 +210,35 @@ def check_split_name(name: str) -> None:
 
 def _check_type(name: str, value: object, annotation: Any) -> None:
     expected = value_type(annotation)
-    if value is None and expected is not annotation:
+    if expected is Any or (value is None and expected is not annotation):
         return
     kind = typing.get_origin(expected) or expected
     if kind is Literal:
         fits, wanted = value in expected.__args__, " or ".join(map(repr, expected.__args__))
     elif kind is int:
         fits, wanted = type(value) is int and value > 0, "a whole number above 0"
-    elif kind is Sequence:
-        fits, wanted = isinstance(value, list | tuple), "a list"
+    elif kind is float:
+        fits, wanted = type(value) in (int, float), "a number"
+    elif kind in (Sequence, Mapping):
+        fits = isinstance(value, list | tuple if kind is Sequence else Mapping)
+        wanted = "a list" if kind is Sequence else "a mapping"
+        if fits and expected.__args__[-1] is str:
+            items: Any = value.values() if isinstance(value, Mapping) else value
+            fits, wanted = all(isinstance(item, str) for item in items), f"{wanted} of text"
     else:
-        fits = isinstance(value, kind)
-        wanted = {str: "text", bool: "true or false", Mapping: "a mapping"}[kind]
+        fits, wanted = isinstance(value, kind), {str: "text", bool: "true or false"}[kind]
     if not fits:
         raise DataError(f"{name} must be {wanted}, not {shown(value)}.")
+
+
+def _size(name: str, value: Any) -> tuple[int, ...] | None:
+    """Height and width, from 224, "224x160" or a pair."""
+    if value is None:
+        return None
+    text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    if not (found := re.fullmatch(r"([1-9]\d{0,4})(?:[x,]([1-9]\d{0,4}))?", text)):
+        raise DataError(f"{name} must be a height and a width, as in 224x160, not {shown(value)}.")
+    return int(found[1]), int(found[2] or found[1])
 
 
 def _check_fractions(splits: Mapping[str, float]) -> None:

@@ -1,7 +1,8 @@
 """What a build asks of whatever runs its tasks."""
 
 import dataclasses
-from collections.abc import Callable, Generator, Sequence
+import itertools
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -27,3 +28,18 @@ class Workspace:
 
     run: Runner
     scratch: Path
+    _numbers: Iterator[int] = dataclasses.field(default_factory=itertools.count)
+
+    def new_path(self, prefix: str) -> Path:
+        """Counted, so that a resumed build gives its files the same names."""
+        return self.scratch / f"{prefix}-{next(self._numbers)}"
+
+
+def in_groups(sizes: Sequence[int], max_bytes: int, max_count: int) -> Iterator[tuple[slice, int]]:
+    """Neighbouring items that make one task, and their size together."""
+    start = total = 0
+    for stop, size in enumerate(sizes, 1):
+        total += size
+        if total >= max_bytes or stop - start == max_count or stop == len(sizes):
+            yield slice(start, stop), total
+            start, total = stop, 0

@@ -59,3 +59,16 @@ def save_default_config(builder: Any) -> None:
         tfds.core.dataset_builder._save_default_config_name(
             builder.data_path.parent.parent, default_config_name=default.name
         )
+
+
+def teach_scheme(url: str) -> None:
+    """Lets TFDS's path library use a file system of TensorFlow's that it does not know."""
+    from etils.epath import backend, gpath, register
+
+    scheme = url.partition("://")[0]
+    if (prefix := f"{scheme}://") not in gpath._URI_PREFIXES:
+        gpath._URI_PREFIXES += (prefix,)
+        gpath._URI_SCHEMES |= {scheme}
+        gpath._URI_MAP_ROOT[prefix] = f"/{scheme}/"
+        gpath._PREFIX_TO_BACKEND[scheme] = backend.tf_backend
+        register.register_path_cls(prefix)(gpath.PosixGPath)

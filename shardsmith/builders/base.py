@@ -1,30 +1,31 @@
 """The TFDS builder that all of shardsmith's are made from."""
 
-import abc
+import contextlib
 import dataclasses
-import json
+import logging
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+import pandas as pd
 import tensorflow_datasets as tfds
 
-from shardsmith import upstream
+from shardsmith import paths, upstream
+from shardsmith.builders import changes
 from shardsmith.builders.config import Config
+from shardsmith.builders.making import Job, describe
 from shardsmith.builders.planning import Plan, make_plan
-from shardsmith.builders.writing import write_shards
 from shardsmith.errors import DataError
+from shardsmith.layouts.contents import Hook, Layout
+from shardsmith.layouts.finding import Source, find_layout
 from shardsmith.options import Options, make_options
-from shardsmith.schema.types import Feature, declared_features
 from shardsmith.shards.encoder import python_examples
 from shardsmith.shards.manifest import Manifest
-from shardsmith.shards.publish import publishing
-from shardsmith.shards.threads import ThreadRunner, available_cores
-from shardsmith.sources.tables import Contents, Source
+from shardsmith.shards.publish import is_published
+from shardsmith.shards.threads import ThreadRunner
 from shardsmith.tasks import Workspace
-
-_RUN_OPTIONS = ("workers",)  # They never change the result.
 
 
 class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
@@ -42,6 +43,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Point --manual_dir at the folder that holds your files."
     SOURCE: ClassVar[Any] = None
     OPTIONS: ClassVar[Mapping[str, Any]] = {}
+    _finder: ClassVar[Any]  # A `Finder`.
 
     def __init__(
         self,
@@ -58,9 +60,13 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         if isinstance(options.get("file_format"), tfds.core.FileFormat):
             options["file_format"] = options["file_format"].value
         make_options(options)  # A mistake is clearer here than from inside TFDS.
-        self._source, self._keywords = source, options
+        self._source, self._keywords, self._downloaded = source, options, 0
         self._reference_scratch: tempfile.TemporaryDirectory[str] | None = None
         self._reference_plan: Plan | None = None
+        if data_dir:
+            data_dir = os.fspath(paths.as_path(data_dir))
+            if paths.is_remote(data_dir):
+                upstream.teach_scheme(data_dir)
         super().__init__(data_dir=data_dir, config=config, version=version)
         upstream.remember_arguments(self, source=source, name=name, **options)
 
@@ -69,15 +75,13 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         if self.SOURCE is not None:
             return self.SOURCE
         try:
-            return Path(dl_manager.manual_dir)
+            return os.fspath(dl_manager.manual_dir)
         except AssertionError as error:
             raise DataError(str(error)) from None
 
-    @abc.abstractmethod
-    def _open(
-        self, source: Source, options: Options, declared: dict[str, Feature], workspace: Workspace
-    ) -> Contents:
-        """Finds the pieces of a source."""
+    def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Override it to change, add or drop the rows and columns of a batch of the table."""
+        return frame
 
     def download_and_prepare(
         self,
@@ -96,48 +100,70 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             return super().download_and_prepare(
                 download_dir=download_dir, download_config=config, **tfds_arguments
             )
-        if self.data_path.exists() and not mode.overwrite_dataset:
-            return None
-        self.assert_is_not_blocked()
-        if "://" in self.data_dir:
-            raise DataError(f"data_dir {self.data_dir_root} is not a local path.")
         options = self._options(config, file_format)
-        source, download_size = self._source, 0
-        if source is None:
-            dl_manager = upstream.download_manager(self, download_dir, config)
-            source, download_size = self.source(dl_manager), dl_manager.downloaded_size
-        with publishing(Path(self.data_dir)) as (draft, scratch):
-            info = self._write(source, options, draft, _workspace(options, scratch))
-            info.download_size = download_size
-            info.write_to_directory(draft)
-            upstream.save_default_config(self)
-        upstream.adopt_info(self, info)
+        exists = is_published(paths.as_path(self.data_dir))
+        if mode.overwrite_dataset or not exists or not self._may_reuse(options, config):
+            source = self._source
+            if source is None:
+                dl_manager = upstream.download_manager(self, download_dir, config)
+                source, self._downloaded = self.source(dl_manager), dl_manager.downloaded_size
+            self._build(source, options, only_if_changed=not mode.overwrite_dataset)
         return None
 
-    def _write(self, source: Source, options: Options, draft: Path, workspace: Workspace) -> Any:
-        plan = self._plan(source, options, workspace)
+    def _build(self, source: Source, options: Options, only_if_changed: bool) -> bool:
+        """Returns whether there was anything to do."""
+        self.assert_is_not_blocked()
         info = upstream.blank_info(self)
-        _describe(info, plan, options)
-        info.set_file_format(options.file_format, override=options.file_format is not None)
-        shard_config = tfds.download.DownloadConfig(num_shards=options.num_shards)
-        if options.max_shard_size_mb:
-            shard_config.max_shard_size = options.max_shard_size_mb << 20
-        shards = write_shards(plan, info, shard_config.get_shard_config(), draft, workspace)
-        given = {name: value for name, value in options.given().items() if name not in _RUN_OPTIONS}
-        Manifest(
-            options=json.loads(json.dumps(given, default=str)),
-            sources=plan.contents.fingerprints,
-            splits=shards,
-            skipped_count=plan.contents.skipped_count,
-            skipped=plan.contents.skipped,
-            notes=plan.contents.notes,
-        ).write(draft)
-        return info
+        info.download_size = self._downloaded
+        job = Job(source, self._layout(source, options), options, info, self._hook is not None)
+        has_built = job.run(paths.as_path(self.data_dir), only_if_changed)
+        if not has_built:
+            info.read_from_directory(self.data_dir)
+        upstream.save_default_config(self)
+        upstream.adopt_info(self, info)
+        return has_built
 
-    def _plan(self, source: Source, options: Options, workspace: Workspace) -> Plan:
-        declared = declared_features(options)
-        contents = self._open(source, options, declared, workspace)
-        return make_plan(contents, declared, options, workspace)
+    def _may_reuse(self, options: Options, config: Any) -> bool:
+        """As TFDS does, but with a warning for stale data, and never a trial for the whole."""
+        try:
+            manifest = Manifest.read(paths.as_path(self.data_dir))
+        except (DataError, OSError):
+            return True
+        source = next(
+            (each for each in (self._source, self.SOURCE, config.manual_dir) if each is not None),
+            None,
+        )
+        downloads = type(self).source is not ColumnarBuilder.source
+        files = None
+        if source is not None and not downloads:
+            with contextlib.suppress(DataError):
+                inputs = self._layout(source, options).inputs
+                files = [each.location for each in inputs if each.rows is None]
+        trial = manifest.options.get("max_examples_per_split")
+        if trial not in (None, options.max_examples_per_split) and (downloads or files is not None):
+            return False
+        found = changes.quickly_changed(manifest, files, ThreadRunner())
+        if files is not None:
+            asked = changes.recorded_options(options)
+            found += changes.changed_options(
+                {name: manifest.options.get(name) for name in asked}, asked
+            )
+        elif trial:
+            found.append(f"It is a trial of at most {trial:,} examples a split.")
+        if found:
+            logging.getLogger("shardsmith").warning(
+                "%s is reused as it was built. %s Build with --overwrite, or with "
+                "download_mode='reuse_cache_if_exists', to bring it up to date.",
+                *(self.name, " ".join(found)),
+            )
+        return True
+
+    @property
+    def _hook(self) -> Hook | None:
+        return None if type(self).transform is ColumnarBuilder.transform else self.transform
+
+    def _layout(self, source: Source, options: Options) -> Layout:
+        return find_layout(source, options, self._hook, type(self)._finder)
 
     def _options(self, download_config: Any = None, file_format: Any = None) -> Options:
         """The options from every place that can set them, TFDS's own switches included."""
@@ -147,6 +173,8 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             "num_shards": config.num_shards,
             "max_shard_size_mb": max(1, config.max_shard_size >> 20) if is_limited else None,
             "max_examples_per_split": config.max_examples_per_split,
+            "beam_options": config.beam_options
+            or (config.beam_runner and {"runner": config.beam_runner}),
             "file_format": file_format and tfds.core.FileFormat.from_value(file_format).value,
         }
         return make_options(
@@ -179,9 +207,10 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             options = self._options()
             self._reference_scratch = tempfile.TemporaryDirectory(prefix="shardsmith-")
             source = self.source(dl_manager) if self._source is None else self._source
-            workspace = _workspace(options, Path(self._reference_scratch.name))
-            self._reference_plan = self._plan(source, options, workspace)
-            _describe(self.info, self._reference_plan, options)
+            workspace = Workspace(ThreadRunner(options.workers), Path(self._reference_scratch.name))
+            contents = self._layout(source, options).open(workspace)
+            self._reference_plan = make_plan(contents, options, workspace)
+            describe(self.info, self._reference_plan, options)
         plan = self._reference_plan
         return {split: self._generate_examples(plan, split) for split in plan.counts}
 
@@ -192,14 +221,3 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
                 for _, examples, _ in only.examples(plan.schema):
                     rows = python_examples(examples, plan.schema.features())
                     yield from zip(positions, rows, strict=True)
-
-
-def _workspace(options: Options, scratch: Path) -> Workspace:
-    return Workspace(ThreadRunner(options.workers or available_cores()), scratch)
-
-
-def _describe(info: Any, plan: Plan, options: Options) -> None:
-    upstream.set_features(info, plan.schema.features())
-    info.as_proto.disable_shuffling = not options.shuffle
-    if options.supervised_keys:
-        upstream.set_supervised_keys(info, tuple(options.supervised_keys))

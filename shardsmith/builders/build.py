@@ -9,9 +9,10 @@ from typing import Any
 import tensorflow_datasets as tfds
 
 from shardsmith.builders.base import ColumnarBuilder
-from shardsmith.builders.table import TableBuilder
+from shardsmith.builders.kinds import AnyBuilder
 from shardsmith.errors import DataError
-from shardsmith.sources.tables import Source
+from shardsmith.layouts.finding import Source
+from shardsmith.sources import archives
 
 
 def build(
@@ -21,11 +22,11 @@ def build(
     data_dir: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> ColumnarBuilder:
-    """Builds a TFDS dataset, in place of any earlier one of that name.
+    """Builds a TFDS dataset, unless the one of that name has these very sources and options.
 
     Args:
-        source: A file, a folder, a glob, a list of those, a pandas DataFrame or an Arrow table;
-            or a mapping from split names to any of these.
+        source: A file, a folder, an archive, a glob, a list of those, a pandas DataFrame or an
+            Arrow table; or a mapping from split names to any of these.
         name: What `tfds.load` will call it. By default, the name of the file or folder.
         data_dir: Where TFDS keeps datasets. By default, `~/tensorflow_datasets`.
         **options: See docs/options.md.
@@ -36,13 +37,22 @@ def build(
     Raises:
         DataError: If the files or the options need mending.
     """
+    builder = builder_for(source, name, data_dir, options)
+    refresh(builder)
+    return builder
+
+
+def builder_for(
+    source: Source, name: str | None, data_dir: Any, options: dict[str, Any]
+) -> ColumnarBuilder:
     name = _name_of(source) if name is None else name
     _check_name(name)
-    folder = data_dir and os.path.expanduser(data_dir)  # noqa: PTH111 (Path would mangle a URL)
-    builder = TableBuilder(source, name=name, data_dir=folder, **options)
-    anew = tfds.download.GenerateMode.REUSE_CACHE_IF_EXISTS
-    builder.download_and_prepare(download_config=tfds.download.DownloadConfig(download_mode=anew))
-    return builder
+    return AnyBuilder(source, name=name, data_dir=data_dir, **options)
+
+
+def refresh(builder: ColumnarBuilder) -> bool:
+    """Returns whether there was anything to do."""
+    return builder._build(builder._source, builder._options(), only_if_changed=True)
 
 
 def _name_of(source: Source) -> str:
@@ -51,7 +61,9 @@ def _name_of(source: Source) -> str:
     path = Path(source).expanduser().resolve()
     while not path.exists() and re.search(r"[*?\[]", str(path)):
         path = path.parent
-    return _as_name(path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem)
+    if path.is_dir() or archives.is_archive(path.name):
+        return _as_name(archives.without_suffix(path.name))
+    return _as_name(Path(path.name.removesuffix(".gz")).stem)
 
 
 def _as_name(text: str) -> str:

@@ -8,15 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.batch import Batch, Origin, Piece
-from shardsmith.builders.scanning import CheckedPiece, Scan, Scanned, scan
-from shardsmith.builders.splitting import Fractions
 from shardsmith.errors import DataError, Problem, sample, suggestion
+from shardsmith.layouts.contents import Contents
+from shardsmith.layouts.scanning import CheckedPiece, Scan, Scanned, scan
+from shardsmith.layouts.splitting import Fractions
 from shardsmith.options import Options
 from shardsmith.schema.inference import Inference
 from shardsmith.schema.schema import Schema
-from shardsmith.schema.types import Feature
-from shardsmith.sources.discovery import in_usual_order
-from shardsmith.sources.tables import Contents
+from shardsmith.sources.split_names import in_usual_order
 from shardsmith.tasks import Workspace
 
 
@@ -57,22 +56,25 @@ class Plan:
     contents: Contents
 
 
-def make_plan(
-    contents: Contents, declared: dict[str, Feature], options: Options, workspace: Workspace
-) -> Plan:
-    fractions = _fractions(contents, options)
-    key = options.split_by or options.id_column
-    wanted = options.columns and [*options.columns, *([key] if key and fractions else [])]
+def make_plan(contents: Contents, options: Options, workspace: Workspace) -> Plan:
+    key = options.split_by or contents.key or options.id_column
+    fractions, declared, columns = (
+        _fractions(contents, options, key),
+        contents.declared,
+        contents.columns,
+    )
+    wanted = columns and [*columns, *([key] if key and fractions else [])]
     pieces = {
         split: [CheckedPiece(piece, declared, wanted) for piece in contents.pieces[split]]
         for split in contents.pieces
     }
     found = scan(pieces, fractions, options.bad_rows == "skip", workspace)
-    _check_columns(found, [*declared, *(options.columns or ())], contents.notes)
-    if options.columns:
-        found.profile.fields = {name: found.profile.fields[name] for name in options.columns}
-    kept = {name: declared[name] for name in found.profile.fields if name in declared}
-    schema = Schema(Inference(contents.notes.append).table(found.profile, kept))
+    _check_columns(found, [*declared, *(columns or ())], contents.notes)
+    if columns:
+        found.profile.fields = {name: found.profile.fields[name] for name in columns}
+    known = declared | {name: loader.feature for name, loader in contents.loaders.items()}
+    kept = {name: known[name] for name in found.profile.fields if name in known}
+    schema = Schema(Inference(contents.notes.append).table(found.profile, kept), contents.loaders)
     for name in options.supervised_keys or ():
         if name not in schema.features():
             hint = suggestion(name, schema.features())
@@ -83,7 +85,7 @@ def make_plan(
     return Plan(schema, parts, counts, contents)
 
 
-def _fractions(contents: Contents, options: Options) -> dict[str, Fractions]:
+def _fractions(contents: Contents, options: Options, key: str | None) -> dict[str, Fractions]:
     """Fractions divide the only split there is, or else `train`."""
     if options.splits is None:
         return {}
@@ -94,7 +96,7 @@ def _fractions(contents: Contents, options: Options) -> dict[str, Fractions]:
             f"The files already have the splits {sample(named)}. "
             "splits can only divide train, into train and splits with new names."
         )
-    return {divided: Fractions(options.splits, options.split_by or options.id_column)}
+    return {divided: Fractions(options.splits, key)}
 
 
 def _check_columns(found: Scan, named: list[str], notes: list[str]) -> None:

@@ -39,7 +39,7 @@ class _Spiller:
                 ranks = order.shuffled_ranks(split, first, len(examples))
             else:
                 ranks = order.source_ranks(self.counts[split], first, len(examples))
-            run_path = path.with_name(f"{path.name}-{split}")
+            run_path = path.parent / f"{path.name}-{split}"
             runs[split] = write_run(run_path, encoded, ranks, self.slice_bits[split])
         return runs
 
@@ -50,11 +50,11 @@ def write_shards(
     """Writes every split into `folder`, and tells `info` of them."""
     spills = _spill(plan, not info.disable_shuffling, workspace)
     template = tfds.core.ShardedFileTemplate(
-        data_dir=folder, dataset_name=info.name, filetype_suffix=info.file_format.file_suffix
+        data_dir=".", dataset_name=info.name, filetype_suffix=info.file_format.file_suffix
     )
     writers = {
         split: plan_shards(
-            spill, template.replace(split=split), info.file_format.value, shard_config
+            spill, folder, template.replace(split=split), info.file_format.value, shard_config
         )
         for split, spill in spills.items()
     }
@@ -79,8 +79,8 @@ def _spill(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Spill]:
     slice_bits = {split: slice_bits_for(count * row_size) for split, count in plan.counts.items()}
     spiller = _Spiller(plan.schema, shuffle, plan.counts, slice_bits)
     tasks = [
-        Task(partial(spiller.spill, part, workspace.scratch / f"run-{number}"), part.piece.size)
-        for number, part in enumerate(plan.parts)
+        Task(partial(spiller.spill, part, workspace.new_path("run")), part.piece.size)
+        for part in plan.parts
     ]
     spills = {split: Spill(bits) for split, bits in slice_bits.items()}
     for runs in workspace.run("Encoding", tasks):

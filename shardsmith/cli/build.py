@@ -17,14 +17,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(parsed: argparse.Namespace) -> int:
     import shardsmith.datasets  # noqa: F401
-    from shardsmith.builders.build import build
+    from shardsmith.builders.build import builder_for, refresh
     from shardsmith.cli import summary
 
     started = time.perf_counter()
     source = parsed.source[0] if len(parsed.source) == 1 else parsed.source
-    builder = build(
-        source, name=parsed.name, data_dir=parsed.data_dir, **flags.options_from(parsed)
-    )
-    print(f"Built {builder.name} in {time.perf_counter() - started:.1f} s: {builder.data_dir}")
+    builder = builder_for(source, parsed.name, parsed.data_dir, flags.options_from(parsed))
+    if refresh(builder):
+        print(f"Built {builder.name} in {time.perf_counter() - started:.1f} s: {builder.data_dir}")
+    else:
+        print(f"{builder.name} is up to date: {builder.data_dir}")
     print(summary.of_dataset(builder, with_data_dir=parsed.data_dir is not None))
     return 0

@@ -17,7 +17,8 @@ def add_option_flags(parser: argparse.ArgumentParser) -> None:
         title = field.metadata["group"]
         group = groups[title] = groups.get(title) or parser.add_argument_group(title)
         settings = {"dest": name, "default": argparse.SUPPRESS, **_parsing(name, field)}
-        group.add_argument(f"--{name.replace('_', '-')}", help=field.metadata["help"], **settings)
+        spellings = [f"--{name.replace('_', '-')}", *(["--beam"] if name == "beam_options" else [])]
+        group.add_argument(*spellings, help=field.metadata["help"], **settings)
         if value_type(field.type) is bool:
             negation = f"--no-{name.replace('_', '-')}"
             group.add_argument(negation, dest=name, action="store_false", default=argparse.SUPPRESS)
@@ -41,11 +42,13 @@ def _parsing(name: str, field: Any) -> dict[str, Any]:
     if kind is bool:
         return {"type": _truth, "nargs": "?", "const": True, "metavar": "true|false"}
     if kind is Literal:
-        return {"choices": expected.__args__}
+        return {"choices": expected.__args__, "type": type(expected.__args__[0])}
     settings: dict[str, Any] = {"metavar": field.metadata["metavar"]}
     if kind is Mapping:
         return {**settings, "action": _Merge, "type": _MAPPINGS.get(name, _pairs)}
-    return {**settings, "type": _names if kind is Sequence else kind}
+    if expected == Sequence[str]:
+        return {**settings, "type": _names}
+    return {**settings, "type": kind if kind in (int, float) else str}
 
 
 def _truth(text: str) -> bool:

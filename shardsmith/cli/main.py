@@ -1,8 +1,11 @@
 """Parses the command line. Commands import what is slow to import only when they run."""
 
 import argparse
+import contextlib
+import logging
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from shardsmith.cli import build
 from shardsmith.errors import DataError
@@ -23,10 +26,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.set_defaults(run=module.run)
     parsed = parser.parse_args(arguments)
     try:
-        return parsed.run(parsed)
+        with _printing_notices():
+            return parsed.run(parsed)
     except (DataError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("Stopped.", file=sys.stderr)
-        return 130
+        print("Stopped. The same command resumes a build.", file=sys.stderr, flush=True)
+        os._exit(130)  # An ordinary exit would wait for the tasks that are running.
+
+
+@contextlib.contextmanager
+def _printing_notices() -> Iterator[None]:
+    log, handler = logging.getLogger("shardsmith"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from shardsmith import paths
 from shardsmith.errors import counted
 from shardsmith.schema.types import describe
 from shardsmith.shards.manifest import FILE_NAME, Manifest
@@ -14,7 +14,7 @@ _MOST_SKIPPED = 5
 
 
 def of_dataset(builder: Any, with_data_dir: bool) -> str:
-    info, manifest = builder.info, Manifest.read(Path(builder.data_dir))
+    info, manifest = builder.info, Manifest.read(paths.as_path(builder.data_dir))
     splits = {
         name: f"{counted(split.num_examples, 'example')} in {counted(split.num_shards, 'shard')}"
         for name, split in info.splits.items()
@@ -49,7 +49,7 @@ def _first(lines: list[str], most: int, total: int, file: str) -> list[str]:
 def _load_line(builder: Any, with_data_dir: bool) -> str:
     arguments = [json.dumps(builder.name), f"split={json.dumps(next(iter(builder.info.splits)))}"]
     if with_data_dir:
-        folder = str(Path(builder.data_dir_root).absolute())
+        folder = paths.absolute(builder.data_dir_root)
         arguments.append(f"data_dir={json.dumps(folder, ensure_ascii=False)}")
     function = "data_source" if builder.info.file_format.value == "array_record" else "load"
     return f"tfds.{function}({', '.join(arguments)})"

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +18,19 @@ from shardsmith.schema.types import Feature, features
 from shardsmith.upstream import sequence_length
 
 
+class Loader(Protocol):
+    """Stands between a column that refers to files, and the feature that holds their content."""
+
+    @property
+    def feature(self) -> Feature: ...
+
+    def load(self, references: pa.Array) -> pa.Array: ...
+
+
 @dataclasses.dataclass(frozen=True)
 class Schema:
     table: Inferred
+    loaders: dict[str, Loader] = dataclasses.field(default_factory=dict)
 
     def features(self) -> Feature:
         """The columns' features, with the flags that tell which values were present."""
@@ -31,8 +41,11 @@ class Schema:
         columns = {}
         for name, field in self.table.fields.items():
             column = batch.columns.get(name) or Column(pa.nulls(batch.length))
-            columns[name], misfits = conform(column, field.feature, loose=False)
-            refuse_mixed_types(batch, name, misfits)
+            if name in self.loaders:
+                columns[name] = self.loaders[name].load(column.values)
+            else:
+                columns[name], misfits = conform(column, field.feature, loose=False)
+                refuse_mixed_types(batch, name, misfits)
         return columns
 
     def complete(self, batch: Batch) -> pa.StructArray:

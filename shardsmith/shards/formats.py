@@ -1,5 +1,6 @@
 """Writes records as a shard in each of TFDS's file formats."""
 
+import contextlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from shardsmith import arrays
+from shardsmith import arrays, paths
 from shardsmith.machine import copy_bytes
 from shardsmith.shards import tfrecord
 from shardsmith.shards.runs import Records
@@ -17,7 +18,7 @@ from shardsmith.shards.runs import Records
 def checksum(path: Path) -> str:
     """XXH3-128, as `xxh128sum` prints it."""
     digest = xxhash.xxh3_128()
-    with path.open("rb") as stream:
+    with paths.reading(path) as stream:
         while block := stream.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
@@ -25,7 +26,7 @@ def checksum(path: Path) -> str:
 
 def _write_tfrecord(path: Path, blocks: Iterable[Records]) -> str:
     digest = xxhash.xxh3_128()
-    with path.open("wb") as stream:
+    with paths.writing(path) as stream:
         for records in blocks:
             framed = tfrecord.frame(records).data
             digest.update(framed)
@@ -36,19 +37,22 @@ def _write_tfrecord(path: Path, blocks: Iterable[Records]) -> str:
 def _write_array_record(path: Path, blocks: Iterable[Records]) -> str:
     from array_record.python.array_record_module import ArrayRecordWriter
 
-    writer = ArrayRecordWriter(str(path), "group_size:1")
-    try:
+    with (
+        paths.staging(path) as local,
+        contextlib.closing(ArrayRecordWriter(local, "group_size:1")) as writer,
+    ):
         for records in blocks:
             for record in _as_array(records).to_pylist():  # The writer takes no batches.
                 writer.write(record)
-    finally:
-        writer.close()
     return checksum(path)
 
 
 def _write_parquet(path: Path, blocks: Iterable[Records]) -> str:
     schema = pa.schema({"data": pa.binary()})
-    with pq.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False) as writer:
+    with (
+        paths.staging(path) as local,
+        pq.ParquetWriter(local, schema, use_dictionary=False, write_statistics=False) as writer,
+    ):
         for records in blocks:
             writer.write_table(pa.table([_as_array(records).cast(pa.binary())], schema=schema))
     return checksum(path)

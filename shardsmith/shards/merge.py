@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from tensorflow_datasets.core.utils import shard_utils
 
+from shardsmith import paths
 from shardsmith.arrays import offsets_of
 from shardsmith.errors import DataError
 from shardsmith.shards import formats, tfrecord
@@ -76,7 +77,7 @@ class ShardWriter:
 
     def __call__(self) -> Shard:
         checksum = formats.WRITERS[self.file_format](self.path, self._blocks())
-        return Shard(self.path.name, self.examples, self.path.stat().st_size, checksum)
+        return Shard(self.path.name, self.examples, paths.size(self.path), checksum)
 
     def _blocks(self) -> Iterator[Records]:
         for window in self.windows:
@@ -89,14 +90,16 @@ class ShardWriter:
                 yield records[start : start + step]
 
 
-def plan_shards(spill: Spill, template: Any, file_format: str, config: Any) -> list[ShardWriter]:
+def plan_shards(
+    spill: Spill, folder: Path, template: Any, file_format: str, config: Any
+) -> list[ShardWriter]:
     """`template` is TFDS's `ShardedFileTemplate`, and `config` its `ShardConfig`."""
     count = _shard_count(spill, template.split, config)
     bounds = [0, *shard_utils.get_shard_boundaries(spill.count, count)]
     before = offsets_of(spill.totals[:, 0]), offsets_of(spill.totals[:, 1])
     return [
         ShardWriter(
-            Path(template.sharded_filepath(shard_index=index, num_shards=count)),
+            folder / template.sharded_filepath(shard_index=index, num_shards=count).name,
             file_format,
             stop - start,
             spill.runs,

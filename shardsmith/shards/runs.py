@@ -10,12 +10,13 @@ so any range of slices is three short reads, and no file is ever held open.
 """
 
 import dataclasses
+import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
+from shardsmith import paths
 from shardsmith.arrays import kernel, new_bytes, offsets_of
 from shardsmith.shards.encoder import Encoded
 from shardsmith.shards.order import sort_ranks
@@ -55,7 +56,7 @@ def write_run(
     marks, starts = _deal(*ranks, examples.sizes, slice_bits, entries)
     data = new_bytes(marks[-1, 1])
     examples.write(data, starts)
-    with path.open("wb") as stream:
+    with paths.writing(path) as stream:
         stream.writelines([marks.data, entries.view(np.uint8).data, data.data])
     totals = np.diff(marks, axis=0)
     used = np.flatnonzero(totals[:, 0])
@@ -73,7 +74,7 @@ def read_sorted(
     for run in runs:
         if run.slices.stop <= slices.start or slices.stop <= run.slices.start:
             continue
-        with run.path.open("rb", buffering=0) as stream:
+        with paths.reading(run.path) as stream:
             _fill(stream, slices.start * _MARK_BYTES, marks.data.cast("B"))
             (first, start), (last, stop) = marks[0].tolist(), marks[-1].tolist()
             taken = (last - first) * _ENTRY.itemsize
@@ -87,12 +88,10 @@ def read_sorted(
     return Records(data, offsets_of(sizes)[order], sizes[order])
 
 
-def _fill(stream: BinaryIO, offset: int, buffer: memoryview) -> None:
+def _fill(stream: io.BufferedReader, offset: int, buffer: memoryview) -> None:
     stream.seek(offset)
-    while len(buffer):
-        if not (size := stream.readinto(buffer)):  # type: ignore[attr-defined]
-            raise OSError(f"The scratch file {stream.name} is cut short. Build again.")
-        buffer = buffer[size:]
+    if stream.readinto(buffer) != len(buffer):
+        raise OSError(f"The scratch file {stream.name} is cut short. Build again.")
 
 
 @kernel

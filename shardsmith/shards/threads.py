@@ -15,18 +15,24 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def progress_bar(stage: str, tasks: Sequence[Task[Result]]) -> tqdm.tqdm:
+    total = sum(task.size for task in tasks)
+    return tqdm.tqdm(
+        desc=stage, total=total, unit="B", unit_scale=True, leave=False, disable=None, delay=0.2
+    )
+
+
 @dataclasses.dataclass(frozen=True)
 class ThreadRunner:
-    workers: int
+    workers: int | None = None
 
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
-        total = sum(task.size for task in tasks)
-        pool = concurrent.futures.ThreadPoolExecutor(self.workers, "shardsmith")
+        workers = self.workers or available_cores()
+        pool = concurrent.futures.ThreadPoolExecutor(workers, "shardsmith")
         pending: collections.deque[tuple[concurrent.futures.Future[Result], int]]
         pending = collections.deque()
-        with tqdm.tqdm(
-            desc=stage, total=total, unit="B", unit_scale=True, leave=False, disable=None, delay=0.2
-        ) as bar:
+        is_interrupted = False
+        with progress_bar(stage, tasks) as bar:
 
             def oldest() -> Result:
                 future, size = pending.popleft()
@@ -37,9 +43,12 @@ class ThreadRunner:
             try:
                 for task in tasks:
                     pending.append((pool.submit(task.call), task.size))
-                    if len(pending) > 4 * self.workers:  # Results wait in memory.
+                    if len(pending) > 4 * workers:  # Results wait in memory.
                         yield oldest()
                 while pending:
                     yield oldest()
+            except KeyboardInterrupt:
+                is_interrupted = True
+                raise
             finally:
-                pool.shutdown(cancel_futures=True)
+                pool.shutdown(wait=not is_interrupted, cancel_futures=True)

@@ -1,44 +1,50 @@
 """Digests of sources, taken from their content and never from their dates."""
 
-import dataclasses
 import itertools
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import xxhash
 
-from shardsmith.arrays import new_bytes
-from shardsmith.tasks import Runner, Task
+from shardsmith import paths
+from shardsmith.tasks import Runner, Task, in_groups
 
 # Part of the manifest format: a file's digest is the digest of its blocks' digests.
 _BLOCK_BYTES = 64 << 20
+_READ_BYTES = 1 << 19
 
 
-@dataclasses.dataclass(frozen=True)
-class Fingerprint:
+class Fingerprint(NamedTuple):
     name: str
     size: int
     digest: str
+    stamp: int | None = None  # Of a file: see `paths.stamp`.
 
 
-def fingerprint_files(paths: Sequence[Path], run: Runner) -> list[Fingerprint]:
-    sizes = [path.stat().st_size for path in paths]
-    starts = [range(0, size, _BLOCK_BYTES) for size in sizes]
-    tasks = [
-        Task(partial(_digest_block, path, start), min(_BLOCK_BYTES, size - start))
-        for path, size, offsets in zip(paths, sizes, starts, strict=True)
-        for start in offsets
+def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint]:
+    stamps = {paths.absolute(location): paths.stamp(location) for location in locations}
+    blocks = [
+        (location, start, min(_BLOCK_BYTES, size - start))
+        for location, (size, _) in stamps.items()
+        for start in range(0, size, _BLOCK_BYTES)
     ]
-    digests = iter(list(run("Fingerprinting", tasks)))
+    tasks = [
+        Task(partial(_digest_blocks, blocks[group]), size)
+        for group, size in in_groups([size for _, _, size in blocks], _BLOCK_BYTES, 4096)
+    ]
+    digests = itertools.chain(*run("Fingerprinting", tasks))
     return [
         Fingerprint(
-            str(path.absolute()),
+            location,
             size,
-            xxhash.xxh3_128_hexdigest(b"".join(itertools.islice(digests, len(offsets)))),
+            xxhash.xxh3_128_hexdigest(
+                b"".join(itertools.islice(digests, -(-size // _BLOCK_BYTES)))
+            ),
+            stamp,
         )
-        for path, size, offsets in zip(paths, sizes, starts, strict=True)
+        for location, (size, stamp) in stamps.items()
     ]
 
 
@@ -49,12 +55,16 @@ def fingerprint_table(name: str, table: pa.Table) -> Fingerprint:
     return Fingerprint(name, table.nbytes, digest.hexdigest())
 
 
-def _digest_block(path: Path, start: int) -> bytes:
-    digest, buffer = xxhash.xxh3_128(), new_bytes(1 << 19).data
-    with path.open("rb") as stream:
+def _digest_blocks(blocks: Sequence[tuple[str, int, int]]) -> list[bytes]:
+    return [_digest_block(*block) for block in blocks]
+
+
+def _digest_block(location: str, start: int, size: int) -> bytes:
+    if not start and size < _READ_BYTES:
+        return xxhash.xxh3_128_digest(paths.read_bytes(location))
+    digest = xxhash.xxh3_128()
+    with paths.reading(location) as stream:
         stream.seek(start)
-        for _ in range(_BLOCK_BYTES // len(buffer)):
-            if not (size := stream.readinto(buffer)):
-                break
-            digest.update(buffer[:size])
+        for _ in range(0, size, _READ_BYTES):
+            digest.update(stream.read(_READ_BYTES))
     return digest.digest()

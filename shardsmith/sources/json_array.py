@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
 from shardsmith.arrays import kernel
 from shardsmith.errors import DataError, Problem
+from shardsmith.paths import Location
 from shardsmith.sources.text_files import Span, count_lines, write_copy
 
 # Parsers skip it as white space, and unlike a line break it leaves line numbers as they were.
@@ -20,7 +20,7 @@ def is_array(span: Span) -> bool:
     return span.read(1 << 12).tobytes().lstrip().startswith(b"[")
 
 
-def unwrap(span: Span, copy: Path) -> Span:
+def unwrap(span: Span, copy: Location) -> Span:
     """A copy without the outer brackets, and with `SEPARATOR` between rows and nowhere else."""
     unwrapped = write_copy(span.file, copy, _unwrapped_blocks(span))
     return dataclasses.replace(unwrapped, first_line=span.first_line)

@@ -1,19 +1,19 @@
 """Text files as plain UTF-8 that can be read from any offset, and spans of them."""
 
 import codecs
-import contextlib
 import dataclasses
 import gzip
 import itertools
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 
+from shardsmith import paths
 from shardsmith.arrays import frozen, kernel, new_bytes
 from shardsmith.errors import DataError, Problem
+from shardsmith.sources.archives import check_expansion, shown_name
 
 MAX_ROW_BYTES = 256 << 20
 LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
@@ -27,7 +27,7 @@ class Span:
     """A range of bytes in a plain UTF-8 file."""
 
     file: str  # The user's file, for messages.
-    path: Path  # That file, or its unpacked copy.
+    path: paths.Location  # That file, or its unpacked copy.
     start: int
     stop: int
     first_line: int = 1
@@ -37,7 +37,7 @@ class Span:
 
     def read(self, most: int | None = None) -> np.ndarray:
         data = new_bytes(len(self) if most is None else min(most, len(self)))
-        with self.path.open("rb") as stream:
+        with paths.reading(self.path) as stream:
             stream.seek(self.start)
             if stream.readinto(data.data) != len(data):
                 raise DataError(Problem(self.file, "the file changed while it was being read."))
@@ -95,41 +95,53 @@ def row_too_long(file: str, line: int | None) -> DataError:
     return DataError(Problem(file, reason, line=line))
 
 
-def open_text(path: Path, encoding: str, copy: Path) -> Span:
+def open_text(location: str, encoding: str, copy: paths.Location) -> Span:
     """The whole of a file. One that is compressed, or not UTF-8, is unpacked to `copy`."""
-    if path.suffix.lower() == ".gz" or encoding not in ("utf-8", "utf-8-sig"):
-        return write_copy(str(path), copy, _as_utf8(path, encoding)).trimmed()
-    return Span(str(path), path, 0, path.stat().st_size).trimmed()
+    if _is_plain(location, encoding):
+        return Span(shown_name(location), location, 0, paths.size(location)).trimmed()
+    return write_copy(shown_name(location), copy, _as_utf8(location, encoding)).trimmed()
 
 
-def write_copy(file: str, copy: Path, blocks: Iterable[bytes]) -> Span:
-    with copy.open("wb") as stream:
-        stream.writelines(blocks)
-        return Span(file, copy, 0, stream.tell())
+def whole_text(location: str, encoding: str) -> bytes:
+    """A small file, as UTF-8."""
+    data = paths.read_bytes(location) if _is_plain(location, encoding) else None
+    return data if data and data.isascii() else b"".join(_as_utf8(location, encoding))
 
 
-def _as_utf8(path: Path, encoding: str) -> Iterator[bytes]:
+def write_copy(file: str, copy: paths.Location, blocks: Iterable[bytes]) -> Span:
+    with paths.writing(copy) as stream:
+        size = sum(map(stream.write, blocks))
+    return Span(file, copy, 0, size)
+
+
+def _is_plain(location: str, encoding: str) -> bool:
+    return not location.lower().endswith(".gz") and encoding in ("utf-8", "utf-8-sig")
+
+
+def _as_utf8(location: str, encoding: str) -> Iterator[bytes]:
     line = 1
     try:
-        for text in codecs.iterdecode(_blocks(path), encoding):
+        for text in codecs.iterdecode(_blocks(location), encoding):
             line += text.count("\n")
             yield text.encode()
     except UnicodeDecodeError as error:
         line += error.object[: error.start].decode(encoding, "ignore").count("\n")
-        raise _undecodable(str(path), line, error, encoding) from None
+        raise _undecodable(shown_name(location), line, error, encoding) from None
     except UnicodeError as error:
         reason = f"this is not {encoding} ({error}). Set encoding to what it was saved in."
-        raise DataError(Problem(str(path), reason)) from None
+        raise DataError(Problem(shown_name(location), reason)) from None
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
-    opened = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
-    with contextlib.closing(opened) as stream:
+def _blocks(location: str) -> Iterator[bytes]:
+    with paths.reading(location) as packed:
+        stream = gzip.GzipFile(fileobj=packed) if location.lower().endswith(".gz") else packed
         try:
-            yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
+            while block := stream.read(_BLOCK_BYTES):
+                check_expansion(shown_name(location), packed.tell(), stream.tell())
+                yield block
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             reason = f"the gzip data is damaged or cut short ({error}). Fetch the file again."
-            raise DataError(Problem(str(path), reason)) from None
+            raise DataError(Problem(shown_name(location), reason)) from None
 
 
 def _undecodable(

@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,27 +9,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from shardsmith import arrays
+from shardsmith import arrays, paths
 from shardsmith.batch import Batch, Column, Notation, Origin
 from shardsmith.errors import DataError, Problem
+from shardsmith.sources.archives import shown_name
 
 _INDEX_COLUMN = "__index_level_"
 
 
 @dataclasses.dataclass(frozen=True)
-class StoredPiece:
+class UnpackedPiece:
     """Rows in an Arrow file of the build's own."""
 
     file: str
-    path: Path
+    path: paths.Location
     first_row: int
     size: int
     costly = False
 
     def read(self) -> Batch:
-        with pa.OSFile(str(self.path)) as stream:
-            table = pa.ipc.open_stream(stream).read_all()
-        return _numbered_batch(table, self.file, self.first_row)
+        return _numbered_batch(restore(self.path), self.file, self.first_row)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,48 +36,62 @@ class MemoryPiece:
     file: str
     table: pa.Table
     first_row: int
+    size: int
     costly = False
-
-    @property
-    def size(self) -> int:
-        return self.table.nbytes
 
     def read(self) -> Batch:
         return _numbered_batch(self.table, self.file, self.first_row)
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        # A slice would take its whole table along.
+        compact = self.table.take(np.arange(self.table.num_rows))
+        return MemoryPiece, (self.file, compact, self.first_row, self.size)
+
+
+def store(table: pa.Table, path: paths.Location) -> None:
+    with paths.writing(path) as stream, pa.ipc.new_stream(stream, table.schema) as writer:
+        writer.write_table(table)
+
+
+def restore(path: paths.Location) -> pa.Table:
+    data = arrays.new_bytes(paths.size(path))
+    with paths.reading(path) as stream:
+        stream.readinto(data.data)
+    return pa.ipc.open_stream(pa.py_buffer(data)).read_all()
+
 
 def cut_table(table: pa.Table, file: str, size: int) -> list[MemoryPiece]:
     step = max(1, table.num_rows * size // max(table.nbytes, 1))
-    return [
-        MemoryPiece(file, table.slice(start, step), start + 1)
-        for start in range(0, table.num_rows, step)
-    ]
+    slices = {start: table.slice(start, step) for start in range(0, table.num_rows, step)}
+    return [MemoryPiece(file, rows, start + 1, rows.nbytes) for start, rows in slices.items()]
 
 
-def cut_parquet(path: Path, size: int, copy: Path) -> list[StoredPiece]:
+def cut_parquet(location: str, size: int, copy: paths.Location) -> list[UnpackedPiece]:
     """Unpacks a file into pieces, since one row group can be far larger than a batch should be."""
-    pieces: list[StoredPiece] = []
+    pieces: list[UnpackedPiece] = []
+    name, first_row = shown_name(location), 1
     try:
-        with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-            names = [name for name in file.schema_arrow.names if not name.startswith(_INDEX_COLUMN)]
+        with paths.reading(location) as stream:
+            file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+            _check_names(file.schema_arrow.names, name)
+            kept = [each for each in file.schema_arrow.names if not each.startswith(_INDEX_COLUMN)]
             # Dictionary encoding hides the true size of a row, so measure some.
             probe = next(file.iter_batches(64, use_threads=False), None)
             step = max(1, probe.num_rows * size // max(probe.nbytes, 1)) if probe else 1
-            first_row = 1
-            for number, rows in enumerate(file.iter_batches(step, use_threads=False)):
-                stored = copy.with_suffix(f".{number}")
-                _check_names(rows.schema.names, str(path))
-                rows = rows.select(names)
-                with pa.ipc.new_stream(str(stored), rows.schema) as writer:
-                    writer.write_batch(rows)
-                pieces.append(StoredPiece(str(path), stored, first_row, rows.nbytes))
+            for rows in file.iter_batches(step, use_threads=False):
+                store(pa.table(rows.select(kept)), stored := f"{copy}.{first_row}")
+                pieces.append(UnpackedPiece(name, stored, first_row, rows.nbytes))
                 first_row += rows.num_rows
     except (pa.ArrowException, OSError) as error:
         if getattr(error, "errno", None):
             raise
         reason = f"this cannot be read as Parquet ({error}). Write or fetch the file again."
-        raise DataError(Problem(str(path), reason)) from None
+        raise DataError(Problem(name, reason)) from None
     return pieces
+
+
+def as_table(rows: pd.DataFrame | pa.Table, name: str) -> pa.Table:
+    return table_from_frame(rows, name) if isinstance(rows, pd.DataFrame) else rows
 
 
 def table_from_frame(frame: pd.DataFrame, file: str) -> pa.Table:

@@ -1,7 +1,7 @@
 """Your own table of text."""
 
 from shardsmith.builders.config import Config
-from shardsmith.builders.table import TableBuilder
+from shardsmith.builders.kinds import TableBuilder
 
 
 class Builder(TableBuilder):

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import uuid
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from shardsmith import arrays
 from shardsmith.batch import Batch, Column, Notation, Origin, Piece
-from shardsmith.builders.splitting import Fractions
-from shardsmith.errors import DataError, Problem, counted
+from shardsmith.errors import DataError, Problem
+from shardsmith.layouts.splitting import Fractions
 from shardsmith.schema.conform import apply_declared
 from shardsmith.schema.profile import Profile, profile_columns
 from shardsmith.schema.types import Feature
+from shardsmith.sources import typed
 from shardsmith.tasks import Task, Workspace
 
 MAX_PROBLEMS_LISTED = 100_000
@@ -61,22 +62,16 @@ class StoredPiece:
     def of(cls, batch: Batch, path: Path) -> "StoredPiece":
         values = [column.values for column in batch.columns.values()]
         values.append(pa.array(batch.origin.numbers()))
-        rows = pa.record_batch(values, names=[str(index) for index in range(len(values))])
-        with pa.ipc.new_stream(str(path), rows.schema) as writer:
-            writer.write_batch(rows)
+        typed.store(rows := pa.table(values, names=[*map(str, range(len(values)))]), path)
         notations = {name: column.notation for name, column in batch.columns.items()}
         origin = dataclasses.replace(batch.origin, numbers=partial(np.empty, 0))
         return cls(path, rows.nbytes, origin, notations)
 
     def read(self) -> Batch:
-        with pa.OSFile(str(self.path)) as stream:
-            *values, numbers = pa.ipc.open_stream(stream).read_next_batch().columns
-        columns = dict(
-            zip(self.notations, map(Column, values, self.notations.values()), strict=True)
-        )
-        return Batch(
-            columns, len(numbers), dataclasses.replace(self.origin, numbers=numbers.to_numpy)
-        )
+        *values, numbers = map(arrays.whole, typed.restore(self.path).columns)
+        columns = map(Column, values, self.notations.values())
+        origin = dataclasses.replace(self.origin, numbers=numbers.to_numpy)
+        return Batch(dict(zip(self.notations, columns, strict=True)), len(numbers), origin)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,12 +106,7 @@ def scan(
     """`fractions` has the splits that are to be divided."""
     order = [(split, piece) for split in pieces for piece in pieces[split]]
     tasks = [
-        Task(
-            partial(
-                _scan, piece, fractions.get(split), workspace.scratch / f"rows-{uuid.uuid4().hex}"
-            ),
-            piece.size,
-        )
+        Task(partial(_scan, piece, fractions.get(split), workspace.new_path("rows")), piece.size)
         for split, piece in order
     ]
     total, stopped_early = Scan(), False
@@ -131,12 +121,10 @@ def scan(
             if not skip_bad_rows and total.problem_count >= _PROBLEMS_BEFORE_STOPPING:
                 stopped_early = True
                 break
-    heading = ("At least " if stopped_early else "") + counted(total.problem_count, "bad row")
     if total.problems and not skip_bad_rows:
-        mend = "To build without bad rows, and have them listed, set bad_rows to skip."
-        raise DataError.listing(heading, total.problems, mend)
+        raise DataError.listing(total.problems, opening="At least " if stopped_early else "")
     if total.problems and not total.profile.present:
-        raise DataError.listing(heading, total.problems, "No row is left to build from.")
+        raise DataError.listing(total.problems, "No row is left to build from.")
     return total
 
 
@@ -151,7 +139,7 @@ def _scan(
         StoredPiece.of(batch, store) if piece.costly else piece,
         batch.origin.file,
         batch.length,
-        sum(column.values.nbytes for column in batch.columns.values()),
+        max(piece.size, sum(column.values.nbytes for column in batch.columns.values())),
         counts,
     )
     profile = profile_columns(dict(batch.columns), batch.length, piece.declared)

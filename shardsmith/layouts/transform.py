@@ -1,25 +1,22 @@
 """Runs a user's pandas hook over each batch."""
 
 import dataclasses
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from shardsmith.batch import Batch, Notation, Piece
-from shardsmith.builders.scanning import CheckedPiece, Scan, scan
 from shardsmith.errors import DataError
+from shardsmith.layouts.contents import Contents, Hook
+from shardsmith.layouts.scanning import CheckedPiece, Scan, scan
 from shardsmith.schema import types
 from shardsmith.schema.inference import Inference
 from shardsmith.schema.profile import Profile
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature
 from shardsmith.sources import typed
-from shardsmith.sources.tables import Contents
 from shardsmith.tasks import Workspace
-
-Hook = Callable[[pd.DataFrame], pd.DataFrame]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,11 +45,11 @@ class TransformedPiece:
         return Batch(columns if len(result) else {}, len(result), origin)
 
 
-def transformed(
-    contents: Contents, hook: Hook, declared: dict[str, Feature], skip: bool, workspace: Workspace
-) -> Contents:
+def transformed(contents: Contents, hook: Hook, skip: bool, workspace: Workspace) -> Contents:
     """The hook sees the same dtypes in every batch, which takes a scan of its own."""
-    as_text = {name: each for name, each in declared.items() if types.describe(each) == "text"}
+    as_text = {
+        name: each for name, each in contents.declared.items() if types.describe(each) == "text"
+    }
     checked = {
         split: [CheckedPiece(piece, as_text, None) for piece in pieces]
         for split, pieces in contents.pieces.items()

@@ -1,0 +1,38 @@
+"""The builders to subclass: one for each layout."""
+
+from shardsmith.builders.base import ColumnarBuilder
+from shardsmith.layouts import finding, images, pairs, rows
+
+
+class TableBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """One example for each row of CSV, TSV, JSON, JSONL, Parquet or Excel files.
+
+    Subclass it for a dataset of your own:
+
+        class Reviews(shardsmith.TableBuilder):
+            SOURCE = "reviews/*.csv"
+            OPTIONS = {"splits": {"train": 0.9, "test": 0.1}}
+
+            def transform(self, frame):
+                return frame.assign(text=frame.text.str.lower())
+    """
+
+    _finder = staticmethod(rows.find)
+
+
+class ImageBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """One example for each image, with its rows of a table, or with its folder as its label."""
+
+    _finder = staticmethod(images.find)
+
+
+class PairBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """One example for each id that several files share: grids, or images with masks."""
+
+    _finder = staticmethod(pairs.find)
+
+
+class AnyBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """Whichever of the others the files call for."""
+
+    _finder = staticmethod(finding.recognise)
