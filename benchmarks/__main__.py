@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks import building
@@ -10,6 +11,10 @@ WORKLOADS = {
     "build-text": building.text,
     "build-ragged": building.ragged,
     "build-60m": building.text_at_scale,
+    "build-jpeg": partial(building.images, suffix=".jpg", count=20_000),
+    "build-bmp": partial(building.images, suffix=".bmp", count=5_000),
+    "build-30k-images": building.images_at_scale,
+    "build-grids": building.grids,
 }
 
 if __name__ == "__main__":

@@ -68,3 +68,43 @@ def text_at_scale(folder: Path) -> None:
     ours(large, folder)
     batches = tfds.load("bench", split="train", data_dir=folder, batch_size=8192)
     print(f"\n`tfds.load` counted {sum(len(batch['text']) for batch in batches):,} rows.")
+
+
+def image_folder(source: Path, out: Path) -> int:
+    """Saving is what puts the files' bytes in the dataset."""
+    import datasets
+    from datasets.packaged_modules.imagefolder.imagefolder import ImageFolder
+
+    files = datasets.data_files.DataFilesDict.from_patterns({"train": [f"{source}/**"]})
+    builder = ImageFolder(data_files=files, cache_dir=str(out / "cache"))
+    builder.download_and_prepare()
+    rows = builder.as_dataset(split="train")
+    rows.save_to_disk(out / "saved")
+    return len(rows)
+
+
+def images(folder: Path, suffix: str, count: int) -> None:
+    whole, small = (inputs.images(folder / str(size), size, suffix) for size in (count, 20))
+    report(
+        f"Build: 224x224 {suffix} files with a CSV",
+        "Images",
+        measure("Stock TFDS, unchecked", partial(stock, "images"), whole, small),
+        measure("shardsmith", ours, whole, small),
+        measure("HF imagefolder, unchecked", image_folder, whole, small),
+    )
+
+
+def images_at_scale(folder: Path) -> None:
+    small, few, many = (inputs.images(folder / str(n), n, ".jpg") for n in (20, 3_000, 30_000))
+    results = measure("3,000", ours, few, small), measure("30,000", ours, many, small)
+    report("Build: JPEG files at scale", "Images", *results)
+
+
+def grids(folder: Path) -> None:
+    whole, part, small = (inputs.grid_pairs(folder / str(size), size) for size in (2_000, 400, 4))
+    report(
+        "Build: pairs of 160x160 CSV grids",
+        "Pairs",
+        measure("Stock TFDS", partial(stock, "grids"), part, small),
+        measure("shardsmith", ours, whole, small),
+    )

@@ -50,6 +50,7 @@ def report(title: str, unit: str, baseline: Result, *others: Result) -> None:
 
 def _measure(name: str, job: Job, source: Path, warm_up: Path, repeats: int) -> Result:
     _silence()
+    os.environ["HF_HUB_OFFLINE"] = "1"
     with tempfile.TemporaryDirectory() as cache:
         os.environ["NUMBA_CACHE_DIR"] = cache  # So that the first run includes compiling.
         _, first_run, _ = _run(job, warm_up, source.parent)

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from PIL import Image
 
 _ROWS_AT_A_TIME = 200_000
 
@@ -43,3 +45,35 @@ def ragged_jsonl(path: Path, rows: int) -> Path:
             }
             stream.write(json.dumps(row) + "\n")
     return path
+
+
+def images(folder: Path, count: int, suffix: str) -> Path:
+    """224x224 pictures, smooth with some grain as photos are, and a table of their values."""
+    random = np.random.default_rng(0)
+    folder.mkdir()
+    contents = []
+    for _ in range(64):
+        smooth = Image.fromarray(random.integers(30, 220, (7, 7, 3), np.uint8)).resize((224, 224))
+        pixels = (np.asarray(smooth) + random.normal(0, 5, (224, 224, 3))).clip(0, 255)
+        Image.fromarray(pixels.astype(np.uint8)).save(
+            path := folder / f"0_data{suffix}", quality=85
+        )
+        contents.append(path.read_bytes())
+    names = [f"{index}_data{suffix}" for index in range(count)]
+    for index, name in enumerate(names):
+        (folder / name).write_bytes(contents[index % len(contents)])
+    table = {"file_name": names, "value": random.random(count).round(3)}
+    pd.DataFrame(table).to_csv(folder / "metadata.csv", index=False)
+    return folder
+
+
+def grid_pairs(folder: Path, count: int) -> Path:
+    """160x160 wave heights with four decimals, and no header."""
+    random = np.random.default_rng(0)
+    folder.mkdir()
+    grids = [pd.DataFrame(random.random((160, 160)) * 8) for _ in range(17)]
+    texts = [grid.to_csv(header=False, index=False, float_format="%.4f") for grid in grids]
+    for index in range(count):
+        (folder / f"input_{index}.csv").write_text(texts[index % 17])
+        (folder / f"label_{index}.csv").write_text(texts[(index + 1) % 17])
+    return folder

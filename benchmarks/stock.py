@@ -54,3 +54,25 @@ def ragged(source: Path, out: Path) -> int:
         "seq_of_seqs_feature": sequence(sequence(np.float32)),
     }
     return build(features, examples, out)
+
+
+def images(source: Path, out: Path) -> int:
+    def examples() -> Examples:
+        for key, name, value in pd.read_csv(source / "metadata.csv").itertuples():
+            yield key, {"image": str(source / name), "file_name": name, "value": value}
+
+    features = {"image": tfds.features.Image(), "file_name": np.str_, "value": np.float32}
+    return build(features, examples, out)
+
+
+def grids(source: Path, out: Path) -> int:
+    def read(path: Path) -> np.ndarray:
+        return pd.read_csv(path, header=None, dtype=np.float32).to_numpy()
+
+    def examples() -> Examples:
+        for path in source.glob("input_*.csv"):
+            label = path.with_name(path.name.replace("input", "label"))
+            yield path.name, {"input": read(path), "label": read(label)}
+
+    grid = tfds.features.Tensor(shape=(160, 160), dtype=np.float32)
+    return build({"input": grid, "label": grid}, examples, out)

@@ -1,5 +1,6 @@
 """Reads datasets back through TFDS alone."""
 
+import io
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
+from PIL import Image
 
 REPOSITORY = Path(__file__).parents[1]
 REAL_DATA = REPOSITORY.parent / "shared" / "data"
@@ -59,3 +61,19 @@ def run(*command, cwd=None, **environment):
         env=os.environ | environment,
         timeout=240,
     )
+
+
+def picture(seed=0, height=4, width=6, channels=3):
+    return np.random.default_rng(seed).integers(0, 256, (height, width, channels), np.uint8)
+
+
+def saved(image, file_format="png", **settings):
+    stream = io.BytesIO()
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    image.save(stream, file_format, **settings)
+    return stream.getvalue()
+
+
+def by(key, builder, split="train"):
+    """Examples as NumPy values, by one of their features."""
+    return {plain(each[key]): each for each in dataset(builder, split).as_numpy_iterator()}

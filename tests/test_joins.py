@@ -1,0 +1,152 @@
+"""Files with the rows of their tables."""
+
+import io
+import tarfile
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import shardsmith
+from shardsmith.shards.manifest import Manifest
+from shardsmith.testing import assert_matches_reference
+from tests.helpers import by, column, picture, rows, saved
+
+PNG = saved(picture(height=10, width=20))
+
+
+@pytest.fixture
+def images(write):
+    return lambda *names: [write(name, PNG) for name in names]
+
+
+def values(builder, name, split="train"):
+    return {row["file_name"]: row[name] for row in rows(builder, split)}
+
+
+def test_unmatched_on_both_sides(images, write, build, refusal, source):
+    images("001.bmp", "sub/010.JPG", "003.png")
+    write("any name.csv", "id,x\n1,a\n10,b\n7,c\n")
+    message = refusal(source)
+    assert "1 file with no row:\n  003.png" in message
+    assert "line 4, column 'id': no file has the id 7" in message
+    built = build(source, unmatched="skip")
+    assert values(built, "x") == {"001.bmp": "a", "sub/010.JPG": "b"}
+    assert Manifest.read(built.data_path).skipped_count == 2
+    kept = build(source, unmatched="keep")
+    assert values(kept, "x_present") == {"001.bmp": True, "003.png": False, "sub/010.JPG": True}
+
+
+def test_no_match_at_all_shows_both_sides(images, write, refusal, source):
+    images("cat.png")
+    write("metadata.csv", "id,x\ndog,1\n")
+    message = refusal(source, unmatched="skip")
+    assert "'cat.png'" in message
+    assert "'dog'" in message
+
+
+def test_digits_in_folders_play_no_part(images, write, build, source):
+    images("2024_run_3/cam2_17_data.bmp", "2024_run_3/cam2_3_data.bmp")
+    write("2024_run_3/metadata.csv", "idx,x\n3,30\n17,170\n")
+    built = build(source / "2024_run_3")
+    assert values(built, "x") == {"cam2_17_data.bmp": 170, "cam2_3_data.bmp": 30}
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["file,x\nA.PNG,1\nb,2\n", "a.png,1\nb.png,2\n", "x,path\n1,.\\a.png\n2,./b.png\n"],
+)
+def test_spellings_of_a_file_name(images, write, build, source, table):
+    images("a.png", "b.png")
+    write("labels.csv", table)
+    built = build(source)
+    assert values(built, "x" if "x" in table else "column_2") == {"a.png": 1, "b.png": 2}
+
+
+def test_id_pattern_and_a_frame(images, build, source):
+    images("s1_p7.png", "s2_p7.png")
+    frame = pd.DataFrame({"product": [7], "price": [2.5]})
+    assert column(build(source, metadata=frame, id_pattern=r"p(\d+)\."), "price") == [2.5, 2.5]
+
+
+def test_duplicates(images, write, refusal, source):
+    images("1.png", "01.png", "2.png")
+    write("metadata.csv", "id,x\n001,a\n2,b\n2,c\n")
+    message = refusal(source)
+    assert "matches 2 files" in message
+    assert "set group_as" in message
+
+
+def test_a_table_for_each_split(images, write, build, source):
+    images("images/a.png", "images/b.png")
+    write("train.csv", "image,label\na,cat\n")
+    write("test.csv", "image,label\nb,dog\n")
+    built = build(source)
+    assert (values(built, "label"), values(built, "label", "test")) == (
+        {"images/a.png": 0},
+        {"images/b.png": 1},
+    )
+
+
+def test_chained_lookup_becomes_a_label(images, write, build, source):
+    images("a.png", "b.png")
+    write("metadata.csv", "file,product\na.png,p2\nb.png,p1\n")
+    write("products.csv", "product,kind\np1,shoe\np2,hat\np3,bag\n")
+    built = build(source)
+    assert built.info.features["kind"].names == ["bag", "hat", "shoe"]
+    assert values(built, "kind") == {"a.png": 1, "b.png": 2}
+    assert_matches_reference(shardsmith.ImageBuilder, source)
+
+
+def test_class_folders(images, build, source):
+    images("train/cat/1.png", "train/dog/1.png", "val/dog/2.png")
+    built = build(source)
+    assert built.info.features["label"].names == ["cat", "dog"]
+    assert (column(built, "label"), column(built, "label", "validation")) == ([0, 1], [1])
+
+
+def test_boxes(images, write, build, refusal, source):
+    images("a.png")
+    table = "file,kind,xmin,xmax,ymin,ymax\na.png,u,2,10,1,5\na.png,v,0,20,0,10\n"
+    write("boxes.csv", table)
+    objects = by("file_name", build(source))["a.png"]["objects"]
+    np.testing.assert_allclose(objects["bbox"], [[0.1, 0.1, 0.5, 0.5], [0, 0, 1, 1]])
+    assert objects["kind"].tolist() == [0, 1]
+    assert_matches_reference(shardsmith.ImageBuilder, source)
+    write("boxes.csv", table + "a.png,u,2,99,1,5\n")
+    assert "line 4, column 'xmax': 99 is outside the image" in refusal(source)
+
+
+def packed(name, members):
+    stream = io.BytesIO()
+    if name.endswith(".zip"):
+        with zipfile.ZipFile(stream, "w") as archive:
+            for member, content in members.items():
+                archive.writestr(member, content)
+    else:
+        with tarfile.open(fileobj=stream, mode="w:gz") as archive:
+            for member, content in members.items():
+                entry = tarfile.TarInfo(member)
+                entry.size = len(content)
+                archive.addfile(entry, io.BytesIO(content))
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("name", ["photos.zip", "photos.tar.gz"])
+def test_archives(write, build, refusal, name):
+    members = {"photos/1.png": PNG, "photos/m.csv": b"id,x\n1,5\n", "__MACOSX/._1.png": b"?"}
+    built = build(write(name, packed(name, members)), name=None)
+    assert (built.name, values(built, "x")) == ("photos", {"1.png": 5})
+    assert "leaves the archive" in refusal(write(name, packed(name, {"../1.png": PNG})))
+    assert "cannot be unpacked" in refusal(write(name, packed(name, members)[:90]))
+
+
+def test_paths_and_links_stay_inside(images, write, build, refusal, source):
+    images("secret.png", "set/a.png")
+    table = write("set/metadata.csv", "file,x\na.png,1\n../secret.png,2\n")
+    assert "leaves the source folder" in refusal(source / "set", unmatched="skip")
+    table.unlink()
+    (source / "set/b.png").symlink_to(source / "secret.png")
+    assert "Links lead out" in refusal(source / "set")
+    assert len(rows(build(source / "set", follow_links=True))) == 2
