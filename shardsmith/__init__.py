@@ -10,18 +10,40 @@ from shardsmith.errors import DataError
 if TYPE_CHECKING:
     from shardsmith.builders.build import build
     from shardsmith.builders.kinds import ImageBuilder, PairBuilder, TableBuilder
+    from shardsmith.loading.collating import collate
+    from shardsmith.loading.load import load
+    from shardsmith.loading.lookup import Lookup, join
+    from shardsmith.loading.padding import padded_batch
 
-__all__ = ["DataError", "ImageBuilder", "PairBuilder", "TableBuilder", "build"]
+__all__ = [
+    "DataError",
+    "ImageBuilder",
+    "Lookup",
+    "PairBuilder",
+    "TableBuilder",
+    "build",
+    "collate",
+    "join",
+    "load",
+    "padded_batch",
+]
 
 _HOMES = {
     "ImageBuilder": "builders.kinds",
+    "Lookup": "loading.lookup",
     "PairBuilder": "builders.kinds",
     "TableBuilder": "builders.kinds",
     "build": "builders.build",
+    "collate": "loading.collating",
+    "join": "loading.lookup",
+    "load": "loading.load",
+    "padded_batch": "loading.padding",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "augment":
+        return importlib.import_module("shardsmith.augment")
     if name not in _HOMES:
         raise AttributeError(f"module 'shardsmith' has no attribute {name!r}")
     return getattr(importlib.import_module(f"shardsmith.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Batches, padding and lookups, for any dataset, whoever built it."""
