@@ -5,7 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks import building
+from benchmarks import augmenting, building, loading
 
 WORKLOADS = {
     "build-text": building.text,
@@ -15,6 +15,11 @@ WORKLOADS = {
     "build-bmp": partial(building.images, suffix=".bmp", count=5_000),
     "build-30k-images": building.images_at_scale,
     "build-grids": building.grids,
+    "load-text": loading.text,
+    "load-ragged": loading.ragged,
+    "load-images": loading.images,
+    "augment-images": augmenting.images,
+    "augment-grids": augmenting.grids,
 }
 
 if __name__ == "__main__":

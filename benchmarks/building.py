@@ -59,15 +59,15 @@ def ragged(folder: Path) -> None:
 
 
 def text_at_scale(folder: Path) -> None:
-    import tensorflow_datasets as tfds
+    import shardsmith
 
     small = inputs.text_csv(folder / "small.csv", 1_000)
     six = measure("6 million", ours, inputs.text_csv(folder / "six.csv", 6_000_000), small)
     large = inputs.text_csv(folder / "sixty.csv", 60_000_000)
     report("Build: text CSV at scale", "Rows", six, measure("60 million", ours, large, small))
     ours(large, folder)
-    batches = tfds.load("bench", split="train", data_dir=folder, batch_size=8192)
-    print(f"\n`tfds.load` counted {sum(len(batch['text']) for batch in batches):,} rows.")
+    batches = shardsmith.load("bench", data_dir=folder, batch_size=8192)
+    print(f"\nLoading counted {sum(len(batch['text']) for batch in batches):,} rows.")
 
 
 def image_folder(source: Path, out: Path) -> int:

@@ -39,7 +39,10 @@ def as_path(location: Location) -> Path:
 
 
 def absolute(location: Location) -> str:
-    return os.fspath(location) if is_remote(location) else os.path.abspath(location)
+    text = os.fspath(location)
+    return (
+        text if "://" in text or (text[:1] == "/" and "/." not in text) else os.path.abspath(text)
+    )
 
 
 def reading(location: Location) -> io.BufferedReader:

@@ -8,6 +8,7 @@ import pytest
 import tensorflow_datasets as tfds
 
 import shardsmith
+from examples import sample_data
 from shardsmith.cli.main import main
 
 hypothesis.settings.register_profile(
@@ -33,6 +34,12 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    """A folder for each of the five jobs, by its name."""
+    return sample_data.write_all(tmp_path_factory.mktemp("samples"))
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ class OneOf(_Group):
         return None
 
     def _as_one_move(self, scene: Scene, draw: Draw, picks: tf.Tensor) -> Move | None:
-        """Steps that all end at one size can share a batch, though none alone has a fixed result."""
+        """Steps that all end at one size can share a batch, though each touches only a part."""
         moves = [
             s.move(scene, draw.fork()) for s in self.steps if isinstance(s, Geometric) and s.p == 1
         ]

@@ -10,7 +10,7 @@ _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
 class Draw:
-    """Random numbers for a batch. Each call gives new ones, with a separate draw for each example."""
+    """Random numbers for a batch: new ones at each call, and separate ones for each example."""
 
     def __init__(self, keys: tf.Tensor) -> None:
         self.keys, self._calls = keys, 0

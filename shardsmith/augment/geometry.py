@@ -15,6 +15,7 @@ from shardsmith.augment.warp import Matrix, Size, Waves, Window
 from shardsmith.errors import DataError, shown
 
 _WAVES = 4
+_CORNERS = ((0, 0), (1, 0), (0, 1), (1, 1))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -174,7 +175,9 @@ class ResizedCrop(_ToSize):
 
     def move(self, scene: Scene, draw: Draw) -> Move:
         area = draw.uniform(*self.area)
-        ratio = tf.exp(draw.uniform(*map(math.log, self.ratio))) / _aspect(scene)
+        ratio = tf.exp(draw.uniform(math.log(self.ratio[0]), math.log(self.ratio[1]))) / _aspect(
+            scene
+        )
         is_whole = draw.uniform() >= self._chance
         height, width = (
             tf.where(is_whole, 1.0, tf.minimum(tf.sqrt(side), 1))
@@ -208,9 +211,7 @@ class Affine(Geometric):
         self.zoom = self._range(zoom, centre=1, above=1e-3)
 
     def move(self, scene: Scene, draw: Draw) -> Move:
-        angle, slant = (
-            draw.uniform(*map(math.radians, each)) for each in (self.rotate, self.shear)
-        )
+        angle, slant = (draw.uniform(*each) * (math.pi / 180) for each in (self.rotate, self.shear))
         zoom, aspect = draw.uniform(*self.zoom), _aspect(scene)
         cos, sin, lean = tf.cos(angle) / zoom, tf.sin(angle) / zoom, tf.tan(slant)
         linear = [[cos, sin * aspect], [(lean * cos - sin) / aspect, cos + lean * sin]]
@@ -230,7 +231,7 @@ class Perspective(Geometric):
         self.amount = amount
 
     def move(self, scene: Scene, draw: Draw) -> Move:
-        corners = draw.uniform(-self.amount, self.amount, (4, 2)) + [[0, 0], [1, 0], [0, 1], [1, 1]]
+        corners = draw.uniform(-self.amount, self.amount, (4, 2)) + _CORNERS
         origin, down, across, far = tf.unstack(
             tf.concat([corners, corners[..., :1] * 0 + 1], 2), axis=1
         )

@@ -107,7 +107,7 @@ class Targets:
         return first
 
     def _is_listed(self, place: Place, boxes: Place) -> bool:
-        """Whether a feature has an entry for each box: it is in their record, and that has no raster."""
+        """Whether a feature in the boxes' record has an entry for each box."""
         rasters = [
             at for name, kind in self.kinds.items() if kind in RASTERS for at in self._places[name]
         ]
@@ -185,7 +185,8 @@ class Targets:
             or (is_raster and not isinstance(given, tf.Tensor))
         ):
             raise DataError(
-                f"Target {name!r} is {given.dtype.name} of shape {given.shape}. As {kind}, each example must be {wanted}. "
+                f"Target {name!r} is {given.dtype.name} of shape {given.shape}. "
+                f"As {kind}, each example must be {wanted}. "
                 "Examples of different sizes are augmented before they are batched."
             )
         dense = given.to_tensor() if isinstance(given, tf.RaggedTensor) else given

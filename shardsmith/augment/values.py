@@ -36,7 +36,7 @@ class _OnGrids(_ByAmount):
     def _check(self, name: str, values: tf.Tensor) -> None:
         if not values.dtype.is_floating:
             raise DataError(
-                f"{self.name} would round {name!r}, which is {values.dtype.name}. Cast it to floats."
+                f"{self.name} would round {name!r}, which is {values.dtype.name}. Make it float."
             )
 
 
@@ -205,7 +205,8 @@ class Normalize(Step):
     def _check(self, name: str, values: tf.Tensor) -> None:
         if {self.mean.size, self.deviation.size} - {1, values.shape[-1]}:
             raise DataError(
-                f"Normalize: {name!r} has {values.shape[-1]} channels. Give one number, or one for each."
+                f"Normalize: {name!r} has {values.shape[-1]} channels. "
+                "Give one number, or one for each."
             )
 
     def _stored(self, values: tf.Tensor, scale: Any, dtype: tf.DType) -> tf.Tensor:

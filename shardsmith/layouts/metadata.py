@@ -61,10 +61,11 @@ def candidates(listing: Listing, options: Options, used: Iterable[File]) -> list
         return [Candidate(os.fspath(options.metadata) if is_file else tables[0].location, tables)]
     taken = {file.location for file in used}
     siblings = collections.defaultdict(list)
-    for file in listing.files:
+    for file in listing.with_suffix({*TABLE_SUFFIXES, ".txt"}):
         stem = posixpath.splitext(posixpath.basename(file.name))[0].lower()
-        is_list = file.suffix == ".txt" and (stem in SPLIT_WORDS or _USUAL_NAMES.search(stem))
-        if (file.suffix in TABLE_SUFFIXES or is_list) and file.location not in taken:
+        if (
+            file.suffix != ".txt" or stem in SPLIT_WORDS or _USUAL_NAMES.search(stem)
+        ) and file.location not in taken:
             siblings[(file.split and file.suffix) or without_split_words(file.name)].append(file)
     groups = sorted(siblings.values(), key=lambda files: files[0].name.count("/"))
     return [Candidate(_glob_of(files), _with_splits(files)) for files in groups[:_MOST_CANDIDATES]]
@@ -146,6 +147,12 @@ def _begins_with_data(raw: WholeTable, names: pd.Series, views: list[joins.View]
         return True
     if len(top) > 1 and [[*cells] for cells in top.values()] == [[str(n)] for n in range(len(top))]:
         return False  # What pandas writes for columns with no names.
+    if any(
+        joins.is_key_name(cell) and not re.search(r"\d", cell)
+        for cells in top.values()
+        for cell in cells
+    ):
+        return False
     try:
         key = joins.find_key(names, keys, views)
     except DataError:
@@ -153,7 +160,7 @@ def _begins_with_data(raw: WholeTable, names: pd.Series, views: list[joins.View]
     column = key.column if key else next(iter(keys))
     cells = joins.tidy(keys[column][:2])
     if key and len(joins.pair_up(key.view.keys(names, cells[:1]), top[column])):
-        return not joins.is_key_name(cells.iloc[0]) or bool(re.search(r"\d", cells.iloc[0]))
+        return True
     shapes = {re.sub(r"\d+", "0", cell) for cell in cells}
     return len(top[column]) == 1 and len(shapes) == 1 and "0" in shapes.pop()
 

@@ -55,18 +55,19 @@ class _Collator:
 def _padded(items: list[Any], rule: Rule) -> dict[str, np.ndarray]:
     rank = len(rule.sizes)
     blocks = [block for row, item in enumerate(items) for block in _blocks(item, (row,), rule)]
-    sizes = []
+    sizes: list[Any] = []
     for axis, (size, multiple) in enumerate(zip(rule.sizes, rule.multiples, strict=True)):
         longest = max((each.size_on(axis) for each in blocks), default=0)
         if size is not None and longest > size:
             raise DataError(rule.too_long(axis))
         sizes.append(size or round_up(longest, multiple))
     shape = (len(items), *sizes)
-    padded = np.full((*shape, *rule.leaf.shape[rank:]), rule.value, rule.leaf.dtype)  # type: ignore[arg-type]
+    inner: Any = rule.leaf.shape[rank:]
+    padded = np.full((*shape, *inner), rule.value, rule.leaf.dtype)
     mask = np.zeros(shape, bool)
     lengths = [np.zeros(shape[: axis + 1], np.int64) for axis in range(rank)]
     for block in blocks:
-        window = (*block.at, *map(slice, block.sizes))
+        window: Any = (*block.at, *map(slice, block.sizes))
         for axis, size in enumerate(block.sizes, len(block.at) - 1):
             lengths[axis][window[: axis + 1]] = size
         if block.values is not None and all(block.sizes):

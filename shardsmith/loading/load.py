@@ -184,7 +184,8 @@ def _check(
 def _supervised_keys(info: Any, as_supervised: bool | Sequence[Any]) -> Sequence[Any] | None:
     if as_supervised is True and not info.supervised_keys:
         raise DataError(
-            f"{info.name} has no supervised keys. Give them here, as in as_supervised=('text', 'label')."
+            f"{info.name} has no supervised keys. "
+            "Give them here, as in as_supervised=('text', 'label')."
         )
     if isinstance(as_supervised, str):
         raise DataError(f"as_supervised takes a pair of keys, as in ({as_supervised!r}, 'label').")

@@ -97,7 +97,7 @@ class Lookup:
             )
         if len(twins := keys[keys.duplicated()].unique()):
             raise DataError(
-                f"{self._key!r} has keys more than once: {sample(twins.tolist())}. Keep one of each."
+                f"{self._key!r} has keys twice: {sample(twins.tolist())}. Keep one of each."
             )
         if isinstance(default, Mapping) and default.keys() != set(frame):
             raise DataError(f"default needs a value for each of {sample(frame)}, and for no other.")
@@ -121,7 +121,7 @@ class Lookup:
         wanted = "text" if self._rows.key_dtype == tf.string else "integers"
         if not (keys.dtype == tf.string if wanted == "text" else keys.dtype.is_integer):
             raise DataError(
-                f"{feature!r} is {keys.dtype.name}, and the lookup's keys are {wanted}. Convert one."
+                f"{feature!r} is {keys.dtype.name}, and the keys are {wanted}. Convert one."
             )
         rows = self._rows.lookup(tf.cast(keys, self._rows.key_dtype))
         checks = []

@@ -87,7 +87,8 @@ def ragged_batch(
             isinstance(spec, tf.TensorSpec) and spec.shape.rank is None
         ):
             raise DataError(
-                f"Feature {name_of(place)!r} is sparse, or of unknown rank. Make it dense, and use tf.ensure_shape."
+                f"Feature {name_of(place)!r} is sparse, or of unknown rank. "
+                "Make it dense, and use tf.ensure_shape."
             )
     if buckets is None and bucket_by is None:
         return dataset.ragged_batch(batch_size, drop_remainder)
@@ -162,7 +163,7 @@ def _padded(batch: Any, rule: Rule) -> dict[str, tf.Tensor]:
     def dense(ragged: Any, value: Any, axes: int, inner: Sequence[int | None] = ()) -> tf.Tensor:
         if axes:
             shape = [tf.cast(size, tf.int64) for size in (-1, *sizes[:axes], *[-1] * len(inner))]
-            ragged = ragged.to_tensor(tf.constant(value, ragged.dtype), tf.stack(shape))
+            ragged = ragged.to_tensor(tf.constant(value, ragged.dtype), shape=tf.stack(shape))
         result = tf.reverse(ragged, [*range(axes + 1)]) if rule.left else ragged
         result.set_shape([count, *rule.sizes[:axes], *inner])
         return result

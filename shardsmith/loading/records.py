@@ -25,7 +25,7 @@ def built_dataset(name: Any, data_dir: paths.Location | None) -> Any:
         raise DataError(
             f"No dataset {getattr(name, 'name', name)!r} is built in "
             f"{root or tfds.core.utils.file_utils.get_default_data_dir()}. "
-            "Build it with `shardsmith build`, or set data_dir. `shardsmith list` shows what is there."
+            "Build it with `shardsmith build`, or set data_dir."
         )
     return builder
 

@@ -121,11 +121,15 @@ def fitted(value: Any, dtype: np.dtype, what: str) -> Any:
     if dtype.kind in "OSU":
         if isinstance(value, str | bytes | None):
             return value.encode() if isinstance(value, str) else value or b""
-    elif isinstance(value, numbers.Real | np.bool_ | None):
+    elif isinstance(value, int | float | np.number | np.bool_ | None):
         with np.errstate(all="ignore"):
             result = np.array(value or 0).astype(dtype)[()]
         is_exact = dtype.kind in "iub"
-        if int(result) == (value or 0) if is_exact else np.isinf(result) == np.isinf(value or 0):
+        if (
+            int(result) == (value or 0)
+            if is_exact
+            else np.isinf(result) == (abs(value or 0) == np.inf)
+        ):
             return result
     kind = "text" if dtype.kind in "OSU" else dtype.name
     raise DataError(f"{what}, {shown(value)}, does not fit its type, {kind}.")
@@ -142,7 +146,7 @@ def _by_place(option: str, given: Any, leaves: Mapping[Place, Leaf]) -> dict[Pla
 
 def _axes(name: str, option: str, given: Any, leaf: Leaf) -> list[int | None]:
     """One entry for each axis. Those that are left out at the end are None."""
-    sizes = [] if given is None else [given] if np.isscalar(given) else [*given]
+    sizes: list[Any] = [] if given is None else [given] if np.isscalar(given) else [*given]
     sizes = [None if size == -1 else size for size in sizes]
     are_sizes = all(s is None or (isinstance(s, numbers.Integral) and int(s) > 0) for s in sizes)
     if len(sizes) > len(leaf.shape) or not are_sizes:

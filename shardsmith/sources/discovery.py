@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from shardsmith import paths
 from shardsmith.errors import DataError, counted, sample
@@ -18,16 +18,17 @@ _GLOB_PARTS = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]+\]|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-class File(NamedTuple):
+@dataclasses.dataclass(unsafe_hash=True, slots=True)
+class File:
     name: str  # Below the source's folder, with "/" between the parts.
     location: str
     split: str | None = None  # If the user gave one.
     is_named: bool = False  # By the user, as opposed to found in a folder.
     is_outside: bool = False  # Reached through a link that leaves the folder.
+    suffix: str = dataclasses.field(init=False, compare=False)
 
-    @property
-    def suffix(self) -> str:
-        return suffix_of(self.name)
+    def __post_init__(self) -> None:
+        self.suffix = suffix_of(self.name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,7 +85,7 @@ def list_files(source: Any) -> Listing:
         depth = None if "**" in pattern else pattern.count("/")
         fits = re.compile(glob_regex(pattern), re.DOTALL).fullmatch
         if found := [file for file in files_under(str(fixed), depth) if fits(file.name)]:
-            return Listing(str(fixed), [file._replace(is_named=True) for file in found])
+            return Listing(str(fixed), [dataclasses.replace(file, is_named=True) for file in found])
     raise DataError(f"No file matches {source}.")
 
 
@@ -128,11 +129,11 @@ def suffix_of(name: str) -> str:
     return dot + suffix if dot and "/" not in suffix else ""
 
 
-def natural_order(text: str) -> tuple[list[Any], str]:
+def natural_order(text: str) -> str:
     """A sort key that puts `part-2` before `part-10`."""
-    parts: list[Any] = _DIGITS.split(text)
-    parts[1::2] = map(int, parts[1::2])
-    return parts, text
+    parts = _DIGITS.split(text)
+    parts[1::2] = [digits.zfill(18) for digits in parts[1::2]]
+    return "\1".join(parts) + "\0" + text
 
 
 def glob_regex(pattern: str) -> str:
@@ -147,7 +148,9 @@ def _merged(parts: list[tuple[str | None, Listing]]) -> Listing:
     roots = [paths.absolute(listing.root).split("/") for _, listing in parts]
     shared = os.path.commonprefix(roots)
     files = [
-        file._replace(name="/".join([*root[len(shared) :], file.name]), split=split or file.split)
+        dataclasses.replace(
+            file, name="/".join([*root[len(shared) :], file.name]), split=split or file.split
+        )
         for (split, listing), root in zip(parts, roots, strict=True)
         for file in listing.files
     ]

@@ -9,6 +9,7 @@ import pyarrow as pa
 import xxhash
 
 from shardsmith import paths
+from shardsmith.sources.small_files import read_files
 from shardsmith.tasks import Runner, Task, in_groups
 
 # Part of the manifest format: a file's digest is the digest of its blocks' digests.
@@ -56,12 +57,19 @@ def fingerprint_table(name: str, table: pa.Table) -> Fingerprint:
 
 
 def _digest_blocks(blocks: Sequence[tuple[str, int, int]]) -> list[bytes]:
-    return [_digest_block(*block) for block in blocks]
+    locations, starts, sizes = zip(*blocks, strict=True)
+    if any(starts) or max(sizes) > _READ_BYTES:
+        return [_digest_block(*block) for block in blocks]
+    return [
+        digest
+        for group, _ in in_groups(sizes, _READ_BYTES, len(sizes))
+        for digest in map(
+            xxhash.xxh3_128_digest, read_files(locations[group], sizes[group]).to_pylist()
+        )
+    ]
 
 
 def _digest_block(location: str, start: int, size: int) -> bytes:
-    if not start and size < _READ_BYTES:
-        return xxhash.xxh3_128_digest(paths.read_bytes(location))
     digest = xxhash.xxh3_128()
     with paths.reading(location) as stream:
         stream.seek(start)

@@ -14,6 +14,7 @@ from shardsmith.options import Options
 from shardsmith.schema import cells
 from shardsmith.schema.cells import Cell
 from shardsmith.schema.scalars import to_scalars
+from shardsmith.sources.bare_grids import read_bare_grid
 from shardsmith.sources.discovery import suffix_of
 from shardsmith.sources.images import IMAGE_SUFFIXES, Unreadable, stored_values
 from shardsmith.sources.text_files import CR, LF, whole_text
@@ -100,7 +101,11 @@ def _read_esri(text: bytes, header: re.Match[bytes]) -> np.ndarray:
 
 def _read_delimited(text: bytes, options: Options) -> Grid:
     last_line = text[-(1 << 16) :].strip().replace(b"\r", b"\n").rpartition(b"\n")[2]
-    found = _split(text, next((byte for byte in b"\t;|," if byte in last_line), _SPACE))
+    delimiter = next((byte for byte in b"\t;|," if byte in last_line), _SPACE)
+    may_be_bare = not (options.grid_header or options.grid_index or options.header)
+    if may_be_bare and (bare := read_bare_grid(text, delimiter)) is not None:
+        return Grid(bare)
+    found = _split(text, delimiter)
     if not len(found.widths):
         return Grid(np.empty(0))
     starts = arrays.offsets_of(found.widths)

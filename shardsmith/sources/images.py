@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import simplejpeg
 from PIL import ExifTags, Image, ImageOps
 
 from shardsmith.errors import shown
@@ -23,6 +24,7 @@ _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L")
 _WIDE_COLOUR = re.compile(r"(RGB|RGBA|LA);16([BLN])")
 _MODE_OF_CHANNELS = {1: "L", 3: "RGB", 4: "RGBA"}
 _MOST_MASK_COLOURS = 256
+_EXIF_OR_XMP = b"\xff\xe1"  # Begins a JPEG's segment.
 
 
 class Unreadable(Exception):
@@ -43,6 +45,8 @@ class Picture(NamedTuple):
 
 def inspect_image(data: bytes) -> Picture:
     """Decodes the whole file, so that no damage is left for training to find."""
+    if plain := _plain_jpeg(data):
+        return plain
     with _opened(data) as image:
         turn = _orientation(image)
         shape = image.size if turn > 4 else image.size[::-1]
@@ -52,7 +56,7 @@ def inspect_image(data: bytes) -> Picture:
         if verbatim == "png":  # Loading passes over checksums that TensorFlow insists on.
             Image.open(io.BytesIO(data)).verify()
         if verbatim != "bmp":  # Any bytes are pixels, and their number has been checked.
-            image.draft(None, (1, 1))  # Reads all of a JPEG, but skips most of the arithmetic.
+            image.draft(None, (1, 1))
             image.load()
         if image.mode == "F" or (image.mode == "I" and not _fits_16_bits(image)):
             raise Unreadable(
@@ -65,6 +69,25 @@ def inspect_image(data: bytes) -> Picture:
             and image.convert("RGBA").getchannel("A").getextrema()[0] != 255
         )
     return Picture(shape, len(data), channels, is_wide, is_transparent, verbatim)
+
+
+def _plain_jpeg(data: bytes) -> Picture | None:
+    """The usual file, at half the cost of Pillow and without the GIL. None for any other."""
+    if not data.startswith(b"\xff\xd8") or not data.endswith(b"\xff\xd9"):
+        return None
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+        if height * width > MAX_PIXELS or colours not in ("YCbCr", "Gray"):
+            return None
+        if _EXIF_OR_XMP in data:
+            with _opened(data) as image:
+                if _orientation(image) != 1:
+                    return None
+        # At the smallest scale, all of the file is read but most of the arithmetic skipped.
+        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1)
+    except (ValueError, KeyError):
+        return None
+    return Picture((height, width), len(data), 1 if colours == "Gray" else 3, False, False, "jpeg")
 
 
 def inspect_mask(data: bytes) -> Picture:

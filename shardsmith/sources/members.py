@@ -19,12 +19,14 @@ from shardsmith.sources import images
 from shardsmith.sources.discovery import File
 from shardsmith.sources.grids import read_grid
 from shardsmith.sources.images import Picture, Unreadable
+from shardsmith.sources.small_files import read_files
 from shardsmith.tasks import Runner, Task, in_groups
 
 Shape = tuple[int | None, ...]
 Note = Callable[[str], None]
 _FILES_A_TASK = 256
 _BYTES_A_TASK = 16 << 20
+_BYTES_A_READ = 1 << 20
 _MASK_PADDING = 255
 
 
@@ -48,10 +50,10 @@ class Member:
     def inspect(self, files: Sequence[File], run: Runner) -> tuple[list[Any], list[Problem]]:
         """The facts of each file, or None for one that has a problem."""
         locations = [file.location for file in files]
-        guess = paths.size(locations[0]) if locations and paths.exists(locations[0]) else 1
+        sizes = [*map(paths.size, locations)]
         tasks = [
-            Task(functools.partial(self._inspect_all, locations[group]), size)
-            for group, size in in_groups([guess] * len(files), _BYTES_A_TASK, _FILES_A_TASK)
+            Task(functools.partial(self._inspect_all, locations[group], sizes[group]), size)
+            for group, size in in_groups(sizes, _BYTES_A_TASK, _FILES_A_TASK)
         ]
         found = list(itertools.chain(*run(f"Checking {self.name}", tasks)))
         problems = {
@@ -105,10 +107,14 @@ class Member:
         return {
             "location": pa.array([file.location for file in files], arrays.TEXT),
             "format": pa.array(formats, arrays.TEXT),
+            "size": pa.array([facts.size for facts in found], pa.int64()),
             "is_ready": pa.array(map(self._is_ready, found), pa.bool_()),
         }
 
     def load(self, references: pa.Array) -> pa.Array:
+        fields = arrays.fields_of(references)
+        if "tile_row" not in fields and not fields["is_ready"].false_count:
+            return read_files(fields["location"].to_pylist(), fields["size"].to_pylist())
         pixels = functools.lru_cache(maxsize=1)(self._values)  # The tiles of a file come together.
         values: list[Any] = []
         for each in references.to_pylist():
@@ -125,16 +131,23 @@ class Member:
     def _is_encoded(self) -> bool:
         return self.kind != "grid" and self.dtype == np.uint8
 
-    def _inspect_all(self, locations: list[str]) -> list[Picture | GridFacts | str]:
-        return [self._inspect(location) for location in locations]
+    def _inspect_all(
+        self, locations: list[str], sizes: list[int]
+    ) -> list[Picture | GridFacts | str]:
+        if self.kind == "grid":
+            return [self._inspect(location, b"") for location in locations]
+        found: list[Picture | GridFacts | str] = []
+        for group, _ in in_groups(sizes, _BYTES_A_READ, len(sizes)):
+            contents = read_files(locations[group], sizes[group]).to_pylist()
+            found += map(self._inspect, locations[group], contents)
+        return found
 
-    def _inspect(self, location: str) -> Picture | GridFacts | str:
+    def _inspect(self, location: str, data: bytes) -> Picture | GridFacts | str:
         try:
             if self.kind == "grid":
                 values, may_have_header = read_grid(location, self.dtype, self.options)
                 return GridFacts(values.shape, values.nbytes, may_have_header)
-            inspect = images.inspect_mask if self.kind == "mask" else images.inspect_image
-            return inspect(paths.read_bytes(location))
+            return images.inspect_mask(data) if self.kind == "mask" else images.inspect_image(data)
         except Unreadable as error:
             return str(error)
         except DataError as error:

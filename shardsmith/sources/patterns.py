@@ -19,6 +19,7 @@ from shardsmith.sources.split_names import (
     without_split_words,
 )
 
+_FILES_SAMPLED = 500
 _ROLES = (
     *("input", "image", "img", "x", "lr", "noisy", "source"),
     *("label", "mask", "target", "y", "hr", "clean", "output", "gt", "seg", "segmentation"),
@@ -151,6 +152,9 @@ class _Named:
 
 def recognise(files: Sequence[File]) -> dict[str, str] | None:
     """Patterns for names like `input_1.csv` and `label_1.csv`, or `images/` beside `masks/`."""
+    spread = files[:: len(files) // _FILES_SAMPLED | 1]  # An odd step meets alternating roles.
+    if not any(role[0] for role in map(_role, [*spread, *files[:8]]) if role):
+        return None
     found: dict[str, list[tuple[str, str, str]]] = collections.defaultdict(list)
     for file in files:
         if role := _role(file):
