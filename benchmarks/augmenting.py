@@ -1,7 +1,9 @@
 """Augmentation speed, as a training loop sees it."""
 
 import concurrent.futures
+import functools
 import os
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ import numpy as np
 
 from benchmarks import inputs
 from benchmarks.harness import measure, report
-from benchmarks.loading import built, timed_pass
+from benchmarks.loading import bare_records, built, timed_pass
 
 _BATCH = 32
 
@@ -69,10 +71,15 @@ def albumentations(source: Path, _: Path) -> tuple[int, float]:
     cv2.setNumThreads(1)
     images, masks, count = _pairs(source)
 
-    def batch(seed: int) -> list[np.ndarray]:
-        amounts = {"rotate": (-15, 15), "scale": (0.9, 1.1), "translate_percent": (-0.1, 0.1)}
-        steps = [a.HorizontalFlip(), a.Affine(**amounts, border_mode=cv2.BORDER_REFLECT, p=1)]
-        compose = a.Compose(steps, seed=seed)
+    amounts = {"rotate": (-15, 15), "scale": (0.9, 1.1), "translate_percent": (-0.1, 0.1)}
+
+    @functools.cache
+    def steps_of(thread: int) -> Any:
+        affine = a.Affine(**amounts, border_mode=cv2.BORDER_REFLECT, p=1)
+        return a.Compose([a.HorizontalFlip(), affine], seed=0)
+
+    def batch(_: int) -> list[np.ndarray]:
+        compose = steps_of(threading.get_ident())
         done = [compose(image=image, mask=mask) for image, mask in zip(images, masks, strict=True)]
         return [np.stack([each[name] for each in done]) for name in ("image", "mask")]
 
@@ -133,4 +140,10 @@ def grids(folder: Path) -> None:
         "Pairs",
         measure("CSV files parsed in tf.data", from_csv, whole, small),
         measure("shardsmith", from_shards, built(whole), built(small)),
+        measure(
+            "Bare records, unparsed",
+            functools.partial(bare_records, batch_size=_BATCH),
+            built(whole),
+            built(small),
+        ),
     )

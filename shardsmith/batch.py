@@ -70,8 +70,14 @@ class Batch:
         origin = dataclasses.replace(self.origin, numbers=lambda: self.origin.numbers()[rows])
         return dataclasses.replace(self, columns=columns, length=len(rows), origin=origin)
 
+    def with_faults(self, rows: np.ndarray, reasons: list[str], column: str | None = None) -> Self:
+        """Without these rows, and with a problem for each."""
+        return (
+            self.without(rows, self.origin.problems(rows, reasons, column)) if len(rows) else self
+        )
+
     def without(self, rows: np.ndarray, problems: list[Problem]) -> Self:
-        kept = self.take(np.delete(np.arange(self.length), rows))
+        kept = self.take(np.delete(np.arange(self.length), rows)) if len(rows) else self
         return dataclasses.replace(kept, problems=(*self.problems, *problems))
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import datetime
 import math
 import os
 import re
@@ -26,15 +27,21 @@ class Options:
         None, "reading", "GLOB", "which files of a folder to read (default: every table)"
     )
     encoding: str = _option("utf-8", "reading", "NAME", "of text files (default: utf-8)")
-    delimiter: str | None = _option(
-        None, "reading", "CHAR", "between cells (default: found in the first line)"
-    )
+    delimiter: str | None = _option(None, "reading", "CHAR", "between cells (default: found)")
     quoting: bool = _option(
         True, "reading", "", "whether double quotes enclose cells, or are plain text"
     )
     header: bool | None = _option(None, "reading", "", "whether the first line names the columns")
     column_names: Sequence[str] | None = _option(
         None, "reading", "A,B", "names for a file with no header; with header, replaces its names"
+    )
+    skip_rows: int | None = _option(None, "reading", "N", "lines above the header (default: found)")
+    sheet: str | None = _option(None, "reading", "NAME", "of a workbook that has several")
+    decimal: Literal[".", ","] | None = _option(
+        None, "reading", "", "the mark before a number's decimals (default: found)"
+    )
+    date_format: Any = _option(
+        None, "reading", "FORMAT", "of dates, as in %d/%m/%Y; or COLUMN=FORMAT (default: found)"
     )
     bad_rows: Literal["error", "skip"] = _option(
         "error", "reading", "", "whether a bad row stops the build, or is skipped and listed"
@@ -143,11 +150,13 @@ class Options:
             raise DataError(f"delimiter must be one ASCII character, not {self.delimiter!r}.")
         try:
             self.encoding = codecs.lookup(self.encoding).name
-        except LookupError:
+            "a".encode(self.encoding)  # Some codecs are not for text.
+        except (LookupError, ValueError):
             raise DataError(
                 f"encoding {self.encoding!r} is unknown. Usual ones are utf-8, utf-16 and cp1252."
             ) from None
         self._check_joining()
+        _check_date_formats(self.date_format)
         if self.supervised_keys is not None and len(self.supervised_keys) not in (2, 3):
             raise DataError("supervised_keys takes an input, a target and optionally a weight.")
         if self.splits is not None:
@@ -216,7 +225,8 @@ def _check_type(name: str, value: object, annotation: Any) -> None:
     if kind is Literal:
         fits, wanted = value in expected.__args__, " or ".join(map(repr, expected.__args__))
     elif kind is int:
-        fits, wanted = type(value) is int and value > 0, "a whole number above 0"
+        least = int(name != "skip_rows")
+        fits, wanted = type(value) is int and value >= least, f"a whole number from {least} up"
     elif kind is float:
         fits, wanted = type(value) in (int, float), "a number"
     elif kind in (Sequence, Mapping):
@@ -239,6 +249,22 @@ def _size(name: str, value: Any) -> tuple[int, ...] | None:
     if not (found := re.fullmatch(r"([1-9]\d{0,4})(?:[x,]([1-9]\d{0,4}))?", text)):
         raise DataError(f"{name} must be a height and a width, as in 224x160, not {shown(value)}.")
     return int(found[1]), int(found[2] or found[1])
+
+
+def _check_date_formats(given: Any) -> None:
+    for format_ in given.values() if isinstance(given, Mapping) else [given] * (given is not None):
+        try:
+            moment = datetime.datetime(2001, 2, 3, tzinfo=datetime.UTC)
+            is_whole = (
+                datetime.datetime.strptime(moment.strftime(format_), format_).date()
+                == moment.date()
+            )
+        except (ValueError, TypeError, re.error):
+            is_whole = False
+        if not is_whole:
+            raise DataError(
+                f"date_format needs a year, a month and a day, as in %d/%m/%Y, not {shown(format_)}."
+            )
 
 
 def _check_fractions(splits: Mapping[str, float]) -> None:

@@ -28,6 +28,7 @@ class Workspace:
 
     run: Runner
     scratch: Path
+    checks_everything: bool = False  # Even files that the build would skip.
     _numbers: Iterator[int] = dataclasses.field(default_factory=itertools.count)
 
     def new_path(self, prefix: str) -> Path:

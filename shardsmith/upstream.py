@@ -20,6 +20,10 @@ def is_optional(tensor: Any) -> bool:
     return tensor._optional
 
 
+def is_mask(image: Any) -> bool:
+    return image._use_colormap
+
+
 def example_proto(features: Any, example: dict[str, Any]) -> Any:
     """The `tf.train.Example` that TFDS's own encoder makes."""
     return features._example_serializer.get_tf_example(features.encode_example(example))

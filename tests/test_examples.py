@@ -14,7 +14,7 @@ from tests.helpers import REPOSITORY
 
 @pytest.fixture
 def script(monkeypatch, data_dir, capsys):
-    monkeypatch.setenv("TFDS_DATA_DIR", str(data_dir))
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(data_dir))
     monkeypatch.syspath_prepend(REPOSITORY / "examples")
 
     def script(name, *arguments):

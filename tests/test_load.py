@@ -99,7 +99,9 @@ def ids(batches):
     return [n for batch in batches for n in plain(batch["n"])]
 
 
-@pytest.mark.parametrize("split", ["train", "train[7:401]+test[-50%:]", "all", "test[:1]"])
+@pytest.mark.parametrize(
+    "split", ["train", "train[7:401]+test[-50%:]", "all", "test[:1]", "train[75:]"]
+)
 def test_order_and_cardinality(numbers, split):
     batches = shardsmith.load("numbers", split, batch_size=64, data_dir=numbers.data_dir_root)
     expected = [plain(each["n"]) for each in numbers.as_dataset(split=split)]

@@ -98,13 +98,13 @@ def test_nested_sequences_get_one_pad_value():
 
 def test_too_long_is_an_error_unless_cut():
     dataset = nested([[1, 2, 3]], depth=1)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="Feature 'x' is longer"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Feature x is longer"):
         only(padded_batch(dataset, 2, shapes={"x": 2}))
     assert only(padded_batch(dataset, 2, shapes={"x": 2}, truncate=True)) == {"x": [[1, 2]]}
     collate = shardsmith.collate(
         tfds.features.FeaturesDict({"x": tfds.features.Sequence(np.int32)}), shapes={"x": 2}
     )
-    with pytest.raises(DataError, match="Feature 'x' is longer"):
+    with pytest.raises(DataError, match="Feature x is longer"):
         collate([{"x": [1, 2, 3]}])
 
 

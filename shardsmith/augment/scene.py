@@ -115,7 +115,7 @@ def require(condition: Any, message: str) -> None:
     """Refuses now if the answer is known, and otherwise when the graph runs."""
     known = tf.get_static_value(condition) if tf.is_tensor(condition) else condition
     if known is None:
-        tf.Assert(condition, [message])
+        tf.Assert(condition, [message.replace("'", "")])  # It would escape them.
     elif not known:
         raise DataError(message)
 

@@ -17,6 +17,7 @@ from shardsmith.builders import changes
 from shardsmith.builders.config import Config
 from shardsmith.builders.making import Job, describe
 from shardsmith.builders.planning import Plan, make_plan
+from shardsmith.built import data_root
 from shardsmith.errors import DataError
 from shardsmith.layouts.contents import Hook, Layout
 from shardsmith.layouts.finding import Source, find_layout
@@ -60,13 +61,10 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         if isinstance(options.get("file_format"), tfds.core.FileFormat):
             options["file_format"] = options["file_format"].value
         make_options(options)  # A mistake is clearer here than from inside TFDS.
-        self._source, self._keywords, self._downloaded = source, options, 0
+        self._source, self._keywords = source, options
         self._reference_scratch: tempfile.TemporaryDirectory[str] | None = None
         self._reference_plan: Plan | None = None
-        if data_dir:
-            data_dir = os.fspath(paths.as_path(data_dir))
-            if paths.is_remote(data_dir):
-                upstream.teach_scheme(data_dir)
+        data_dir = data_dir and data_root(data_dir)
         super().__init__(data_dir=data_dir, config=config, version=version)
         upstream.remember_arguments(self, source=source, name=name, **options)
 
@@ -103,18 +101,18 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         options = self._options(config, file_format)
         exists = is_published(paths.as_path(self.data_dir))
         if mode.overwrite_dataset or not exists or not self._may_reuse(options, config):
-            source = self._source
-            if source is None:
-                dl_manager = upstream.download_manager(self, download_dir, config)
-                source, self._downloaded = self.source(dl_manager), dl_manager.downloaded_size
-            self._build(source, options, only_if_changed=not mode.overwrite_dataset)
+            self._build(download_dir, config, options, only_if_changed=not mode.overwrite_dataset)
         return None
 
-    def _build(self, source: Source, options: Options, only_if_changed: bool) -> bool:
+    def _build(
+        self, download_dir: Any, config: Any, options: Options, only_if_changed: bool
+    ) -> bool:
         """Returns whether there was anything to do."""
         self.assert_is_not_blocked()
         info = upstream.blank_info(self)
-        info.download_size = self._downloaded
+        if (source := self._source) is None:
+            dl_manager = upstream.download_manager(self, download_dir, config)
+            source, info.download_size = self.source(dl_manager), dl_manager.downloaded_size
         job = Job(source, self._layout(source, options), options, info, self._hook is not None)
         has_built = job.run(paths.as_path(self.data_dir), only_if_changed)
         if not has_built:

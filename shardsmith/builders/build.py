@@ -8,8 +8,10 @@ from typing import Any
 
 import tensorflow_datasets as tfds
 
+from shardsmith import paths
 from shardsmith.builders.base import ColumnarBuilder
 from shardsmith.builders.kinds import AnyBuilder
+from shardsmith.builders.recipes import Recipe, is_recipe
 from shardsmith.errors import DataError
 from shardsmith.layouts.finding import Source
 from shardsmith.sources import archives
@@ -26,7 +28,8 @@ def build(
 
     Args:
         source: A file, a folder, an archive, a glob, a list of those, a pandas DataFrame or an
-            Arrow table; or a mapping from split names to any of these.
+            Arrow table; a mapping from split names to any of these; a `.toml` recipe; or the name
+            of a dataset in the catalog.
         name: What `tfds.load` will call it. By default, the name of the file or folder.
         data_dir: Where TFDS keeps datasets. By default, `~/tensorflow_datasets`.
         **options: See docs/options.md.
@@ -45,17 +48,49 @@ def build(
 def builder_for(
     source: Source, name: str | None, data_dir: Any, options: dict[str, Any]
 ) -> ColumnarBuilder:
-    name = _name_of(source) if name is None else name
+    recipe = as_recipe(source, name, options)
+    if _is_in_catalog(recipe.source):
+        if recipe.name not in (None, recipe.source):
+            raise DataError(f"{recipe.source} keeps its name. Set data_dir to build another copy.")
+        return tfds.builder_cls(recipe.source)(data_dir=data_dir, **recipe.options)
+    name = name_of(recipe.source) if recipe.name is None else recipe.name
     _check_name(name)
-    return AnyBuilder(source, name=name, data_dir=data_dir, **options)
+    return AnyBuilder(recipe.source, name=name, data_dir=data_dir, **recipe.options)
 
 
-def refresh(builder: ColumnarBuilder) -> bool:
+def as_recipe(source: Source, name: str | None, options: dict[str, Any]) -> Recipe:
+    """What is given here overrides what a recipe's file says."""
+    if not is_recipe(source):
+        return Recipe(source, name, options)
+    stored = Recipe.read(str(source))
+    return Recipe(stored.source, name or stored.name or name_of(source), stored.options | options)
+
+
+def refresh(builder: ColumnarBuilder, manual_dir: str | None = None) -> bool:
     """Returns whether there was anything to do."""
-    return builder._build(builder._source, builder._options(), only_if_changed=True)
+    config = tfds.download.DownloadConfig(manual_dir=manual_dir)
+    return builder._build(None, config, builder._options(), only_if_changed=True)
 
 
-def _name_of(source: Source) -> str:
+def free_name(name: str) -> str:
+    """`name`, or one like it if `tfds.load(name)` would open another dataset."""
+    taken = set(tfds.list_builders(with_community_datasets=False))
+    ours = {cls.name for cls in _subclasses(ColumnarBuilder)}
+    candidates = itertools.chain(
+        [name], (f"my_{name}{number or ''}" for number in itertools.count())
+    )
+    return next(each for each in candidates if each not in taken - ours)
+
+
+def _is_in_catalog(source: Source) -> bool:
+    is_name = isinstance(source, str) and not paths.exists(source)
+    return is_name and any(
+        cls.name == source and cls.__module__.startswith("shardsmith.datasets")
+        for cls in _subclasses(ColumnarBuilder)
+    )
+
+
+def name_of(source: Source) -> str:
     if not isinstance(source, str | os.PathLike):
         raise DataError("This source has no name of its own. Set name.")
     path = Path(source).expanduser().resolve()
@@ -78,18 +113,11 @@ def _check_name(name: str) -> None:
             f"{name!r} cannot name a dataset: use lower-case letters, digits and '_', "
             f"as in {_as_name(name)!r}."
         )
-    taken = tfds.list_builders(with_community_datasets=False)
-    if name in taken and not _is_ours(name):
-        candidates = (f"my_{name}{number or ''}" for number in itertools.count())
-        free = next(candidate for candidate in candidates if candidate not in taken)
+    if (free := free_name(name)) != name:
         raise DataError(
             f"TFDS has its own dataset named {name!r}, and tfds.load would open that one. "
             f"Set name to a free one, such as {free!r}."
         )
-
-
-def _is_ours(name: str) -> bool:
-    return any(cls.name == name for cls in _subclasses(ColumnarBuilder))
 
 
 def _subclasses(cls: Any) -> list[Any]:

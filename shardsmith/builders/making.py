@@ -136,8 +136,8 @@ class Job:
 def describe(info: Any, plan: Plan, options: Options) -> None:
     upstream.set_features(info, plan.schema.features())
     info.as_proto.disable_shuffling = not options.shuffle
-    if options.supervised_keys:
-        upstream.set_supervised_keys(info, tuple(options.supervised_keys))
+    if plan.supervised_keys:
+        upstream.set_supervised_keys(info, plan.supervised_keys)
     if most := options.max_examples_per_split:
         trial = f"A trial: at most {most:,} examples of each split."
         info.as_proto.description = f"{trial}\n\n{info.description}".strip()

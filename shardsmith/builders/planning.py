@@ -12,9 +12,11 @@ from shardsmith.errors import DataError, Problem, sample, suggestion
 from shardsmith.layouts.contents import Contents
 from shardsmith.layouts.scanning import CheckedPiece, Scan, Scanned, scan
 from shardsmith.layouts.splitting import Fractions
+from shardsmith.names import lookalikes, resolved, with_resolved_keys
 from shardsmith.options import Options
-from shardsmith.schema.inference import Inference
+from shardsmith.schema.inference import Inference, Inferred
 from shardsmith.schema.schema import Schema
+from shardsmith.schema.types import is_label
 from shardsmith.sources.split_names import in_usual_order
 from shardsmith.tasks import Workspace
 
@@ -53,6 +55,7 @@ class Plan:
     schema: Schema
     parts: list[Part]
     counts: dict[str, int]  # Examples in each split.
+    supervised_keys: tuple[str, ...]
     contents: Contents
 
 
@@ -69,20 +72,24 @@ def make_plan(contents: Contents, options: Options, workspace: Workspace) -> Pla
         for split in contents.pieces
     }
     found = scan(pieces, fractions, options.bad_rows == "skip", workspace)
+    declared = with_resolved_keys(declared, [*found.profile.fields, *found.left_out])
+    columns = columns and [resolved(name, found.profile.fields) for name in columns]
     _check_columns(found, [*declared, *(columns or ())], contents.notes)
     if columns:
         found.profile.fields = {name: found.profile.fields[name] for name in columns}
     known = declared | {name: loader.feature for name, loader in contents.loaders.items()}
     kept = {name: known[name] for name in found.profile.fields if name in known}
     schema = Schema(Inference(contents.notes.append).table(found.profile, kept), contents.loaders)
-    for name in options.supervised_keys or ():
+    contents.notes += _lookalike_classes(schema.table, "")
+    keys = tuple(resolved(name, [*schema.features()]) for name in options.supervised_keys or ())
+    for name in keys:
         if name not in schema.features():
             hint = suggestion(name, schema.features())
             raise DataError(f"supervised_keys: there is no feature {name!r}. {hint}")
     parts, counts = _place(found.pieces, fractions, options.max_examples_per_split)
     contents.skipped += found.problems
     contents.skipped_count += found.problem_count
-    return Plan(schema, parts, counts, contents)
+    return Plan(schema, parts, counts, keys, contents)
 
 
 def _fractions(contents: Contents, options: Options, key: str | None) -> dict[str, Fractions]:
@@ -105,6 +112,11 @@ def _check_columns(found: Scan, named: list[str], notes: list[str]) -> None:
         if name not in known:
             reason = f"the options name this column, but no file has it. {suggestion(name, known)}"
             raise DataError(Problem(next(iter(found.columns_of_file)), reason, line=1, column=name))
+    for twins in lookalikes(found.profile.fields):
+        if not any(each.issuperset(twins) for each in found.columns_of_file.values()):
+            files = {name: file for file, names in found.columns_of_file.items() for name in names}
+            reason = f"{files[twins[0]]} spells this column {twins[0]!r}. Give both one spelling."
+            raise DataError(Problem(files[twins[1]], reason, line=1, column=twins[1]))
     lacking = collections.defaultdict(list)
     for file, names in found.columns_of_file.items():
         if absent := tuple(name for name in found.profile.fields if name not in names):
@@ -112,6 +124,18 @@ def _check_columns(found: Scan, named: list[str], notes: list[str]) -> None:
     for absent, files in lacking.items():
         others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
         notes.append(f"No {sample(absent)} in {files[0]}{others}: the values there are missing.")
+
+
+def _lookalike_classes(node: Inferred, path: str) -> Iterator[str]:
+    if node.items is not None:
+        yield from _lookalike_classes(node.items, path)
+    for name, field in node.fields.items():
+        yield from _lookalike_classes(field, f"{path}/{name}" if path else name)
+    if is_label(node.feature) and (groups := lookalikes(node.feature.names)):
+        yield (
+            f"{path!r} has classes that differ only by case, spaces or Unicode form: "
+            f"{sample(groups, 5)}. Mend them if they are one class."
+        )
 
 
 def _place(

@@ -18,12 +18,30 @@ def add_option_flags(parser: argparse.ArgumentParser) -> None:
         group = groups[title] = groups.get(title) or parser.add_argument_group(title)
         settings = {"dest": name, "default": argparse.SUPPRESS, **_parsing(name, field)}
         spellings = [f"--{name.replace('_', '-')}", *(["--beam"] if name == "beam_options" else [])]
-        group.add_argument(*spellings, help=field.metadata["help"], **settings)
+        group.add_argument(*spellings, help=field.metadata["help"].replace("%", "%%"), **settings)
         if value_type(field.type) is bool:
             negation = f"--no-{name.replace('_', '-')}"
             group.add_argument(negation, dest=name, action="store_false", default=argparse.SUPPRESS)
         if "_" in name:  # As TFDS spells its flags.
             group.add_argument(f"--{name}", help=argparse.SUPPRESS, **settings)
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    explanation = "files, a folder, an archive, a glob or a .toml recipe"
+    parser.add_argument("source", metavar="SOURCE", nargs="+", help=explanation)
+
+
+def source_from(parsed: argparse.Namespace) -> Any:
+    return parsed.source[0] if len(parsed.source) == 1 else parsed.source
+
+
+def add_name_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--name", help="of the dataset (default: that of the file or folder)")
+
+
+def add_dataset(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="of a built dataset")
+    add_data_dir_flag(parser)
 
 
 def add_data_dir_flag(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +64,8 @@ def _parsing(name: str, field: Any) -> dict[str, Any]:
     settings: dict[str, Any] = {"metavar": field.metadata["metavar"]}
     if kind is Mapping:
         return {**settings, "action": _Merge, "type": _MAPPINGS.get(name, _pairs)}
+    if name == "date_format":
+        return {**settings, "type": lambda text: _pairs(text) if "=" in text else text}
     if expected == Sequence[str]:
         return {**settings, "type": _names}
     return {**settings, "type": kind if kind in (int, float) else str}

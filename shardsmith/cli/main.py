@@ -2,15 +2,16 @@
 
 import argparse
 import contextlib
+import importlib
 import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
 
-from shardsmith.cli import build
+from shardsmith.cli import build, check, init, verify
 from shardsmith.errors import DataError
 
-_COMMANDS = {"build": build}
+_COMMANDS = {"build": build, "check": check, "init": init, "verify": verify}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -26,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.set_defaults(run=module.run)
     parsed = parser.parse_args(arguments)
     try:
+        importlib.import_module("shardsmith.datasets")
         with _printing_notices():
             return parsed.run(parsed)
     except (DataError, OSError) as error:

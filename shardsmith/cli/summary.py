@@ -6,14 +6,15 @@ from typing import Any
 
 from shardsmith import paths
 from shardsmith.errors import counted
-from shardsmith.schema.types import describe
-from shardsmith.shards.manifest import FILE_NAME, Manifest
 
 _MOST_FEATURES = 30
 _MOST_SKIPPED = 5
 
 
 def of_dataset(builder: Any, with_data_dir: bool) -> str:
+    from shardsmith.schema.types import describe
+    from shardsmith.shards.manifest import FILE_NAME, Manifest
+
     info, manifest = builder.info, Manifest.read(paths.as_path(builder.data_dir))
     splits = {
         name: f"{counted(split.num_examples, 'example')} in {counted(split.num_shards, 'shard')}"
@@ -21,14 +22,18 @@ def of_dataset(builder: Any, with_data_dir: bool) -> str:
     }
     features = {name: describe(feature) for name, feature in info.features.items()}
     sections = {
-        "Splits": _aligned(splits),
-        "Features": _first(_aligned(features), _MOST_FEATURES, len(features), "features.json"),
+        "Splits": aligned(splits),
+        "Features": _first(aligned(features), _MOST_FEATURES, len(features), "features.json"),
         "Notes": manifest.notes,
         f"Skipped {manifest.skipped_count:,}": _first(
             list(map(str, manifest.skipped)), _MOST_SKIPPED, manifest.skipped_count, FILE_NAME
         ),
         "Load it with": [_load_line(builder, with_data_dir)],
     }
+    return in_sections(sections)
+
+
+def in_sections(sections: Mapping[str, list[str]]) -> str:
     return "".join(
         f"\n{title}\n" + "".join(f"  {line}\n" for line in lines)
         for title, lines in sections.items()
@@ -36,7 +41,7 @@ def of_dataset(builder: Any, with_data_dir: bool) -> str:
     ).rstrip()
 
 
-def _aligned(rows: Mapping[str, str]) -> list[str]:
+def aligned(rows: Mapping[str, str]) -> list[str]:
     names = [name if name.isprintable() else repr(name) for name in rows]
     width = min(max(map(len, names), default=0), 40)
     return [f"{name:<{width}}  {text}" for name, text in zip(names, rows.values(), strict=True)]

@@ -11,12 +11,13 @@ import pyarrow as pa
 from shardsmith import arrays
 from shardsmith.errors import DataError, Fault, Problem, counted, sample, suggestion
 from shardsmith.layouts.contents import Contents
+from shardsmith.names import resolved
 from shardsmith.options import Options
 from shardsmith.schema.types import Feature
 from shardsmith.sources.discovery import File
 from shardsmith.sources.members import Member
 from shardsmith.sources.typed import MemoryPiece
-from shardsmith.tasks import Runner, in_groups
+from shardsmith.tasks import Workspace, in_groups
 
 _PIECE_BYTES = 8 << 20
 _PIECE_ROWS = 1024
@@ -50,11 +51,11 @@ class Examples:
         self.is_kept[list(examples)] = False
         self.contents.skipped += problems
 
-    def inspect(self, member: Member, files: list[File], run: Runner) -> list[Any]:
+    def inspect(self, member: Member, files: list[File], workspace: Workspace) -> list[Any]:
         """Where the build will stop anyway, files with no row are checked too."""
-        wanted = self.is_kept | (self.options.unmatched == "error")
+        wanted = self.is_kept | (self.options.unmatched == "error" or workspace.checks_everything)
         distinct = list(dict.fromkeys(files[index] for index in np.flatnonzero(wanted)))
-        found, problems = member.inspect(distinct, run)
+        found, problems = member.inspect(distinct, workspace.run)
         facts = list(map(dict(zip(distinct, found, strict=True)).get, files))
         self.strike((index for index, each in enumerate(facts) if each is None), problems)
         self.inspected.append(Inspected(member, files, facts))
@@ -95,12 +96,13 @@ class Examples:
                 list(feature.keys()) if hasattr(getattr(feature, "feature", None), "keys") else []
             )
         known += self.contents.chosen.get("box_columns", [])
+        known += {self.contents.chosen.get("id_column", known[0])} - {*known}
         for name in (
             *(options.features or ()),
             *(options.class_names or ()),
             *(options.columns or ()),
         ):
-            if name not in known and name != self.contents.chosen.get("id_column"):
+            if resolved(name, known) not in known:
                 raise DataError(
                     f"The options name {name!r}, which is no column. {suggestion(name, known)}"
                 )

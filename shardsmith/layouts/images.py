@@ -50,7 +50,7 @@ def _open(
     has_table = join.match(examples, files, [], workspace)
     if not has_table:
         _label_by_folder(examples, files, folder_splits)
-    facts = examples.inspect(Member("image", "image", options), files, workspace.run)
+    facts = examples.inspect(Member("image", "image", options), files, workspace)
     key = None
     if has_table:
         shapes = np.array([each.shape if each else (1, 1) for each in facts])

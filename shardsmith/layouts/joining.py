@@ -12,6 +12,7 @@ from shardsmith.errors import DataError, Fault, Problem, counted, sample
 from shardsmith.layouts import boxes, lookups, metadata
 from shardsmith.layouts.contents import Hook
 from shardsmith.layouts.examples import Examples
+from shardsmith.names import resolved
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform
@@ -102,7 +103,7 @@ class Join:
         examples, table, key = self._examples, self._choice.table, self._choice.key.column
         pairs = self._pairs[examples.is_kept[self._pairs.left]].sort_values(["left", "right"])
         owners, rows = pairs.left.to_numpy(), pairs.right.to_numpy()
-        wanted = self._options.columns or table.columns
+        wanted = [resolved(name, table.columns) for name in self._options.columns or table.columns]
         names = [
             name for name in table.columns if name in wanted and name not in (key, *self._corners)
         ]

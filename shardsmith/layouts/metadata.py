@@ -1,6 +1,7 @@
 """Chooses, among the tables that lie with some files, the one that describes them."""
 
 import collections
+import contextlib
 import dataclasses
 import os
 import posixpath
@@ -19,7 +20,7 @@ from shardsmith.sources import joins, typed
 from shardsmith.sources.discovery import File, Listing, suffix_of
 from shardsmith.sources.images import IMAGE_SUFFIXES
 from shardsmith.sources.split_names import SPLIT_WORDS, split_named_by, without_split_words
-from shardsmith.sources.tables import TABLE_SUFFIXES, TYPED_SUFFIXES, Table
+from shardsmith.sources.tables import TABLE_SUFFIXES, TYPED_SUFFIXES, Table, open_tables
 from shardsmith.tasks import Workspace
 
 _MOST_CANDIDATES = 12
@@ -111,7 +112,10 @@ def is_split_list(choice: Choice) -> bool:
 
 def plain_options(options: Options, **changes: Any) -> Options:
     """For a table that the options on layout do not describe."""
-    kept = {name: getattr(options, name) for name in ("encoding", "features", "class_names")}
+    kept = {
+        name: getattr(options, name)
+        for name in ("encoding", "decimal", "date_format", "features", "class_names")
+    }
     return Options(**kept | changes)
 
 
@@ -127,7 +131,9 @@ def _matched(
     is_text = first.rows is None and suffix_of(first.location) not in TYPED_SUFFIXES
     if is_text and options.header is None and options.column_names is None:
         raw = dataclasses.replace(options, header=False, features=None, class_names=None)
-        if _begins_with_data(WholeTable.read([first], raw, None, workspace), names, views):
+        if (cells := _first_cells(first, raw, workspace)) and _begins_with_data(
+            cells, names, views
+        ):
             options = dataclasses.replace(options, header=False)
     table = WholeTable.read(candidate.tables, options, hook, workspace)
     keys = table.keys()
@@ -139,9 +145,19 @@ def _matched(
     return Choice(candidate, table, key, options.header is not False)
 
 
-def _begins_with_data(raw: WholeTable, names: pd.Series, views: list[joins.View]) -> bool:
+def _first_cells(table: Table, options: Options, workspace: Workspace) -> dict[str, pd.Series]:
+    """The first rows as they are written. Nothing, if they do not make a plain table."""
+    with contextlib.suppress(DataError):
+        ((piece, *_),) = open_tables([table], options, workspace)
+        if (batch := piece.read()).length and not batch.problems:
+            return {name: joins.texts(each.values) for name, each in batch.columns.items()}
+    return {}
+
+
+def _begins_with_data(
+    keys: dict[str, pd.Series], names: pd.Series, views: list[joins.View]
+) -> bool:
     """Whether the first row is like the rest: a file's name or id stands where a header would."""
-    keys = raw.keys()
     top = {name: joins.tidy(values[:1]) for name, values in keys.items()}
     if any(suffix_of(cell) in IMAGE_SUFFIXES for cells in top.values() for cell in cells):
         return True

@@ -66,9 +66,7 @@ def _open(
     lead = next((name for name in chosen if "{id}" in chosen[name]), None)
     views = [joins.View(None), *([joins.View(patterns.id_regex(chosen[lead]))] if lead else [])]
     has_table = join.match(examples, groups.files[lead or members[0].name], views, workspace)
-    found = [
-        examples.inspect(member, groups.files[member.name], workspace.run) for member in members
-    ]
+    found = [examples.inspect(member, groups.files[member.name], workspace) for member in members]
     shapes = [
         np.array([(*each.shape, 1)[:2] if each else (1, 1) for each in facts]) for facts in found
     ]

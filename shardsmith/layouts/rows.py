@@ -35,6 +35,7 @@ def open_rows(
     contents = Contents({}, declared_features(options), options.columns, notes=[*notes])
     for table, pieces in zip(tables, open_tables(tables, options, workspace), strict=True):
         contents.pieces.setdefault(table.split or "train", []).extend(pieces)
+        contents.notes += [n for n in getattr(pieces[0], "notes", ()) if n not in contents.notes]
     if hook is None:
         return contents
     return transformed(contents, hook, options.bad_rows == "skip", workspace)

@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from shardsmith import arrays
 from shardsmith.batch import Batch, Column, Notation, Origin, Piece
-from shardsmith.errors import DataError, Problem
+from shardsmith.errors import DataError, Problem, shown
 from shardsmith.layouts.splitting import Fractions
+from shardsmith.names import resolved, with_resolved_keys
+from shardsmith.schema import cells
 from shardsmith.schema.conform import apply_declared
 from shardsmith.schema.profile import Profile, profile_columns
 from shardsmith.schema.types import Feature
@@ -30,6 +32,7 @@ class CheckedPiece:
     piece: Piece
     declared: dict[str, Feature]
     wanted: Sequence[str] | None  # Columns.
+    without_text: Sequence[str] = ()  # Columns in which a cell of text is a stray.
 
     @property
     def size(self) -> int:
@@ -42,10 +45,25 @@ class CheckedPiece:
     def read(self) -> Batch:
         batch = self.piece.read()
         if self.wanted is not None:
-            columns = {name: batch.columns[name] for name in self.wanted if name in batch.columns}
+            wanted = [resolved(name, batch.columns) for name in self.wanted]
+            columns = {name: batch.columns[name] for name in wanted if name in batch.columns}
             left_out = tuple(batch.columns.keys() - columns.keys())
             batch = dataclasses.replace(batch, columns=columns, left_out=left_out)
-        return apply_declared(batch, self.declared)
+        for name in self.without_text:
+            if name in batch.columns and batch.columns[name].notation is Notation.CELL:
+                batch = _without_strays(batch, name)
+        return apply_declared(batch, with_resolved_keys(self.declared, batch.columns))
+
+
+def _without_strays(batch: Batch, name: str) -> Batch:
+    values = batch.columns[name].values
+    rows = np.flatnonzero(cells.classify(values) == cells.Cell.TEXT)
+    reasons = [
+        f"{shown(text)} would turn the whole column into text. Mend it, remove the row if it "
+        "holds units or totals, or make the column text in features."
+        for text in values.take(rows).to_pylist()
+    ]
+    return batch.with_faults(rows, reasons, name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,6 +139,13 @@ def scan(
             if not skip_bad_rows and total.problem_count >= _PROBLEMS_BEFORE_STOPPING:
                 stopped_early = True
                 break
+    strays = [name for name, field in total.profile.fields.items() if field.has_strays]
+    if strays and not stopped_early and not order[0][1].without_text:
+        stricter = {
+            split: [dataclasses.replace(each, without_text=strays) for each in pieces[split]]
+            for split in pieces
+        }
+        return scan(stricter, fractions, skip_bad_rows, workspace)
     if total.problems and not skip_bad_rows:
         raise DataError.listing(total.problems, opening="At least " if stopped_early else "")
     if total.problems and not total.profile.present:
@@ -142,6 +167,8 @@ def _scan(
         max(piece.size, sum(column.values.nbytes for column in batch.columns.values())),
         counts,
     )
-    profile = profile_columns(dict(batch.columns), batch.length, piece.declared)
+    profile = profile_columns(
+        dict(batch.columns), batch.length, with_resolved_keys(piece.declared, batch.columns)
+    )
     problems = sorted(batch.problems, key=lambda problem: problem.line or problem.row or 0)
     return found, profile, problems, batch.left_out

@@ -9,6 +9,7 @@ import pyarrow as pa
 from shardsmith import arrays
 from shardsmith.batch import Batch
 from shardsmith.errors import DataError, Problem, suggestion
+from shardsmith.names import resolved
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
@@ -25,7 +26,7 @@ class Fractions:
         name = self.key or next((name for name in batch.columns if name.lower() == "id"), None)
         if name is None:
             return None
-        if name not in batch.columns:
+        if (name := resolved(name, batch.columns)) not in batch.columns:
             reason = f"there is no such column to split by. {suggestion(name, batch.columns)}"
             raise DataError(Problem(batch.origin.file, reason, line=1, column=name))
         keys = batch.columns[name].values
@@ -33,7 +34,7 @@ class Fractions:
             reason = "lists and records cannot key a split. Set split_by to a plain column."
             raise DataError(Problem(batch.origin.file, reason, column=name))
         keys = keys if arrays.is_bytes(keys.type) else keys.cast(arrays.TEXT)
-        return _hash(*arrays.string_buffers(keys.fill_null("")))
+        return hashed(*arrays.string_buffers(keys.fill_null("")))
 
     def position_points(self, first: int, count: int) -> np.ndarray:
         """Steps of the golden ratio fill the line so evenly that splits get their exact share."""
@@ -48,7 +49,7 @@ class Fractions:
 
 
 @arrays.kernel
-def _hash(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
+def hashed(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
     """FNV-1a, then SplitMix64's finish. A change here would move users' rows between splits."""
     hashes = np.empty(len(offsets) - 1, np.uint64)
     for row in range(len(hashes)):

@@ -10,6 +10,7 @@ from shardsmith.batch import Batch, Notation, Piece
 from shardsmith.errors import DataError
 from shardsmith.layouts.contents import Contents, Hook
 from shardsmith.layouts.scanning import CheckedPiece, Scan, scan
+from shardsmith.names import with_resolved_keys
 from shardsmith.schema import types
 from shardsmith.schema.inference import Inference
 from shardsmith.schema.profile import Profile
@@ -67,6 +68,7 @@ def transformed(contents: Contents, hook: Hook, skip: bool, workspace: Workspace
 
 def _input_schema(found: Scan, as_text: dict[str, Feature]) -> Schema:
     _widen(found.profile)
+    as_text = with_resolved_keys(as_text, found.profile.fields)
     present = {name: each for name, each in as_text.items() if name in found.profile.fields}
     return Schema(Inference(lambda _: None, finds_labels=False).table(found.profile, present))
 

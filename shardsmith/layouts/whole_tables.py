@@ -13,6 +13,7 @@ from shardsmith.errors import DataError, Fault, Problem, suggestion
 from shardsmith.layouts.contents import Hook
 from shardsmith.layouts.rows import open_rows
 from shardsmith.layouts.scanning import CheckedPiece, scan
+from shardsmith.names import resolved, with_resolved_keys
 from shardsmith.options import Options
 from shardsmith.schema.inference import Inference
 from shardsmith.schema.schema import Schema
@@ -46,7 +47,9 @@ class WholeTable:
         }
         found = scan(pieces, {}, True, workspace)
         declared = {
-            name: each for name, each in contents.declared.items() if name in found.profile.fields
+            name: each
+            for name, each in with_resolved_keys(contents.declared, found.profile.fields).items()
+            if name in found.profile.fields
         }
         schema = Schema(Inference(contents.notes.append).table(found.profile, declared))
         typed, places = [], []
@@ -80,7 +83,7 @@ class WholeTable:
         }
 
     def column_named(self, name: str, option: str) -> str:
-        if name not in self.columns:
+        if (name := resolved(name, self.columns)) not in self.columns:
             reason = f"{option} names a column that is not there. {suggestion(name, self.columns)}"
             raise DataError(Problem(self.file, reason, line=1, column=name))
         return name

@@ -9,6 +9,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from shardsmith import paths
+from shardsmith.built import built_dataset
 from shardsmith.errors import DataError, suggestion
 from shardsmith.loading.padding import (
     bucket_of,
@@ -19,7 +20,7 @@ from shardsmith.loading.padding import (
     ragged_batch,
 )
 from shardsmith.loading.parsing import batch_parser
-from shardsmith.loading.records import built_dataset, read_records, split_info
+from shardsmith.loading.records import read_records, split_info
 from shardsmith.loading.rules import Padding
 from shardsmith.loading.structure import leaves
 

@@ -9,9 +9,9 @@ import pandas as pd
 import tensorflow as tf
 
 from shardsmith import paths
+from shardsmith.built import built_dataset
 from shardsmith.errors import DataError, sample, suggestion
 from shardsmith.loading.padding import mapped
-from shardsmith.loading.records import built_dataset
 from shardsmith.loading.rules import fitted
 from shardsmith.loading.structure import leaves, places_named
 from shardsmith.stored_lookups import read_lookups
@@ -127,7 +127,7 @@ class Lookup:
         checks = []
         if not self._has_default:
             is_unknown = tf.reshape(rows == self._rows.default_value, [-1])
-            message = f"The lookup has no such {feature!r}. Add it, or give a default:"
+            message = f"The lookup has no such {feature}. Add it, or give a default:"
             unknown = tf.boolean_mask(tf.reshape(keys, [-1]), is_unknown)
             checks.append(tf.Assert(tf.size(unknown) == 0, [message, unknown], summarize=8))
         with tf.control_dependencies(checks):

@@ -1,4 +1,4 @@
-"""Finds a built dataset, and reads the serialised records of a split."""
+"""Reads the serialised records of a split."""
 
 import os
 from typing import Any
@@ -6,28 +6,11 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from shardsmith import paths
 from shardsmith.errors import DataError, sample
 
 _CYCLE = _BLOCK = 16  # TFDS's, which give its order.
 _READ_BYTES = 1 << 20
 _SHUFFLE_EXAMPLES, _SHUFFLE_BYTES = 20_000, 256 << 20
-
-
-def built_dataset(name: Any, data_dir: paths.Location | None) -> Any:
-    """The TFDS builder of a dataset that is on disk."""
-    root = data_dir and os.fspath(paths.as_path(data_dir))
-    try:
-        builder = tfds.builder(name, data_dir=root) if isinstance(name, str) else name
-    except (tfds.core.DatasetNotFoundError, ValueError):
-        builder = None
-    if builder is None or not builder.is_prepared():
-        raise DataError(
-            f"No dataset {getattr(name, 'name', name)!r} is built in "
-            f"{root or tfds.core.utils.file_utils.get_default_data_dir()}. "
-            "Build it with `shardsmith build`, or set data_dir."
-        )
-    return builder
 
 
 def split_info(info: Any, split: Any, context: Any = None, evenly: bool = False) -> Any:
@@ -51,7 +34,7 @@ def read_records(
 ) -> tf.data.Dataset:
     """`split` comes from `split_info`."""
     parts = split.file_instructions
-    are_whole = all(part.takes_all for part in parts)
+    are_whole = all(part.takes_all and not part.skip for part in parts)
 
     def read(file: Any, skip: Any, take: Any) -> tf.data.Dataset:
         records = tf.data.TFRecordDataset(file, buffer_size=_READ_BYTES)

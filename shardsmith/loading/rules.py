@@ -38,7 +38,7 @@ class Rule:
 
     def too_long(self, axis: int) -> str:
         return (
-            f"Feature {self.name!r} is longer than its shape of {self.sizes[axis]} on axis {axis}. "
+            f"Feature {self.name} is longer than its shape of {self.sizes[axis]} on axis {axis}. "
             "Give it a larger shape, or set truncate."
         )
 

@@ -21,7 +21,32 @@ class Cell(enum.IntEnum):
 
 
 _WORDS = {
-    Cell.GAP: ["na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a"],
+    Cell.GAP: [
+        "na",
+        "n/a",
+        "nan",
+        "-nan",
+        "null",
+        "none",
+        "<na>",
+        "n.a.",
+        "\\n",
+        "-",
+        "--",
+        "?",
+        *(
+            "#n/a",
+            "#div/0!",
+            "#value!",
+            "#ref!",
+            "#name?",
+            "#num!",
+            "#null!",
+            "#error!",
+            "#spill!",
+            "#calc!",
+        ),
+    ],
     Cell.BOOL: ["true", "false"],
     Cell.DECIMAL: ["inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"],
 }

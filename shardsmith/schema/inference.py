@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.errors import DataError, shown
+from shardsmith.errors import DataError, counted, shown
 from shardsmith.schema import cells, types
 from shardsmith.schema.profile import MAX_DECLARED_CLASSES, Kind, Profile
 from shardsmith.schema.types import Feature, features
@@ -54,6 +54,10 @@ class Inference:
         if kind is Kind.TEXT:
             return self._text(found, path, has_gaps)
         has_gaps |= found.gaps > 0
+        if found.gap_words:
+            self.note(
+                f"{path!r} has {counted(found.gap_words, 'cell')} like n/a or #DIV/0!, taken as missing."
+            )
         if kind is Kind.BYTES:
             return Inferred(types.bytes_feature(), has_gaps)
         if kind is Kind.BOOL:

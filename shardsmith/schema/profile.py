@@ -17,6 +17,7 @@ from shardsmith.schema.types import Feature
 
 MAX_INFERRED_CLASSES = 10_000
 MAX_DECLARED_CLASSES = 5_000_000
+_MOST_STRAYS = 20
 _LABEL_COLUMNS = ("label", "labels", "class", "category")
 
 
@@ -37,6 +38,8 @@ class Profile:
     kinds: collections.Counter[Kind] = dataclasses.field(default_factory=collections.Counter)
     has_cells: bool = False
     gaps: int = 0  # Cells that are missing if the column is not text.
+    gap_words: int = 0  # Those of them that are not blank, such as n/a.
+    has_codes: bool = False  # Such as 007.
     dtypes: set[np.dtype] = dataclasses.field(default_factory=set)
     low: int = 0  # The range of the integers.
     high: int = 0
@@ -52,6 +55,8 @@ class Profile:
         self.kinds.update(other.kinds)
         self.has_cells |= other.has_cells
         self.gaps += other.gaps
+        self.gap_words += other.gap_words
+        self.has_codes |= other.has_codes
         self.dtypes |= other.dtypes
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
         self.needs_float64 |= other.needs_float64
@@ -63,6 +68,13 @@ class Profile:
             self.items.add(other.items)
         for name, field in other.fields.items():
             self.fields.setdefault(name, Profile()).add(field)
+
+    @property
+    def has_strays(self) -> bool:
+        """Whether so few cells are text, among numbers or truth values, that they are slips."""
+        strays, values = self.kinds[Kind.TEXT], max(self.kinds[Kind.NUMBER], self.kinds[Kind.BOOL])
+        is_few = strays == 1 < values or 0 < strays <= min(_MOST_STRAYS, values // 50)
+        return self.has_cells and is_few and not self.has_codes
 
     def _add_distinct(self, more: set[str] | None) -> None:
         if self.distinct is not None and more is not None:
@@ -123,8 +135,8 @@ def _add_scalars(found: Profile, values: pa.Array, notation: Notation) -> None:
 
 def _add_cells(found: Profile, texts: pa.Array) -> None:
     found.has_cells = True
-    # One text cell settles the matter, and usually comes early.
-    if (cells.classify(texts[:64]) >= Cell.CODE).any():
+    # More text than a slip could explain settles the matter, and usually comes early.
+    if (cells.classify(texts[:64]) >= Cell.CODE).sum() > _MOST_STRAYS:
         found.kinds[Kind.TEXT] = found.present
         return
     kinds = cells.classify(texts)
@@ -133,7 +145,9 @@ def _add_cells(found: Profile, texts: pa.Array) -> None:
     found.kinds += collections.Counter(
         {Kind.BOOL: counts[Cell.BOOL], Kind.TEXT: counts[Cell.CODE] + counts[Cell.TEXT]}
     )
+    found.gap_words, found.has_codes = counts[Cell.GAP], counts[Cell.CODE] > 0
     if found.kinds[Kind.TEXT]:
+        found.kinds[Kind.NUMBER] += sum(counts[Cell.INTEGER : Cell.DECIMAL + 1])
         return
     for kind, type_ in [
         (Cell.INTEGER, pa.int64()),

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import tensorflow_datasets as tfds
 
+from shardsmith import paths
 from shardsmith.arrays import BYTES, TEXT
 from shardsmith.errors import DataError, shown, suggestion
 from shardsmith.options import Options
-from shardsmith.upstream import is_optional, sequence_length, tensor_encoding
+from shardsmith.upstream import is_mask, is_optional, sequence_length, tensor_encoding
 
 Feature: TypeAlias = Any  # A tfds.features.FeatureConnector.
 features = tfds.features
@@ -76,6 +77,10 @@ def is_tensor(feature: Feature) -> bool:
     return type(feature) in plain and not is_optional(feature)
 
 
+def is_number(feature: Feature) -> bool:
+    return is_tensor(feature) and not feature.shape and np.dtype(feature.np_dtype).kind in "iuf"
+
+
 def element_type(tensor: Feature) -> pa.DataType:
     if np.dtype(tensor.np_dtype).kind in "OSU":
         return TEXT if type(tensor) is features.Text else BYTES
@@ -91,13 +96,18 @@ def describe(feature: Feature) -> str:
         return f"list[{describe(feature.feature)}]"
     if is_record(feature):
         return f"{{{', '.join(f'{name}: {describe(field)}' for name, field in feature.items())}}}"
+    if type(feature) is features.Image:
+        return f"{'mask' if is_mask(feature) else 'image'}[{_sizes(feature)}]"
     if not is_tensor(feature):
         return type(feature).__name__
     name = {TEXT: "text", BYTES: "bytes"}.get(
         element_type(feature), np.dtype(feature.np_dtype).name
     )
-    sizes = ",".join("?" if size is None else str(size) for size in feature.shape)
-    return f"{name}[{sizes}]" if sizes else name
+    return f"{name}[{_sizes(feature)}]" if feature.shape else name
+
+
+def _sizes(feature: Feature) -> str:
+    return ",".join("?" if size is None else str(size) for size in feature.shape)
 
 
 def _feature(spec: Any, names: list[str] | None) -> Feature:
@@ -143,11 +153,11 @@ def _parse(spec: str, names: list[str] | None) -> Feature:
 
 def _class_names(given: Sequence[object] | str | Path) -> list[str]:
     if isinstance(given, str | Path):
-        path = Path(given).expanduser()
-        if not path.is_file():
+        path = paths.as_path(given)
+        if not paths.exists(path) or paths.is_folder(path):
             raise ValueError(f"class_names takes a list or a file, and {given} is not a file.")
-        text = path.read_text(encoding="utf-8-sig")
-        is_json = path.suffix.lower() == ".json"
+        text = paths.read_bytes(path).decode("utf-8-sig")
+        is_json = path.name.lower().endswith(".json")
         given = json.loads(text) if is_json else [*filter(None, map(str.strip, text.split("\n")))]
     if isinstance(given, Mapping) or not len(given):
         raise ValueError("class_names must list the classes, in the order of their ids.")

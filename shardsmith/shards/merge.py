@@ -14,7 +14,7 @@ from shardsmith import paths
 from shardsmith.arrays import offsets_of
 from shardsmith.errors import DataError
 from shardsmith.shards import formats, tfrecord
-from shardsmith.shards.runs import Records, Run, read_sorted
+from shardsmith.shards.runs import Records, Run, overlap, read_sorted
 
 SLICE_BYTES = 4 << 20
 WINDOW_BYTES = 40 << 20  # How much of a shard is sorted at a time.
@@ -37,7 +37,7 @@ class Spill:
 
     def add(self, run: Run, totals: np.ndarray) -> None:
         self.runs.append(run)
-        self.totals += totals
+        self.totals[run.slices.start : run.slices.stop] += totals
 
     @property
     def count(self) -> int:
@@ -72,7 +72,6 @@ class ShardWriter:
     file_format: str
     examples: int
     runs: list[Run]
-    slice_bits: int
     windows: list[_Window]
 
     def __call__(self) -> Shard:
@@ -81,9 +80,7 @@ class ShardWriter:
 
     def _blocks(self) -> Iterator[Records]:
         for window in self.windows:
-            found = read_sorted(
-                self.runs, window.slices, self.slice_bits, window.count, window.size
-            )
+            found = read_sorted(self.runs, window.slices, window.count, window.size)
             records = found[window.wanted]
             step = max(1, _BLOCK_BYTES * window.count // window.size)
             for start in range(0, len(records), step):
@@ -97,17 +94,14 @@ def plan_shards(
     count = _shard_count(spill, template.split, config)
     bounds = [0, *shard_utils.get_shard_boundaries(spill.count, count)]
     before = offsets_of(spill.totals[:, 0]), offsets_of(spill.totals[:, 1])
-    return [
-        ShardWriter(
-            folder / template.sharded_filepath(shard_index=index, num_shards=count).name,
-            file_format,
-            stop - start,
-            spill.runs,
-            spill.slice_bits,
-            list(_windows(start, stop, *before)),
-        )
-        for index, (start, stop) in enumerate(itertools.pairwise(bounds))
-    ]
+    writers = []
+    for index, (start, stop) in enumerate(itertools.pairwise(bounds)):
+        windows = list(_windows(start, stop, *before))
+        slices = range(windows[0].slices.start, windows[-1].slices.stop)
+        runs = [run for run in spill.runs if overlap(run.slices, slices)]
+        name = template.sharded_filepath(shard_index=index, num_shards=count).name
+        writers.append(ShardWriter(folder / name, file_format, stop - start, runs, windows))
+    return writers
 
 
 def _shard_count(spill: Spill, split: str, config: Any) -> int:

@@ -2,7 +2,7 @@
 
 The range of ranks is divided into equal slices. A run holds
 
-    the number of examples and bytes before each slice, and after the last
+    the number of examples and bytes before each slice that it spans, and after the last
     for each example, its rank and size
     the examples
 
@@ -50,32 +50,30 @@ class Records:
 def write_run(
     path: Path, examples: Encoded, ranks: tuple[np.ndarray, np.ndarray], slice_bits: int
 ) -> tuple[Run, np.ndarray]:
-    """Also returns the number of examples and bytes in each slice."""
+    """Also returns the number of examples and bytes in each slice that it spans."""
     count = len(examples.sizes)
     entries = new_bytes(count * _ENTRY.itemsize).view(_ENTRY)
-    marks, starts = _deal(*ranks, examples.sizes, slice_bits, entries)
+    first, last = (int(end) >> 64 - slice_bits for end in (ranks[0].min(), ranks[0].max()))
+    slices = range(first, last + 1)
+    marks, starts = _deal(*ranks, examples.sizes, slice_bits, first, len(slices), entries)
     data = new_bytes(marks[-1, 1])
     examples.write(data, starts)
     with paths.writing(path) as stream:
         stream.writelines([marks.data, entries.view(np.uint8).data, data.data])
-    totals = np.diff(marks, axis=0)
-    used = np.flatnonzero(totals[:, 0])
-    return Run(path, count, range(used[0], used[-1] + 1)), totals
+    return Run(path, count, slices), np.diff(marks, axis=0)
 
 
-def read_sorted(
-    runs: Sequence[Run], slices: range, slice_bits: int, count: int, size: int
-) -> Records:
+def read_sorted(runs: Sequence[Run], slices: range, count: int, size: int) -> Records:
     """The `count` examples, of `size` bytes, that the runs hold in some slices, by rank."""
     entries, data = new_bytes(count * _ENTRY.itemsize), new_bytes(size)
-    entries_start = ((1 << slice_bits) + 1) * _MARK_BYTES
-    marks = np.empty((len(slices) + 1, 2), np.int64)
     free_entries, free_data = entries.data, data.data
     for run in runs:
-        if run.slices.stop <= slices.start or slices.stop <= run.slices.start:
+        if not (shared := overlap(run.slices, slices)):
             continue
+        marks = np.empty((len(shared) + 1, 2), np.int64)
+        entries_start = (len(run.slices) + 1) * _MARK_BYTES
         with paths.reading(run.path) as stream:
-            _fill(stream, slices.start * _MARK_BYTES, marks.data.cast("B"))
+            _fill(stream, (shared.start - run.slices.start) * _MARK_BYTES, marks.data.cast("B"))
             (first, start), (last, stop) = marks[0].tolist(), marks[-1].tolist()
             taken = (last - first) * _ENTRY.itemsize
             _fill(stream, entries_start + first * _ENTRY.itemsize, free_entries[:taken])
@@ -88,6 +86,10 @@ def read_sorted(
     return Records(data, offsets_of(sizes)[order], sizes[order])
 
 
+def overlap(one: range, other: range) -> range:
+    return range(max(one.start, other.start), min(one.stop, other.stop))
+
+
 def _fill(stream: io.BufferedReader, offset: int, buffer: memoryview) -> None:
     stream.seek(offset)
     if stream.readinto(buffer) != len(buffer):
@@ -96,13 +98,19 @@ def _fill(stream: io.BufferedReader, offset: int, buffer: memoryview) -> None:
 
 @kernel
 def _deal(
-    high: np.ndarray, low: np.ndarray, sizes: np.ndarray, slice_bits: int, entries: np.ndarray
+    high: np.ndarray,
+    low: np.ndarray,
+    sizes: np.ndarray,
+    slice_bits: int,
+    first: int,
+    slices: int,
+    entries: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fills `entries` slice by slice. Returns the marks, and where each example's bytes go."""
     shift = np.uint64(64 - slice_bits)
-    marks = np.zeros(((1 << slice_bits) + 1, 2), np.int64)
+    marks = np.zeros((slices + 1, 2), np.int64)
     for row, rank in enumerate(high):
-        following = np.int64(rank >> shift) + 1
+        following = np.int64(rank >> shift) - first + 1
         marks[following, 0] += 1
         marks[following, 1] += sizes[row]
     for index in range(1, len(marks)):
@@ -110,7 +118,7 @@ def _deal(
         marks[index, 1] += marks[index - 1, 1]
     free, starts = marks.copy(), np.empty(len(high), np.int64)
     for row, rank in enumerate(high):
-        place = np.int64(rank >> shift)
+        place = np.int64(rank >> shift) - first
         entry = entries[free[place, 0]]
         entry["high"], entry["low"], entry["size"] = rank, low[row], sizes[row]
         starts[row] = free[place, 1]

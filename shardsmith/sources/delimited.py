@@ -1,35 +1,33 @@
 """CSV and TSV. Every cell is read as the text it is; types come later, from all rows."""
 
 import codecs
-import collections
-import csv
 import dataclasses
 import functools
-import io
-import re
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from shardsmith.arrays import TEXT
-from shardsmith.batch import Batch, Notation, Origin, columns_of
+from shardsmith.batch import Batch, Column, Notation, Origin, columns_of
 from shardsmith.errors import DataError, Problem, counted, shown
-from shardsmith.options import Options
+from shardsmith.sources.false_rows import without_false_rows
 from shardsmith.sources.quotes import Dialect
+from shardsmith.sources.spellings import Spelling, respelled
 from shardsmith.sources.text_files import CR, LF, Span, count_lines
 
-_HEADER_BYTES = 4 << 20
-_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
-_QUOTE_MEND = 'Double the quotes inside a quoted cell (""), or set quoting to false.'
+QUOTE_MEND = 'Double the quotes inside a quoted cell (""), or set quoting to false.'
 
 
 @dataclasses.dataclass(frozen=True)
 class DelimitedPiece:
     span: Span
     dialect: Dialect
-    names: tuple[str, ...]
+    names: tuple[str, ...]  # "" for a column that must be empty, and is left out.
+    file_stop: int  # Where the last piece's span stops.
+    spellings: dict[str, Spelling] = dataclasses.field(default_factory=dict)
+    notes: tuple[str, ...] = ()
     costly = False
 
     @property
@@ -37,11 +35,39 @@ class DelimitedPiece:
         return len(self.span)
 
     def read(self) -> Batch:
+        batch = self._without_margins(self._read_cells())
+        if len(batch.columns) > 1:
+            batch = without_false_rows(batch, [*batch.columns], self.span.stop == self.file_stop)
+        for name, spelling in self.spellings.items():
+            values, misfits = respelled(batch.columns[name].values, spelling)
+            reasons = [
+                f"{shown(text)} does not fit among {spelling}. Mend it, or make the column text in features."
+                for text in values.take(misfits).to_pylist()
+            ]
+            batch = dataclasses.replace(
+                batch, columns={**batch.columns, name: Column(values, Notation.CELL)}
+            )
+            batch = batch.with_faults(misfits, reasons, name)
+        return batch
+
+    def _without_margins(self, batch: Batch) -> Batch:
+        for key in [str(at) for at, name in enumerate(self.names) if not name]:
+            rows = np.flatnonzero(
+                pc.binary_length(pc.ascii_trim_whitespace(batch.columns[key].values))
+            )
+            reason = (
+                "a value stands in a column with no name. Name the column, or remove the value."
+            )
+            batch = batch.with_faults(rows, [reason] * len(rows))
+        pairs = zip(self.names, batch.columns.values(), strict=True)
+        return dataclasses.replace(batch, columns={name: column for name, column in pairs if name})
+
+    def _read_cells(self) -> Batch:
         data = self.span.read()
         quotes = self.dialect.enclosing_quotes(data)
         if len(quotes) % 2:
             line = self.span.first_line + count_lines(data[: quotes[-1]])
-            reason = f"a quote opens here and never closes. {_QUOTE_MEND}"
+            reason = f"a quote opens here and never closes. {QUOTE_MEND}"
             raise DataError(Problem(self.span.file, reason, line=line))
         table, is_ragged = self._parse(data)
         layout = functools.cache(lambda: _Layout(self, data, quotes))
@@ -74,20 +100,17 @@ class DelimitedPiece:
             text = pa.py_buffer(
                 codecs.BOM_UTF8 + data.tobytes() + b"\n" * int(data[-1] not in (LF, CR))
             )
+        keys = [*map(str, range(len(self.names)))]
         table = pyarrow.csv.read_csv(
             text,
-            pyarrow.csv.ReadOptions(
-                column_names=self.names, use_threads=False, block_size=len(text) + 1
-            ),
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(text) + 1),
             pyarrow.csv.ParseOptions(
                 delimiter=self.dialect.delimiter,
                 quote_char='"' if self.dialect.quoting else False,
                 ignore_empty_lines=len(self.names) > 1,
                 invalid_row_handler=skip,
             ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(self.names, TEXT), check_utf8=False
-            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT), check_utf8=False),
         )
         return table, is_ragged
 
@@ -108,7 +131,12 @@ class _Layout:
         has_stray = np.zeros(len(self.stops), bool)
         has_stray[np.searchsorted(self.stops, strays, side="right")] = True
         malformed = np.flatnonzero(has_stray | (~self.parsed & (self.cells > 0)))
-        problems = [self._problem(row, has_stray[row]) for row in malformed.tolist()]
+        blank = f"\r\n\t {self.piece.dialect.delimiter}".encode()
+        problems = [
+            self._problem(row, has_stray[row])
+            for row in malformed.tolist()
+            if self.data[self.starts[row] : self.stops[row]].tobytes().strip(blank)
+        ]
         return batch.without(np.flatnonzero(has_stray[self.parsed]), problems)
 
     def _problem(self, row: int, has_stray: bool) -> Problem:
@@ -116,7 +144,7 @@ class _Layout:
         data = self.data[self.starts[row] : self.stops[row]]
         text = data.tobytes().decode().rstrip("\r\n")
         if has_stray:
-            reason = f"text follows a closing quote in {shown(text)}. {_QUOTE_MEND}"
+            reason = f"text follows a closing quote in {shown(text)}. {QUOTE_MEND}"
         else:
             mend = (
                 f"Quote cells that hold {self.piece.dialect.delimiter!r}, or set delimiter."
@@ -127,65 +155,6 @@ class _Layout:
         if more := count_lines(data[: len(text.encode())]):
             reason += f" The row runs on for {counted(more, 'more line')}."
         column = names[min(cells, len(names) - 1)] if cells != len(names) else None
-        return Problem(self.piece.span.file, reason, line=int(self.lines[row]), column=column)
-
-
-def open_delimited(span: Span, options: Options, default_delimiter: str) -> DelimitedPiece:
-    """All the rows of a file, as one piece."""
-    head = span.read(_HEADER_BYTES)
-    delimiter = options.delimiter or _find_delimiter(head, default_delimiter)
-    dialect = Dialect(delimiter, options.quoting)
-    first = dialect.rows(head, dialect.enclosing_quotes(head), most=1)
-    size, lines = int(first.stops[0]), int(first.lines[0])
-    cells = _first_row(span, head[:size], dialect)
-    if options.header is None and options.column_names is None:
-        _refuse_data_as_header(span, cells)
-    has_header = options.column_names is None if options.header is None else options.header
-    names = list(options.column_names or (cells if has_header else [""] * len(cells)))
-    names = [name or f"column_{number}" for number, name in enumerate(names, 1)]
-    if len(names) != len(cells):
-        raise _at_header(
-            span, f"{counted(len(cells), 'cell')}, but column_names has {len(names)} names."
+        return Problem(
+            self.piece.span.file, reason, line=int(self.lines[row]), column=column or None
         )
-    for name, count in collections.Counter(names).items():
-        if count > 1:
-            raise _at_header(
-                span,
-                f"{count} columns are named {name!r}. "
-                "Rename them, or set column_names together with header.",
-            )
-    return DelimitedPiece(span.after(size, lines) if has_header else span, dialect, tuple(names))
-
-
-def _find_delimiter(head: np.ndarray, default: str) -> str:
-    unquoted = re.sub(rb'"[^"]*"', b"", head[: 1 << 16].tobytes())
-    first_line = re.split(rb"[\r\n]", unquoted, maxsplit=1)[0]
-    return max(default + "\t,;|", key=lambda delimiter: first_line.count(delimiter.encode()))
-
-
-def _first_row(span: Span, data: np.ndarray, dialect: Dialect) -> list[str]:
-    text = span.decode(data)
-    if "\0" in text:
-        raise _at_header(span, "this is not utf-8 text. Set encoding, for example to utf-16-le.")
-    if len(data) == _HEADER_BYTES:
-        raise _at_header(span, f"the first row is longer than {_HEADER_BYTES >> 20} MB.")
-    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if dialect.quoting else csv.QUOTE_NONE
-    stream = io.StringIO(text, newline="")
-    try:
-        return next(csv.reader(stream, delimiter=dialect.delimiter, quoting=quoting, strict=True))
-    except csv.Error as error:
-        raise _at_header(span, f"the first row is malformed ({error}). {_QUOTE_MEND}") from None
-
-
-def _refuse_data_as_header(span: Span, cells: list[str]) -> None:
-    is_pandas_default = len(cells) > 1 and cells == [str(index) for index in range(len(cells))]
-    if all(map(_NUMBER.fullmatch, cells)) and not is_pandas_default:
-        raise _at_header(
-            span,
-            "the first row is all numbers, so it may be data. "
-            "Set header to true if it names the columns, or to false if it does not.",
-        )
-
-
-def _at_header(span: Span, reason: str) -> DataError:
-    return DataError(Problem(span.file, reason, line=span.first_line))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardsmith import arrays, paths
 from shardsmith.errors import counted, shown
@@ -14,13 +15,15 @@ from shardsmith.options import Options
 from shardsmith.schema import cells
 from shardsmith.schema.cells import Cell
 from shardsmith.schema.scalars import to_scalars
+from shardsmith.sources import spellings
 from shardsmith.sources.bare_grids import read_bare_grid
 from shardsmith.sources.discovery import suffix_of
+from shardsmith.sources.excel import sheet_as_csv
 from shardsmith.sources.images import IMAGE_SUFFIXES, Unreadable, stored_values
 from shardsmith.sources.text_files import CR, LF, whole_text
 
 GRID_SUFFIXES = frozenset({".npy", ".asc", ".grd"})  # Those that can be nothing else.
-TEXT_GRID_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat"})
+TEXT_GRID_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".xlsx"})
 
 _ESRI_HEADER = re.compile(
     rb"(\s*(ncols|nrows|[xy]ll(corner|center)|cellsize|d[xy]|nodata_value)\s+\S+)+", re.IGNORECASE
@@ -48,7 +51,13 @@ def read_grid(location: str, dtype: np.dtype, options: Options) -> Grid:
     elif suffix in IMAGE_SUFFIXES:
         grid = Grid(stored_values(paths.read_bytes(location)))
     else:
-        text = whole_text(location, options.encoding).removeprefix(codecs.BOM_UTF8)
+        is_sheet = suffix == ".xlsx"
+        text = (
+            b"".join(sheet_as_csv(location, options.sheet))
+            if is_sheet
+            else whole_text(location, options.encoding)
+        )
+        text = text.removeprefix(codecs.BOM_UTF8)
         header = _ESRI_HEADER.match(text)
         grid = Grid(_read_esri(text, header)) if header else _read_delimited(text, options)
     values = grid.values
@@ -102,12 +111,15 @@ def _read_esri(text: bytes, header: re.Match[bytes]) -> np.ndarray:
 def _read_delimited(text: bytes, options: Options) -> Grid:
     last_line = text[-(1 << 16) :].strip().replace(b"\r", b"\n").rpartition(b"\n")[2]
     delimiter = next((byte for byte in b"\t;|," if byte in last_line), _SPACE)
-    may_be_bare = not (options.grid_header or options.grid_index or options.header)
+    may_be_bare = not (
+        options.grid_header or options.grid_index or options.header or options.decimal == ","
+    )
     if may_be_bare and (bare := read_bare_grid(text, delimiter)) is not None:
         return Grid(bare)
     found = _split(text, delimiter)
     if not len(found.widths):
         return Grid(np.empty(0))
+    found = found._replace(texts=_plainly_spelled(found.texts, options))
     starts = arrays.offsets_of(found.widths)
     first, has_index, may_have_header = _top_edge(found, starts, options)
     widths = found.widths[first:]
@@ -128,6 +140,23 @@ def _read_delimited(text: bytes, options: Options) -> Grid:
     kept = kept[:, int(has_index) :]
     values = _numbers(found, None if kept.size == len(found.texts) else kept.ravel())
     return Grid(values.reshape(kept.shape), may_have_header)
+
+
+def _plainly_spelled(texts: pa.Array, options: Options) -> pa.Array:
+    """Numbers with decimal commas or thousands marks, as in a table. Labels stay as they are."""
+    is_text = cells.classify(texts) == Cell.TEXT
+    if not pc.match_substring_regex(texts.filter(is_text), r"^\W*\d").true_count:
+        return texts
+    numerals = texts.filter(pc.match_substring_regex(texts, r"^\W*\d[\W\deE]*$"))
+    try:
+        spelling = spellings.find_spellings({"": numerals}, options).get("")
+    except spellings.Ambiguous as doubt:
+        raise Unreadable(doubt.reason) from None
+    return (
+        spellings.respelled(texts, spelling)[0]
+        if isinstance(spelling, spellings.Numbers)
+        else texts
+    )
 
 
 def _top_edge(found: _Cells, starts: np.ndarray, options: Options) -> tuple[int, bool, bool]:

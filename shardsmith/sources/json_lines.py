@@ -15,12 +15,14 @@ from shardsmith.arrays import TEXT, frozen, is_list, kernel, whole
 from shardsmith.batch import Batch, Column, Notation, Origin, columns_of
 from shardsmith.errors import Problem, shown
 from shardsmith.sources.json_array import SEPARATOR
-from shardsmith.sources.text_files import CR, LF, Span
+from shardsmith.sources.text_files import CR, LF, MAX_COLUMNS, MAX_DEPTH, Span, too_many_columns
 
 _LONG_INTEGER = re.compile(rb"[:\[,\s]-?\d{16,}[,\]}\s]")
 _OPEN, _CLOSE, _SPACE = b"{} "
 _SEPARATOR = ord(SEPARATOR)
 _PROBE_BYTES = 1 << 14
+_DEPTH_BLOCK = 128
+_KEYS_IN_A_PROBE = 256  # With more, ids may be keys, and Arrow would make a column of each.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +41,7 @@ class JsonPiece:
         lines += self.span.first_line
         # Arrow takes a bare `null` for a row, or crashes on it.
         are_objects = (data[starts] == _OPEN).all() and (data[stops - 1] == _CLOSE).all()
-        table = _parse_with_arrow(data) if are_objects else None
+        table = _parse_with_arrow(data) if are_objects and not _may_be_deep(data) else None
         if table is not None and table.num_rows == len(lines):
             return self._batch(columns_of(table, Notation.DECIMAL), lines)
         self.span.decode(data)
@@ -48,11 +50,14 @@ class JsonPiece:
 
     def _read_carefully(self, texts: list[bytes], lines: np.ndarray) -> Batch:
         rows, problems = {}, []
+        keys: set[str] = set()
         for index, text in enumerate(texts):
             try:
-                rows[index] = _parse_object(text.decode())
+                rows[index] = _parse_object(text.decode().removeprefix("\ufeff"), keys)
             except ValueError as error:
                 problems.append(Problem(self.span.file, str(error), line=int(lines[index])))
+            if len(keys) > MAX_COLUMNS:
+                raise too_many_columns(self.span.file, int(lines[index]))
         good_text = frozen(np.frombuffer(b"\n".join(texts[index] for index in rows), np.uint8))
         if problems and (table := _parse_with_arrow(good_text)) is not None:
             columns = columns_of(table, Notation.DECIMAL)
@@ -96,10 +101,43 @@ def _json_column(rows: Iterable[dict[str, Any]], name: str) -> Column:
     return Column(pa.array([json.dumps(row.get(name)) for row in rows], TEXT), Notation.JSON)
 
 
-def _parse_object(text: str) -> dict[str, Any]:
+@kernel
+def _may_be_deep(data: np.ndarray) -> bool:
+    """Brackets in text count too, so this only picks the careful way. Arrow's stack has an end."""
+    depth = 0
+    for start in range(0, len(data), _DEPTH_BLOCK):
+        opened = closed = np.uint8(0)
+        for byte in data[start : start + _DEPTH_BLOCK]:
+            opened = np.uint8(opened + ((byte | 32) == _OPEN))
+            closed = np.uint8(closed + ((byte | 32) == _CLOSE))
+        if depth + opened > MAX_DEPTH:
+            level = depth
+            for byte in data[start : start + _DEPTH_BLOCK]:
+                level += int((byte | 32) == _OPEN) - int((byte | 32) == _CLOSE)
+                if level > MAX_DEPTH:
+                    return True
+        depth = max(0, depth + int(opened) - int(closed))
+    return False
+
+
+def _depth(value: Any, keys: set[str]) -> int:
+    """Also gathers the keys of its records."""
+    if isinstance(value, dict):
+        keys.update(value)
+        value = [*value.values()]
+    if not isinstance(value, list):
+        return 0
+    return 1 + max(
+        (_depth(item, keys) for item in value if isinstance(item, list | dict)), default=0
+    )
+
+
+def _parse_object(text: str, keys: set[str]) -> dict[str, Any]:
     try:
         row = json.loads(text, object_pairs_hook=_without_repeats)
         json.dumps(row, ensure_ascii=False).encode()
+        if _depth(row, keys) > MAX_DEPTH:
+            raise RecursionError
     except json.JSONDecodeError as error:
         raise ValueError(
             f"not JSON at character {error.pos + 1} ({error.msg}): {shown(text)}. "
@@ -108,7 +146,9 @@ def _parse_object(text: str) -> dict[str, Any]:
     except UnicodeEncodeError:
         raise ValueError(f"a \\u escape is half of a pair in {shown(text)}. Remove it.") from None
     except RecursionError:
-        raise ValueError("the row is nested too deeply.") from None
+        raise ValueError(
+            f"the row is nested deeper than the limit of {MAX_DEPTH}. Flatten it."
+        ) from None
     if not isinstance(row, dict):
         raise ValueError(f'{shown(text)} is not an object. Write each row as {{"name": value}}.')
     return row
@@ -128,7 +168,10 @@ def _parse_with_arrow(data: np.ndarray) -> pa.Table | None:
         # Arrow turns text that looks like a time into one. The first rows usually show where.
         head = data[:_PROBE_BYTES].tobytes()
         head = head[: head.rfind(b"}\n") + 1] or head[: head.rfind(b"}\r\n") + 1]
-        schema = _times_as_text(_read(head).schema) if head and len(data) > _PROBE_BYTES else None
+        probe = _read(head).schema if head and len(data) > _PROBE_BYTES else pa.schema([])
+        if _key_count(pa.struct(probe)) > _KEYS_IN_A_PROBE and _has_too_many_keys(data):
+            return None
+        schema = _times_as_text(probe)
     except pa.ArrowException:
         schema = None
     try:
@@ -138,10 +181,20 @@ def _parse_with_arrow(data: np.ndarray) -> pa.Table | None:
         table.validate(full=True)  # Arrow miscounts the nulls that begin a list, as in [null, 1].
     except (pa.ArrowException, UnicodeDecodeError):
         return None
+    if _key_count(pa.struct(table.schema)) > 2 * MAX_COLUMNS or table.num_columns > MAX_COLUMNS:
+        return None
     columns = [whole(column) for column in table.columns]
     if any(map(_has_huge_float, columns)) and _LONG_INTEGER.search(data.tobytes()):
         return None
     return table
+
+
+def _key_count(type_: pa.DataType) -> int:
+    return sum(1 + _key_count(type_.field(at).type) for at in range(type_.num_fields))
+
+
+def _has_too_many_keys(data: np.ndarray) -> bool:
+    return len(set(re.findall(rb'"([^"]*)"\s*:', data.tobytes()))) > MAX_COLUMNS
 
 
 def _read(data: np.ndarray | bytes, schema: pa.Schema | None = None) -> pa.Table:

@@ -3,10 +3,10 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -16,11 +16,13 @@ from shardsmith.errors import DataError, Fault, Problem
 from shardsmith.options import Options
 from shardsmith.sources import json_array, quotes, typed
 from shardsmith.sources.archives import shown_name
-from shardsmith.sources.delimited import DelimitedPiece, open_delimited
+from shardsmith.sources.delimited import DelimitedPiece
 from shardsmith.sources.discovery import Listing, suffix_of
+from shardsmith.sources.excel import sheet_as_csv
+from shardsmith.sources.headers import open_delimited
 from shardsmith.sources.json_lines import JsonPiece
 from shardsmith.sources.split_names import split_named_by
-from shardsmith.sources.text_files import LINE_END, open_text
+from shardsmith.sources.text_files import LINE_END, open_text, write_copy
 from shardsmith.tasks import Task, Workspace
 
 PIECE_BYTES = 8 << 20
@@ -29,7 +31,7 @@ DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 TYPED_SUFFIXES = (*_JSON_SUFFIXES, *_PARQUET_SUFFIXES)
-TABLE_SUFFIXES = (*DELIMITERS, *TYPED_SUFFIXES)
+TABLE_SUFFIXES = (*DELIMITERS, ".xlsx", *TYPED_SUFFIXES)
 
 
 class Table(NamedTuple):
@@ -78,13 +80,21 @@ def cut_files(
     tasks = [
         Task(
             partial(
-                _cut_roughly, str(location), options, PIECE_BYTES, workspace.new_path("source")
+                _or_error,
+                _cut_roughly,
+                str(location),
+                options,
+                PIECE_BYTES,
+                workspace.new_path("source"),
             ),
             paths.size(location),
         )
         for location in locations
     ]
     files = list(workspace.run("Opening", tasks))
+    if errors := [each for each in files if isinstance(each, DataError)]:
+        problems = [problem for error in errors for problem in error.problems]
+        raise DataError("\n".join(dict.fromkeys(map(str, errors))), problems)
     uncertain = [pieces for pieces in files if len(pieces) > 1 and hasattr(pieces[0], "span")]
     surveying = [
         Task(partial(quotes.survey, piece.span, getattr(piece, "dialect", None)), piece.size)
@@ -98,24 +108,38 @@ def cut_files(
     return files
 
 
+def _or_error(function: Callable[..., list], *arguments: Any) -> Any:
+    """So that all the files that cannot be opened are named at once."""
+    try:
+        return function(*arguments)
+    except DataError as error:
+        return error
+
+
 def _cut_roughly(location: str, options: Options, size: int, copy: Path) -> list:
     """A file's pieces. Those of a text file may still begin inside a quoted cell."""
     suffix = suffix_of(location)
     if suffix in _PARQUET_SUFFIXES:
         return typed.cut_parquet(location, size, copy)
-    if suffix not in (*TABLE_SUFFIXES, ".txt") and options.delimiter is None:
+    if suffix not in (*TABLE_SUFFIXES, ".txt", ".dat") and options.delimiter is None:
         reason = (
             f"the name does not tell the format. Use one of {', '.join(TABLE_SUFFIXES)}, "
             "or set delimiter if it is delimited text."
         )
         raise DataError(Problem(shown_name(location), reason))
-    span = open_text(location, options.encoding, copy)
+    if suffix == ".xlsx":
+        span = write_copy(
+            shown_name(location), copy, sheet_as_csv(location, options.sheet)
+        ).trimmed()
+        options = dataclasses.replace(options, delimiter=",", quoting=True)
+    else:
+        span = open_text(location, options.encoding, copy)
     if not len(span):
         return []
     piece: DelimitedPiece | JsonPiece
     separator = LINE_END
     if suffix not in _JSON_SUFFIXES:
-        piece = open_delimited(span, options, DELIMITERS.get(suffix, ","))
+        piece = open_delimited(span, options, DELIMITERS.get(suffix, ","), copy)
     elif json_array.is_array(span):
         piece = JsonPiece(json_array.unwrap(span, f"{copy}.rows"), from_array=True)
         separator = re.compile(json_array.SEPARATOR)

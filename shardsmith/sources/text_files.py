@@ -16,6 +16,8 @@ from shardsmith.errors import DataError, Problem
 from shardsmith.sources.archives import check_expansion, shown_name
 
 MAX_ROW_BYTES = 256 << 20
+MAX_COLUMNS = 20_000
+MAX_DEPTH = 32  # Of lists and records within each other.
 LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
 LF, CR = b"\n\r"
 _BLOCK_BYTES = 1 << 20
@@ -92,6 +94,14 @@ class Span:
 
 def row_too_long(file: str, line: int | None) -> DataError:
     reason = f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB. Is a quote left open?"
+    return DataError(Problem(file, reason, line=line))
+
+
+def too_many_columns(file: str, line: int | None) -> DataError:
+    reason = (
+        f"there are more than the limit of {MAX_COLUMNS:,} columns or keys. "
+        "Put the values in a list, or read the file as a grid with pairs."
+    )
     return DataError(Problem(file, reason, line=line))
 
 

@@ -13,6 +13,7 @@ from shardsmith import arrays, paths
 from shardsmith.batch import Batch, Column, Notation, Origin
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.archives import shown_name
+from shardsmith.sources.text_files import MAX_COLUMNS, too_many_columns
 
 _INDEX_COLUMN = "__index_level_"
 
@@ -127,6 +128,8 @@ def _numbered_batch(table: pa.Table, file: str, first_row: int) -> Batch:
 
 
 def _check_names(names: list[str], file: str) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise too_many_columns(file, None)
     for name, count in collections.Counter(names).items():
         if count > 1:
             raise DataError(
@@ -151,7 +154,7 @@ def _plain(array: pa.Array) -> pa.Array:
         fields = {name: _plain(field) for name, field in arrays.fields_of(array).items()}
         return arrays.record(fields, arrays.nulls_of(array)) if fields else array
     if types.is_timestamp(type_):
-        return _iso_8601(array)
+        return iso_8601(array)
     if types.is_date(type_) or types.is_time(type_) or types.is_decimal(type_):
         return array.cast(arrays.TEXT)
     if types.is_string_view(type_):
@@ -166,7 +169,7 @@ def _plain(array: pa.Array) -> pa.Array:
     raise TypeError(type_)
 
 
-def _iso_8601(times: pa.Array) -> pa.Array:
+def iso_8601(times: pa.Array) -> pa.Array:
     text = times.cast(pa.timestamp(times.type.unit)).cast(arrays.TEXT)
     text = pc.replace_substring_regex(text, r"\.0+$|(\.\d*[1-9])0+$", r"\1")
     zone = "Z" if times.type.tz else ""

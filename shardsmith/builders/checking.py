@@ -1,0 +1,121 @@
+"""A dry run: everything that a build would find, with nothing kept."""
+
+import dataclasses
+import itertools
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shardsmith import arrays
+from shardsmith.builders.planning import Part, Plan, make_plan
+from shardsmith.errors import DataError, Problem, counted
+from shardsmith.layouts.finding import Source, find_layout, recognise
+from shardsmith.layouts.splitting import hashed
+from shardsmith.options import Options
+from shardsmith.schema.schema import Schema
+from shardsmith.schema.types import describe, features
+from shardsmith.shards import encoder
+from shardsmith.shards.threads import ThreadRunner
+from shardsmith.tasks import Runner, Task, Workspace
+
+
+@dataclasses.dataclass
+class Findings:
+    error: str | None = None  # What ended the check early.
+    problems: list[Problem] = dataclasses.field(default_factory=list)
+    problem_count: int = 0
+    stopping: list[str] = dataclasses.field(default_factory=list)  # Options that would excuse them.
+    warnings: list[str] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
+    splits: dict[str, int] = dataclasses.field(default_factory=dict)
+    features: dict[str, str] = dataclasses.field(default_factory=dict)
+    columns: dict[str, str] = dataclasses.field(
+        default_factory=dict
+    )  # Those whose type can be set.
+    chosen: dict[str, Any] = dataclasses.field(default_factory=dict)  # Options that were inferred.
+
+    @property
+    def would_build(self) -> bool:
+        return self.error is None and not self.stopping
+
+
+def check(source: Source, options: Options, finds_leaks: bool = True) -> Findings:
+    unmatched: Any = "keep" if options.unmatched == "keep" else "skip"
+    lenient = dataclasses.replace(options, bad_rows="skip", unmatched=unmatched)
+    with tempfile.TemporaryDirectory(prefix="shardsmith-") as scratch:
+        workspace = Workspace(ThreadRunner(options.workers), Path(scratch), checks_everything=True)
+        try:
+            contents = find_layout(source, lenient, None, recognise).open(workspace)
+            plan = make_plan(contents, lenient, workspace)
+            leaks = _leaks(plan, workspace.run) if finds_leaks and len(plan.counts) > 1 else []
+            found = plan.schema.features()
+        except DataError as error:
+            return Findings(str(error), [*error.problems], len(error.problems))
+    excuses = {problem.kind.option for problem in contents.skipped}
+    columns = plan.schema.table.fields
+    return Findings(
+        problems=contents.skipped,
+        problem_count=contents.skipped_count,
+        stopping=sorted(name for name in excuses if getattr(options, name) == "error"),
+        warnings=leaks,
+        notes=contents.notes,
+        splits=plan.counts,
+        features={name: describe(feature) for name, feature in found.items()},
+        columns={
+            name: describe(columns[name].feature)
+            for name in columns
+            if name not in contents.loaders
+        },
+        chosen=contents.chosen,
+    )
+
+
+def _leaks(plan: Plan, run: Runner) -> list[str]:
+    """Examples that two splits share: by their first file, or else by all but their id."""
+    fields = plan.schema.features()
+    names = (
+        [*plan.schema.loaders][:1] or [name for name in fields if name.lower() != "id"] or [*fields]
+    )
+    tasks = [Task(partial(_digests, part, plan.schema, names), part.size) for part in plan.parts]
+    by_part = [*run("Comparing splits", tasks)]
+    by_split = {
+        split: np.concatenate([each[split] for each in by_part if split in each])
+        for split in plan.counts
+    }
+
+    def place(split: str, digest: int) -> str:
+        part, digests = next(
+            pair
+            for pair in zip(plan.parts, by_part, strict=True)
+            if digest in pair[1].get(split, ())
+        )
+        examples, origin = next(each[1:] for each in part.examples(plan.schema) if each[0] == split)
+        row = int(np.argmax(digests[split] == digest))
+        if plan.schema.loaders:
+            return str(examples.field(plan.contents.key)[row])
+        return f"{origin.file}, {origin.unit} {origin.numbers()[row]}"
+
+    noun, warnings = "file" if plan.schema.loaders else "row", []
+    for one, other in itertools.combinations(by_split, 2):
+        if len(shared := by_split[other][np.isin(by_split[other], by_split[one])]):
+            warnings.append(
+                f"{other} has {counted(len(shared), noun)} identical to one in {one}: "
+                f"{place(other, shared[0])} and {place(one, shared[0])}{', ...' * (len(shared) > 1)}"
+            )
+    return warnings
+
+
+def _digests(part: Part, schema: Schema, names: list[str]) -> dict[str, np.ndarray]:
+    chosen = features.FeaturesDict({name: schema.features()[name] for name in names})
+    digests = {}
+    for split, examples, _ in part.examples(schema):
+        encoded = encoder.encode(
+            arrays.record({name: examples.field(name) for name in names}), chosen
+        )
+        offsets = arrays.offsets_of(encoded.sizes)
+        encoded.write(data := arrays.new_bytes(offsets[-1]), offsets[:-1])
+        digests[split] = hashed(arrays.frozen(offsets), arrays.frozen(data))
+    return digests

@@ -1,0 +1,52 @@
+"""List every problem in a source, and what it would build. Nothing is written."""
+
+import argparse
+import json
+
+from shardsmith.cli import flags, summary
+from shardsmith.errors import by_kind, counted, grouped
+
+USAGE = "shardsmith check SOURCE [--json] [options]"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_source(parser)
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+    flags.add_option_flags(parser)
+
+
+def run(parsed: argparse.Namespace) -> int:
+    from shardsmith.builders.build import as_recipe
+    from shardsmith.builders.checking import check
+    from shardsmith.options import make_options
+
+    recipe = as_recipe(flags.source_from(parsed), None, flags.options_from(parsed))
+    found = check(recipe.source, make_options(recipe.options))
+    if parsed.json:
+        keys = ("error", "splits", "features", "notes", "warnings", "problem_count", "problems")
+        counts = {kind: len(group) for kind, group in by_kind(found.problems).items()}
+        content = {key: getattr(found, key) for key in keys}
+        print(
+            json.dumps(
+                {"ok": found.would_build, "counts": counts, **content}, indent=1, default=vars
+            )
+        )
+    elif found.error:
+        print(found.error)
+    else:
+        mend = f"Mend these, or set {' and '.join(found.stopping)} to skip."
+        sections = {
+            "Splits": summary.aligned(
+                {name: counted(n, "example") for name, n in found.splits.items()}
+            ),
+            "Features": summary.aligned(found.features),
+            "Notes": found.notes,
+            "Warnings": found.warnings,
+            counted(found.problem_count, "problem"): grouped(found.problems).splitlines(),
+        }
+        print(
+            summary.in_sections(sections).lstrip(),
+            "It would build." if found.would_build else mend,
+            sep="\n\n",
+        )
+    return 0 if found.would_build else 1

@@ -1,0 +1,29 @@
+"""Check a dataset's files against its manifest."""
+
+import argparse
+
+from shardsmith import paths
+from shardsmith.cli import flags
+from shardsmith.errors import counted
+
+USAGE = "shardsmith verify NAME [--data-dir DIR]"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_dataset(parser)
+
+
+def run(parsed: argparse.Namespace) -> int:
+    from shardsmith.built import dataset_folder
+    from shardsmith.shards.manifest import Manifest
+    from shardsmith.shards.threads import ThreadRunner
+
+    folder = paths.as_path(dataset_folder(parsed.name, parsed.data_dir))
+    manifest = Manifest.read(folder)
+    if damage := manifest.damage(folder, ThreadRunner()):
+        print(*damage, f"Run its `shardsmith build` again to repair {folder}.", sep="\n")
+        return 1
+    print(
+        f"{parsed.name} is whole: {counted(sum(map(len, manifest.splits.values())), 'shard')} checked."
+    )
+    return 0
