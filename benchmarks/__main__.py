@@ -5,7 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks import augmenting, building, loading
+from benchmarks import augmenting, building, loading, scaling
 
 WORKLOADS = {
     "build-text": building.text,
@@ -20,6 +20,8 @@ WORKLOADS = {
     "load-images": loading.images,
     "augment-images": augmenting.images,
     "augment-grids": augmenting.grids,
+    "beam-text": scaling.text,
+    "beam-memory": scaling.worker_memory,
 }
 
 if __name__ == "__main__":

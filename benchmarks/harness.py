@@ -54,7 +54,7 @@ def _measure(name: str, job: Job, source: Path, warm_up: Path, repeats: int) -> 
     with tempfile.TemporaryDirectory() as cache:
         os.environ["NUMBA_CACHE_DIR"] = cache  # So that the first run includes compiling.
         _, first_run, _ = _run(job, warm_up, source.parent)
-        with _PeakMemory() as memory:
+        with PeakMemory() as memory:
             runs = [_run(job, source, source.parent) for _ in range(repeats)]
     rate = statistics.median(items / seconds for items, _, seconds in runs)
     return Result(name, runs[0][0], rate, first_run, memory.peak)
@@ -81,16 +81,20 @@ def _silence() -> None:
     os.dup2(sink, 2)
 
 
-class _PeakMemory(threading.Thread):
-    """Samples the resident memory of this process and its children."""
+class PeakMemory(threading.Thread):
+    """Samples the resident memory of a process and its children. By default, of this one."""
 
-    def __enter__(self) -> "_PeakMemory":
+    def __init__(self, pid: int | None = None) -> None:
+        super().__init__()
+        self._pid = pid
+
+    def __enter__(self) -> "PeakMemory":
         self.peak, self._done = 0, threading.Event()
         self.start()
         return self
 
     def run(self) -> None:
-        own = psutil.Process()
+        own = psutil.Process(self._pid)
         while not self._done.wait(0.05):
             with contextlib.suppress(psutil.NoSuchProcess):
                 family = [own, *own.children(recursive=True)]

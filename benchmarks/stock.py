@@ -76,3 +76,20 @@ def grids(source: Path, out: Path) -> int:
 
     grid = tfds.features.Tensor(shape=(160, 160), dtype=np.float32)
     return build({"input": grid, "label": grid}, examples, out)
+
+
+def text_on_beam(source: Path, out: Path, flags: list[str]) -> int:
+    """Dask's `Reshuffle` spreads nothing, so the chunks are listed up front."""
+    import apache_beam as beam
+
+    def rows(chunk: pd.DataFrame) -> Examples:
+        return ((key, {"text": text}) for key, text in chunk["text"].items())
+
+    def examples() -> Any:
+        settings = {"dtype": str, "keep_default_na": False, "skip_blank_lines": False}
+        return beam.Create([*pd.read_csv(source, chunksize=25_000, **settings)]) | beam.FlatMap(
+            rows
+        )
+
+    options = beam.options.pipeline_options.PipelineOptions(flags)
+    return build({"text": tfds.features.Text()}, examples, out, beam_options=options)

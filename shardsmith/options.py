@@ -263,7 +263,8 @@ def _check_date_formats(given: Any) -> None:
             is_whole = False
         if not is_whole:
             raise DataError(
-                f"date_format needs a year, a month and a day, as in %d/%m/%Y, not {shown(format_)}."
+                "date_format needs a year, a month and a day, as in %d/%m/%Y, not "
+                f"{shown(format_)}."
             )
 
 

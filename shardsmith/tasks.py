@@ -15,6 +15,7 @@ class Task(Generic[Result]):
 
     call: Callable[[], Result]
     size: int  # About how many bytes it handles, for the progress bar.
+    is_light: bool = False  # Whether it only passes over them, at about a disk's speed.
 
 
 class Runner(Protocol):

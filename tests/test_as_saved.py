@@ -188,6 +188,7 @@ def test_free_text_is_never_altered(write, build, refusal):
     texts = [" 1,5 ", "N/A", "TRUE", "01/02/2024", "a;b|c", "two  spaces"]
     path = write("a.csv", "k,text\n" + "".join(f'k,"{text}"\n' for text in texts))
     assert column(build(path), "text") == texts
+    assert column(build(write("c.csv", 'k,n\na,2\nb,"2,2"\nc,"0,2"\nd,3\ne,2\n')), "n")[1] == "2,2"
     assert "line 2" in refusal(write("b.csv", "name\nSmith, Jo\nDoe, Al\nRoe, Ed\n"))
 
 

@@ -1,19 +1,15 @@
 """The same builds on Beam: in local processes, and on a Dask cluster on loopback."""
 
-import contextlib
-import json
 import os
 import socket
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import distributed
 import pytest
 import tensorflow_datasets as tfds
 
 import shardsmith
+from benchmarks.scaling import cluster as dask_cluster
 from shardsmith.shards import beam
 from shardsmith.sources import tables
 from tests.helpers import column, run, shard_bytes
@@ -23,40 +19,9 @@ SPLITS = {"train": 0.6, "test": 0.4}
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """The scheduler's address, and the two workers' processes."""
-    folder = tmp_path_factory.mktemp("dask")
-    dask, file = Path(sys.executable).with_name("dask"), folder / "scheduler.json"
-    shared = [
-        "--scheduler-file",
-        file,
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
-    worker = [
-        dask,
-        "worker",
-        *shared,
-        "--nthreads",
-        "1",
-        "--no-nanny",
-        "--memory-limit",
-        "0",
-        "--local-directory",
-        folder,
-    ]
-    with contextlib.ExitStack() as stack:
-        processes = []
-        for command in ([dask, "scheduler", *shared, "--port", "0"], worker, worker):
-            processes.append(
-                stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
-            )
-            stack.callback(processes[-1].kill)
-        with distributed.Client(scheduler_file=str(file), timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-        yield json.loads(file.read_text())["address"], processes[1:]
+    """The scheduler's address, and the two workers' process ids."""
+    with dask_cluster(tmp_path_factory.mktemp("dask"), workers=2) as started:
+        yield started
 
 
 @pytest.fixture
@@ -129,7 +94,7 @@ def test_unreachable_scheduler_and_unnamed_runner(write, refusal, monkeypatch):
 
 def test_a_worker_is_killed_in_mid_job(write, data_dir, tmp_path, cluster, small_pieces):
     """It is last, since it leaves the cluster one worker."""
-    doomed, marks = cluster[1][0].pid, tmp_path
+    doomed, marks = cluster[1][0], tmp_path
 
     class Fatal(shardsmith.TableBuilder, skip_registration=True):
         def transform(self, frame):
@@ -142,5 +107,7 @@ def test_a_worker_is_killed_in_mid_job(write, data_dir, tmp_path, cluster, small
     path = write("a.csv", "x\n" + "".join(f"{n}\n" for n in range(1500)))
     builder = Fatal(path, data_dir=data_dir, beam_options=f"dask={cluster[0]}")
     builder.download_and_prepare()
-    assert (cluster[1][0].wait(10), len([*tmp_path.glob("worker-*")])) == (-9, 2)
+    assert {path.name for path in tmp_path.glob("worker-*")} == {
+        f"worker-{pid}" for pid in cluster[1]
+    }
     assert sorted(column(builder, "x")) == [*range(1500)]

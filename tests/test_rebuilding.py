@@ -79,6 +79,8 @@ def test_tfds_entry_points(write, source, data_dir, caplog):
     write("data.csv", "x\n1\n2\n")
     assert through_tfds(manual_dir=source, max_examples_per_split=1) == [1]
     assert (through_tfds(), "It is a trial" in caplog.text) == ([1], True)
+    whole = tfds.download.DownloadConfig(manual_dir=source)
+    tfds.builder("text_table", data_dir=data_dir).download_and_prepare(download_config=whole)
     assert (through_tfds(manual_dir=source), "reused" in caplog.text) == ([1, 2], False)
     write("data.csv", "x\n3\n")
     assert (through_tfds(), "1 source changed" in caplog.text) == ([1, 2], True)

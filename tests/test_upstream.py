@@ -17,7 +17,7 @@ def test_features():
     packed = features.Tensor(shape=(), dtype=np.int64, encoding="zlib")
     assert upstream.tensor_encoding(packed) == "zlib"
     assert upstream.is_optional(features.Scalar(np.int64, optional=True))
-    assert upstream.is_mask(features.Image(use_colormap=True))
+    assert upstream.is_mask(features.Image(shape=(1, 1, 1), use_colormap=True))
     example = upstream.example_proto(features.FeaturesDict({"n": np.int64}), {"n": 7})
     assert example.features.feature["n"].int64_list.value == [7]
 

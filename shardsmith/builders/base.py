@@ -65,7 +65,13 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         self._reference_scratch: tempfile.TemporaryDirectory[str] | None = None
         self._reference_plan: Plan | None = None
         data_dir = data_dir and data_root(data_dir)
-        super().__init__(data_dir=data_dir, config=config, version=version)
+        self._is_checked = False  # Against its sources.
+        try:
+            super().__init__(data_dir=data_dir, config=config, version=version)
+        except Exception:  # TFDS reads the dataset's metadata here, which a build can repair.
+            manifest = self._manifest() if "_data_dir" in vars(self) else None
+            if not (manifest and manifest.damage(paths.as_path(self.data_dir), ThreadRunner())):
+                raise
         upstream.remember_arguments(self, source=source, name=name, **options)
 
     def source(self, dl_manager: Any) -> Source:
@@ -90,7 +96,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         **tfds_arguments: Any,
     ) -> None:
         config = download_config or tfds.download.DownloadConfig()
-        mode = config.download_mode
+        mode = tfds.download.GenerateMode(config.download_mode)
         if (
             mode == tfds.download.GenerateMode.UPDATE_DATASET_INFO
             or config.max_examples_per_split == 0
@@ -100,8 +106,10 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             )
         options = self._options(config, file_format)
         exists = is_published(paths.as_path(self.data_dir))
-        if mode.overwrite_dataset or not exists or not self._may_reuse(options, config):
+        if mode.overwrite_dataset or not exists or self._is_outgrown_trial(options, config):
             self._build(download_dir, config, options, only_if_changed=not mode.overwrite_dataset)
+        else:
+            self._warn_if_stale(config)
         return None
 
     def _build(
@@ -119,42 +127,52 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             info.read_from_directory(self.data_dir)
         upstream.save_default_config(self)
         upstream.adopt_info(self, info)
+        self._is_checked = True
         return has_built
 
-    def _may_reuse(self, options: Options, config: Any) -> bool:
-        """As TFDS does, but with a warning for stale data, and never a trial for the whole."""
-        try:
-            manifest = Manifest.read(paths.as_path(self.data_dir))
-        except (DataError, OSError):
-            return True
-        source = next(
-            (each for each in (self._source, self.SOURCE, config.manual_dir) if each is not None),
-            None,
-        )
-        downloads = type(self).source is not ColumnarBuilder.source
-        files = None
-        if source is not None and not downloads:
-            with contextlib.suppress(DataError):
-                inputs = self._layout(source, options).inputs
-                files = [each.location for each in inputs if each.rows is None]
-        trial = manifest.options.get("max_examples_per_split")
-        if trial not in (None, options.max_examples_per_split) and (downloads or files is not None):
-            return False
-        found = changes.quickly_changed(manifest, files, ThreadRunner())
-        if files is not None:
-            asked = changes.recorded_options(options)
-            found += changes.changed_options(
-                {name: manifest.options.get(name) for name in asked}, asked
-            )
-        elif trial:
-            found.append(f"It is a trial of at most {trial:,} examples a split.")
-        if found:
+    def as_dataset(self, *arguments: Any, **keywords: Any) -> Any:
+        self._warn_if_stale()  # `tfds.load` asks a builder nothing else about data that exists.
+        return super().as_dataset(*arguments, **keywords)
+
+    def as_data_source(self, *arguments: Any, **keywords: Any) -> Any:
+        self._warn_if_stale()
+        return super().as_data_source(*arguments, **keywords)
+
+    def _is_outgrown_trial(self, options: Options, config: Any) -> bool:
+        manifest = self._manifest()
+        trial = manifest and manifest.options.get("max_examples_per_split")
+        can_build = self._downloads or self._files_at_hand(options, config) is not None
+        return trial not in (None, options.max_examples_per_split) and can_build
+
+    def _warn_if_stale(self, config: Any = None) -> None:
+        if self._is_checked or not (manifest := self._manifest()):
+            return
+        self._is_checked = True
+        options = self._options(config)
+        if found := changes.staleness(manifest, options, self._files_at_hand(options, config)):
             logging.getLogger("shardsmith").warning(
-                "%s is reused as it was built. %s Build with --overwrite, or with "
-                "download_mode='reuse_cache_if_exists', to bring it up to date.",
+                "%s is reused as it was built. %s To bring it up to date, build with --overwrite, "
+                "or with GenerateMode.REUSE_CACHE_IF_EXISTS.",
                 *(self.name, " ".join(found)),
             )
-        return True
+
+    def _files_at_hand(self, options: Options, config: Any) -> list[str] | None:
+        """None if the source is unknown, or is not on this machine."""
+        for source in (self._source, self.SOURCE, config and config.manual_dir):
+            if source is not None and not self._downloads:
+                with contextlib.suppress(DataError):
+                    inputs = self._layout(source, options).inputs
+                    return [each.location for each in inputs if each.rows is None]
+        return None
+
+    def _manifest(self) -> Manifest | None:
+        with contextlib.suppress(DataError, OSError):
+            return Manifest.read(paths.as_path(self.data_dir))
+        return None
+
+    @property
+    def _downloads(self) -> bool:
+        return type(self).source is not ColumnarBuilder.source
 
     @property
     def _hook(self) -> Hook | None:

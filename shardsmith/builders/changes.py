@@ -12,8 +12,8 @@ from shardsmith.errors import counted, sample, shown
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema import types
 from shardsmith.shards.manifest import Manifest
+from shardsmith.shards.threads import ThreadRunner
 from shardsmith.sources.fingerprints import Fingerprint, fingerprint_files
-from shardsmith.tasks import Runner
 from shardsmith.upstream import sequence_length
 
 
@@ -58,7 +58,18 @@ def changed_sources(old: list[Fingerprint], new: list[Fingerprint]) -> list[str]
     ]
 
 
-def quickly_changed(manifest: Manifest, locations: list[str] | None, run: Runner) -> list[str]:
+def staleness(manifest: Manifest, options: Options, files: list[str] | None) -> list[str]:
+    """Why a dataset may not be what is wanted. `files` are its source's, if that is at hand."""
+    found = _quickly_changed(manifest, files)
+    asked = recorded_options(options) if files is not None else {}
+    found += changed_options({k: v for k, v in manifest.options.items() if k in asked}, asked)
+    trial = manifest.options.get("max_examples_per_split")
+    if trial not in (None, options.max_examples_per_split):
+        found.append(f"It is a trial of at most {counted(trial or 0, 'example')} a split.")
+    return found
+
+
+def _quickly_changed(manifest: Manifest, locations: list[str] | None) -> list[str]:
     """Reads only files that have been written to. Says nothing if no source is on this machine."""
     old = [each for each in manifest.sources if each.stamp is not None]
     known = {each.name: each for each in old}
@@ -69,7 +80,7 @@ def quickly_changed(manifest: Manifest, locations: list[str] | None, run: Runner
         for name in stamps
         if name in known and stamps[name] == (known[name].size, known[name].stamp)
     }
-    others = fingerprint_files([name for name in stamps if name not in same], run)
+    others = fingerprint_files([name for name in stamps if name not in same], ThreadRunner())
     return changed_sources(old, [*map(known.__getitem__, same), *others]) if stamps else []
 
 

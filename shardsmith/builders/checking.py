@@ -95,7 +95,7 @@ def _leaks(plan: Plan, run: Runner) -> list[str]:
         examples, origin = next(each[1:] for each in part.examples(plan.schema) if each[0] == split)
         row = int(np.argmax(digests[split] == digest))
         if plan.schema.loaders:
-            return str(examples.field(plan.contents.key)[row])
+            return str(examples.field("file_name" if "file_name" in fields else "id")[row])
         return f"{origin.file}, {origin.unit} {origin.numbers()[row]}"
 
     noun, warnings = "file" if plan.schema.loaders else "row", []
@@ -103,7 +103,8 @@ def _leaks(plan: Plan, run: Runner) -> list[str]:
         if len(shared := by_split[other][np.isin(by_split[other], by_split[one])]):
             warnings.append(
                 f"{other} has {counted(len(shared), noun)} identical to one in {one}: "
-                f"{place(other, shared[0])} and {place(one, shared[0])}{', ...' * (len(shared) > 1)}"
+                f"{place(other, shared[0])} and "
+                f"{place(one, shared[0])}{', ...' * (len(shared) > 1)}"
             )
     return warnings
 

@@ -114,9 +114,9 @@ def _check_columns(found: Scan, named: list[str], notes: list[str]) -> None:
             raise DataError(Problem(next(iter(found.columns_of_file)), reason, line=1, column=name))
     for twins in lookalikes(found.profile.fields):
         if not any(each.issuperset(twins) for each in found.columns_of_file.values()):
-            files = {name: file for file, names in found.columns_of_file.items() for name in names}
-            reason = f"{files[twins[0]]} spells this column {twins[0]!r}. Give both one spelling."
-            raise DataError(Problem(files[twins[1]], reason, line=1, column=twins[1]))
+            homes = {name: file for file, names in found.columns_of_file.items() for name in names}
+            reason = f"{homes[twins[0]]} spells this column {twins[0]!r}. Give both one spelling."
+            raise DataError(Problem(homes[twins[1]], reason, line=1, column=twins[1]))
     lacking = collections.defaultdict(list)
     for file, names in found.columns_of_file.items():
         if absent := tuple(name for name in found.profile.fields if name not in names):

@@ -55,7 +55,8 @@ def _hints(found: Any, options: dict[str, Any]) -> str:
             if kind.option == option
         ]
         blocks.append(
-            f"The build stops on {', '.join(kinds)}. To go on without them:\n{entry(option, 'skip')}"
+            f"The build stops on {', '.join(kinds)}. "
+            f"To go on without them:\n{entry(option, 'skip')}"
         )
     if found.splits:
         counts = ", ".join(f"{name} {count:,}" for name, count in found.splits.items())

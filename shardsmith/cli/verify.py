@@ -24,6 +24,7 @@ def run(parsed: argparse.Namespace) -> int:
         print(*damage, f"Run its `shardsmith build` again to repair {folder}.", sep="\n")
         return 1
     print(
-        f"{parsed.name} is whole: {counted(sum(map(len, manifest.splits.values())), 'shard')} checked."
+        f"{parsed.name} is whole: "
+        f"{counted(sum(map(len, manifest.splits.values())), 'shard')} checked."
     )
     return 0

@@ -56,7 +56,8 @@ class Inference:
         has_gaps |= found.gaps > 0
         if found.gap_words:
             self.note(
-                f"{path!r} has {counted(found.gap_words, 'cell')} like n/a or #DIV/0!, taken as missing."
+                f"{path!r} has {counted(found.gap_words, 'cell')} like n/a or #DIV/0!, taken as "
+                "missing."
             )
         if kind is Kind.BYTES:
             return Inferred(types.bytes_feature(), has_gaps)

@@ -18,6 +18,7 @@ from typing import Any, Self
 
 import apache_beam as beam
 import cloudpickle
+import tensorflow_datasets as tfds
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from shardsmith import paths
@@ -28,7 +29,9 @@ from shardsmith.tasks import Result, Task
 _DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.02
-_FEW_BYTES = 1 << 16  # A stage this small is over before a pipeline has started.
+# A stage with less than this is over, on this machine, before a pipeline would have started.
+_FEW_BYTES, _FEW_LIGHT_BYTES = 1 << 16, 4 << 30
+_UNPICKLING = threading.Lock()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,8 +52,9 @@ class BeamRunner:
         return cls(options, work if paths.is_remote(work) else work.absolute())
 
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
-        if sum(task.size for task in tasks) < _FEW_BYTES:
-            yield from ThreadRunner(1)(stage, tasks)
+        few = _FEW_LIGHT_BYTES if all(task.is_light for task in tasks) else _FEW_BYTES
+        if len(tasks) < 2 or sum(task.size for task in tasks) < few:
+            yield from ThreadRunner()(stage, tasks)
             return
         paths.make_folder(folder := self.work / f"tasks-{uuid.uuid4().hex}")
         files = [str(folder / str(number)) for number in range(len(tasks))]
@@ -97,7 +101,10 @@ def _run_task(file: str) -> None:
         return
     outcome: tuple[Any, Exception | None]
     try:
-        outcome = pickle.loads(paths.read_bytes(file))(), None
+        # A builder from a script comes as its code, which must not register its name again.
+        with _UNPICKLING, tfds.core.registered.skip_registration():
+            call = pickle.loads(paths.read_bytes(file))
+        outcome = call(), None
     except Exception as error:
         outcome = None, error
     paths.write_bytes(f"{file}.outcome", cloudpickle.dumps(outcome))

@@ -24,7 +24,7 @@ class Journal:
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
         entries = [self.folder / f"result-{next(self._numbers)}" for _ in tasks]
         recorded = [
-            Task(partial(_once, task.call, entry), task.size)
+            dataclasses.replace(task, call=partial(_once, task.call, entry))
             for task, entry in zip(tasks, entries, strict=True)
         ]
         return self.run(stage, recorded)

@@ -61,7 +61,9 @@ class Manifest:
         shards = [shard for split in self.splits.values() for shard in split]
         expected = self.metadata | {shard.name: shard.checksum for shard in shards}
         sizes = {shard.name: shard.size for shard in shards}
-        tasks = [Task(partial(_checksum, folder / name), sizes.get(name, 0)) for name in expected]
+        tasks = [
+            Task(partial(_checksum, folder / name), sizes.get(name, 0), True) for name in expected
+        ]
         return [
             f"{name} is {'damaged' if found else 'missing'}."
             for name, found in zip(expected, run("Verifying", tasks), strict=True)

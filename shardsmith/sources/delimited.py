@@ -41,7 +41,8 @@ class DelimitedPiece:
         for name, spelling in self.spellings.items():
             values, misfits = respelled(batch.columns[name].values, spelling)
             reasons = [
-                f"{shown(text)} does not fit among {spelling}. Mend it, or make the column text in features."
+                f"{shown(text)} does not fit among {spelling}. "
+                "Mend it, or make the column text in features."
                 for text in values.take(misfits).to_pylist()
             ]
             batch = dataclasses.replace(

@@ -71,7 +71,10 @@ def _rows(values: Any, formulas: Any, file: str) -> Iterator[list[str]]:
     for row in values.iter_rows():
         for cell, source in zip(row, next(written), strict=False) if uncomputed else ():
             if source.data_type == "f" and cell.value is None and cell.data_type == "n":
-                reason = f"the formula in {source.coordinate} has no result. Open the file in a spreadsheet, and save it."
+                reason = (
+                    f"the formula in {source.coordinate} has no result. "
+                    "Open the file in a spreadsheet, and save it."
+                )
                 raise DataError(Problem(file, reason, row=source.row, kind=Fault.BAD_FILE))
         cells = [*map(_text, row[:width])]
         yield cells + [""] * (width - len(cells)) if any(cells) else []

@@ -32,7 +32,7 @@ def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint
         for start in range(0, size, _BLOCK_BYTES)
     ]
     tasks = [
-        Task(partial(_digest_blocks, blocks[group]), size)
+        Task(partial(_digest_blocks, blocks[group]), size, is_light=True)
         for group, size in in_groups([size for _, _, size in blocks], _BLOCK_BYTES, 4096)
     ]
     digests = itertools.chain(*run("Fingerprinting", tasks))

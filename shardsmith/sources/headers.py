@@ -35,7 +35,8 @@ def open_delimited(
     if _NOT_A_TABLE.match(text) and delimiter is None:
         raise _at_header(
             span,
-            f"it begins {shown(text[:20])}, which is not delimited text. Give it the suffix of its format.",
+            f"it begins {shown(text[:20])}, which is not delimited text. "
+            "Give it the suffix of its format.",
         )
     if named := _SEPARATOR_LINE.match(text):
         span, delimiter = span.after(len(named[0].encode()), 1), delimiter or named[1]
@@ -50,7 +51,8 @@ def open_delimited(
             span = _after_lines(span, top.rows[0].line)
         if top is not rows:
             notes.append(
-                f"Took line {span.first_line} of {span.file} for its header. Set skip_rows if that is wrong."
+                f"Took line {span.first_line} of {span.file} for its header. "
+                "Set skip_rows if that is wrong."
             )
     dialect = Dialect(delimiter, options.quoting)
     if delimiter == dialects.ALIGNED and len(span):
@@ -174,7 +176,8 @@ def _with_spellings(piece: DelimitedPiece, options: Options) -> DelimitedPiece:
             if folded(name) not in as_written
         }
         try:
-            return dataclasses.replace(piece, spellings=spellings.find_spellings(columns, options))
+            found = spellings.find_spellings(columns, options, piece.dialect.delimiter)
+            return dataclasses.replace(piece, spellings=found)
         except spellings.Ambiguous as doubt:
             if len(head) == len(piece.span) or size == _SPELLING_BYTES[-1]:
                 reason = f"{doubt.reason} To keep the text, make it text in features."

@@ -103,7 +103,9 @@ def respelled(texts: pa.Array, spelling: Spelling) -> tuple[pa.Array, np.ndarray
     return pc.coalesce(plain, texts), np.flatnonzero(misfits)
 
 
-def find_spellings(columns: Mapping[str, pa.Array], options: Options) -> dict[str, Spelling]:
+def find_spellings(
+    columns: Mapping[str, pa.Array], options: Options, delimiter: str = ""
+) -> dict[str, Spelling]:
     """For the columns of a sample that are not plain. What one column shows settles the others.
 
     Raises:
@@ -127,6 +129,12 @@ def find_spellings(columns: Mapping[str, pa.Array], options: Options) -> dict[st
         )
         found = {
             name: each for name, each in found.items() if name in odd or each == marks.get(",")
+        }
+    if delimiter == "," and not options.decimal:  # There, a rare "2,2" is a list and no number.
+        found = {
+            name: each
+            for name, each in found.items()
+            if each != Numbers(",") or _has_many_commas(columns[name])
         }
     given = _given_formats(options.date_format, columns)
     dated = {
@@ -164,6 +172,10 @@ def _settled(
                 raise Ambiguous(name, row, ambiguity(texts[row].as_py(), spellings))
         found[name] = first
     return found
+
+
+def _has_many_commas(texts: pa.Array) -> bool:
+    return 2 * pc.match_substring(texts, ",").true_count >= (cells.classify(texts) > Cell.GAP).sum()
 
 
 def _two_marks(text: str, _: list[Spelling]) -> str:

@@ -88,6 +88,7 @@ def cut_files(
                 workspace.new_path("source"),
             ),
             paths.size(location),
+            is_light=True,
         )
         for location in locations
     ]
@@ -97,7 +98,11 @@ def cut_files(
         raise DataError("\n".join(dict.fromkeys(map(str, errors))), problems)
     uncertain = [pieces for pieces in files if len(pieces) > 1 and hasattr(pieces[0], "span")]
     surveying = [
-        Task(partial(quotes.survey, piece.span, getattr(piece, "dialect", None)), piece.size)
+        Task(
+            partial(quotes.survey, piece.span, getattr(piece, "dialect", None)),
+            piece.size,
+            is_light=True,
+        )
         for piece in itertools.chain(*uncertain)
     ]
     surveys = iter(list(workspace.run("Finding rows", surveying)))
