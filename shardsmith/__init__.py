@@ -10,6 +10,7 @@ from shardsmith.errors import DataError
 if TYPE_CHECKING:
     from shardsmith.builders.build import build
     from shardsmith.builders.kinds import ImageBuilder, PairBuilder, TableBuilder
+    from shardsmith.inspecting.statistics import statistics
     from shardsmith.loading.collating import collate
     from shardsmith.loading.load import load
     from shardsmith.loading.lookup import Lookup, join
@@ -26,6 +27,7 @@ __all__ = [
     "join",
     "load",
     "padded_batch",
+    "statistics",
 ]
 
 _HOMES = {
@@ -38,6 +40,7 @@ _HOMES = {
     "join": "loading.lookup",
     "load": "loading.load",
     "padded_batch": "loading.padding",
+    "statistics": "inspecting.statistics",
 }
 
 

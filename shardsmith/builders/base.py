@@ -18,6 +18,7 @@ from shardsmith.builders.config import Config
 from shardsmith.builders.making import Job, describe
 from shardsmith.builders.planning import Plan, make_plan
 from shardsmith.built import data_root
+from shardsmith.checksums import checksums_path
 from shardsmith.errors import DataError
 from shardsmith.layouts.contents import Hook, Layout
 from shardsmith.layouts.finding import Source, find_layout
@@ -26,6 +27,7 @@ from shardsmith.shards.encoder import python_examples
 from shardsmith.shards.manifest import Manifest
 from shardsmith.shards.publish import is_published
 from shardsmith.shards.threads import ThreadRunner
+from shardsmith.sources.discovery import File, Listing
 from shardsmith.tasks import Workspace
 
 
@@ -37,13 +39,19 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
 
     Attributes:
         SOURCE: Where the files are. By default, TFDS's `manual_dir`.
+        URLS: Or else files to download, by the names that the options know them by.
         OPTIONS: Build options. A config's fields override them, and keywords override both.
+        HOMEPAGE: Of the data.
+        LICENSE: Of the data.
     """
 
     VERSION = tfds.core.Version("1.0.0")
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Point --manual_dir at the folder that holds your files."
     SOURCE: ClassVar[Any] = None
+    URLS: ClassVar[Mapping[str, str]] = {}
     OPTIONS: ClassVar[Mapping[str, Any]] = {}
+    HOMEPAGE: ClassVar[str | None] = None
+    LICENSE: ClassVar[str | None] = None
     _finder: ClassVar[Any]  # A `Finder`.
 
     def __init__(
@@ -76,6 +84,8 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
 
     def source(self, dl_manager: Any) -> Source:
         """What to read. Override it to download files with TFDS's `dl_manager`."""
+        if self.URLS:
+            return _downloaded(self.URLS, dl_manager)
         if self.SOURCE is not None:
             return self.SOURCE
         try:
@@ -172,7 +182,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
 
     @property
     def _downloads(self) -> bool:
-        return type(self).source is not ColumnarBuilder.source
+        return bool(self.URLS) or type(self).source is not ColumnarBuilder.source
 
     @property
     def _hook(self) -> Hook | None:
@@ -210,8 +220,16 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
     def _info(self) -> Any:
         has_folder = type(self).__module__.endswith("_dataset_builder")
         if has_folder and "name" not in vars(self):
-            return self.dataset_info_from_configs()
-        return tfds.core.DatasetInfo(builder=self)
+            return self.dataset_info_from_configs(homepage=self.HOMEPAGE, license=self.LICENSE)
+        return tfds.core.DatasetInfo(builder=self, homepage=self.HOMEPAGE, license=self.LICENSE)
+
+    @tfds.core.utils.classproperty
+    @classmethod
+    def _checksums_path(cls) -> Any:
+        """The catalog's are in one folder. Another builder's lie beside it, as TFDS has them."""
+        if cls.__module__.startswith("shardsmith.datasets."):
+            return tfds.core.Path(checksums_path(cls.name))
+        return super()._checksums_path
 
     def _download_and_prepare(self, dl_manager: Any, download_config: Any) -> None:
         if download_config.max_examples_per_split != 0:
@@ -237,3 +255,16 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
                 for _, examples, _ in only.examples(plan.schema):
                     rows = python_examples(examples, plan.schema.features())
                     yield from zip(positions, rows, strict=True)
+
+
+def _downloaded(urls: Mapping[str, str], dl_manager: Any) -> Listing:
+    try:
+        found = dl_manager.download(dict(urls))
+    except tfds.download.download_manager.NonMatchingChecksumError as error:
+        raise DataError(f"A download is not the file that was pinned. {error}") from None
+    except (tfds.download.DownloadError, OSError) as error:
+        raise DataError(
+            f"A download failed: {error}\nTry again, or put the file in manual_dir."
+        ) from None
+    files = [File(name, os.fspath(path), is_named=True) for name, path in found.items()]
+    return Listing(os.fspath(dl_manager.download_dir), files)

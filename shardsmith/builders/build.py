@@ -83,10 +83,11 @@ def free_name(name: str) -> str:
 
 
 def _is_in_catalog(source: Source) -> bool:
-    is_name = isinstance(source, str) and not paths.exists(source)
-    return is_name and any(
-        cls.name == source and cls.__module__.startswith("shardsmith.datasets")
-        for cls in _subclasses(ColumnarBuilder)
+    if not isinstance(source, str) or paths.exists(source):
+        return False
+    ours = _subclasses(ColumnarBuilder)
+    return any(
+        cls.name == source and cls.__module__.startswith("shardsmith.datasets.") for cls in ours
     )
 
 

@@ -13,6 +13,7 @@ from shardsmith.options import FIELDS, Options
 from shardsmith.schema import types
 from shardsmith.shards.manifest import Manifest
 from shardsmith.shards.threads import ThreadRunner
+from shardsmith.sources.discovery import Listing
 from shardsmith.sources.fingerprints import Fingerprint, fingerprint_files
 from shardsmith.upstream import sequence_length
 
@@ -30,6 +31,8 @@ def recorded_options(options: Options) -> dict[str, Any]:
 def recorded_source(source: Any) -> Any:
     if isinstance(source, str | os.PathLike):
         return paths.absolute(paths.as_path(source))
+    if isinstance(source, Listing):
+        return [file.name for file in source.files]
     if isinstance(source, Mapping):
         return {split: recorded_source(part) for split, part in source.items()}
     return [*map(recorded_source, source)] if isinstance(source, list | tuple) else _as_json(source)

@@ -27,7 +27,9 @@ def add_option_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_source(parser: argparse.ArgumentParser) -> None:
-    explanation = "files, a folder, an archive, a glob or a .toml recipe"
+    explanation = (
+        "files, a folder, an archive, a glob or a .toml recipe; for build, a catalog name too"
+    )
     parser.add_argument("source", metavar="SOURCE", nargs="+", help=explanation)
 
 

@@ -8,10 +8,17 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 
-from shardsmith.cli import build, check, init, verify
+from shardsmith.cli import build, check, init, listing, show, verify
 from shardsmith.errors import DataError
 
-_COMMANDS = {"build": build, "check": check, "init": init, "verify": verify}
+_COMMANDS = {
+    "build": build,
+    "check": check,
+    "init": init,
+    "list": listing,
+    "show": show,
+    "verify": verify,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -11,19 +11,25 @@ _MOST_FEATURES = 30
 _MOST_SKIPPED = 5
 
 
-def of_dataset(builder: Any, with_data_dir: bool) -> str:
+def splits_and_features(info: Any) -> dict[str, list[str]]:
     from shardsmith.schema.types import describe
-    from shardsmith.shards.manifest import FILE_NAME, Manifest
 
-    info, manifest = builder.info, Manifest.read(paths.as_path(builder.data_dir))
     splits = {
         name: f"{counted(split.num_examples, 'example')} in {counted(split.num_shards, 'shard')}"
         for name, split in info.splits.items()
     }
     features = {name: describe(feature) for name, feature in info.features.items()}
-    sections = {
+    return {
         "Splits": aligned(splits),
         "Features": _first(aligned(features), _MOST_FEATURES, len(features), "features.json"),
+    }
+
+
+def of_dataset(builder: Any, with_data_dir: bool) -> str:
+    from shardsmith.shards.manifest import FILE_NAME, Manifest
+
+    manifest = Manifest.read(paths.as_path(builder.data_dir))
+    sections = splits_and_features(builder.info) | {
         "Notes": manifest.notes,
         f"Skipped {manifest.skipped_count:,}": _first(
             list(map(str, manifest.skipped)), _MOST_SKIPPED, manifest.skipped_count, FILE_NAME
@@ -35,16 +41,21 @@ def of_dataset(builder: Any, with_data_dir: bool) -> str:
 
 def in_sections(sections: Mapping[str, list[str]]) -> str:
     return "".join(
-        f"\n{title}\n" + "".join(f"  {line}\n" for line in lines)
+        f"\n{title}\n" + "".join(f"  {_printable(line)}\n" for line in lines)
         for title, lines in sections.items()
         if lines
     ).rstrip()
 
 
 def aligned(rows: Mapping[str, str]) -> list[str]:
-    names = [name if name.isprintable() else repr(name) for name in rows]
+    names = [*map(_printable, rows)]
     width = min(max(map(len, names), default=0), 40)
     return [f"{name:<{width}}  {text}" for name, text in zip(names, rows.values(), strict=True)]
+
+
+def _printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _first(lines: list[str], most: int, total: int, file: str) -> list[str]:

@@ -3,7 +3,10 @@
 import importlib
 import pkgutil
 
-NAMES = sorted(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
+CATALOG = {
+    name: importlib.import_module(f"{__name__}.{name}.{name}_dataset_builder").Builder
+    for _, name, is_folder in pkgutil.iter_modules(__path__)
+    if is_folder
+}
 
-for _name in NAMES:
-    importlib.import_module(f"{__name__}.{_name}.{_name}_dataset_builder")
+importlib.import_module(f"{__name__}.collection")

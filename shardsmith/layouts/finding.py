@@ -23,7 +23,7 @@ from shardsmith.tasks import Workspace
 _Part: TypeAlias = (
     "str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame | pa.Table"
 )
-Source: TypeAlias = "_Part | Mapping[str, _Part]"
+Source: TypeAlias = "_Part | Mapping[str, _Part] | Listing"
 
 # A few pictures beside this much table illustrate it.
 _FEW_IMAGES, _LARGE_TABLES = 5, 1 << 20
@@ -36,7 +36,9 @@ def find_layout(source: Source, options: Options, hook: Hook | None, finder: Fin
     if any(map(_is_frame, parts.values())):
         layout = rows.of_tables(_tables_by_split(parts, options), [], options, hook)
     else:
-        layout = _of_listing(list_files(source), options, hook, finder)
+        listing = list_files(source)
+        options = _with_class_files_of(listing, options)
+        layout = _of_listing(listing, options, hook, finder)
     lists = [Table(os.fspath(each)) for each in _existing((options.class_names or {}).values())]
     return dataclasses.replace(layout, inputs=layout.inputs + lists)
 
@@ -56,6 +58,16 @@ def recognise(listing: Listing, options: Options, hook: Hook | None) -> Layout:
         alone = dataclasses.replace(options, pairs={"grid": "{id}" + min(suffixes)})
         return pairs.find(listing, alone, hook)
     return rows.find(listing, options, hook)
+
+
+def _with_class_files_of(listing: Listing, options: Options) -> Options:
+    """A file of class names is looked for within the source first."""
+    files = {file.name: file.location for file in listing.files} if options.class_names else {}
+    given = (options.class_names or {}).items()
+    found = {
+        column: files.get(each, each) if isinstance(each, str) else each for column, each in given
+    }
+    return dataclasses.replace(options, class_names=found) if found else options
 
 
 def _of_listing(listing: Listing, options: Options, hook: Hook | None, finder: Finder) -> Layout:

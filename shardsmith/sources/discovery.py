@@ -63,6 +63,8 @@ class Listing:
 
 def list_files(source: Any) -> Listing:
     """Takes a file, a folder, a glob, a list of those, or a mapping from split names to them."""
+    if isinstance(source, Listing):
+        return source
     if isinstance(source, Mapping):
         for split in source:
             check_split_name(split)

@@ -1,0 +1,1 @@
+"""Looks at built datasets: statistics, the report, and Croissant metadata."""
