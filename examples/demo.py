@@ -21,18 +21,16 @@ def shardsmith(*arguments):
         sys.exit(1)
 
 
+def brief(value):
+    if hasattr(value, "to_list"):  # It is ragged.
+        return value.to_list()
+    return value.shape if value.shape.rank > 1 else value.numpy()
+
+
 for name, folder in sample_data.write_all(root / "files").items():
     shardsmith("build", folder)
     print("\nTwo examples, from tfds.load")
     for example in tfds.load(name, split="train[:2]", data_dir=root / "datasets"):
-        print(
-            " ",
-            {
-                key: value.shape
-                if value.shape.rank > 1 and not hasattr(value, "to_list")
-                else getattr(value, "to_list", value.numpy)()
-                for key, value in example.items()
-            },
-        )
+        print(" ", {key: brief(value) for key, value in example.items()})
 
 shardsmith("show", "grid_pairs", "--html", root / "report.html")

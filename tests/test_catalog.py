@@ -54,8 +54,10 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.scripts.cli import main
 for folder in sys.argv[2:]:
     dummy = pathlib.Path(folder, "dummy_data")
-    tfds.download.DownloadManager.download = lambda *_: {path.name: path for path in dummy.iterdir()}
-    main.main(main._parse_flags(["tfds", "build", folder, "--manual_dir", str(dummy), "--data_dir", sys.argv[1]]))
+    files = {path.name: path for path in dummy.iterdir()}
+    tfds.download.DownloadManager.download = lambda *_: files
+    flags = ["--manual_dir", str(dummy), "--data_dir", sys.argv[1]]
+    main.main(main._parse_flags(["tfds", "build", folder, *flags]))
 """
 
 

@@ -225,7 +225,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
 
     @tfds.core.utils.classproperty
     @classmethod
-    def _checksums_path(cls) -> Any:
+    def _checksums_path(cls: Any) -> Any:
         """The catalog's are in one folder. Another builder's lie beside it, as TFDS has them."""
         if cls.__module__.startswith("shardsmith.datasets."):
             return tfds.core.Path(checksums_path(cls.name))

@@ -69,14 +69,9 @@ def as_python(value: Any, feature: Feature) -> Any:
         return value.decode(errors="backslashreplace")
     if types.is_label(feature):
         return None if value < 0 else feature.int2str(int(value))
-    if isinstance(value, float | np.floating):  # Through text, so that a float32 0.1 is 0.1.
-        return (
-            float(str(feature.np_dtype(value)))
-            if np.isfinite(value)
-            else None
-            if np.isnan(value)
-            else str(value)
-        )
+    if isinstance(value, float | np.floating):
+        text = str(np.dtype(feature.np_dtype).type(value))  # So that a float32 0.1 is 0.1.
+        return None if text == "nan" else text if "inf" in text else float(text)
     return value.item() if isinstance(value, np.generic) else value
 
 
