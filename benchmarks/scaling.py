@@ -23,15 +23,8 @@ def cluster(folder: Path, workers: int | None = None) -> Iterator[tuple[str, lis
 
     dask, file = Path(sys.executable).with_name("dask"), folder / "scheduler.json"
     file.unlink(missing_ok=True)
-    shared = [
-        "--scheduler-file",
-        file,
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
+    shared = ["--scheduler-file", file, "--host", "127.0.0.1"]
+    shared += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     worker = [dask, "worker", *shared, "--nthreads", "1", "--no-nanny", "--memory-limit", "0"]
     commands = [
         [dask, "scheduler", *shared, "--port", "0"],

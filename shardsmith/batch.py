@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.arrays import whole
-from shardsmith.errors import Problem
+from shardsmith.errors import DataError, Problem
 
 
 class Notation(enum.Enum):
@@ -47,6 +47,9 @@ class Origin:
             Problem(self.file, reason, column=column, **place)
             for place, reason in zip(places, reasons, strict=True)
         ]
+
+    def error(self, row: int, reason: str, column: str | None = None) -> DataError:
+        return DataError(self.problems(np.array([row]), [reason], column)[0])
 
 
 @dataclasses.dataclass(frozen=True)

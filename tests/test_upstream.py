@@ -40,6 +40,16 @@ def test_default_config(data_dir):
     assert "default" in (data_dir / "text_table/.config/metadata.json").read_text()
 
 
+def test_where_checksums_lie():
+    assert hasattr(tfds.core.DatasetBuilder, "_checksums_path")
+    assert len(tfds.builder_cls("banking77").url_infos) == 3
+
+
+def test_a_scheme_that_tfds_does_not_know():
+    upstream.teach_scheme("ram://")
+    assert str(tfds.core.Path("ram://a") / "b") == "ram://a/b"
+
+
 @pytest.mark.parametrize(
     ("hook", "parameters"),
     [

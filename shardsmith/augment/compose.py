@@ -55,9 +55,8 @@ class OneOf(_Group):
         if move := self._as_one_move(scene, draw, picks):
             return make_move(scene, move, chosen, self.name)
         for index, step in enumerate(self.steps):
-            step.run(
-                scene, draw.fork(), picks == index if chosen is None else (picks == index) & chosen
-            )
+            is_picked = picks == index
+            step.run(scene, draw.fork(), is_picked if chosen is None else is_picked & chosen)
         return None
 
     def _as_one_move(self, scene: Scene, draw: Draw, picks: tf.Tensor) -> Move | None:
@@ -108,11 +107,8 @@ class Compose(_Group):
             check_kinds(targets)
         if border not in (None, "reflect", "edge", "fill"):
             raise DataError(f"border is 'reflect', 'edge' or 'fill', not {shown(border)}.")
-        self.targets, self.fill, self.min_visibility = (
-            dict(targets or {}),
-            fill or {},
-            min_visibility,
-        )
+        self.targets, self.fill = dict(targets or {}), fill or {}
+        self.min_visibility = min_visibility
         may_mirror = {*self.targets.values()} <= {"image", "mask", "grid", "label"}
         self.border: Border = border or ("reflect" if may_mirror else "fill")
 
@@ -130,9 +126,8 @@ class Compose(_Group):
 
         @tf.autograph.experimental.do_not_convert
         def transform(values: dict[str, tf.Tensor], seed: tf.Tensor) -> Any:
-            scenes.append(
-                scene := Scene(dict(values), found.kinds, fills, self.border, found.is_batched)
-            )
+            scene = Scene(dict(values), found.kinds, fills, self.border, found.is_batched)
+            scenes.append(scene)
             self.run(scene, Draw.seeded(seed, dimensions(values[scene.named(*RASTERS)[0]])[0]))
             scene.settle()
             return scene.values, {

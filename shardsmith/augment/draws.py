@@ -57,7 +57,6 @@ def _counters(count: Any) -> tf.Tensor:
 def _mixed(bits: tf.Tensor) -> tf.Tensor:
     """SplitMix64's finish."""
     for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
-        bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, _word(shift))) * _word(
-            factor
-        )
+        shifted = tf.bitwise.right_shift(bits, _word(shift))
+        bits = tf.bitwise.bitwise_xor(bits, shifted) * _word(factor)
     return bits

@@ -175,9 +175,8 @@ class ResizedCrop(_ToSize):
 
     def move(self, scene: Scene, draw: Draw) -> Move:
         area = draw.uniform(*self.area)
-        ratio = tf.exp(draw.uniform(math.log(self.ratio[0]), math.log(self.ratio[1]))) / _aspect(
-            scene
-        )
+        low, high = map(math.log, self.ratio)
+        ratio = tf.exp(draw.uniform(low, high)) / _aspect(scene)
         is_whole = draw.uniform() >= self._chance
         height, width = (
             tf.where(is_whole, 1.0, tf.minimum(tf.sqrt(side), 1))

@@ -39,13 +39,8 @@ def warped(values: tf.Tensor, kind: str, warp: Warp, size: Size, fill: Any) -> t
         angles = as_floats(values) * (math.pi / 180)
         cells = tf.concat([tf.sin(angles), tf.cos(angles)], axis=-1)
     if warp.is_exact or kind == "mask":
-        result = _at(
-            cells,
-            *(
-                _cell(place * tf.cast(n, tf.float32), n)
-                for place, n in zip((y, x), old, strict=True)
-            ),
-        )
+        axes = zip((y, x), old, strict=True)
+        result = _at(cells, *(_cell(place * tf.cast(n, tf.float32), n) for place, n in axes))
     else:
         result = _bilinear(cells, y, x, has_gaps=kind != "image" and cells.dtype.is_floating)
     if kind == "vector":
@@ -73,9 +68,7 @@ def warped_boxes(boxes: tf.Tensor, warp: Warp) -> tuple[tf.Tensor, tf.Tensor]:
         )
         boxes = tf.clip_by_value(whole, 0, 1)
         sides, full = (each[..., 2:] - each[..., :2] for each in (boxes, whole))
-        is_in_view = tf.cast(
-            boxes[..., :2] == whole[..., :2], tf.float32
-        )  # For a box with no area.
+        is_in_view = tf.cast(boxes[..., :2] == whole[..., :2], tf.float32)  # If it has no area.
         share *= tf.reduce_prod(tf.where(full > 0, sides / full, is_in_view), axis=2)
         y, x = tf.clip_by_value(y, 0, 1), tf.clip_by_value(x, 0, 1)
     return boxes, share

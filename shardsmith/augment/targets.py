@@ -72,18 +72,10 @@ class Targets:
                 result = self._like(tf.cast(result, given.dtype), given)
             else:
                 result = result if self.is_batched else result[0]
-                result = (
-                    result[..., 0]
-                    if kind != "label" and given.shape.rank < result.shape.rank
-                    else result
-                )
-            new |= dict(
-                zip(
-                    places,
-                    tf.unstack(result, axis=-1) if len(places) > 1 else [result],
-                    strict=True,
-                )
-            )
+                if kind != "label" and given.shape.rank < result.shape.rank:
+                    result = result[..., 0]
+            parts = tf.unstack(result, axis=-1) if len(places) > 1 else [result]
+            new |= zip(places, parts, strict=True)
         for name, is_kept in kept.items():
             (place,), given = self._places[name], self._given[name]
             is_kept = self._like(is_kept, given)

@@ -163,7 +163,8 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             logging.getLogger("shardsmith").warning(
                 "%s is reused as it was built. %s To bring it up to date, build with --overwrite, "
                 "or with GenerateMode.REUSE_CACHE_IF_EXISTS.",
-                *(self.name, " ".join(found)),
+                self.name,
+                " ".join(found),
             )
 
     def _files_at_hand(self, options: Options, config: Any) -> list[str] | None:

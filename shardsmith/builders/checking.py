@@ -32,9 +32,7 @@ class Findings:
     notes: list[str] = dataclasses.field(default_factory=list)
     splits: dict[str, int] = dataclasses.field(default_factory=dict)
     features: dict[str, str] = dataclasses.field(default_factory=dict)
-    columns: dict[str, str] = dataclasses.field(
-        default_factory=dict
-    )  # Those whose type can be set.
+    columns: dict[str, str] = dataclasses.field(default_factory=dict)  # With types to set.
     chosen: dict[str, Any] = dataclasses.field(default_factory=dict)  # Options that were inferred.
 
     @property
@@ -76,9 +74,8 @@ def check(source: Source, options: Options, finds_leaks: bool = True) -> Finding
 def _leaks(plan: Plan, run: Runner) -> list[str]:
     """Examples that two splits share: by their first file, or else by all but their id."""
     fields = plan.schema.features()
-    names = (
-        [*plan.schema.loaders][:1] or [name for name in fields if name.lower() != "id"] or [*fields]
-    )
+    without_id = [name for name in fields if name.lower() != "id"]
+    names = [*plan.schema.loaders][:1] or without_id or [*fields]
     tasks = [Task(partial(_digests, part, plan.schema, names), part.size) for part in plan.parts]
     by_part = [*run("Comparing splits", tasks)]
     by_split = {
@@ -113,9 +110,8 @@ def _digests(part: Part, schema: Schema, names: list[str]) -> dict[str, np.ndarr
     chosen = features.FeaturesDict({name: schema.features()[name] for name in names})
     digests = {}
     for split, examples, _ in part.examples(schema):
-        encoded = encoder.encode(
-            arrays.record({name: examples.field(name) for name in names}), chosen
-        )
+        compared = arrays.record({name: examples.field(name) for name in names})
+        encoded = encoder.encode(compared, chosen)
         offsets = arrays.offsets_of(encoded.sizes)
         encoded.write(data := arrays.new_bytes(offsets[-1]), offsets[:-1])
         digests[split] = hashed(arrays.frozen(offsets), arrays.frozen(data))

@@ -76,10 +76,9 @@ class Job:
         except DataError:
             return [f"{FILE_NAME} is missing or damaged."]
         named = {"source": old.source}, {"source": changes.recorded_source(self.source)}
-        return (
-            changes.changed_options(old.options, changes.recorded_options(self.options))
-            + (changes.changed_sources(old.sources, sources) or changes.changed_options(*named))
-        ) or old.damage(target, run)
+        reasons = changes.changed_options(old.options, changes.recorded_options(self.options))
+        reasons += changes.changed_sources(old.sources, sources) or changes.changed_options(*named)
+        return reasons or old.damage(target, run)
 
     def _resumed(
         self, work: Path, sources: list[Fingerprint], run: Runner
@@ -94,12 +93,8 @@ class Job:
             changes.recorded_options(self.options),
             [each.digest for each in sources],
         ]
-        key = (
-            xxhash.xxh3_64_hexdigest(json.dumps(request).encode())
-            if can_resume
-            else uuid.uuid4().hex
-        )
-        folder = work / key
+        key = xxhash.xxh3_64_hexdigest(json.dumps(request).encode())
+        folder = work / (key if can_resume else uuid.uuid4().hex)
         if paths.exists(folder / "draft") and not paths.exists(folder / "draft" / FILE_NAME):
             log.info("Resuming an interrupted build.")
         else:

@@ -61,11 +61,8 @@ class Plan:
 
 def make_plan(contents: Contents, options: Options, workspace: Workspace) -> Plan:
     key = options.split_by or contents.key or options.id_column
-    fractions, declared, columns = (
-        _fractions(contents, options, key),
-        contents.declared,
-        contents.columns,
-    )
+    fractions = _fractions(contents, options, key)
+    declared, columns = contents.declared, contents.columns
     wanted = columns and [*columns, *([key] if key and fractions else [])]
     pieces = {
         split: [CheckedPiece(piece, declared, wanted) for piece in contents.pieces[split]]

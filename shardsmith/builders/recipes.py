@@ -106,17 +106,15 @@ def _toml(value: Any) -> str:
 
 def _each_path(value: Any, change: Any, in_lists: bool) -> Any:
     if isinstance(value, Mapping):
+        columns = () if in_lists else ("key", "values")  # Of a lookup.
         return {
-            key: part
-            if key in ("key", "values") and not in_lists
-            else _each_path(part, change, in_lists)
+            key: part if key in columns else _each_path(part, change, in_lists)
             for key, part in value.items()
         }
     if isinstance(value, list) and in_lists:
         return [_each_path(part, change, in_lists) for part in value]
-    return (
-        change(value) if isinstance(value, str) and value and not paths.is_remote(value) else value
-    )
+    is_local = isinstance(value, str) and value and not paths.is_remote(value)
+    return change(value) if is_local else value
 
 
 def _from_folder(value: Any, folder: str, only_existing: bool = False) -> Any:

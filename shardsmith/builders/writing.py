@@ -10,7 +10,6 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from shardsmith.builders.planning import Part, Plan
-from shardsmith.errors import DataError
 from shardsmith.schema.schema import Schema
 from shardsmith.shards import encoder, order
 from shardsmith.shards.merge import Shard, Spill, plan_shards, slice_bits_for
@@ -33,7 +32,7 @@ class _Spiller:
             try:
                 encoded = encoder.encode(examples, self.schema.features())
             except encoder.Unencodable as error:
-                raise DataError(origin.problems(np.array([error.row]), [error.reason])[0]) from None
+                raise origin.error(error.row, error.reason) from None
             first = part.positions[split].start
             if self.shuffle:
                 ranks = order.shuffled_ranks(split, first, len(examples))

@@ -26,27 +26,20 @@ def run(parsed: argparse.Namespace) -> int:
         keys = ("error", "splits", "features", "notes", "warnings", "problem_count", "problems")
         counts = {kind: len(group) for kind, group in by_kind(found.problems).items()}
         content = {key: getattr(found, key) for key in keys}
-        print(
-            json.dumps(
-                {"ok": found.would_build, "counts": counts, **content}, indent=1, default=vars
-            )
-        )
+        findings = {"ok": found.would_build, "counts": counts, **content}
+        print(json.dumps(findings, indent=1, default=vars))
     elif found.error:
         print(found.error)
     else:
         mend = f"Mend these, or set {' and '.join(found.stopping)} to skip."
+        splits = {name: counted(count, "example") for name, count in found.splits.items()}
         sections = {
-            "Splits": summary.aligned(
-                {name: counted(n, "example") for name, n in found.splits.items()}
-            ),
+            "Splits": summary.aligned(splits),
             "Features": summary.aligned(found.features),
             "Notes": found.notes,
             "Warnings": found.warnings,
             counted(found.problem_count, "problem"): grouped(found.problems).splitlines(),
         }
-        print(
-            summary.in_sections(sections).lstrip(),
-            "It would build." if found.would_build else mend,
-            sep="\n\n",
-        )
+        verdict = "It would build." if found.would_build else mend
+        print(summary.in_sections(sections).lstrip(), verdict, sep="\n\n")
     return 0 if found.would_build else 1

@@ -72,13 +72,6 @@ def _hints(found: Any, options: dict[str, Any]) -> str:
     if types and "features" not in options:
         lines = [f"features.{entry(name, text)}" for name, text in types.items()]
         more = [f"... and {len(lines) - _MOST_COLUMNS} more"] * (len(lines) > _MOST_COLUMNS)
-        blocks.append(
-            "\n".join(
-                [
-                    "The types that were found. Set one to fix or change it:",
-                    *lines[:_MOST_COLUMNS],
-                    *more,
-                ]
-            )
-        )
+        title = "The types that were found. Set one to fix or change it:"
+        blocks.append("\n".join([title, *lines[:_MOST_COLUMNS], *more]))
     return "".join(f"\n{comment(block)}\n" for block in blocks)

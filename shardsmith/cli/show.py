@@ -26,11 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(parsed: argparse.Namespace) -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     from shardsmith.built import built_dataset
-    from shardsmith.inspecting.report import report
 
     builder = built_dataset(parsed.name, parsed.data_dir)
     count = max(0, (12 if parsed.html else 3) if parsed.examples is None else parsed.examples)
     if parsed.html:
+        from shardsmith.inspecting.report import report
+
         parsed.html.write_text(report(builder, parsed.split, count), encoding="utf-8")
         print(f"Wrote {parsed.html}.")
     elif parsed.croissant:
@@ -62,13 +63,10 @@ def _as_json(builder: Any, split: str, count: int) -> str:
 
 
 def _as_text(builder: Any, split: str, count: int) -> str:
-    from shardsmith.inspecting.reading import first_examples, leaf_features
-    from shardsmith.inspecting.report import as_text
+    from shardsmith.inspecting.reading import as_text, first_examples, leaf_features
 
-    features, sections = (
-        leaf_features(builder.info.features),
-        summary.splits_and_features(builder.info),
-    )
+    features = leaf_features(builder.info.features)
+    sections = summary.splits_and_features(builder.info)
     for number, example in enumerate(first_examples(builder, split, count), 1):
         texts = {name: as_text(value, features[name], 80) for name, value in example.items()}
         sections[f"Example {number}"] = summary.aligned(texts)

@@ -23,8 +23,6 @@ def run(parsed: argparse.Namespace) -> int:
     if damage := manifest.damage(folder, ThreadRunner()):
         print(*damage, f"Run its `shardsmith build` again to repair {folder}.", sep="\n")
         return 1
-    print(
-        f"{parsed.name} is whole: "
-        f"{counted(sum(map(len, manifest.splits.values())), 'shard')} checked."
-    )
+    shards = sum(map(len, manifest.splits.values()))
+    print(f"{parsed.name} is whole: {counted(shards, 'shard')} checked.")
     return 0

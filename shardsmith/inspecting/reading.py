@@ -1,6 +1,7 @@
 """A dataset's features and examples, flat, whatever its file format."""
 
 import itertools
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -73,6 +74,15 @@ def as_python(value: Any, feature: Feature) -> Any:
         text = str(np.dtype(feature.np_dtype).type(value))  # So that a float32 0.1 is 0.1.
         return None if text == "nan" else text if "inf" in text else float(text)
     return value.item() if isinstance(value, np.generic) else value
+
+
+def as_text(value: Any, feature: Feature, width: int) -> str:
+    """A value in a line."""
+    if isinstance(value, np.ndarray) and value.ndim > 1 and value.size > 32:
+        return f"{'x'.join(map(str, value.shape))} of {value.dtype}"
+    plain = as_python(value[:width] if isinstance(value, np.ndarray | list) else value, feature)
+    text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
 def _flat(example: Any) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """One self-contained page about a dataset. The template escapes every value, and has no script."""
 
 import contextlib
-import json
 from typing import Any
 
 import jinja2
@@ -11,7 +10,7 @@ import tensorflow_datasets as tfds
 from shardsmith import paths
 from shardsmith.errors import DataError, by_kind
 from shardsmith.inspecting import pictures
-from shardsmith.inspecting.reading import as_python, first_examples, leaf_features
+from shardsmith.inspecting.reading import as_text, first_examples, leaf_features
 from shardsmith.inspecting.statistics import Statistics, statistics
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
@@ -74,20 +73,11 @@ def _card(
         "pictures": {name: pictures.data_url(image) for name, image in drawn.items()},
         "grids": grids,
         "values": {
-            name: as_text(value, features[name])
+            name: as_text(value, features[name], _LONGEST_TEXT)
             for name, value in example.items()
             if name not in drawn and name not in boxes
         },
     }
-
-
-def as_text(value: Any, feature: Feature, width: int = _LONGEST_TEXT) -> str:
-    """A value in a line."""
-    if isinstance(value, np.ndarray) and value.ndim > 1 and value.size > 32:
-        return f"{'x'.join(map(str, value.shape))} of {value.dtype}"
-    plain = as_python(value[:width] if isinstance(value, np.ndarray | list) else value, feature)
-    text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
-    return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
 def _is_grid(feature: Feature, value: Any) -> bool:

@@ -102,27 +102,27 @@ class _Tally:
         innermost = batch.shape.rank - 1 - len(self.feature.shape)
         self.missing += sum(int((~flag).sum()) for flag in flags.values())
         if innermost in flags and None not in self.feature.shape:
-            values = values.reshape(len(flags[innermost]), -1 if values.size else 0)[
-                flags[innermost]
-            ]
+            is_present = flags[innermost]
+            values = values.reshape(len(is_present), -1 if values.size else 0)[is_present]
         values = values.reshape(-1, values.shape[-1] if self.has_channels else 1)
         if values.dtype.kind == "f" or types.is_label(self.feature):
             is_gap = (np.isnan(values) if values.dtype.kind == "f" else values < 0).any(axis=1)
             values, self.missing = values[~is_gap], self.missing + int(is_gap.sum())
         self.count += len(values)
-        if isinstance(batch, tf.RaggedTensor) and (
-            innermost or not isinstance(self.feature, tfds.features.Image)
-        ):
+        is_one_image = not innermost and isinstance(self.feature, tfds.features.Image)
+        if isinstance(batch, tf.RaggedTensor) and not is_one_image:
             _count(self.lengths, batch.row_lengths().numpy())
         elif is_text:
             _count(self.lengths, values)
         if self.has_classes:
             _count(self.classes, values)
-        elif not is_text and len(
-            values := values[np.isfinite(values).all(axis=1)]
-            if values.dtype.kind == "f"
-            else values
-        ):
+        elif not is_text:
+            self._add_numbers(values)
+
+    def _add_numbers(self, values: np.ndarray) -> None:
+        if values.dtype.kind == "f":
+            values = values[np.isfinite(values).all(axis=1)]
+        if len(values):
             self.moments.add(values)
             self.histogram.add(values)
 
@@ -161,10 +161,8 @@ class _Moments:
         channels = np.ascontiguousarray(values.T)
         ends = np.column_stack([*self.ends, channels.min(axis=1), channels.max(axis=1)])
         self.ends = [ends.min(axis=1), ends.max(axis=1)]
-        shift, share = (
-            channels.mean(axis=1, dtype=float) - self.mean,
-            len(values) / (self.count + len(values)),
-        )
+        shift = channels.mean(axis=1, dtype=float) - self.mean
+        share = len(values) / (self.count + len(values))
         self.squares += (
             channels.var(axis=1, dtype=float) * len(values) + shift**2 * self.count * share
         )
@@ -182,10 +180,8 @@ class _Histogram:
         self.width, self.low, self.high = 2.0**-100, math.inf, -math.inf
 
     def add(self, values: np.ndarray) -> None:
-        self.low, self.high = (
-            min(self.low, float(values.min())),
-            max(self.high, float(values.max())),
-        )
+        self.low = min(self.low, float(values.min()))
+        self.high = max(self.high, float(values.max()))
         finest = max(
             self.high / _BINS - self.low / _BINS,
             max(-self.low, self.high) * 2.0**-40,

@@ -13,6 +13,7 @@ from shardsmith.errors import DataError, Fault, Problem, counted, sample, sugges
 from shardsmith.layouts.contents import Contents
 from shardsmith.names import resolved
 from shardsmith.options import Options
+from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 from shardsmith.sources.discovery import File
 from shardsmith.sources.members import Member
@@ -92,9 +93,8 @@ class Examples:
     def _check_names(self) -> None:
         options, known = self.options, [*self.columns, *(e.member.name for e in self.inspected)]
         for feature in self.contents.declared.values():
-            known += (
-                list(feature.keys()) if hasattr(getattr(feature, "feature", None), "keys") else []
-            )
+            if types.is_sequence(feature) and types.is_record(feature.feature):
+                known += feature.feature.keys()
         known += self.contents.chosen.get("box_columns", [])
         known += {self.contents.chosen.get("id_column", known[0])} - {*known}
         for name in (

@@ -24,6 +24,7 @@ from shardsmith.sources.tables import Table
 from shardsmith.tasks import Workspace
 
 _SPLIT_COLUMNS = ("split", "subset", "set", "partition")
+_NEEDING_A_TABLE = {"lookups", "id_column", "group_as", "box_columns"}
 
 
 class Join:
@@ -55,11 +56,9 @@ class Join:
         root = paths.absolute(self._listing.root)
         self._files, self._examples = files, examples
         self._names = joins.texts([f"{root}/{file.name}" for file in files])
-        views = (
-            [joins.View(options.id_pattern)]
-            if options.id_pattern
-            else views or [*joins.likely_views(self._names)]
-        )
+        if options.id_pattern:
+            views = [joins.View(options.id_pattern)]
+        views = views or [*joins.likely_views(self._names)]
         choices = metadata.choose(
             self._candidates, self._names, views, options, self._hook, workspace
         )
@@ -68,12 +67,7 @@ class Join:
             contents.notes.append(f"Took the splits from {listed.candidate.name}.")
             self._read += listed.candidate.tables
         if not choices or metadata.is_split_list(choices[0]):
-            for name in {
-                "lookups",
-                "id_column",
-                "group_as",
-                "box_columns",
-            } & options.given().keys():
+            for name in _NEEDING_A_TABLE & options.given().keys():
                 raise DataError(f"{name} needs a table, and {root} has none. Set metadata to it.")
             return False
         choice = self._choice = choices[0]
@@ -84,16 +78,15 @@ class Join:
         self._take_splits(choice, self._pairs)
         self._follow_lookups(workspace)
         self._read += choice.candidate.tables
-        by = f"the id in {choice.key.view.pattern}" if choice.key.view.pattern else "name"
+        pattern = choice.key.view.pattern
+        by = f"the id in {pattern}" if pattern else "name"
         contents.notes += [
             f"Joined {choice.candidate.name} on column {column!r}, by {by}.",
             *table.notes,
         ]
         contents.skipped += table.problems
         contents.chosen |= {"metadata": choice.candidate.name, "id_column": column}
-        contents.chosen |= (
-            {"id_pattern": choice.key.view.pattern} if choice.key.view.pattern else {}
-        )
+        contents.chosen |= {"id_pattern": pattern} if pattern else {}
         contents.chosen |= {} if choice.has_header else {"header": False}
         contents.chosen |= {"box_columns": self._corners} if self._corners else {}
         return True
@@ -260,10 +253,8 @@ class Join:
             used = self._pairs.right.to_numpy()
             stored, lacking, problems = lookups.follow(chain, self._choice.table, used, workspace)
             if self._options.unmatched == "keep":
-                lacking, problems = (
-                    lacking[:0],
-                    [each for each in problems if each.kind != Fault.NO_ENTRY],
-                )
+                lacking = lacking[:0]
+                problems = [each for each in problems if each.kind != Fault.NO_ENTRY]
             examples.strike(self._pairs.left[self._pairs.right.isin(lacking)], problems)
             examples.contents.lookups[chain.column] = stored
             name = posixpath.basename(chain.tables[0].location)

@@ -64,9 +64,8 @@ def candidates(listing: Listing, options: Options, used: Iterable[File]) -> list
     siblings = collections.defaultdict(list)
     for file in listing.with_suffix({*TABLE_SUFFIXES, ".txt"}):
         stem = posixpath.splitext(posixpath.basename(file.name))[0].lower()
-        if (
-            file.suffix != ".txt" or stem in SPLIT_WORDS or _USUAL_NAMES.search(stem)
-        ) and file.location not in taken:
+        is_table = file.suffix != ".txt" or stem in SPLIT_WORDS or _USUAL_NAMES.search(stem)
+        if is_table and file.location not in taken:
             siblings[(file.split and file.suffix) or without_split_words(file.name)].append(file)
     groups = sorted(siblings.values(), key=lambda files: files[0].name.count("/"))
     return [Candidate(_glob_of(files), _with_splits(files)) for files in groups[:_MOST_CANDIDATES]]
@@ -131,9 +130,8 @@ def _matched(
     is_text = first.rows is None and suffix_of(first.location) not in TYPED_SUFFIXES
     if is_text and options.header is None and options.column_names is None:
         raw = dataclasses.replace(options, header=False, features=None, class_names=None)
-        if (cells := _first_cells(first, raw, workspace)) and _begins_with_data(
-            cells, names, views
-        ):
+        cells = _first_cells(first, raw, workspace)
+        if cells and _begins_with_data(cells, names, views):
             options = dataclasses.replace(options, header=False)
     table = WholeTable.read(candidate.tables, options, hook, workspace)
     keys = table.keys()

@@ -45,9 +45,8 @@ class _Collator:
             items = [example[place] for example in flat]
             if place in self.rules:
                 return _padded(items, self.rules[place])
-            return {
-                "": np.array(items, self.features[place].dtype if place in self.features else None)
-            }
+            dtype = self.features[place].dtype if place in self.features else None
+            return {"": np.array(items, dtype)}
 
         return rebuilt(examples[0], outputs)
 

@@ -169,9 +169,8 @@ def _check(
         raise DataError(f"load has no option {name!r}. {suggestion(name, options)}")
     if batch_size is not None:
         check_batch_size(batch_size)
-    if (padding and (ragged or batch_size is None)) or (
-        bucketing is not None and batch_size is None
-    ):
+    needs_batches = padding or bucketing is not None
+    if (needs_batches and batch_size is None) or (padding and ragged):
         raise DataError(
             "Padding and buckets need a batch_size, and padding does not go with ragged."
         )
@@ -210,8 +209,6 @@ def _picked(key: Any, padded: dict[str, Any], unpadded: dict[str, Any]) -> Any:
     names = [key] if isinstance(key, str) else key
     prefixes = tuple(f"{name}_{end}" for name in names for end in ("mask", "length"))
     added = [name for name in padded if name not in unpadded and name.startswith(prefixes)]
-    return (
-        padded[key]
-        if isinstance(key, str) and not added
-        else {name: padded[name] for name in names + added}
-    )
+    if isinstance(key, str) and not added:
+        return padded[key]
+    return {name: padded[name] for name in names + added}

@@ -83,11 +83,8 @@ class Lookup:
         return columns if self._has_columns else next(iter(columns.values()))
 
     def _fill(self, keys: pd.Series, frame: pd.DataFrame, default: Any, has_columns: bool) -> None:
-        self._key, self._has_columns, self._has_default = (
-            str(keys.name),
-            has_columns,
-            default is not None,
-        )
+        self._key = str(keys.name)
+        self._has_columns, self._has_default = has_columns, default is not None
         if not frame.size:
             raise DataError("A lookup needs at least one key and one value.")
         known = _as_array(keys)
@@ -194,11 +191,9 @@ def _as_array(series: pd.Series) -> np.ndarray:
     values = series.tolist()
     if all(isinstance(value, str | bytes) for value in values):
         return np.array(values, object)
+    is_typed = isinstance(series.dtype, np.dtype) and series.dtype != object
     try:
-        array = np.array(
-            values,
-            series.dtype if isinstance(series.dtype, np.dtype) and series.dtype != object else None,
-        )
+        array = np.array(values, series.dtype if is_typed else None)
     except ValueError:
         array = np.array([None])
     if array.dtype.kind not in "biuf":
@@ -210,6 +205,5 @@ def _as_array(series: pd.Series) -> np.ndarray:
         return array
     with np.errstate(over="ignore"):
         narrow = array.astype(np.float32)
-    return (
-        narrow if np.array_equal(narrow.astype(str).astype(float), array, equal_nan=True) else array
-    )
+    survives = np.array_equal(narrow.astype(str).astype(float), array, equal_nan=True)
+    return narrow if survives else array

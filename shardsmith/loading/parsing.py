@@ -62,9 +62,8 @@ class _Field:
             flat = self._decoded(parsed[f"{self.key}/ragged_flat_values"].values, self.shape)
         elif None in whole:
             width = math.prod(size or 1 for size in self._stored_shape)
-            splits = [
-                parsed[self.key].row_splits // width if width > 1 else parsed[self.key].row_splits
-            ]
+            bounds = parsed[self.key].row_splits
+            splits = [bounds // width if width > 1 else bounds]
             flat = self._decoded(parsed[self.key].values, whole[1:])
         else:
             return tf.ensure_shape(self._decoded(parsed[self.key], whole), [count, *whole])

@@ -124,12 +124,11 @@ def fitted(value: Any, dtype: np.dtype, what: str) -> Any:
     elif isinstance(value, int | float | np.number | np.bool_ | None):
         with np.errstate(all="ignore"):
             result = np.array(value or 0).astype(dtype)[()]
-        is_exact = dtype.kind in "iub"
-        if (
-            int(result) == (value or 0)
-            if is_exact
-            else np.isinf(result) == (abs(value or 0) == np.inf)
-        ):
+        if dtype.kind in "iub":
+            fits = int(result) == (value or 0)
+        else:
+            fits = np.isinf(result) == (abs(value or 0) == np.inf)
+        if fits:
             return result
     kind = "text" if dtype.kind in "OSU" else dtype.name
     raise DataError(f"{what}, {shown(value)}, does not fit its type, {kind}.")

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from shardsmith import arrays
 from shardsmith.arrays import numbers
 from shardsmith.batch import Batch, Column, Notation
-from shardsmith.errors import DataError
 from shardsmith.schema import json_values, scalars, types
 from shardsmith.schema.misfits import Misfits, in_lists, misfits_at
 from shardsmith.schema.types import Feature
@@ -49,7 +48,7 @@ def refuse_mixed_types(batch: Batch, name: str, misfits: Misfits) -> None:
             f"{misfits[row]} The column's values must share a type: mend this one, "
             f"or declare the type in features, as in {name}=text."
         )
-        raise DataError(batch.origin.problems(np.array([row]), [reason], name)[0])
+        raise batch.origin.error(row, reason, name)
 
 
 def conform(column: Column, feature: Feature, loose: bool) -> tuple[pa.Array, Misfits]:

@@ -167,7 +167,7 @@ def _check_scheduler(options: dict[str, Any]) -> None:
     try:
         import distributed
     except ImportError:
-        raise DataError("Dask is not installed. Run: pip install 'shardsmith[dask]'") from None
+        raise DataError("Dask is not installed. Install shardsmith with its dask extra.") from None
     where = {name: options[name] for name in ("address", "scheduler_file") if name in options}
     if not where:
         raise DataError("Give Dask's scheduler, as in beam_options dask=tcp://HOST:8786.")

@@ -98,9 +98,8 @@ class DelimitedPiece:
         # As one block that ends a row, the text needs no search for quoted line breaks. And a
         # byte-order mark at its start is text, so Arrow gets another to drop.
         if data[-1] not in (LF, CR) or data[:3].tobytes() == codecs.BOM_UTF8:
-            text = pa.py_buffer(
-                codecs.BOM_UTF8 + data.tobytes() + b"\n" * int(data[-1] not in (LF, CR))
-            )
+            ending = b"" if data[-1] in (LF, CR) else b"\n"
+            text = pa.py_buffer(codecs.BOM_UTF8 + data.tobytes() + ending)
         keys = [*map(str, range(len(self.names)))]
         table = pyarrow.csv.read_csv(
             text,

@@ -57,10 +57,8 @@ class Sample:
         rows, width = self.from_header().rows, self.width
         if width < 2 or len(rows[0].cells) < 2:
             return 0
-        return (
-            sum(len(row.cells) == width for row in rows) / len(rows)
-            - (len(self.rows) - len(rows)) / 1e3
-        )
+        title_rows = len(self.rows) - len(rows)  # They only break ties.
+        return sum(len(row.cells) == width for row in rows) / len(rows) - title_rows / 1e3
 
     def from_header(self) -> "Sample":
         """Without a title or export details. On weak signs, the first row is the header."""

@@ -36,15 +36,13 @@ def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint
         for group, size in in_groups([size for _, _, size in blocks], _BLOCK_BYTES, 4096)
     ]
     digests = itertools.chain(*run("Fingerprinting", tasks))
+
+    def next_digest(size: int) -> str:
+        count = -(-size // _BLOCK_BYTES)
+        return xxhash.xxh3_128_hexdigest(b"".join(itertools.islice(digests, count)))
+
     return [
-        Fingerprint(
-            location,
-            size,
-            xxhash.xxh3_128_hexdigest(
-                b"".join(itertools.islice(digests, -(-size // _BLOCK_BYTES)))
-            ),
-            stamp,
-        )
+        Fingerprint(location, size, next_digest(size), stamp)
         for location, (size, stamp) in stamps.items()
     ]
 

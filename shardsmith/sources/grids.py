@@ -51,13 +51,10 @@ def read_grid(location: str, dtype: np.dtype, options: Options) -> Grid:
     elif suffix in IMAGE_SUFFIXES:
         grid = Grid(stored_values(paths.read_bytes(location)))
     else:
-        is_sheet = suffix == ".xlsx"
-        text = (
-            b"".join(sheet_as_csv(location, options.sheet))
-            if is_sheet
-            else whole_text(location, options.encoding)
-        )
-        text = text.removeprefix(codecs.BOM_UTF8)
+        if suffix == ".xlsx":
+            text = b"".join(sheet_as_csv(location, options.sheet))
+        else:
+            text = whole_text(location, options.encoding).removeprefix(codecs.BOM_UTF8)
         header = _ESRI_HEADER.match(text)
         grid = Grid(_read_esri(text, header)) if header else _read_delimited(text, options)
     values = grid.values
@@ -152,11 +149,8 @@ def _plainly_spelled(texts: pa.Array, options: Options) -> pa.Array:
         spelling = spellings.find_spellings({"": numerals}, options).get("")
     except spellings.Ambiguous as doubt:
         raise Unreadable(doubt.reason) from None
-    return (
-        spellings.respelled(texts, spelling)[0]
-        if isinstance(spelling, spellings.Numbers)
-        else texts
-    )
+    is_numbers = isinstance(spelling, spellings.Numbers)
+    return spellings.respelled(texts, spelling)[0] if spelling and is_numbers else texts
 
 
 def _top_edge(found: _Cells, starts: np.ndarray, options: Options) -> tuple[int, bool, bool]:
@@ -215,9 +209,8 @@ def _is_edge(edge: pa.Array, beside: pa.Array) -> bool | None:
 
 def _is_spare_column(found: _Cells, column: np.ndarray, first: int) -> bool:
     """Whether every row merely ends on a separator."""
-    if found.texts[column[0]].as_py() or (
-        first and found.texts[found.widths[:first].sum() - 1].as_py()
-    ):
+    has_label = first and found.texts[found.widths[:first].sum() - 1].as_py()
+    if has_label or found.texts[column[0]].as_py():
         return False
     return not cells.classify(found.texts.take(column)).any()
 

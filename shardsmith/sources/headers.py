@@ -102,15 +102,9 @@ def _named(span: Span, dialect: Dialect, options: Options) -> DelimitedPiece:
         and len(header) > 1
         and not any("".join(row[at : at + 1]).strip() for row in below)
     ]
-    spare = (
-        spare
-        if has_header
-        else [
-            at
-            for at in spare
-            if at == len(header) - 1 and len(options.column_names or ()) != len(header)
-        ]
-    )
+    if not has_header:
+        names_all = len(options.column_names or ()) == len(header)
+        spare = [at for at in spare if at == len(header) - 1 and not names_all]
     kept = [at for at in range(len(header)) if at not in spare]
     names = [*(options.column_names or (header[at].strip().lstrip("\ufeff") for at in kept))]
     if len(names) != len(kept):
@@ -181,9 +175,7 @@ def _with_spellings(piece: DelimitedPiece, options: Options) -> DelimitedPiece:
         except spellings.Ambiguous as doubt:
             if len(head) == len(piece.span) or size == _SPELLING_BYTES[-1]:
                 reason = f"{doubt.reason} To keep the text, make it text in features."
-                raise DataError(
-                    batch.origin.problems(np.array([doubt.row]), [reason], doubt.column)[0]
-                ) from None
+                raise batch.origin.error(doubt.row, reason, doubt.column) from None
     return piece
 
 

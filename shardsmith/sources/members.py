@@ -63,9 +63,8 @@ class Member:
         }
         if self.kind == "grid":
             problems |= self._wrong_shapes(files, found)
-        return [None if index in problems else each for index, each in enumerate(found)], [
-            *problems.values()
-        ]
+        good = [None if index in problems else each for index, each in enumerate(found)]
+        return good, [*problems.values()]
 
     def settled(self, found: Sequence[Any], tile: tuple[int, int] | None, note: Note) -> "Member":
         """With the type and shape that hold all these files."""

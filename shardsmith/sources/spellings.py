@@ -165,9 +165,8 @@ def _settled(
         texts = columns[name]
         for other in others:
             differs = pc.not_equal(first.plain(texts), other.plain(texts)).fill_null(False)
-            if differs.true_count and not first.plain(texts).filter(differs).equals(
-                texts.filter(differs)
-            ):
+            is_as_written = first.plain(texts).filter(differs).equals(texts.filter(differs))
+            if differs.true_count and not is_as_written:
                 row = pc.index(differs, True).as_py()
                 raise Ambiguous(name, row, ambiguity(texts[row].as_py(), spellings))
         found[name] = first
@@ -198,18 +197,8 @@ def _date_readings(texts: list[str], options: Options) -> dict[str, Spelling]:
     """By what comes first: the day, the month, or neither."""
     texts = [text.strip() for text in texts]
     if isinstance(given := options.date_format, str) and any(_fits(text, given) for text in texts):
-        return {
-            "given": Dates(
-                (
-                    given,
-                    *(
-                        given + time
-                        for time in _TIMES[1:]
-                        if "%H" not in given and "%I" not in given
-                    ),
-                )
-            )
-        }
+        times = [""] if re.search("%[HI]", given) else _TIMES
+        return {"given": Dates(tuple(given + time for time in times))}
     readings: dict[str, Spelling] = {}
     for text in texts:
         if _DATE.fullmatch(text) and not _PLAIN_DAY_OR_VERSION.fullmatch(text):

@@ -77,20 +77,10 @@ def cut_files(
     locations: Sequence[paths.Location], options: Options, workspace: Workspace
 ) -> list[list[Piece]]:
     """Each file's pieces, which begin and end between rows."""
+    cut = partial(_or_error, _cut_roughly, options, PIECE_BYTES)
     tasks = [
-        Task(
-            partial(
-                _or_error,
-                _cut_roughly,
-                str(location),
-                options,
-                PIECE_BYTES,
-                workspace.new_path("source"),
-            ),
-            paths.size(location),
-            is_light=True,
-        )
-        for location in locations
+        Task(partial(cut, str(each), workspace.new_path("source")), paths.size(each), is_light=True)
+        for each in locations
     ]
     files = list(workspace.run("Opening", tasks))
     if errors := [each for each in files if isinstance(each, DataError)]:
@@ -121,7 +111,7 @@ def _or_error(function: Callable[..., list], *arguments: Any) -> Any:
         return error
 
 
-def _cut_roughly(location: str, options: Options, size: int, copy: Path) -> list:
+def _cut_roughly(options: Options, size: int, location: str, copy: Path) -> list:
     """A file's pieces. Those of a text file may still begin inside a quoted cell."""
     suffix = suffix_of(location)
     if suffix in _PARQUET_SUFFIXES:
@@ -133,9 +123,8 @@ def _cut_roughly(location: str, options: Options, size: int, copy: Path) -> list
         )
         raise DataError(Problem(shown_name(location), reason))
     if suffix == ".xlsx":
-        span = write_copy(
-            shown_name(location), copy, sheet_as_csv(location, options.sheet)
-        ).trimmed()
+        rows = sheet_as_csv(location, options.sheet)
+        span = write_copy(shown_name(location), copy, rows).trimmed()
         options = dataclasses.replace(options, delimiter=",", quoting=True)
     else:
         span = open_text(location, options.encoding, copy)
