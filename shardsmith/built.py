@@ -15,7 +15,7 @@ _VERSION = re.compile(r"\d+\.\d+\.\d+")
 
 def data_root(data_dir: paths.Location | None) -> str:
     """As text that TFDS takes."""
-    root = os.fspath(paths.as_path(data_dir or tfds.core.utils.file_utils.get_default_data_dir()))
+    root = os.fspath(paths.as_path(data_dir or tfds.core.constants.DATA_DIR))
     if paths.is_remote(root):
         upstream.teach_scheme(root)
     return root

@@ -90,7 +90,7 @@ class Dates:
             times = pd.to_datetime(
                 texts.filter(left).to_pandas(), format=format_, errors="coerce", utc=has_zone
             )
-            found = pa.array(times)
+            found = pa.array(times.array)
             found = iso_8601(found) if re.search("%[HI]", format_) else found.cast(pa.date32())
             result = pc.replace_with_mask(result, left, found.cast(arrays.TEXT))
         return result
