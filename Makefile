@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 .PHONY: demo test docs bench
 
 demo: .venv/installed
-	$(BIN)/python examples/demo.py
+	TF_CPP_MIN_LOG_LEVEL=3 TF_ENABLE_ONEDNN_OPTS=0 $(BIN)/python examples/demo.py
 
 test: .venv/installed
 	$(BIN)/ruff check .

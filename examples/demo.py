@@ -23,14 +23,14 @@ def shardsmith(*arguments):
 
 def brief(value):
     if hasattr(value, "to_list"):  # It is ragged.
-        return value.to_list()
-    return value.shape if value.shape.rank > 1 else value.numpy()
+        return " ".join(str(row.numpy()) for row in value)
+    return f"{value.dtype.name}{value.shape.as_list()}" if value.shape.rank > 1 else value.numpy()
 
 
 for name, folder in sample_data.write_all(root / "files").items():
     shardsmith("build", folder)
     print("\nTwo examples, from tfds.load")
     for example in tfds.load(name, split="train[:2]", data_dir=root / "datasets"):
-        print(" ", {key: brief(value) for key, value in example.items()})
+        print(*(f"  {key}={brief(value)!s}" for key, value in example.items()))
 
 shardsmith("show", "grid_pairs", "--html", root / "report.html")

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from shardsmith import paths
-from shardsmith.errors import DataError, by_kind
+from shardsmith.errors import DataError, by_kind, counted
 from shardsmith.inspecting import pictures
 from shardsmith.inspecting.reading import as_text, first_examples, leaf_features
 from shardsmith.inspecting.statistics import Statistics, statistics
@@ -32,7 +32,7 @@ def report(builder: Any, split: str, count: int) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["figure"] = _figure
+    templates.filters |= {"figure": _figure, "counted": counted}
     return templates.get_template("report.html").render(
         info=builder.info,
         split=split,
@@ -114,10 +114,6 @@ def _binned(lengths: dict[int, int]) -> dict[int, int]:
 def _figure(value: Any) -> str:
     if isinstance(value, list):
         return " / ".join(map(_figure, value))
-    return (
-        f"{value:,.0f}"
-        if isinstance(value, float) and 1e3 <= abs(value) < 1e15
-        else f"{value:,}"
-        if isinstance(value, int)
-        else f"{value:.4g}"
-    )
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
