@@ -60,6 +60,7 @@ FORMS = {
     ),
     "sep line": "sep=^\n" + table("^"),
     "space after": table(", ", name=['"red hat"', "cap", "é scarf"]),
+    "space after, but for quotes": table(", ").replace(", 0.25", ',"0.25"'),
     "crlf": table(end="\r\n"),
     "cr": table(end="\r"),
     "byte-order mark": "\ufeff" + table(),
@@ -72,6 +73,9 @@ FORMS = {
     "decimal commas": table(";", price=["1.234,5", "0,25", "-3,0"], count=["12.000", "7", "1.500"]),
     "thousands": table(price=['"1,234.5"', "0.25", "-3.0"], count=['"12,000"', "7", '"1,500"']),
     "spaced thousands": table(count=["12\u00a0000", "7", "1 500"]),
+    "spaced thousands beside decimal commas": table(
+        price=['"1234,5"', '"0,25"', '"-3,0"'], count=["12 000", "7", "1 500"]
+    ),
     "truth": table(sold=["TRUE", "False", "true"]),
     "day first": table(day=["31/01/2024", "1/2/2024", "25/12/2023"]),
     "month first": table(day=["1/31/24", "2/1/24", "12/25/23"]),

@@ -14,6 +14,7 @@ from hypothesis.extra import numpy as arrays
 import shardsmith
 from shardsmith.options import Options
 from shardsmith.sources.grids import read_grid
+from shardsmith.sources.images import Unreadable
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import by, dataset
 
@@ -61,6 +62,12 @@ def test_random_grids_read_as_written(grid, separator, end):
     np.testing.assert_array_equal(
         read("a.csv", text(grid, sep=separator, lineterminator=end)), grid
     )
+
+
+def test_a_word_in_the_corner_heads_only_labels():
+    assert read("a.csv", "y/x,10,20,30\n5,1,2,4\n6,3,9,2\n").tolist() == [[1, 2, 4], [3, 9, 2]]
+    with pytest.raises(Unreadable, match="line 1, cell 1: 'about 1' is not a number"):
+        read("a.csv", "about 1,2,4,9\n5,1,2,4\n6,3,9,2\n1,1,2,2\n")
 
 
 def test_members_differ_in_shape_and_keep_nan(write, build, source):

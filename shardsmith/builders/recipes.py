@@ -48,7 +48,9 @@ class Recipe:
     @classmethod
     def _of(cls, content: dict[str, Any], folder: str) -> Self:
         version = content.get("format_version", FORMAT_VERSION)
-        if not isinstance(version, int) or version > FORMAT_VERSION:
+        if not isinstance(version, int):
+            raise DataError(f"format_version must be a number with no quotes, not {version!r}.")
+        if version > FORMAT_VERSION:
             raise DataError(
                 f"format_version {version!r} needs a later shardsmith. Upgrade to use it."
             )

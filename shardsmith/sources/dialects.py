@@ -135,9 +135,12 @@ def find_delimiter(text: str, options: Options, default: str) -> str:
 
 def is_padded(text: str, delimiter: str) -> bool:
     """Whether a space follows every delimiter, and so is part of it."""
-    bare = re.sub(r'"[^"]*"', "x", text).splitlines()[:SAMPLE_ROWS]
+    bare = re.sub(r'"[^"]*"', '"', text).splitlines()[:SAMPLE_ROWS]
     rows = [line for line in bare if delimiter in line.strip(f"{delimiter} ")]
-    tight = re.compile(rf"{re.escape(delimiter)}[^ {re.escape(delimiter)}]")
+    mark = re.escape(delimiter)
+    # Under a padded header, a quote may hug its delimiter: most readers insist on that.
+    hugging = '"' if rows and f"{delimiter} " in rows[0] else ""
+    tight = re.compile(rf"{mark}[^ {mark}{hugging}]")
     return bool(rows) and not any(map(tight.search, rows[len(rows) > 2 :]))
 
 

@@ -179,8 +179,8 @@ def _top_edge(found: _Cells, starts: np.ndarray, options: Options) -> tuple[int,
 def _is_corner(top: pa.Array, below: pa.Array) -> bool:
     """Whether a row's first cell heads an index: it is blank or a word, above and beside labels."""
     kinds = cells.classify(top)
-    if kinds[0] == Cell.TEXT:
-        return bool((kinds[1:] != Cell.TEXT).all())
+    if kinds[0] == Cell.TEXT:  # Among plain data, it is a stray word.
+        return bool((kinds[1:] != Cell.TEXT).all()) and (_are_labels(top[1:]) or _are_labels(below))
     has_labels = (kinds[1:] > Cell.GAP).all() and (cells.classify(below) > Cell.GAP).all()
     return (
         bool(kinds[0] == Cell.BLANK and has_labels) and _are_labels(top[1:]) and _are_labels(below)

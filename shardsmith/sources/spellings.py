@@ -134,7 +134,7 @@ def find_spellings(
         found = {
             name: each
             for name, each in found.items()
-            if each != Numbers(",") or _has_many_commas(columns[name])
+            if each != Numbers(",") or _has_many_commas(columns[name]) or _is_whole(columns[name])
         }
     given = _given_formats(options.date_format, columns)
     dated = {
@@ -175,6 +175,10 @@ def _settled(
 
 def _has_many_commas(texts: pa.Array) -> bool:
     return 2 * pc.match_substring(texts, ",").true_count >= (cells.classify(texts) > Cell.GAP).sum()
+
+
+def _is_whole(texts: pa.Array) -> bool:
+    return not pc.match_substring_regex(texts, "[.,]").true_count
 
 
 def _two_marks(text: str, _: list[Spelling]) -> str:
