@@ -25,23 +25,28 @@ def built_names(data_dir: paths.Location | None) -> dict[str, str]:
     """The folder of each, by its name as `tfds.load` takes it: `name` or `name/config`."""
 
     def walk(folder: str, name: str) -> Iterator[tuple[str, str]]:
-        found = paths.entries(folder) if paths.is_folder(folder) else []
-        inner = sorted(each for each, is_folder, _ in found if is_folder and each[0] != ".")
-        if versions := [each for each in inner if _VERSION.fullmatch(each)]:
-            yield name, f"{folder}/{max(versions, key=tfds.core.Version)}"
+        if version := latest_version(folder):
+            yield name, f"{folder}/{version}"
         elif name.count("/") < 1 and name != "downloads":
-            for each in inner:
+            for each in _folders_in(folder):
                 yield from walk(f"{folder}/{each}", f"{name}/{each}".lstrip("/"))
 
     return dict(walk(data_root(data_dir), ""))
 
 
+def latest_version(folder: str) -> str | None:
+    return max(filter(_VERSION.fullmatch, _folders_in(folder)), key=tfds.core.Version, default=None)
+
+
 def dataset_folder(name: str, data_dir: paths.Location | None) -> str:
     """Opens nothing, so that it finds a damaged dataset too."""
     known = built_names(data_dir)
-    for candidate in (name, f"{name}/default"):
+    plain, _, version = name.partition(":")
+    for candidate in (plain, f"{plain}/default"):
         if candidate in known:
-            return known[candidate]
+            above, _, latest = known[candidate].rpartition("/")
+            if paths.exists(folder := f"{above}/{version or latest}"):
+                return folder
     raise _absent(name, data_dir)
 
 
@@ -55,6 +60,11 @@ def built_dataset(name: Any, data_dir: paths.Location | None) -> Any:
     if not builder.is_prepared():
         raise _absent(builder.name, builder.data_dir_root)
     return builder
+
+
+def _folders_in(folder: str) -> list[str]:
+    found = paths.entries(folder) if paths.is_folder(folder) else []
+    return sorted(name for name, is_folder, _ in found if is_folder and name[0] != ".")
 
 
 def _absent(name: str, data_dir: paths.Location | None) -> DataError:

@@ -17,7 +17,7 @@ class Fault(enum.StrEnum):
     NO_ROW = "file with no row"
     NO_FILE = "row with no file"
     NO_PARTNER = "file with no partner"
-    NO_CLASS = "file with no class folder"
+    NO_CLASS = "file with no class"
     NO_ENTRY = "row with no lookup entry"
     DUPLICATE = "duplicate id"
     WRONG_SHAPE = "file of the wrong shape"
@@ -73,7 +73,10 @@ class DataError(ValueError):
     def listing(cls, problems: Sequence[Problem], mend: str = "", opening: str = "") -> Self:
         """One error for many problems. By default, the mend is to skip them."""
         options = " and ".join(sorted({problem.kind.option for problem in problems}))
-        mend = mend or f"To build without these, and have them listed, set {options} to skip."
+        if not mend:
+            mend = f"To build without these, and have them listed, set {options} to skip."
+            if any(problem.kind in (Fault.NO_ROW, Fault.NO_CLASS) for problem in problems):
+                mend += " For files that have no labels, set unmatched to keep."
         return cls(f"{opening}{grouped(problems)}\n{mend}", problems)
 
 

@@ -74,6 +74,9 @@ class Options:
     id_pattern: str | None = _option(
         None, "joining", "REGEX", "its first group is the id in a file name (default: found)"
     )
+    label_pattern: str | None = _option(
+        None, "joining", "REGEX", "its first group is the class in a file name"
+    )
     unmatched: Literal["error", "skip", "keep"] = _option(
         "error",
         "joining",
@@ -87,7 +90,10 @@ class Options:
         None, "joining", "NAME", "the sequence that holds a file's rows, if it has several"
     )
     box_columns: Sequence[str] | None = _option(
-        None, "joining", "LEFT,TOP,RIGHT,BOTTOM", "the corners of boxes (default: found)"
+        None,
+        "joining",
+        "LEFT,TOP,RIGHT,BOTTOM",
+        "the corners of boxes, or a corner with width and height (default: found)",
     )
     follow_links: bool = _option(
         False, "joining", "", "whether links may lead out of the source folder"
@@ -119,7 +125,10 @@ class Options:
         None, "splits", "NAME=FRACTION", "divide the training rows: train=0.9,validation=0.1"
     )
     split_by: str | None = _option(
-        None, "splits", "COLUMN", "the column whose groups never straddle splits"
+        None,
+        "splits",
+        "COLUMN",
+        "the column whose groups never straddle splits; without splits, it names each row's split",
     )
 
     shuffle: bool = _option(True, "shards", "", "whether to shuffle, or keep source order")
@@ -161,15 +170,10 @@ class Options:
             raise DataError("supervised_keys takes an input, a target and optionally a weight.")
         if self.splits is not None:
             _check_fractions(self.splits)
-        elif self.split_by is not None:
-            raise DataError("split_by needs fractions too, such as splits train=0.9,test=0.1.")
 
     def _check_joining(self) -> None:
-        try:
-            if self.id_pattern is not None and not re.compile(self.id_pattern).groups:
-                raise DataError(r"id_pattern needs a group around the id, as in prod_(\d+).")
-        except re.error as error:
-            raise DataError(f"id_pattern is not a regular expression: {error}.") from None
+        _check_pattern("id_pattern", self.id_pattern, r"the id, as in prod_(\d+)")
+        _check_pattern("label_pattern", self.label_pattern, "the class, as in ^([a-z]+)")
         if not (
             isinstance(self.metadata, str | os.PathLike | None) or hasattr(self.metadata, "columns")
         ):
@@ -249,6 +253,14 @@ def _size(name: str, value: Any) -> tuple[int, ...] | None:
     if not (found := re.fullmatch(r"([1-9]\d{0,4})(?:[x,]([1-9]\d{0,4}))?", text)):
         raise DataError(f"{name} must be a height and a width, as in 224x160, not {shown(value)}.")
     return int(found[1]), int(found[2] or found[1])
+
+
+def _check_pattern(name: str, pattern: str | None, sought: str) -> None:
+    try:
+        if pattern is not None and not re.compile(pattern).groups:
+            raise DataError(f"{name} needs a group around {sought}.")
+    except re.error as error:
+        raise DataError(f"{name} is not a regular expression: {error}.") from None
 
 
 def _check_date_formats(given: Any) -> None:

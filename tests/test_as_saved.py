@@ -247,3 +247,15 @@ def test_workbook_that_expands_too_far(write, refusal, monkeypatch):
     with zipfile.ZipFile(path := write("a.xlsx", ""), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet", bytes(1 << 20))
     assert "unpacks to over 200 times" in refusal(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("good film,pos\nbad film,neg\nfine,pos\n", "line 1: the first row is like the rest"),
+        ("It was a dark night.\nRain fell.\n", "line 1: the first row is like the rest"),
+        ("text\nhello, big, world\nfoo, bar, baz\nx, y, z\n", "3 cells where 1 belong"),
+    ],
+)
+def test_a_row_of_words_is_not_lost_to_the_header(write, refusal, content, cause):
+    assert cause in refusal(write("a.csv", content))

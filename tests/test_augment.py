@@ -341,3 +341,11 @@ def test_refusals(step, targets, expected):
     example = {"image": IMAGE, "small": GRID[:6, :8], "text": "a"}
     with pytest.raises(DataError, match=expected):
         augment.Compose([step], targets).apply(tf.data.Dataset.from_tensors(example))
+
+
+def test_no_setting_is_ignored():
+    assert applied(augment.Affine(shift=(0.5, 0.5)), GRID, fill={"x": 9}).max() == 9
+    with pytest.raises(DataError, match="cannot differ in border"):
+        applied(augment.Compose([augment.Flip()], border="edge"), GRID)
+    with pytest.raises(DataError, match="has classes but no label"):
+        applied(augment.MixUp(classes=3), np.stack([IMAGE, IMAGE]), "image")

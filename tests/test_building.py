@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tensorflow_datasets as tfds
 import xxhash
 
 import shardsmith
+from shardsmith.shards.manifest import Manifest
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import column, plain, rows, run, shard_bytes
 
@@ -129,3 +131,44 @@ def test_a_processor_with_no_checksum_instruction_writes_the_same_bytes(build, w
     assert done.returncode == 0, done.stderr
     (shard,) = tmp_path.glob("plain/*/*-of-*")
     assert [shard.read_bytes()] == list(shard_bytes(build(table)).values())
+
+
+def test_a_column_names_the_splits(write, build, refusal):
+    path = write("a.csv", "x,split\n1,train\n2,Test\n3,val\n4,train\n")
+    built = build(path, split_by="split")
+    found = {split: column(built, "x", split) for split in built.info.splits}
+    assert found == {"train": [1, 4], "validation": [3], "test": [2]}
+    assert_matches_reference(shardsmith.TableBuilder, path, split_by="split")
+    assert "set split_by" in Manifest.read(build(path).data_path).notes[0]
+    assert "line 2, column 'x': '1' is not train" in refusal(path, split_by="x")
+
+
+def test_partition_folders_are_columns(build, source):
+    table = pa.table({"x": [1, 2, 3], "place": ["a/b", "c", None], "year": [2020, 2021, 2020]})
+    pq.write_to_dataset(table, source, partition_cols=["place", "year"])
+    found = {row["x"]: (row["place"], row["year"]) for row in rows(build(source))}
+    assert found == {1: ("a/b", 2020), 2: ("c", 2021), 3: ("", 2020)}
+
+
+def test_an_index_of_labels_is_kept(build):
+    frame = pd.DataFrame({"x": [1, 2]}, index=["a", "b"])
+    assert column(build(frame), "index") == ["a", "b"]
+    assert rows(build(frame.set_axis([5, 9]))) == [{"x": 1}, {"x": 2}]
+
+
+def test_a_part_with_no_header(write, refusal, source):
+    write("part-0.csv", "text,label\na,b\n")
+    write("part-1.csv", "c,d\ne,f\n")
+    assert "part-1.csv, line 1: it shares no column" in refusal(source)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "note"),
+    [
+        ("drug_test.csv", "x\n1\n", "Took splits from the names 'drug_test.csv'"),
+        ("a.json", '{"data": [{"x": 1}, {"x": 2}]}', "is one object, so one example"),
+        ("a.csv", "label\n1\n5\n", "from 0 to 5, of which 2 occur"),
+    ],
+)
+def test_surprises_are_noted(write, build, name, content, note):
+    assert note in Manifest.read(build(write(name, content)).data_path).notes[0]

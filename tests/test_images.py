@@ -123,3 +123,19 @@ def test_masks_keep_their_class_ids(write, build, source, mask, options, expecte
     write("images/a.jpg", saved(RGB, "jpeg"))
     write("masks/a.png", saved(mask))
     np.testing.assert_array_equal(by("id", build(source, **options))["a"]["mask"][..., 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("photos", "masks", "name"),
+    [("JPEGImages", "SegmentationClass", "mask"), ("images", "ground_truth", "gt")],
+)
+def test_usual_segmentation_folders(write, build, source, photos, masks, name):
+    write(f"{photos}/a.jpg", saved(RGB, "jpeg"))
+    write(f"{masks}/a.png", saved(ids := picture()[..., 0] % 3))
+    np.testing.assert_array_equal(by("id", build(source))["a"][name][..., 0], ids)
+
+
+def test_a_mask_in_alpha(write, refusal, source):
+    write("images/a.png", saved(RGB))
+    write("masks/a.png", saved(np.dstack([picture() * 0, picture()[..., :1] % 2 * 255])))
+    assert "differ only in alpha" in refusal(source)

@@ -1,6 +1,7 @@
 """Files with the rows of their tables."""
 
 import io
+import itertools
 import tarfile
 import zipfile
 
@@ -150,3 +151,64 @@ def test_paths_and_links_stay_inside(images, write, build, refusal, source):
     (source / "set/b.png").symlink_to(source / "secret.png")
     assert "Links lead out" in refusal(source / "set")
     assert len(rows(build(source / "set", follow_links=True))) == 2
+
+
+def test_doubled_folders_and_one_with_no_classes(images, build, refusal, source):
+    images(*(f"seg_{s}/seg_{s}/{c}/1.png" for s in ("train", "test") for c in ("sea", "wood")))
+    images("seg_pred/seg_pred/1.png")
+    assert "seg_pred/seg_pred/1.png: it lies beside the class folders" in refusal(source)
+    assert build(source, unmatched="skip").info.features["label"].names == ["sea", "wood"]
+
+
+@pytest.mark.parametrize(
+    ("folders", "classes"),
+    [
+        (["train/bus", "train/train", "test/bus"], ["bus", "train"]),
+        (["mask", "no_mask"], ["mask", "no_mask"]),
+    ],
+)
+def test_classes_with_misleading_names(images, build, source, folders, classes):
+    images(*(f"{folder}/1.jpg" for folder in folders))
+    assert build(source).info.features["label"].names == classes
+
+
+def test_a_label_from_the_name(images, build, refusal, source):
+    images("cat.0.png", "dog.0.png")
+    assert values(build(source, label_pattern=r"^(\w+)\."), "label") == {
+        "cat.0.png": 0,
+        "dog.0.png": 1,
+    }
+    assert "dog.0.png: label_pattern finds no class" in refusal(source, label_pattern="(cat)")
+
+
+@pytest.mark.parametrize("folders", [["cat", "dog"], ["images", "masks"]])
+def test_groups_stay_together_with_no_table(write, build, source, folders):
+    for folder, product, side in itertools.product(folders, range(12), "ab"):
+        write(f"{folder}/{product}_{side}.png", saved(picture()[..., 0]))
+    built = build(source, id_pattern=r"^(\d+)_", splits={"train": 0.5, "test": 0.5})
+    train, test = ({*column(built, "group", split)} for split in ("train", "test"))
+    assert (train & test, len(train | test)) == (set(), 12)
+
+
+def test_a_contest(images, write, build, refusal, source):
+    images("train/0.png", "test/0.png", "test/1.png", "test/2.png")
+    write("train.csv", "id,x\n0,5\n")
+    write("sample_submission.csv", "id,x\n0,9\n1,9\n2,9\n")
+    assert "set unmatched to keep" in refusal(source)
+    built = build(source, unmatched="keep")
+    assert (column(built, "x"), column(built, "x_present", "test")) == ([5], [False] * 3)
+
+
+def test_boxes_by_size_and_of_another_image(images, write, build, refusal, source):
+    images("a.png")
+    write("boxes.csv", "file,x,y,w,h\na.png,2,1,8,4\n")
+    found = rows(build(source, box_columns=[*"xywh"]))[0]["objects"]["bbox"]
+    np.testing.assert_allclose(found, [[0.1, 0.1, 0.5, 0.5]])
+    write("boxes.csv", "file,width,height,x1,y1,x2,y2\na.png,40,10,2,1,10,5\n")
+    assert "column 'width': the upright image is not 40 pixels" in refusal(source)
+    assert "cannot be cut into tiles" in refusal(source, tile=5)
+
+
+def test_archives_within_an_archive(write, refusal):
+    members = {"train.zip": packed("a.zip", {"1.png": PNG}), "train.csv": b"id,x\n1,5\n"}
+    assert "holds further archives" in refusal(write("a.zip", packed("a.zip", members)))

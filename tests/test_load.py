@@ -225,3 +225,16 @@ def test_stored_lookup_and_new_labels(write, build, source):
     frame = pd.DataFrame({"number": [2, 1], "category": [20, 10]})
     (joined,) = shardsmith.join(batches, frame, "file_name", key="number", id_pattern=r"_(\d+)")
     assert plain(joined["category"]) == [10, 20]
+
+
+def test_mistaken_arguments_are_named(write, build):
+    built = build(write("a.csv", "x\n1\n"))
+    calls = {
+        "reads one split": lambda: shardsmith.load(built, ["train", "test"]),
+        "takes an augment.Compose": lambda: shardsmith.load(built, augment=abs),
+        "must be a pandas DataFrame": lambda: shardsmith.join(shardsmith.load(built), "a.csv", "x"),
+        "one split's data source": lambda: shardsmith.collate([{"x": 1}]),
+    }
+    for message, call in calls.items():
+        with pytest.raises(shardsmith.DataError, match=message):
+            call()

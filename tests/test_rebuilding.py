@@ -268,3 +268,15 @@ def test_sources_and_shards_in_ram(samples, build, command, job):
 
 def test_a_scheme_that_cannot_work(write, refusal):
     assert "no file system for s3://" in refusal(write("a.csv", "x\n1\n"), data_dir="s3://bucket")
+
+
+def test_other_datasets_are_left_alone(write, rebuild, data_dir):
+    write("a.csv", NUMBERS)
+    theirs = {"train": [(0, {"x": 7})]}
+    tfds.dataset_builders.store_as_tfds_dataset(
+        "a", "1.0.0", tfds.features.FeaturesDict({"x": tf.int64}), theirs, data_dir=data_dir
+    )
+    assert "another program built" in rebuild()[1]
+    assert loaded(data_dir) == [7]
+    (data_dir / "a/1.0.0").rename(data_dir / "a/2.0.0")
+    assert "in place of this build" in rebuild()[1]

@@ -121,3 +121,12 @@ def test_real_sets_need_at_most_three_edits(command, tmp_path, data_dir, name):
     recipe.write_text("\n".join([recipe.read_text(), *EDITS[name]]))
     code, output = command("build", recipe, "--data-dir", data_dir)
     assert code == 0, output
+
+
+def test_setting_the_found_types_changes_nothing(write, command, build, tmp_path):
+    path, recipe = write("a.csv", "label,x\n1,a\n5,b\n"), tmp_path / "a.toml"
+    command("init", path, "-o", recipe)
+    recipe.write_text(recipe.read_text().replace("# features.", "features."))
+    assert "features" in tomllib.loads(recipe.read_text())
+    assert column(build(recipe), "label") == [1, 5]
+    assert command("init", tmp_path / "absent.csv", "-o", tmp_path / "b.toml")[0] == 1

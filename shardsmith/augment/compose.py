@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -15,7 +15,7 @@ from shardsmith.augment.steps import Operation
 from shardsmith.augment.targets import Targets, check_kinds
 from shardsmith.augment.warp import Border
 from shardsmith.errors import DataError, shown
-from shardsmith.loading.padding import mapped
+from shardsmith.loading.mapping import mapped
 
 
 class _Group(Operation):
@@ -32,6 +32,11 @@ class _Group(Operation):
     @property
     def compiles(self) -> bool:
         return all(step.compiles for step in self.steps)
+
+    def _nested(self) -> Iterator["Compose"]:
+        for step in self.steps:
+            yield from [step] if isinstance(step, Compose) else []
+            yield from step._nested() if isinstance(step, _Group) else []
 
 
 class OneOf(_Group):
@@ -86,7 +91,7 @@ class Compose(_Group):
             "image", "mask", "grid", "vector", "direction", "boxes", "box_labels", "keypoints" or
             "label". Other features pass through. A `Compose` within another needs none.
         border: What shows beyond the edge: "reflect", "edge" or "fill". By default "reflect",
-            unless a mirror image would make boxes, keypoints, vectors or directions untrue.
+            unless there is a `fill`, or boxes, keypoints, vectors or directions to make untrue.
         fill: For some targets, the value where there is no source. By default 0; in grids, NaN.
         min_visibility: Boxes that have no more than this share in view are dropped.
         p: The probability that an example gets the steps at all.
@@ -110,7 +115,18 @@ class Compose(_Group):
         self.targets, self.fill = dict(targets or {}), fill or {}
         self.min_visibility = min_visibility
         may_mirror = {*self.targets.values()} <= {"image", "mask", "grid", "label"}
-        self.border: Border = border or ("reflect" if may_mirror else "fill")
+        self.border: Border = border or ("reflect" if may_mirror and not fill else "fill")
+        given = {
+            "targets": targets,
+            "border": border,
+            "fill": fill,
+            "min_visibility": min_visibility,
+        }
+        self._given = {name: value for name, value in given.items() if value}
+        for inner in self._nested():
+            for name, value in inner._given.items():
+                if targets is not None and value != given[name]:
+                    raise DataError(f"A Compose within another cannot differ in {name}.")
 
     def __call__(self, data: Any, seed: Any, *, batched: bool | None = None) -> Any:
         """Transforms an example or a batch. The result depends only on `data` and `seed`.
@@ -168,10 +184,17 @@ class Compose(_Group):
         """The steps for single examples, and those from the first that needs a batch."""
         if not self.needs_batch:
             return self, None
-        first = [step.needs_batch for step in self.steps].index(True)
+        steps = self._flat_steps()
+        first = [step.needs_batch for step in steps].index(True)
         early, late = copy.copy(self), copy.copy(self)
-        early.steps, early.needs_batch, late.steps = self.steps[:first], False, self.steps[first:]
+        early.steps, early.needs_batch, late.steps = steps[:first], False, steps[first:]
         return early, late
+
+    def _flat_steps(self) -> list[Operation]:
+        steps = []
+        for step in self.steps:
+            steps += step._flat_steps() if isinstance(step, Compose) and step.p == 1 else [step]
+        return steps
 
     def _run(self, scene: Scene, draw: Draw, chosen: tf.Tensor | None) -> None:
         for step in self.steps:

@@ -32,6 +32,10 @@ class _Mix(Operation):
                 raise DataError(
                     f"{self.name} cannot mix {name!r}, which is a target of kind {kind}."
                 )
+        if self.classes is not None and not scene.named("label"):
+            raise DataError(
+                f"{self.name} has classes but no label. Add one to targets, as 'label'."
+            )
         scene.settle()
         share = self._beta(draw.uniform())
         share = self._mix(scene, share if chosen is None else tf.where(chosen, share, 0), draw)

@@ -15,7 +15,7 @@ import tensorflow_datasets as tfds
 from shardsmith import paths, upstream
 from shardsmith.builders import changes
 from shardsmith.builders.config import Config
-from shardsmith.builders.making import Job, describe
+from shardsmith.builders.making import Job, fill_info
 from shardsmith.builders.planning import Plan, make_plan
 from shardsmith.built import data_root
 from shardsmith.checksums import checksums_path
@@ -161,8 +161,8 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         options = self._options(config)
         if found := changes.staleness(manifest, options, self._files_at_hand(options, config)):
             logging.getLogger("shardsmith").warning(
-                "%s is reused as it was built. %s To bring it up to date, build with --overwrite, "
-                "or with GenerateMode.REUSE_CACHE_IF_EXISTS.",
+                "%s is reused as it was built. %s To bring it up to date, use tfds build "
+                "--overwrite, or GenerateMode.REUSE_CACHE_IF_EXISTS.",
                 self.name,
                 " ".join(found),
             )
@@ -245,7 +245,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             workspace = Workspace(ThreadRunner(options.workers), Path(self._reference_scratch.name))
             contents = self._layout(source, options).open(workspace)
             self._reference_plan = make_plan(contents, options, workspace)
-            describe(self.info, self._reference_plan, options)
+            fill_info(self.info, self._reference_plan, options)
         plan = self._reference_plan
         return {split: self._generate_examples(plan, split) for split in plan.counts}
 

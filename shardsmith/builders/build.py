@@ -12,6 +12,7 @@ from shardsmith import paths
 from shardsmith.builders.base import ColumnarBuilder
 from shardsmith.builders.kinds import AnyBuilder
 from shardsmith.builders.recipes import Recipe, is_recipe
+from shardsmith.built import latest_version
 from shardsmith.errors import DataError
 from shardsmith.layouts.finding import Source
 from shardsmith.sources import archives
@@ -55,7 +56,9 @@ def builder_for(
         return tfds.builder_cls(recipe.source)(data_dir=data_dir, **recipe.options)
     name = name_of(recipe.source) if recipe.name is None else recipe.name
     _check_name(name)
-    return AnyBuilder(recipe.source, name=name, data_dir=data_dir, **recipe.options)
+    builder = AnyBuilder(recipe.source, name=name, data_dir=data_dir, **recipe.options)
+    _check_no_later_version(builder)
+    return builder
 
 
 def as_recipe(source: Source, name: str | None, options: dict[str, Any]) -> Recipe:
@@ -118,6 +121,14 @@ def _check_name(name: str) -> None:
         raise DataError(
             f"TFDS has its own dataset named {name!r}, and tfds.load would open that one. "
             f"Set name to a free one, such as {free!r}."
+        )
+
+
+def _check_no_later_version(builder: ColumnarBuilder) -> None:
+    folder = paths.as_path(builder.data_dir).parent
+    if (latest := latest_version(str(folder))) and builder.version < latest:
+        raise DataError(
+            f"tfds.load would open {folder / latest} in place of this build. Set another name."
         )
 
 

@@ -40,7 +40,7 @@ def recorded_source(source: Any) -> Any:
 
 def changed_options(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     def spelled(options: Mapping[str, Any], name: str) -> str:
-        return shown(options[name]) if name in options else "the default"
+        return shown(options[name], 200) if name in options else "the default"
 
     # Compared as text, since the order within a mapping can matter.
     names = [name for name in {**old, **new} if repr(old.get(name)) != repr(new.get(name))]

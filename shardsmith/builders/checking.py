@@ -16,7 +16,7 @@ from shardsmith.layouts.finding import Source, find_layout, recognise
 from shardsmith.layouts.splitting import hashed
 from shardsmith.options import Options
 from shardsmith.schema.schema import Schema
-from shardsmith.schema.types import describe, features
+from shardsmith.schema.types import Feature, describe, features, is_label
 from shardsmith.shards import encoder
 from shardsmith.shards.threads import ThreadRunner
 from shardsmith.tasks import Runner, Task, Workspace
@@ -65,10 +65,15 @@ def check(source: Source, options: Options, finds_leaks: bool = True) -> Finding
         columns={
             name: describe(columns[name].feature)
             for name in columns
-            if name not in contents.loaders
+            if name not in contents.loaders and not _has_class_ids(columns[name].feature)
         },
         chosen=contents.chosen,
     )
+
+
+def _has_class_ids(feature: Feature) -> bool:
+    """Declaring such a label would number its classes anew."""
+    return is_label(feature) and feature.names == [*map(str, range(feature.num_classes))]
 
 
 def _leaks(plan: Plan, run: Runner) -> list[str]:

@@ -74,10 +74,15 @@ class Job:
         except LaterFormat:
             raise
         except DataError:
-            return [f"{FILE_NAME} is missing or damaged."]
+            if paths.exists(target / FILE_NAME) or _maker(target).startswith("shardsmith."):
+                return [f"{FILE_NAME} is missing or damaged."]
+            raise DataError(
+                f"{target} holds a dataset that another program built. "
+                "Set another name, or remove that folder."
+            ) from None
         named = {"source": old.source}, {"source": changes.recorded_source(self.source)}
         reasons = changes.changed_options(old.options, changes.recorded_options(self.options))
-        reasons += changes.changed_sources(old.sources, sources) or changes.changed_options(*named)
+        reasons += changes.changed_options(*named) or changes.changed_sources(old.sources, sources)
         return reasons or old.damage(target, run)
 
     def _resumed(
@@ -105,7 +110,7 @@ class Job:
     def _write(self, draft: Path, sources: list[Fingerprint], workspace: Workspace) -> Manifest:
         info, options = self.info, self.options
         plan = make_plan(self.layout.open(workspace), options, workspace)
-        describe(info, plan, options)
+        fill_info(info, plan, options)
         info.set_file_format(options.file_format, override=options.file_format is not None)
         shard_config = tfds.download.DownloadConfig(num_shards=options.num_shards)
         if options.max_shard_size_mb:
@@ -128,7 +133,7 @@ class Job:
         )
 
 
-def describe(info: Any, plan: Plan, options: Options) -> None:
+def fill_info(info: Any, plan: Plan, options: Options) -> None:
     upstream.set_features(info, plan.schema.features())
     info.as_proto.disable_shuffling = not options.shuffle
     if plan.supervised_keys:
@@ -137,6 +142,13 @@ def describe(info: Any, plan: Plan, options: Options) -> None:
         trial = f"A trial: at most {most:,} examples of each split."
         info.as_proto.description = f"{trial}\n\n{info.description}".strip()
         plan.contents.notes.append(trial)
+
+
+def _maker(folder: Path) -> str:
+    """The module of the builder that made a dataset."""
+    with contextlib.suppress(ValueError):
+        return json.loads(paths.read_bytes(folder / "dataset_info.json")).get("moduleName", "")
+    return ""
 
 
 def _runner(options: Options, work: Path) -> Runner:

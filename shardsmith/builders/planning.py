@@ -11,13 +11,13 @@ from shardsmith.batch import Batch, Origin, Piece
 from shardsmith.errors import DataError, Problem, sample, suggestion
 from shardsmith.layouts.contents import Contents
 from shardsmith.layouts.scanning import CheckedPiece, Scan, Scanned, scan
-from shardsmith.layouts.splitting import Fractions
+from shardsmith.layouts.splitting import Divider, Fractions, SplitColumn
 from shardsmith.names import lookalikes, resolved, with_resolved_keys
 from shardsmith.options import Options
 from shardsmith.schema.inference import Inference, Inferred
 from shardsmith.schema.schema import Schema
-from shardsmith.schema.types import is_label
-from shardsmith.sources.split_names import in_usual_order
+from shardsmith.schema.types import describe, is_label
+from shardsmith.sources.split_names import SPLIT_COLUMNS, in_usual_order
 from shardsmith.tasks import Workspace
 
 
@@ -29,8 +29,8 @@ class Part:
     rows: int
     size: int
     positions: dict[str, range]
-    fractions: Fractions | None
-    first_row: int  # Among the rows that `fractions` divides.
+    divider: Divider | None
+    first_row: int  # Among the rows that it divides.
 
     def examples(self, schema: Schema) -> Iterator[tuple[str, pa.StructArray, Origin]]:
         batch = self.piece.read()
@@ -42,12 +42,9 @@ class Part:
                 yield split, schema.complete(chosen), chosen.origin
 
     def _rows(self, batch: Batch) -> dict[str, np.ndarray]:
-        if self.fractions is None:
+        if self.divider is None:
             return dict.fromkeys(self.positions, np.arange(batch.length))
-        points = self.fractions.key_points(batch)
-        if points is None:
-            points = self.fractions.position_points(self.first_row, batch.length)
-        return self.fractions.rows(points)
+        return self.divider.by_key(batch) or self.divider.by_position(self.first_row, batch.length)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,14 +58,14 @@ class Plan:
 
 def make_plan(contents: Contents, options: Options, workspace: Workspace) -> Plan:
     key = options.split_by or contents.key or options.id_column
-    fractions = _fractions(contents, options, key)
+    dividers = _dividers(contents, options, key)
     declared, columns = contents.declared, contents.columns
-    wanted = columns and [*columns, *([key] if key and fractions else [])]
+    wanted = columns and [*columns, *([key] if key and dividers else [])]
     pieces = {
         split: [CheckedPiece(piece, declared, wanted) for piece in contents.pieces[split]]
         for split in contents.pieces
     }
-    found = scan(pieces, fractions, options.bad_rows == "skip", workspace)
+    found = scan(pieces, dividers, options.bad_rows == "skip", workspace)
     declared = with_resolved_keys(declared, [*found.profile.fields, *found.left_out])
     columns = columns and [resolved(name, found.profile.fields) for name in columns]
     _check_columns(found, [*declared, *(columns or ())], contents.notes)
@@ -83,16 +80,17 @@ def make_plan(contents: Contents, options: Options, workspace: Workspace) -> Pla
         if name not in schema.features():
             hint = suggestion(name, schema.features())
             raise DataError(f"supervised_keys: there is no feature {name!r}. {hint}")
-    parts, counts = _place(found.pieces, fractions, options.max_examples_per_split)
+    parts, counts = _place(found.pieces, dividers, options.max_examples_per_split)
+    contents.notes += _surprises(schema, found, counts)
     contents.skipped += found.problems
     contents.skipped_count += found.problem_count
     return Plan(schema, parts, counts, keys, contents)
 
 
-def _fractions(contents: Contents, options: Options, key: str | None) -> dict[str, Fractions]:
-    """Fractions divide the only split there is, or else `train`."""
+def _dividers(contents: Contents, options: Options, key: str | None) -> dict[str, Divider]:
+    """Fractions divide the only split there is, or else `train`. A column divides them all."""
     if options.splits is None:
-        return {}
+        return dict.fromkeys(contents.pieces, SplitColumn(key)) if key and options.split_by else {}
     named = list(contents.pieces)
     divided = named[0] if len(named) == 1 else "train"
     if divided not in named or options.splits.keys() & (set(named) - {divided}):
@@ -114,13 +112,27 @@ def _check_columns(found: Scan, named: list[str], notes: list[str]) -> None:
             homes = {name: file for file, names in found.columns_of_file.items() for name in names}
             reason = f"{homes[twins[0]]} spells this column {twins[0]!r}. Give both one spelling."
             raise DataError(Problem(homes[twins[1]], reason, line=1, column=twins[1]))
+    (first, ours), *others = found.columns_of_file.items()
+    for file, theirs in others:
+        if ours and theirs and ours.isdisjoint(theirs):
+            reason = f"it shares no column with {first}. Give it that header, or leave it out."
+            raise DataError(Problem(file, reason, line=1))
     lacking = collections.defaultdict(list)
     for file, names in found.columns_of_file.items():
         if absent := tuple(name for name in found.profile.fields if name not in names):
             lacking[absent].append(file)
     for absent, files in lacking.items():
-        others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
-        notes.append(f"No {sample(absent)} in {files[0]}{others}: the values there are missing.")
+        more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
+        notes.append(f"No {sample(absent)} in {files[0]}{more}: the values there are missing.")
+
+
+def _surprises(schema: Schema, found: Scan, counts: dict[str, int]) -> Iterator[str]:
+    for name, field in schema.table.fields.items():
+        if name.lower() in SPLIT_COLUMNS and len(counts) == 1 and describe(field.feature) == "text":
+            yield f"All rows are in one split. If {name!r} names theirs, set split_by to it."
+    file = next(iter(found.columns_of_file))
+    if found.profile.present == 1 and file.lower().endswith(".json"):
+        yield f"{file} is one object, so one example. For rows, save an array of objects."
 
 
 def _lookalike_classes(node: Inferred, path: str) -> Iterator[str]:
@@ -136,12 +148,12 @@ def _lookalike_classes(node: Inferred, path: str) -> Iterator[str]:
 
 
 def _place(
-    pieces: dict[str, list[Scanned]], fractions: dict[str, Fractions], limit: int | None
+    pieces: dict[str, list[Scanned]], dividers: dict[str, Divider], limit: int | None
 ) -> tuple[list[Part], dict[str, int]]:
     parts = []
     counts: collections.Counter[str] = collections.Counter()
     for source_split, scanned in pieces.items():
-        divider, first_row = fractions.get(source_split), 0
+        divider, first_row = dividers.get(source_split), 0
         for found in scanned:
             positions = {}
             for split, rows in _rows_by_split(found, source_split, divider, first_row).items():
@@ -156,7 +168,7 @@ def _place(
         if not count:
             mend = (
                 "Give it a larger fraction, or set split_by to a column with more distinct values."
-                if any(split in each.shares for each in fractions.values())
+                if any(split in getattr(each, "shares", ()) for each in dividers.values())
                 else "Fill its files, or leave them out."
             )
             raise DataError(f"Split {split!r} would have no examples. {mend}")
@@ -164,11 +176,11 @@ def _place(
 
 
 def _rows_by_split(
-    found: Scanned, split: str, fractions: Fractions | None, first_row: int
+    found: Scanned, split: str, divider: Divider | None, first_row: int
 ) -> dict[str, int]:
-    if fractions is None:
+    if divider is None:
         return {split: found.rows}
     if found.keyed_counts is not None:
         return found.keyed_counts
-    rows = fractions.rows(fractions.position_points(first_row, found.rows))
+    rows = divider.by_position(first_row, found.rows)
     return {split: len(rows[split]) for split in rows}

@@ -23,13 +23,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(parsed: argparse.Namespace) -> int:
     from shardsmith.builders.build import as_recipe, free_name, name_of
     from shardsmith.builders.checking import check
+    from shardsmith.builders.recipes import is_recipe
     from shardsmith.options import make_options
+    from shardsmith.sources.discovery import list_files
 
     recipe = as_recipe(flags.source_from(parsed), parsed.name, flags.options_from(parsed))
     name = recipe.name or free_name(name_of(recipe.source))
     path = Path(parsed.output or f"{name}.toml")
     if path.exists():
         raise DataError(f"{path} exists already. Remove it, or set --output.")
+    if not is_recipe(path):
+        raise DataError(f"A recipe's name ends in .toml, and {path} does not.")
+    list_files(recipe.source)  # Refuses a source that is not there.
     found = check(recipe.source, make_options(recipe.options), finds_leaks=False)
     recipe = dataclasses.replace(recipe, name=name, options=found.chosen | recipe.options)
     path.write_text(

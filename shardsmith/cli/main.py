@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from importlib import metadata
 
 from shardsmith.cli import build, check, init, listing, show, verify
 from shardsmith.errors import DataError
@@ -25,6 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="shardsmith", description="Turn the files you have into TensorFlow Datasets."
     )
+    parser.add_argument("--version", action="version", version=metadata.version("shardsmith"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
         command = commands.add_parser(
@@ -37,6 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         importlib.import_module("shardsmith.datasets")
         with _printing_notices():
             return parsed.run(parsed)
+    except BrokenPipeError:  # A reader such as `head` has seen enough.
+        os._exit(141)
     except (DataError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -5,20 +5,23 @@ from collections.abc import Mapping
 from typing import Any
 
 from shardsmith import paths
-from shardsmith.errors import counted
+from shardsmith.errors import counted, sample
 
 _MOST_FEATURES = 30
 _MOST_SKIPPED = 5
 
 
 def splits_and_features(info: Any) -> dict[str, list[str]]:
-    from shardsmith.schema.types import describe
+    from shardsmith.schema.types import describe, is_label
 
     splits = {
         name: f"{counted(split.num_examples, 'example')} in {counted(split.num_shards, 'shard')}"
         for name, split in info.splits.items()
     }
-    features = {name: describe(feature) for name, feature in info.features.items()}
+    features = {
+        name: describe(each) + (f": {sample(each.names, 5, 30)}" if is_label(each) else "")
+        for name, each in info.features.items()
+    }
     return {
         "Splits": aligned(splits),
         "Features": _first(aligned(features), _MOST_FEATURES, len(features), "features.json"),

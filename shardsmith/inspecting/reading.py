@@ -12,7 +12,7 @@ import tensorflow_datasets as tfds
 
 from shardsmith import paths
 from shardsmith.loading.load import load
-from shardsmith.loading.padding import mapped
+from shardsmith.loading.mapping import mapped
 from shardsmith.loading.records import read_records, split_info
 from shardsmith.loading.structure import leaves, name_of
 from shardsmith.schema import types

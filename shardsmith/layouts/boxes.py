@@ -28,11 +28,7 @@ def corner_columns(table: WholeTable, given: Sequence[str] | None) -> list[str]:
             )
             raise DataError(Problem(table.file, reason, column=name))
         return corners
-    plain = {
-        re.sub(r"[\W_]|b?box", "", name.lower()): name
-        for name, values in table.columns.items()
-        if _is_numeric(values)
-    }
+    plain = {_plain(name): name for name, values in table.columns.items() if _is_numeric(values)}
     return next(([plain[name] for name in each] for each in _SPELLINGS if {*each} <= {*plain}), [])
 
 
@@ -43,6 +39,8 @@ def relative_boxes(
     left, top, right, bottom = (
         arrays.numbers(table.columns[name]).astype(float) for name in corners
     )
+    if [*map(_plain, corners[2:])] in (["w", "h"], ["width", "height"]):
+        right, bottom = left + right, top + bottom
     boxes = np.stack([top, left, bottom, right], axis=1)
     is_whole = all(pa.types.is_integer(table.columns[name].type) for name in corners)
     are_fractions = not is_whole and not (boxes >= 2).any()
@@ -54,6 +52,13 @@ def relative_boxes(
     }
     problems = []
     is_bad = np.zeros(len(rows), bool)
+    sides = {"height": bottom - top, "width": right - left}
+    for name, axis in [] if are_fractions else _size_columns(table, corners, sides):
+        stated = arrays.numbers(table.columns[name])[rows]
+        is_other = (stated > 0) & (stated != shapes[:, axis]) & ~is_bad
+        reason = "the upright image is not {} pixels that way. Scale its boxes, and mend this."
+        problems += table.problems_at(rows[is_other], name, reason, Fault.BAD_ROW)
+        is_bad |= is_other
     for reason, is_wrong in faults.items():
         for side, corner in zip(is_wrong.T, (1, 0, 3, 2), strict=False):
             problems += table.problems_at(
@@ -62,6 +67,25 @@ def relative_boxes(
             is_bad |= side
     boxes[is_bad] = np.nan
     return boxes.astype(np.float32), problems
+
+
+def _size_columns(
+    table: WholeTable, corners: list[str], sides: dict[str, np.ndarray]
+) -> list[tuple[str, int]]:
+    """Those that give the image's size and not the box's, each with its axis."""
+    return [
+        (name, axis)
+        for axis, (word, side) in enumerate(sides.items())
+        for name, values in table.columns.items()
+        if re.fullmatch(f"(image|img)?{word}", _plain(name))
+        and name not in corners
+        and _is_numeric(values)
+        and (abs(arrays.numbers(values) - side) > 1).any()
+    ]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]|b?box", "", name.lower())
 
 
 def _is_numeric(values: pa.Array) -> bool:

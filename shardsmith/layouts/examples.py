@@ -15,7 +15,7 @@ from shardsmith.names import resolved
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
-from shardsmith.sources.discovery import File
+from shardsmith.sources.discovery import File, parts_of_names
 from shardsmith.sources.members import Member
 from shardsmith.sources.typed import MemoryPiece
 from shardsmith.tasks import Workspace, in_groups
@@ -47,6 +47,16 @@ class Examples:
                 "or set columns to leave it out."
             )
         self.columns[name], self.contents.declared[name] = values, feature
+
+    def add_groups(self, files: list[File]) -> str | None:
+        """With no table to join, what `id_pattern` finds is a feature. Returns its name."""
+        if not self.options.id_pattern:
+            return None
+        groups = parts_of_names(files, self.options.id_pattern)
+        if others := [file.name for file, group in zip(files, groups, strict=True) if not group]:
+            raise DataError(f"id_pattern finds no id in {sample(others)}. Make it fit every name.")
+        self.add("group", pa.array(groups, arrays.TEXT), types.features.Text())
+        return "group"
 
     def strike(self, examples: Iterable[int], problems: Sequence[Problem]) -> None:
         self.is_kept[list(examples)] = False

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith import paths
-from shardsmith.errors import DataError
+from shardsmith.errors import DataError, sample
 from shardsmith.layouts import images, pairs, rows
 from shardsmith.layouts.contents import Contents, Finder, Hook, Layout
 from shardsmith.options import Options, check_split_name
@@ -79,6 +79,11 @@ def _of_listing(listing: Listing, options: Options, hook: Hook | None, finder: F
         inner = archives.unpacked(listing, packed, workspace)
         loose = listing.with_suffix(TABLE_SUFFIXES)
         is_backup = loose and not packed[0].is_named and not _holds_examples(inner)
+        if not is_backup and (nested := _archives_to_open(inner, options, finder)):
+            raise DataError(
+                f"An archive holds further archives: {sample(file.name for file in nested)}. "
+                "Unpack it and build from the folder, or set files to read only its tables."
+            )
         return finder(listing if is_backup else inner, options, hook).open(workspace)
 
     specs = (options.lookups or {}).values()

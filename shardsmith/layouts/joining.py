@@ -19,11 +19,10 @@ from shardsmith.schema.conform import conform
 from shardsmith.schema.types import features
 from shardsmith.sources import joins
 from shardsmith.sources.discovery import File, Listing
-from shardsmith.sources.split_names import SPLIT_WORDS
+from shardsmith.sources.split_names import SPLIT_COLUMNS, SPLIT_WORDS, split_named_by
 from shardsmith.sources.tables import Table
 from shardsmith.tasks import Workspace
 
-_SPLIT_COLUMNS = ("split", "subset", "set", "partition")
 _NEEDING_A_TABLE = {"lookups", "id_column", "group_as", "box_columns"}
 
 
@@ -73,6 +72,8 @@ class Join:
         choice = self._choice = choices[0]
         table, column = choice.table, choice.key.column
         self._corners = boxes.corner_columns(table, options.box_columns)
+        if self._corners and options.tile:
+            raise DataError("Boxes cannot be cut into tiles. Leave tile out, or box_columns empty.")
         self._group = options.group_as or ("objects" if self._corners else None)
         self._pairs = self._settle(self._pairs_with(choice))
         self._take_splits(choice, self._pairs)
@@ -109,10 +110,9 @@ class Join:
         if self._group:
             self._add_group(names, owners, rows, shapes)
         elif labels := [name for name in names if types.is_label(table.features[name])]:
-            examples.contents.lookups = {
-                key: lookups.mapping(table, key, labels, key),
-                **examples.contents.lookups,
-            }
+            stored = lookups.mapping(table, key, labels, key)
+            if stored.get(key):  # Ids that come again in each split map to nothing.
+                examples.contents.lookups = {key: stored, **examples.contents.lookups}
         return key if is_stored else None
 
     def _add_group(
@@ -159,6 +159,7 @@ class Join:
         pairs = joins.pair_up(choice.key.view.keys(self._names, keys), keys)
         ours = np.array([split or "" for split in self._examples.splits])[pairs.left]
         theirs = self._row_splits(choice).to_numpy(str)[pairs.right]
+        theirs = np.where(theirs == "", split_named_by(choice.candidate.name) or "", theirs)
         pairs["rank"] += 10 * ((ours != theirs) & (ours != "") & (theirs != ""))
         return joins.closest(pairs)
 
@@ -223,7 +224,7 @@ class Join:
 
     def _row_splits(self, choice: metadata.Choice) -> pd.Series:
         for name, values in choice.table.keys().items():
-            if name.lower() in _SPLIT_COLUMNS and self._options.splits is None:
+            if name.lower() in SPLIT_COLUMNS and self._options.splits is None:
                 splits = values.str.strip().str.lower().map(SPLIT_WORDS)
                 if splits.notna().all():
                     return splits

@@ -24,6 +24,7 @@ from shardsmith.sources.tables import TABLE_SUFFIXES, TYPED_SUFFIXES, Table, ope
 from shardsmith.tasks import Workspace
 
 _MOST_CANDIDATES = 12
+_PLACEHOLDERS = re.compile(r"submission")  # A contest's form, with made-up labels.
 _USUAL_NAMES = re.compile(r"metadata|labels|categories|annotations", re.IGNORECASE)
 
 
@@ -65,7 +66,7 @@ def candidates(listing: Listing, options: Options, used: Iterable[File]) -> list
     for file in listing.with_suffix({*TABLE_SUFFIXES, ".txt"}):
         stem = posixpath.splitext(posixpath.basename(file.name))[0].lower()
         is_table = file.suffix != ".txt" or stem in SPLIT_WORDS or _USUAL_NAMES.search(stem)
-        if is_table and file.location not in taken:
+        if is_table and file.location not in taken and not _PLACEHOLDERS.search(stem):
             siblings[(file.split and file.suffix) or without_split_words(file.name)].append(file)
     groups = sorted(siblings.values(), key=lambda files: files[0].name.count("/"))
     return [Candidate(_glob_of(files), _with_splits(files)) for files in groups[:_MOST_CANDIDATES]]

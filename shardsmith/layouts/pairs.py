@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from shardsmith import arrays
 from shardsmith.errors import DataError, Fault, Problem
+from shardsmith.layouts import labels
 from shardsmith.layouts.contents import Contents, Hook, Layout
 from shardsmith.layouts.examples import Examples
 from shardsmith.layouts.joining import Join
@@ -65,17 +66,21 @@ def _open(
         examples.contents.notes.append(f"Paired {' with '.join(chosen.values())}.")
     lead = next((name for name in chosen if "{id}" in chosen[name]), None)
     views = [joins.View(None), *([joins.View(patterns.id_regex(chosen[lead]))] if lead else [])]
-    has_table = join.match(examples, groups.files[lead or members[0].name], views, workspace)
+    leading = groups.files[lead or members[0].name]
+    has_table = join.match(examples, leading, views, workspace)
     found = [examples.inspect(member, groups.files[member.name], workspace) for member in members]
     shapes = [
         np.array([(*each.shape, 1)[:2] if each else (1, 1) for each in facts]) for facts in found
     ]
     _check_masks(examples, members, shapes)
-    if not has_table or join.add_columns(shapes[0], reserved=list(chosen)) != "id":
+    key = join.add_columns(shapes[0], list(chosen)) if has_table else examples.add_groups(leading)
+    if options.label_pattern:
+        labels.label_by_name(examples, leading, options.label_pattern)
+    if key != "id":
         examples.add("id", pa.array(groups.ids, arrays.TEXT), types.features.Text())
     used = [file for each in files.values() for file in each]
     examples.contents.notes += listing.left_out(used, "with no part here", join.read)
-    return examples.finish("id")
+    return examples.finish(key if key and options.id_pattern else "id")
 
 
 def _member(name: str, files: list[File], options: Options) -> Member:

@@ -8,6 +8,7 @@ from shardsmith.layouts.transform import transformed
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema.types import declared_features
 from shardsmith.sources.discovery import Listing
+from shardsmith.sources.partitions import PartitionedPiece
 from shardsmith.sources.tables import Table, open_tables, tables_in
 from shardsmith.tasks import Workspace
 
@@ -34,8 +35,10 @@ def open_rows(
 ) -> Contents:
     contents = Contents({}, declared_features(options), options.columns, notes=[*notes])
     for table, pieces in zip(tables, open_tables(tables, options, workspace), strict=True):
-        contents.pieces.setdefault(table.split or "train", []).extend(pieces)
         contents.notes += [n for n in getattr(pieces[0], "notes", ()) if n not in contents.notes]
+        if table.partition:
+            pieces = [PartitionedPiece(piece, table.partition) for piece in pieces]
+        contents.pieces.setdefault(table.split or "train", []).extend(pieces)
     if hook is None:
         return contents
     return transformed(contents, hook, options.bad_rows == "skip", workspace)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from shardsmith import arrays
 from shardsmith.batch import Batch, Column, Notation, Origin, Piece
 from shardsmith.errors import DataError, Problem, shown
-from shardsmith.layouts.splitting import Fractions
+from shardsmith.layouts.splitting import Divider
 from shardsmith.names import resolved, with_resolved_keys
 from shardsmith.schema import cells
 from shardsmith.schema.conform import apply_declared
@@ -117,14 +117,14 @@ class Scan:
 
 def scan(
     pieces: dict[str, list[CheckedPiece]],
-    fractions: dict[str, Fractions],
+    dividers: dict[str, Divider],
     skip_bad_rows: bool,
     workspace: Workspace,
 ) -> Scan:
-    """`fractions` has the splits that are to be divided."""
+    """`dividers` has the splits that are to be divided."""
     order = [(split, piece) for split in pieces for piece in pieces[split]]
     tasks = [
-        Task(partial(_scan, piece, fractions.get(split), workspace.new_path("rows")), piece.size)
+        Task(partial(_scan, piece, dividers.get(split), workspace.new_path("rows")), piece.size)
         for split, piece in order
     ]
     total, stopped_early = Scan(), False
@@ -145,7 +145,7 @@ def scan(
             split: [dataclasses.replace(each, without_text=strays) for each in pieces[split]]
             for split in pieces
         }
-        return scan(stricter, fractions, skip_bad_rows, workspace)
+        return scan(stricter, dividers, skip_bad_rows, workspace)
     if total.problems and not skip_bad_rows:
         raise DataError.listing(total.problems, opening="At least " if stopped_early else "")
     if total.problems and not total.profile.present:
@@ -154,12 +154,12 @@ def scan(
 
 
 def _scan(
-    piece: CheckedPiece, fractions: Fractions | None, store: Path
+    piece: CheckedPiece, divider: Divider | None, store: Path
 ) -> tuple[Scanned, Profile, list[Problem], tuple[str, ...]]:
     batch = piece.read()
     counts = None
-    if fractions and batch.length and (points := fractions.key_points(batch)) is not None:
-        counts = {split: len(rows) for split, rows in fractions.rows(points).items()}
+    if divider and batch.length and (keyed := divider.by_key(batch)) is not None:
+        counts = {split: len(rows) for split, rows in keyed.items()}
     found = Scanned(
         StoredPiece.of(batch, store) if piece.costly else piece,
         batch.origin.file,

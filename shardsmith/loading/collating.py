@@ -20,6 +20,8 @@ def collate(source: Any, **padding: Any) -> Callable[[Sequence[Any]], Any]:
             for `padded_batch`.
     """
     features = source.dataset_info.features if hasattr(source, "dataset_info") else source
+    if not hasattr(features, "get_tensor_info"):
+        raise DataError("collate takes one split's data source, and returns the function to call.")
     found = {
         place: Leaf(
             tuple(info.shape),

@@ -10,12 +10,12 @@ import tensorflow_datasets as tfds
 
 from shardsmith import paths
 from shardsmith.built import built_dataset
-from shardsmith.errors import DataError, suggestion
+from shardsmith.errors import DataError, sample, suggestion
+from shardsmith.loading.mapping import mapped
 from shardsmith.loading.padding import (
     bucket_of,
     bucketing_place,
     check_batch_size,
-    mapped,
     pad,
     ragged_batch,
 )
@@ -76,6 +76,8 @@ def load(
     """
     info = built_dataset(name, data_dir).info
     _check(info, batch_size, ragged, padding, buckets or bucket_by)
+    if augment is not None and not hasattr(augment, "targets"):
+        raise DataError("augment takes an augment.Compose, which has the steps and their targets.")
     keys = _supervised_keys(info, as_supervised)
     if keys is not None and augment is None and bucket_by is None:
         columns = columns or tf.nest.flatten(keys)
@@ -184,8 +186,8 @@ def _check(
 def _supervised_keys(info: Any, as_supervised: bool | Sequence[Any]) -> Sequence[Any] | None:
     if as_supervised is True and not info.supervised_keys:
         raise DataError(
-            f"{info.name} has no supervised keys. "
-            "Give them here, as in as_supervised=('text', 'label')."
+            f"{info.name} has no supervised keys. Give them here, as in "
+            f"as_supervised=(INPUT, TARGET), from {sample(info.features.keys())}."
         )
     if isinstance(as_supervised, str):
         raise DataError(f"as_supervised takes a pair of keys, as in ({as_supervised!r}, 'label').")

@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from shardsmith import paths
 from shardsmith.built import built_dataset
-from shardsmith.errors import DataError, sample, suggestion
-from shardsmith.loading.padding import mapped
+from shardsmith.errors import DataError, sample, shown, suggestion
+from shardsmith.loading.mapping import mapped
 from shardsmith.loading.rules import fitted
 from shardsmith.loading.structure import leaves, places_named
 from shardsmith.stored_lookups import read_lookups
@@ -27,10 +27,10 @@ class Lookup:
     """
 
     def __init__(self, mapping: Mapping[Any, Any], default: Any = None) -> None:
-        values = [*mapping.values()]
+        keys, values = [*mapping.keys()], [value for _, value in mapping.items()]
         has_columns = bool(values) and isinstance(values[0], Mapping)
         frame = pd.DataFrame(values if has_columns else {"value": pd.Series(values)})
-        self._fill(pd.Series([*mapping], name="key"), frame, default, has_columns)
+        self._fill(pd.Series(keys, name="key"), frame, default, has_columns)
 
     @classmethod
     def from_frame(
@@ -42,7 +42,7 @@ class Lookup:
         default: Any = None,
     ) -> Self:
         """`values` is a column, or a list of them for a dict. By default, all but the key."""
-        frame = frame.reset_index() if key not in frame and key in frame.index.names else frame
+        frame = _with_column(frame, key)
         others = [name for name in frame if name != key]
         if values is None:
             values = others[0] if len(others) == 1 else others
@@ -154,7 +154,7 @@ def join(
         raise DataError("join needs dicts of features. Join first, and make tuples afterwards.")
     place = places_named(on, leaves(dataset.element_spec), "on")[0]
     key = key or on
-    frame = frame.reset_index() if key not in frame and key in frame.index.names else frame
+    frame = _with_column(frame, key)
     is_numbered = id_pattern is not None and key in frame and frame[key].dtype.kind in "iu"
     frame = frame.astype({key: str}) if is_numbered else frame
     lookup = Lookup.from_frame(frame, key, default=default)
@@ -167,6 +167,13 @@ def join(
         return example | lookup._columns_at(keys, on)
 
     return mapped(dataset, joined)
+
+
+def _with_column(frame: pd.DataFrame, key: str) -> pd.DataFrame:
+    """The key may be the index."""
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(f"The table must be a pandas DataFrame, not {shown(frame)}.")
+    return frame.reset_index() if key not in frame and key in frame.index.names else frame
 
 
 def _ids(names: tf.Tensor, feature: str, pattern: str) -> tf.Tensor:

@@ -1,6 +1,6 @@
 """Batches examples of any shapes as ragged tensors, and pads those."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from shardsmith.errors import DataError, sample, shown
+from shardsmith.loading.mapping import mapped
 from shardsmith.loading.rules import Choice, Leaf, Padding, Rule, Sizes, round_up
 from shardsmith.loading.structure import Place, leaves, name_of, places_named, rebuilt
 
@@ -60,17 +61,6 @@ def padded_batch(
     )
     batches = ragged_batch(dataset, batch_size, drop_remainder, buckets, bucket_by)
     return mapped(batches, partial(pad, padding=padding))
-
-
-def mapped(dataset: tf.data.Dataset, function: Callable[[Any], Any]) -> tf.data.Dataset:
-    """A parallel map that keeps order, and hands a tuple over whole."""
-    is_spread = type(dataset.element_spec) is tuple
-
-    @tf.autograph.experimental.do_not_convert
-    def call(*parts: Any) -> Any:
-        return function(parts if is_spread else parts[0])
-
-    return dataset.map(call, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
 
 
 def ragged_batch(

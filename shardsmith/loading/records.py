@@ -15,6 +15,8 @@ _SHUFFLE_EXAMPLES, _SHUFFLE_BYTES = 20_000, 256 << 20
 
 def split_info(info: Any, split: Any, context: Any = None, evenly: bool = False) -> Any:
     """A split, or one host's share of it."""
+    if isinstance(split, list | tuple | dict):
+        raise DataError("load reads one split. Call it for each, or add them: 'train+test'.")
     try:
         if context is not None and (hosts := context.num_input_pipelines) > 1:
             split = tfds.even_splits(split, hosts, drop_remainder=evenly)[context.input_pipeline_id]

@@ -46,7 +46,7 @@ def refuse_mixed_types(batch: Batch, name: str, misfits: Misfits) -> None:
         row = min(misfits)
         reason = (
             f"{misfits[row]} The column's values must share a type: mend this one, "
-            f"or declare the type in features, as in {name}=text."
+            f"or declare the type in features, as in {name}=text, or list[text] for lists."
         )
         raise batch.origin.error(row, reason, name)
 

@@ -63,7 +63,7 @@ class Inference:
             return Inferred(types.bytes_feature(), has_gaps)
         if kind is Kind.BOOL:
             return Inferred(types.number_feature(bool), has_gaps)
-        return self._number(found, has_gaps)
+        return self._number(found, path, has_gaps)
 
     def _record(
         self, found: Profile, prefix: str, declared: dict[str, Feature], has_gaps: bool
@@ -79,7 +79,7 @@ class Inference:
                 f"Column {prefix[:-1]!r} holds only empty records, which TFDS cannot store. "
                 "Set columns to leave it out."
                 if prefix
-                else "The rows have no columns."
+                else "There are no rows, or they have no columns."
             )
         plain = {name: field.feature for name, field in fields.items()}
         return Inferred(features.FeaturesDict(plain), has_gaps, fields=fields)
@@ -93,11 +93,16 @@ class Inference:
             self.note(f"{path!r} is text, not a label: TFDS cannot store {shown(odd)} as a class.")
         return Inferred(features.Text(), has_gaps)
 
-    def _number(self, found: Profile, has_gaps: bool) -> Inferred:
+    def _number(self, found: Profile, path: str, has_gaps: bool) -> Inferred:
         dtype = _number_type(found)
         if dtype is None:  # Conversion will name the value that stands in the way.
             dtype = np.dtype("f8" if any(each.kind == "f" for each in found.dtypes) else "i8")
         if self.finds_labels and found.distinct and _are_class_ids(found, dtype):
+            if (count := len(found.distinct - {""})) <= found.high:
+                self.note(
+                    f"{path!r} keeps its ids, from 0 to {found.high}, of which {count} occur. "
+                    "To have only those as classes, make it label in features."
+                )
             return Inferred(features.ClassLabel(num_classes=found.high + 1), has_gaps)
         return Inferred(types.number_feature(dtype), has_gaps)
 

@@ -160,6 +160,10 @@ def _pipeline_options(given: Any, workers: int) -> dict[str, Any]:
         # Dask's default would hand 128 tasks to one worker.
         sizing = {} if "npartitions" in options else {"partition_size": 1}
         return {**sizing, **options, "runner": _DASK}
+    try:
+        beam.runners.create_runner(runner)
+    except (ValueError, ImportError, AttributeError) as error:
+        raise DataError(f"Beam cannot use the runner {runner!r}: {error}") from None
     return options
 
 

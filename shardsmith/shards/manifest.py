@@ -54,7 +54,9 @@ class Manifest:
         except LaterFormat:
             raise
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
-            raise DataError(f"{folder / FILE_NAME} is missing or damaged. Build again.") from None
+            raise DataError(
+                f"{folder / FILE_NAME} is missing or damaged. If shardsmith built it, build again."
+            ) from None
 
     def damage(self, folder: Path, run: Runner) -> list[str]:
         """A sentence for each file that is not as it was written."""

@@ -19,6 +19,7 @@ _DELIMITERS = ",\t;|"
 _MOST_TITLE_ROWS = 30
 _VALUE = re.compile(r"\s*([-+]?\.?\d[\d\W_eET]*|(?i:true|false))\s*")  # Numbers, dates and truth.
 _TITLE = re.compile(r"#|.*:|(\S+\s+){2}\S")
+_COLUMN_NAME = re.compile(r"[a-z_]+")
 _FILE_NAME = re.compile(r"\S+\.\w{3,4}")
 
 
@@ -73,14 +74,28 @@ class Sample:
         return any(top.strip() and not _VALUE.fullmatch(top) for top in self._above_values())
 
     def begins_with_data(self) -> bool:
-        """Whether the first row has numbers where names should be."""
+        """Whether the first row has numbers, a sentence, or a class where names should be."""
         first = [cell for cell in self.rows[0].cells if cell] if self.rows else []
         if len(first) > 1 and first == [*map(str, range(len(first)))]:
             return False  # What pandas writes for columns with no names.
         is_like_the_rest = (
             any(map(NUMBER.fullmatch, self._above_values())) and not self.has_contrast()
         )
-        return bool(first) and (is_like_the_rest or all(map(NUMBER.fullmatch, first)))
+        is_sentence = len(first) == 1 == self.width and len(first[0].split()) > 2
+        are_numbers = all(map(NUMBER.fullmatch, first))
+        return bool(first) and (is_like_the_rest or is_sentence or are_numbers or self._recurs())
+
+    def _recurs(self) -> bool:
+        """Whether the first row has a phrase, beside a cell that comes again as a class does."""
+        top, *below = (row.cells for row in self.rows[:21])
+        if self.has_contrast() or not any(" " in cell.strip() for cell in top):
+            return False
+        return any(
+            name and name == cell
+            for cells in below
+            if cells != top
+            for name, cell in zip(top, cells, strict=False)
+        )
 
     def _above_values(self) -> list[str]:
         below = [row.cells for row in self.rows[1:21]]
@@ -104,7 +119,8 @@ class Sample:
         if all(len(_filled(row)) < len(_filled(header)) for row in above):
             is_narrow = 2 * len(_filled(first)) <= len(_filled(header)) or is_wordy or is_set_apart
             could_head = len(first.cells) == len(header.cells) and not first.cells[0]
-            is_evident = is_wordy or is_set_apart or self.has_contrast() or len(_filled(header)) > 2
+            is_wide = len(_filled(header)) > 2 and not _COLUMN_NAME.fullmatch(first.cells[0])
+            is_evident = is_wordy or is_set_apart or self.has_contrast() or is_wide
             return is_narrow and is_evident and (is_wordy or not could_head)
         is_a_table = (
             len(_filled(first)) >= len(_filled(header))

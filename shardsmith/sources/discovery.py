@@ -157,3 +157,9 @@ def _merged(parts: list[tuple[str | None, Listing]]) -> Listing:
         for file in listing.files
     ]
     return Listing("/".join(shared), files)
+
+
+def parts_of_names(files: list[File], pattern: str) -> list[str | None]:
+    """The pattern's first group. It sees the folders only if it has a "/"."""
+    names = (file.name if "/" in pattern else file.name.rpartition("/")[2] for file in files)
+    return [(found and found[1]) or None for found in map(re.compile(pattern).search, names)]

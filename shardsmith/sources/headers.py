@@ -88,8 +88,8 @@ def _named(span: Span, dialect: Dialect, options: Options) -> DelimitedPiece:
     if options.header is None and options.column_names is None and sample.begins_with_data():
         raise _at_header(
             span,
-            "the first row has numbers where names should be, so it may be data. Set header to "
-            "true if it names the columns, or to false if not. For a grid, set pairs.",
+            "the first row is like the rest, so it may be data. Set header to true if it "
+            "names the columns, or to false if not. For a grid, set pairs.",
         )
     has_header = options.column_names is None if options.header is None else options.header
     below = [row.cells for row in sample.rows[has_header:]]

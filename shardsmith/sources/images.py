@@ -41,6 +41,7 @@ class Picture(NamedTuple):
     is_transparent: bool
     verbatim: str | None  # Its format, if TensorFlow and Pillow both decode the file rightly.
     colours: frozenset[tuple[int, int, int]] = frozenset()  # Of a mask that is stored as colours.
+    has_one_bit: bool = False  # Of a mask.
 
 
 def inspect_image(data: bytes) -> Picture:
@@ -97,8 +98,10 @@ def inspect_mask(data: bytes) -> Picture:
             raise Unreadable(
                 "JPEG blurs class ids. Save masks as PNG, or make it an image in features."
             )
+        if image.mode in ("RGBA", "LA") and _hides_a_class(image):
+            raise Unreadable("its classes differ only in alpha. Save that channel as the mask.")
         if image.mode in (*_GREY_MODES, "P", "PA"):
-            return picture
+            return picture._replace(has_one_bit=image.mode == "1")
         counts = image.convert("RGB").getcolors(_MOST_MASK_COLOURS)
     if counts is None:
         raise Unreadable(
@@ -106,6 +109,13 @@ def inspect_mask(data: bytes) -> Picture:
             "If it is a picture, make it an image in features."
         )
     return picture._replace(colours=frozenset(colour for _, colour in counts))
+
+
+def _hides_a_class(mask: Any) -> bool:
+    """Whether some colour is both clear and visible."""
+    pixels = [pixel for _, pixel in mask.getcolors(_MOST_MASK_COLOURS**2) or ()]
+    clear = {pixel[:-1] for pixel in pixels if not pixel[-1]}
+    return any(pixel[-1] and pixel[:-1] in clear for pixel in pixels)
 
 
 def image_pixels(data: bytes, channels: int, is_wide: bool = False) -> np.ndarray:

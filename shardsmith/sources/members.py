@@ -78,6 +78,11 @@ class Member:
         dtype = np.dtype(np.uint16 if wide else np.uint8)
         if self.kind == "mask":
             colours = self._mask_colours(found, note)
+            if 0 < (count := sum(facts.has_one_bit for facts in found)) < len(found):
+                note(
+                    f"{self.name!r} has {counted(count, 'file')} of one bit, with the ids 0 and 1. "
+                    "If white is 255 in the others, save them all alike."
+                )
             return dataclasses.replace(self, shape=(*shape, 1), dtype=dtype, colours=colours)
         channels = self.options.channels or max(facts.channels for facts in found)
         if 0 < wide < len(found):

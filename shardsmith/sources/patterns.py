@@ -20,12 +20,18 @@ from shardsmith.sources.split_names import (
 )
 
 _FILES_SAMPLED = 500
+_INPUTS = ("input", "image", "img", "x", "lr", "noisy", "source")
 _ROLES = (
-    *("input", "image", "img", "x", "lr", "noisy", "source"),
+    *_INPUTS,
     *("label", "mask", "target", "y", "hr", "clean", "output", "gt", "seg", "segmentation"),
     "annotation",
 )
-_ROLE = f"({'|'.join(sorted(_ROLES, key=len, reverse=True))})s?"
+_SYNONYMS = {
+    "jpegimage": "image",
+    "segmentationclass": "mask",
+    **dict.fromkeys(("ground_truth", "groundtruth", "ground-truth"), "gt"),
+}
+_ROLE = f"({'|'.join(sorted([*_ROLES, *_SYNONYMS], key=len, reverse=True))})s?"
 _ROLE_FOLDER = re.compile(rf"(?:([a-z]+)[_ -])?({_ROLE})", re.IGNORECASE)
 _ROLE_FIRST = re.compile(rf"({_ROLE}(?:[_ .-]|(?=\d)))(.+)", re.IGNORECASE)
 _ROLE_LAST = re.compile(rf"(.+)([_ .-]{_ROLE})", re.IGNORECASE)
@@ -159,7 +165,9 @@ def recognise(files: Sequence[File]) -> dict[str, str] | None:
     for file in files:
         if role := _role(file):
             found[role[0]].append(role[1:])
-    if "" in found and len(found) == 2 and "image" not in found:  # 1.jpg and 1_mask.png
+    if any("/" in stem and suffix.lower() == ".jpg" for stem, _, suffix in found.get("mask", ())):
+        found.pop("", None)  # Photos in mask/ beside no_mask/ are classes.
+    if "" in found and len(found) == 2 and not found.keys() & {*_INPUTS}:  # 1.jpg and 1_mask.png
         found["image" if found[""][0][2].lower() in IMAGE_SUFFIXES else "input"] = found[""]
     found.pop("", None)
     patterns, ids = {}, []
@@ -197,4 +205,4 @@ def _role(file: File) -> tuple[str, str, str, str] | None:
         not role and file.suffix in TEXT_GRID_SUFFIXES and not re.search(r"\d", id_)
     ):
         return None  # x_train.csv and y_train.csv are tables.
-    return role.lower(), stem, id_, suffix
+    return _SYNONYMS.get(role.lower(), role.lower()), stem, id_, suffix

@@ -16,6 +16,7 @@ SPLIT_WORDS = {
     "test": "test",
     "testing": "test",
 }
+SPLIT_COLUMNS = ("split", "subset", "set", "partition")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 

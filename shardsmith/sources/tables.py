@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from shardsmith import paths
 from shardsmith.batch import Piece
-from shardsmith.errors import DataError, Fault, Problem
+from shardsmith.errors import DataError, Fault, Problem, sample
 from shardsmith.options import Options
 from shardsmith.sources import json_array, quotes, typed
 from shardsmith.sources.archives import shown_name
@@ -21,6 +21,7 @@ from shardsmith.sources.discovery import Listing, suffix_of
 from shardsmith.sources.excel import sheet_as_csv
 from shardsmith.sources.headers import open_delimited
 from shardsmith.sources.json_lines import JsonPiece
+from shardsmith.sources.partitions import partition_of
 from shardsmith.sources.split_names import split_named_by
 from shardsmith.sources.text_files import LINE_END, open_text, write_copy
 from shardsmith.tasks import Task, Workspace
@@ -38,6 +39,7 @@ class Table(NamedTuple):
     location: str  # For one in memory, what messages call it.
     split: str | None = None
     rows: "pa.Table | None" = None  # If it is in memory.
+    partition: dict[str, str | None] | None = None
 
 
 def tables_in(listing: Listing, pattern: str | None) -> tuple[list[Table], list[str]]:
@@ -54,7 +56,10 @@ def tables_in(listing: Listing, pattern: str | None) -> tuple[list[Table], list[
         files = [file for file in files if splits[file] or file.is_named]
     why = "with no table suffix or no split in the name (set files to choose)"
     notes = [] if pattern else listing.left_out(files, why)
-    return [Table(file.location, splits[file]) for file in files], notes
+    named = [file.name for file in files if splits[file] and not file.split]
+    if named and "train" not in splits.values():
+        notes.append(f"Took splits from the names {sample(named)}. Rename those that mean none.")
+    return [Table(f.location, splits[f], partition=partition_of(f.name)) for f in files], notes
 
 
 def open_tables(
@@ -64,7 +69,7 @@ def open_tables(
     files = [table.location for table in tables if table.rows is None]
     pieces_of_files = iter(cut_files(files, options, workspace))
     opened: list[list[Piece]] = []
-    for location, _, rows in tables:
+    for location, _, rows, _ in tables:
         in_memory = [] if rows is None else typed.cut_table(rows, location, PIECE_BYTES)
         opened.append(next(pieces_of_files) if rows is None else [*in_memory])
         if not opened[-1]:

@@ -75,7 +75,7 @@ def cut_parquet(location: str, size: int, copy: paths.Location) -> list[Unpacked
         with paths.reading(location) as stream:
             file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
             _check_names(file.schema_arrow.names, name)
-            kept = [each for each in file.schema_arrow.names if not each.startswith(_INDEX_COLUMN)]
+            kept = [each.name for each in file.schema_arrow if not _numbers_rows(each)]
             # Dictionary encoding hides the true size of a row, so measure some.
             probe = next(file.iter_batches(64, use_threads=False), None)
             step = max(1, probe.num_rows * size // max(probe.nbytes, 1)) if probe else 1
@@ -91,13 +91,18 @@ def cut_parquet(location: str, size: int, copy: paths.Location) -> list[Unpacked
     return pieces
 
 
+def _numbers_rows(column: pa.Field) -> bool:
+    return column.name.startswith(_INDEX_COLUMN) and pa.types.is_integer(column.type)
+
+
 def as_table(rows: pd.DataFrame | pa.Table, name: str) -> pa.Table:
     return table_from_frame(rows, name) if isinstance(rows, pd.DataFrame) else rows
 
 
 def table_from_frame(frame: pd.DataFrame, file: str) -> pa.Table:
-    """The frame's columns, and its index where that has a name."""
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
+    """The frame's columns, and its index unless that only numbers the rows."""
+    has_labels = frame.index.names == [None] and len(frame) and frame.index.dtype.kind not in "iu"
+    if has_labels or any(name not in (None, *frame.columns) for name in frame.index.names):
         frame = frame.reset_index()
     columns = []
     for name, series in frame.items():
