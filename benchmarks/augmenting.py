@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import inputs
-from benchmarks.harness import measure, report
+from benchmarks.harness import Contender, compare
 from benchmarks.loading import bare_records, built, timed_pass
 
 _BATCH = 32
@@ -90,12 +90,12 @@ def albumentations(source: Path, _: Path) -> tuple[int, float]:
 
 
 def images(folder: Path) -> None:
-    report(
+    compare(
         "Augment: flip, rotate, zoom and shift, 224x224 images with masks",
         "Pairs",
-        measure("Keras layers", keras_layers, folder / "30", folder / "2"),
-        measure("shardsmith", ours, folder / "200", folder / "2"),
-        measure("Albumentations, a thread a core", albumentations, folder / "200", folder / "2"),
+        Contender("Keras layers", keras_layers, folder / "30", folder / "2"),
+        Contender("shardsmith", ours, folder / "200", folder / "2"),
+        Contender("Albumentations, a thread a core", albumentations, folder / "200", folder / "2"),
     )
 
 
@@ -135,12 +135,12 @@ def from_csv(source: Path, _: Path) -> tuple[int, float]:
 
 def grids(folder: Path) -> None:
     whole, small = (inputs.grid_pairs(folder / str(count), count) for count in (6_400, 64))
-    report(
+    compare(
         "Load and augment: 160x160 pairs, with flips, turns and an offset",
         "Pairs",
-        measure("CSV files parsed in tf.data", from_csv, whole, small),
-        measure("shardsmith", from_shards, built(whole), built(small)),
-        measure(
+        Contender("CSV files parsed in tf.data", from_csv, whole, small),
+        Contender("shardsmith", from_shards, built(whole), built(small)),
+        Contender(
             "Bare records, unparsed",
             functools.partial(bare_records, batch_size=_BATCH),
             built(whole),

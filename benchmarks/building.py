@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import inputs
-from benchmarks.harness import measure, report
+from benchmarks.harness import Contender, compare
 
 
 def ours(source: Path, out: Path, **options: Any) -> int:
@@ -36,13 +36,13 @@ def hugging_face(source: Path, out: Path, shuffle: bool) -> int:
 
 
 def _compare_tables(title: str, workload: str, whole: Path, part: Path, small: Path) -> None:
-    report(
+    compare(
         title,
         "Rows",
-        measure("Stock TFDS", partial(stock, workload), part, small),
-        measure("shardsmith", ours, whole, small),
-        measure("HF datasets, shuffled", partial(hugging_face, shuffle=True), part, small),
-        measure("HF datasets, source order", partial(hugging_face, shuffle=False), whole, small),
+        Contender("Stock TFDS", partial(stock, workload), part, small),
+        Contender("shardsmith", ours, whole, small),
+        Contender("HF datasets, shuffled", partial(hugging_face, shuffle=True), part, small),
+        Contender("HF datasets, source order", partial(hugging_face, shuffle=False), whole, small),
     )
 
 
@@ -62,9 +62,10 @@ def text_at_scale(folder: Path) -> None:
     import shardsmith
 
     small = inputs.text_csv(folder / "small.csv", 1_000)
-    six = measure("6 million", ours, inputs.text_csv(folder / "six.csv", 6_000_000), small)
+    six = Contender("6 million", ours, inputs.text_csv(folder / "six.csv", 6_000_000), small)
     large = inputs.text_csv(folder / "sixty.csv", 60_000_000)
-    report("Build: text CSV at scale", "Rows", six, measure("60 million", ours, large, small))
+    sixty = Contender("60 million", ours, large, small, repeats=3)
+    compare("Build: text CSV at scale", "Rows", six, sixty)
     ours(large, folder)
     batches = shardsmith.load("bench", data_dir=folder, batch_size=8192)
     print(f"\nLoading counted {sum(len(batch['text']) for batch in batches):,} rows.")
@@ -85,26 +86,26 @@ def image_folder(source: Path, out: Path) -> int:
 
 def images(folder: Path, suffix: str, count: int) -> None:
     whole, small = (inputs.images(folder / str(size), size, suffix) for size in (count, 20))
-    report(
+    compare(
         f"Build: 224x224 {suffix} files with a CSV",
         "Images",
-        measure("Stock TFDS, unchecked", partial(stock, "images"), whole, small),
-        measure("shardsmith", ours, whole, small),
-        measure("HF imagefolder, unchecked", image_folder, whole, small),
+        Contender("Stock TFDS, unchecked", partial(stock, "images"), whole, small),
+        Contender("shardsmith", ours, whole, small),
+        Contender("HF imagefolder, unchecked", image_folder, whole, small),
     )
 
 
 def images_at_scale(folder: Path) -> None:
     small, few, many = (inputs.images(folder / str(n), n, ".jpg") for n in (20, 3_000, 30_000))
-    results = measure("3,000", ours, few, small), measure("30,000", ours, many, small)
-    report("Build: JPEG files at scale", "Images", *results)
+    contenders = Contender("3,000", ours, few, small), Contender("30,000", ours, many, small)
+    compare("Build: JPEG files at scale", "Images", *contenders)
 
 
 def grids(folder: Path) -> None:
     whole, part, small = (inputs.grid_pairs(folder / str(size), size) for size in (2_000, 400, 4))
-    report(
+    compare(
         "Build: pairs of 160x160 CSV grids",
         "Pairs",
-        measure("Stock TFDS", partial(stock, "grids"), part, small),
-        measure("shardsmith", ours, whole, small),
+        Contender("Stock TFDS", partial(stock, "grids"), part, small),
+        Contender("shardsmith", ours, whole, small),
     )

@@ -1,16 +1,15 @@
-"""Times contenders, each in a fresh process, and prints them side by side."""
+"""Times contenders, each in a process of its own, and prints them side by side."""
 
 import concurrent.futures
 import contextlib
 import dataclasses
 import multiprocessing
 import os
-import shutil
 import statistics
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import psutil
@@ -21,64 +20,73 @@ Job = Callable[[Path, Path], int | tuple[int, float]]
 
 
 @dataclasses.dataclass(frozen=True)
-class Result:
+class Contender:
     name: str
+    job: Job
+    source: Path
+    warm_up: Path  # A small input. Its run in a new process includes imports and compilation.
+    repeats: int = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class _Run:
     items: int
-    rate: float  # The median of the repeats.
-    first_run: float  # Seconds for a small input in a new process: imports and compilation.
+    rate: float
+    seconds: float  # With any set-up that the rate leaves out.
     peak_bytes: int
 
 
-def measure(name: str, job: Job, source: Path, warm_up: Path, repeats: int = 3) -> Result:
-    context = multiprocessing.get_context("spawn")
-    with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
-        return pool.submit(_measure, name, job, source, warm_up, repeats).result()
-
-
-def report(title: str, unit: str, baseline: Result, *others: Result) -> None:
+def compare(title: str, unit: str, *contenders: Contender) -> None:
+    """Prints each contender's median rate, and its ratio to the first one's."""
+    results = _take_turns(contenders)
+    baseline = statistics.median(run.rate for run in results[0][1:])
     print(f"\n### {title}\n")
-    print(f"| | {unit} | {unit}/s | Ratio | First run | Peak memory |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: |")
-    for result in (baseline, *others):
+    print(f"| | {unit} | {unit}/s | Range | Ratio | First run | Peak memory |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
+    for contender, (first, *runs) in zip(contenders, results, strict=True):
+        rates = [run.rate for run in runs]
+        rate, peak = statistics.median(rates), max(run.peak_bytes for run in runs)
         print(
-            f"| {result.name} | {result.items:,} | {result.rate:,.0f} "
-            f"| {result.rate / baseline.rate:.2f} | {result.first_run:.1f} s "
-            f"| {result.peak_bytes / 1e6:,.0f} MB |",
+            f"| {contender.name} | {runs[0].items:,} | {rate:,.0f} "
+            f"| {(max(rates) - min(rates)) / rate:.0%} | {rate / baseline:.2f} "
+            f"| {first.seconds:.1f} s | {peak / 1e6:,.0f} MB |",
             flush=True,
         )
 
 
-def _measure(name: str, job: Job, source: Path, warm_up: Path, repeats: int) -> Result:
-    _silence()
+def _take_turns(contenders: Sequence[Contender]) -> list[list[_Run]]:
+    """Each one's runs, the warm-up first. Turns spread a shared machine's drift over all."""
+    context = multiprocessing.get_context("spawn")
+    with contextlib.ExitStack() as stack:
+        entrants: list[tuple[Contender, concurrent.futures.Executor, list[_Run]]] = []
+        for contender in contenders:
+            cache = stack.enter_context(tempfile.TemporaryDirectory())
+            pool = concurrent.futures.ProcessPoolExecutor(1, context, _prepare, (cache,))
+            entrants.append((contender, stack.enter_context(pool), []))
+        for turn in range(1 + max(each.repeats for each in contenders)):
+            for contender, process, runs in entrants:
+                if turn <= contender.repeats:
+                    source = contender.source if turn else contender.warm_up
+                    runs.append(process.submit(_run, contender.job, source).result())
+    return [runs for _, _, runs in entrants]
+
+
+def _prepare(cache: str) -> None:
     os.environ["HF_HUB_OFFLINE"] = "1"
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["NUMBA_CACHE_DIR"] = cache  # So that the first run includes compiling.
-        _, first_run, _ = _run(job, warm_up, source.parent)
-        with PeakMemory() as memory:
-            runs = [_run(job, source, source.parent) for _ in range(repeats)]
-    rate = statistics.median(items / seconds for items, _, seconds in runs)
-    return Result(name, runs[0][0], rate, first_run, memory.peak)
-
-
-def _run(job: Job, source: Path, parent: Path) -> tuple[int, float, float]:
-    """Items, seconds in all, and seconds that count."""
-    out = Path(tempfile.mkdtemp(dir=parent))
-    os.sync()  # Nobody pays for writing back what an earlier run left in the page cache.
-    try:
-        started = time.perf_counter()
-        outcome = job(source, out)
-        seconds = time.perf_counter() - started
-    finally:
-        shutil.rmtree(out)
-    items, counted = outcome if isinstance(outcome, tuple) else (outcome, seconds)
-    return items, seconds, counted
-
-
-def _silence() -> None:
-    """Peers print progress bars and banners, which would break up the tables."""
-    sink = os.open(os.devnull, os.O_WRONLY)
+    os.environ["NUMBA_CACHE_DIR"] = cache  # An empty one, so that the first run compiles.
+    sink = os.open(os.devnull, os.O_WRONLY)  # Peers' banners would break up the tables.
     os.dup2(sink, 1)
     os.dup2(sink, 2)
+
+
+def _run(job: Job, source: Path) -> _Run:
+    os.sync()  # Nobody pays for writing back what an earlier run left in the page cache.
+    with tempfile.TemporaryDirectory(dir=source.parent) as out, PeakMemory() as memory:
+        started = time.perf_counter()
+        outcome = job(source, Path(out))
+        seconds = time.perf_counter() - started
+    items, counted = outcome if isinstance(outcome, tuple) else (outcome, seconds)
+    return _Run(items, items / counted, seconds, memory.peak)
 
 
 class PeakMemory(threading.Thread):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import inputs
-from benchmarks.harness import measure, report
+from benchmarks.harness import Contender, compare
 
 _STOCK_BATCHES = 800  # At most: `tfds.load` is timed on a slice.
 
@@ -22,7 +22,8 @@ def timed_pass(batches: Any, batch_size: int) -> tuple[int, float]:
     """A second pass, so that tracing and compiling are left out on every side."""
     next(iter(batches))
     started = time.perf_counter()
-    return sum(1 for _ in batches) * batch_size, time.perf_counter() - started
+    iterator = iter(batches)  # Held past the clock: tf.data may sleep for seconds in freeing it.
+    return sum(1 for _ in iterator) * batch_size, time.perf_counter() - started
 
 
 def ours(data_dir: Path, _: Path, batch_size: int, shuffle: bool) -> tuple[int, float]:
@@ -72,11 +73,11 @@ def _compare(title: str, whole: Path, small: Path, batch_size: int, shuffles: li
             "shardsmith.load": partial(ours, shuffle=shuffle),
             **({} if shuffle else {"Bare records, unparsed": bare_records}),
         }
-        results = [
-            measure(name, partial(job, batch_size=batch_size), whole, small)
+        contenders = [
+            Contender(name, partial(job, batch_size=batch_size), whole, small)
             for name, job in jobs.items()
         ]
-        report(f"Load: {title}, batch {batch_size}{', shuffled' * shuffle}", "Rows", *results)
+        compare(f"Load: {title}, batch {batch_size}{', shuffled' * shuffle}", "Rows", *contenders)
 
 
 def text(folder: Path) -> None:

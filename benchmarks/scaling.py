@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import building, inputs
-from benchmarks.harness import PeakMemory, measure, report
+from benchmarks.harness import Contender, PeakMemory, compare
 
 _DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
 
@@ -52,18 +52,20 @@ def text(folder: Path) -> None:
     sizes = {"whole": 6_000_000, "part": 100_000, "small": 5_000}
     whole, part, small = (inputs.text_csv(folder / f"{name}.csv", n) for name, n in sizes.items())
 
-    def compare(title: str, *flags: str) -> None:
-        report(
+    def on_runner(title: str, *flags: str) -> None:
+        compare(
             f"Build on Beam: text CSV, {title}",
             "Rows",
-            measure(
+            Contender(
                 "Stock TFDS Beam builder", partial(stock, flags=[*flags]), part, small, repeats=1
             ),
-            measure("shardsmith", partial(building.ours, beam_options=[*flags]), whole, small),
+            Contender(
+                "shardsmith", partial(building.ours, beam_options=[*flags]), whole, small, repeats=3
+            ),
         )
 
     with cluster(folder) as (address, _):
-        compare(
+        on_runner(
             "Dask",
             f"--runner={_DASK}",
             f"--dask_client_address={address}",
@@ -73,7 +75,7 @@ def text(folder: Path) -> None:
         f"--direct_num_workers={psutil.cpu_count()}",
         "--direct_running_mode=multi_processing",
     ]
-    compare("FnApiRunner in processes", "--runner=FnApiRunner", *processes)
+    on_runner("FnApiRunner in processes", "--runner=FnApiRunner", *processes)
 
 
 def worker_memory(folder: Path) -> None:
