@@ -89,6 +89,13 @@ def write_bytes(location: Location, data: bytes) -> None:
         stream.write(data)
 
 
+def evict(location: Location) -> None:
+    """Drops what is on disk of a file from the page cache, and starts writing the rest."""
+    if not is_remote(location) and hasattr(os, "posix_fadvise"):
+        with io.FileIO(location) as stream:
+            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def stamp(location: Location) -> tuple[int, int]:
     """A file's size, and a time that every write moves, even one that restores the file's date."""
     if not is_remote(location):
