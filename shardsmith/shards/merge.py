@@ -14,7 +14,7 @@ from shardsmith import paths
 from shardsmith.arrays import offsets_of
 from shardsmith.errors import DataError
 from shardsmith.shards import formats, tfrecord
-from shardsmith.shards.runs import Records, Run, overlap, read_sorted
+from shardsmith.shards.runs import Records, Run, read_sorted
 
 SLICE_BYTES = 4 << 20
 WINDOW_BYTES = 40 << 20  # How much of a shard is sorted at a time.
@@ -94,11 +94,12 @@ def plan_shards(
     count = _shard_count(spill, template.split, config)
     bounds = [0, *shard_utils.get_shard_boundaries(spill.count, count)]
     before = offsets_of(spill.totals[:, 0]), offsets_of(spill.totals[:, 1])
+    firsts, ends = np.array([(run.slices.start, run.slices.stop) for run in spill.runs]).T
     writers = []
     for index, (start, stop) in enumerate(itertools.pairwise(bounds)):
         windows = list(_windows(start, stop, *before))
-        slices = range(windows[0].slices.start, windows[-1].slices.stop)
-        runs = [run for run in spill.runs if overlap(run.slices, slices)]
+        overlaps = (firsts < windows[-1].slices.stop) & (ends > windows[0].slices.start)
+        runs = [spill.runs[at] for at in np.flatnonzero(overlaps)]
         name = template.sharded_filepath(shard_index=index, num_shards=count).name
         writers.append(ShardWriter(folder / name, file_format, stop - start, runs, windows))
     return writers

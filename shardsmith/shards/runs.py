@@ -68,7 +68,7 @@ def read_sorted(runs: Sequence[Run], slices: range, count: int, size: int) -> Re
     entries, data = new_bytes(count * _ENTRY.itemsize), new_bytes(size)
     free_entries, free_data = entries.data, data.data
     for run in runs:
-        if not (shared := overlap(run.slices, slices)):
+        if not (shared := _overlap(run.slices, slices)):
             continue
         marks = np.empty((len(shared) + 1, 2), np.int64)
         entries_start = (len(run.slices) + 1) * _MARK_BYTES
@@ -86,7 +86,7 @@ def read_sorted(runs: Sequence[Run], slices: range, count: int, size: int) -> Re
     return Records(data, offsets_of(sizes)[order], sizes[order])
 
 
-def overlap(one: range, other: range) -> range:
+def _overlap(one: range, other: range) -> range:
     return range(max(one.start, other.start), min(one.stop, other.stop))
 
 
