@@ -96,3 +96,18 @@ class Piece(Protocol):
         """Whether storing its batch is cheaper than reading it a second time."""
 
     def read(self) -> Batch: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class WrappedPiece:
+    """The base of pieces that read another, and change its batch."""
+
+    piece: Piece
+
+    @property
+    def size(self) -> int:
+        return self.piece.size
+
+    @property
+    def costly(self) -> bool:
+        return self.piece.costly

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith import arrays
-from shardsmith.batch import Batch, Column, Notation, Origin, Piece
+from shardsmith.batch import Batch, Column, Notation, Origin, Piece, WrappedPiece
 from shardsmith.errors import DataError, Problem, shown
 from shardsmith.layouts.splitting import Divider
 from shardsmith.names import resolved, with_resolved_keys
@@ -26,21 +26,12 @@ _PROBLEMS_BEFORE_STOPPING = 1_000
 
 
 @dataclasses.dataclass(frozen=True)
-class CheckedPiece:
+class CheckedPiece(WrappedPiece):
     """A piece with its declared types applied, and without the rows that do not fit them."""
 
-    piece: Piece
     declared: dict[str, Feature]
     wanted: Sequence[str] | None  # Columns.
     without_text: Sequence[str] = ()  # Columns in which a cell of text is a stray.
-
-    @property
-    def size(self) -> int:
-        return self.piece.size
-
-    @property
-    def costly(self) -> bool:
-        return self.piece.costly
 
     def read(self) -> Batch:
         batch = self.piece.read()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shardsmith.batch import Batch, Notation, Piece
+from shardsmith.batch import Batch, Notation, Piece, WrappedPiece
 from shardsmith.errors import DataError
 from shardsmith.layouts.contents import Contents, Hook
 from shardsmith.layouts.scanning import CheckedPiece, Scan, scan
@@ -21,15 +21,10 @@ from shardsmith.tasks import Workspace
 
 
 @dataclasses.dataclass(frozen=True)
-class TransformedPiece:
-    piece: Piece
+class TransformedPiece(WrappedPiece):
     schema: Schema
     hook: Hook
     costly = True  # The hook runs once a batch, so it need not be deterministic.
-
-    @property
-    def size(self) -> int:
-        return self.piece.size
 
     def read(self) -> Batch:
         batch = self.piece.read()

@@ -6,7 +6,7 @@ import urllib.parse
 import pyarrow as pa
 
 from shardsmith.arrays import TEXT
-from shardsmith.batch import Batch, Column, Notation, Piece
+from shardsmith.batch import Batch, Column, Notation, WrappedPiece
 
 _MISSING = "__HIVE_DEFAULT_PARTITION__"
 
@@ -21,17 +21,8 @@ def partition_of(name: str) -> dict[str, str | None]:
 
 
 @dataclasses.dataclass(frozen=True)
-class PartitionedPiece:
-    piece: Piece
+class PartitionedPiece(WrappedPiece):
     partition: dict[str, str | None]
-
-    @property
-    def size(self) -> int:
-        return self.piece.size
-
-    @property
-    def costly(self) -> bool:
-        return self.piece.costly
 
     def read(self) -> Batch:
         batch = self.piece.read()
