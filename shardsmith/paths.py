@@ -1,5 +1,6 @@
 """The one way to files: the operating system for local paths, TensorFlow for URLs."""
 
+import concurrent.futures
 import contextlib
 import dataclasses
 import io
@@ -7,7 +8,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -89,10 +90,10 @@ def write_bytes(location: Location, data: bytes) -> None:
         stream.write(data)
 
 
-def evict(location: Location) -> None:
+def evict(local: str) -> None:
     """Drops what is on disk of a file from the page cache, and starts writing the rest."""
-    if not is_remote(location) and hasattr(os, "posix_fadvise"):
-        with io.FileIO(location) as stream:
+    if hasattr(os, "posix_fadvise"):
+        with io.FileIO(local) as stream:
             os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
@@ -149,11 +150,18 @@ def remove_folder(folder: Location) -> None:
             storage.rmtree(os.fspath(folder))
 
 
-def remove_file(location: Location) -> None:
-    if not is_remote(location):
-        return os.remove(location)
-    with _storage() as storage:
-        return storage.remove(os.fspath(location))
+def remove_files(locations: Iterable[Location]) -> None:
+    """Side by side, since freeing a large file takes the kernel a while. They may be gone."""
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        list(pool.map(_remove_file, locations))
+
+
+def _remove_file(location: Location) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        if not is_remote(location):
+            return os.remove(location)
+        with _storage() as storage:
+            return storage.remove(os.fspath(location))
 
 
 def move(source: Location, target: Location) -> None:

@@ -87,7 +87,8 @@ def test_many_runs_and_windows_match_the_reference(monkeypatch, shuffle):
     monkeypatch.setattr(tables, "PIECE_BYTES", 4000)
     monkeypatch.setattr(merge, "SLICE_BYTES", 500)
     monkeypatch.setattr(merge, "WINDOW_BYTES", 3000)
-    monkeypatch.setattr("shardsmith.builders.writing._BYTES_LEFT_IN_CACHE", 0)
+    monkeypatch.setattr(merge, "_CACHE_BYTES", 0)
+    monkeypatch.setattr(merge, "_BLOCKS_AN_EVICTION", 2)
     assert_matches_reference(
         shardsmith.TableBuilder,
         pa.table({"n": np.arange(5000)}),

@@ -18,8 +18,6 @@ from shardsmith.shards.runs import Run, write_run
 from shardsmith.tasks import Task, Workspace
 
 _BYTES_AROUND_A_VALUE = 16  # A guess: it sizes slices, and never changes the result.
-_BYTES_LEFT_IN_CACHE = 2 << 30
-_SHARDS_REACHING_DISK = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,25 +63,14 @@ def write_shards(
         for split in writers
         for writer in writers[split]
     ]
-    written = iter(_write(tasks, folder, workspace))
+    written = iter(list(workspace.run("Writing", tasks)))
+    paths.remove_files(run.path for spill in spills.values() for run in spill.runs)
     shards = {split: list(itertools.islice(written, len(writers[split]))) for split in writers}
     splits = [
         tfds.core.SplitInfo(split, [shard.examples for shard in shards[split]], spills[split].size)
         for split in shards
     ]
     info.set_splits(tfds.core.SplitDict(splits))
-    return shards
-
-
-def _write(tasks: list[Task[Shard]], folder: Path, workspace: Workspace) -> list[Shard]:
-    """Left in the page cache, a large dataset's shards would push out the runs still to be read."""
-    is_large = sum(task.size for task in tasks) > _BYTES_LEFT_IN_CACHE
-    shards = []
-    for shard in workspace.run("Writing", tasks):
-        shards.append(shard)
-        if is_large:
-            for recent in shards[-_SHARDS_REACHING_DISK:]:
-                paths.evict(folder / recent.name)
     return shards
 
 

@@ -89,8 +89,7 @@ class BeamRunner:
             is_interrupted = True
             raise
         finally:
-            for file in files:  # Workers pass over a task that is gone, so this stops any runner.
-                paths.remove_file(file)
+            paths.remove_files(files)  # Workers pass over a task that is gone, on any runner.
             if not is_interrupted:
                 ended.exception()
 

@@ -15,7 +15,7 @@ from shardsmith.shards import tfrecord
 from shardsmith.shards.runs import Records
 
 
-def checksum(path: Path) -> str:
+def checksum(path: paths.Location) -> str:
     """XXH3-128, as `xxh128sum` prints it."""
     digest = xxhash.xxh3_128()
     with paths.reading(path) as stream:
@@ -24,9 +24,9 @@ def checksum(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _write_tfrecord(path: Path, blocks: Iterable[Records]) -> str:
+def _write_tfrecord(local: str, blocks: Iterable[Records]) -> str:
     digest = xxhash.xxh3_128()
-    with paths.writing(path) as stream:
+    with Path(local).open("wb") as stream:
         for records in blocks:
             framed = tfrecord.frame(records).data
             digest.update(framed)
@@ -34,28 +34,22 @@ def _write_tfrecord(path: Path, blocks: Iterable[Records]) -> str:
     return digest.hexdigest()
 
 
-def _write_array_record(path: Path, blocks: Iterable[Records]) -> str:
+def _write_array_record(local: str, blocks: Iterable[Records]) -> str:
     from array_record.python.array_record_module import ArrayRecordWriter
 
-    with (
-        paths.staging(path) as local,
-        contextlib.closing(ArrayRecordWriter(local, "group_size:1")) as writer,
-    ):
+    with contextlib.closing(ArrayRecordWriter(local, "group_size:1")) as writer:
         for records in blocks:
             for record in _as_array(records).to_pylist():  # The writer takes no batches.
                 writer.write(record)
-    return checksum(path)
+    return checksum(local)
 
 
-def _write_parquet(path: Path, blocks: Iterable[Records]) -> str:
+def _write_parquet(local: str, blocks: Iterable[Records]) -> str:
     schema = pa.schema({"data": pa.binary()})
-    with (
-        paths.staging(path) as local,
-        pq.ParquetWriter(local, schema, use_dictionary=False, write_statistics=False) as writer,
-    ):
+    with pq.ParquetWriter(local, schema, use_dictionary=False, write_statistics=False) as writer:
         for records in blocks:
             writer.write_table(pa.table([_as_array(records).cast(pa.binary())], schema=schema))
-    return checksum(path)
+    return checksum(local)
 
 
 def _as_array(records: Records) -> pa.Array:
@@ -71,8 +65,8 @@ def _gather(out: np.ndarray, offsets: np.ndarray, data: np.ndarray, starts: np.n
         copy_bytes(out, offsets[row], data, start, offsets[row + 1] - offsets[row])
 
 
-# Each returns the checksum of what it wrote.
-WRITERS: dict[str, Callable[[Path, Iterable[Records]], str]] = {
+# Each writes a local file, and returns its checksum.
+WRITERS: dict[str, Callable[[str, Iterable[Records]], str]] = {
     "tfrecord": _write_tfrecord,
     "array_record": _write_array_record,
     "parquet": _write_parquet,

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,9 @@ from shardsmith.shards.runs import Records, Run, read_sorted
 SLICE_BYTES = 4 << 20
 WINDOW_BYTES = 40 << 20  # How much of a shard is sorted at a time.
 _BLOCK_BYTES = 1 << 19  # How much is written at a time: small enough to stay in the cache.
+_BLOCKS_AN_EVICTION = 8
+# Beyond this share of the memory, Linux makes writers wait for the disk in any case.
+_CACHE_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
 
 
 def slice_bits_for(size: int) -> int:
@@ -73,18 +77,28 @@ class ShardWriter:
     examples: int
     runs: list[Run]
     windows: list[_Window]
+    fits_in_cache: bool
 
     def __call__(self) -> Shard:
-        checksum = formats.WRITERS[self.file_format](self.path, self._blocks())
-        return Shard(self.path.name, self.examples, paths.size(self.path), checksum)
+        with paths.staging(self.path) as local:
+            blocks = self._blocks() if self.fits_in_cache else _evicting(local, self._blocks())
+            checksum, size = formats.WRITERS[self.file_format](local, blocks), paths.size(local)
+        return Shard(self.path.name, self.examples, size, checksum)
 
     def _blocks(self) -> Iterator[Records]:
         for window in self.windows:
-            found = read_sorted(self.runs, window.slices, window.count, window.size)
-            records = found[window.wanted]
+            records = read_sorted(self.runs, window.slices)[window.wanted]
             step = max(1, _BLOCK_BYTES * window.count // window.size)
             for start in range(0, len(records), step):
                 yield records[start : start + step]
+
+
+def _evicting(local: str, blocks: Iterator[Records]) -> Iterator[Records]:
+    """Left in the page cache, shards would push out the runs that are still to be read."""
+    for count, block in enumerate(blocks, 1):
+        yield block
+        if count % _BLOCKS_AN_EVICTION == 0:
+            paths.evict(local)
 
 
 def plan_shards(
@@ -95,13 +109,13 @@ def plan_shards(
     bounds = [0, *shard_utils.get_shard_boundaries(spill.count, count)]
     before = offsets_of(spill.totals[:, 0]), offsets_of(spill.totals[:, 1])
     firsts, ends = np.array([(run.slices.start, run.slices.stop) for run in spill.runs]).T
-    writers = []
+    writers, fits = [], spill.size <= _CACHE_BYTES
     for index, (start, stop) in enumerate(itertools.pairwise(bounds)):
         windows = list(_windows(start, stop, *before))
         overlaps = (firsts < windows[-1].slices.stop) & (ends > windows[0].slices.start)
         runs = [spill.runs[at] for at in np.flatnonzero(overlaps)]
         name = template.sharded_filepath(shard_index=index, num_shards=count).name
-        writers.append(ShardWriter(folder / name, file_format, stop - start, runs, windows))
+        writers.append(ShardWriter(folder / name, file_format, stop - start, runs, windows, fits))
     return writers
 
 

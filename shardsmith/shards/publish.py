@@ -38,9 +38,8 @@ def work_folder(target: Path) -> Iterator[Path]:
 
 
 def publish(draft: Path, target: Path, work: Path) -> None:
-    for name, _, _ in paths.entries(draft):
-        if name.endswith(paths.UNFINISHED):
-            paths.remove_file(draft / name)
+    names = [name for name, _, _ in paths.entries(draft)]
+    paths.remove_files(draft / name for name in names if name.endswith(paths.UNFINISHED))
     if paths.is_remote(target):
         return _move_files(draft, target)
     if not target.exists():
@@ -68,9 +67,8 @@ def _move_files(draft: Path, target: Path) -> None:
     paths.make_folder(target)
     for name in names:
         paths.move(draft / name, target / name)
-    for name, is_folder, _ in paths.entries(target):
-        if name not in names and not is_folder:
-            paths.remove_file(target / name)
+    present = {name for name, is_folder, _ in paths.entries(target) if not is_folder}
+    paths.remove_files(target / name for name in present - {*names})
 
 
 @contextlib.contextmanager

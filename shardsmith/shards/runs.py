@@ -10,14 +10,16 @@ so any range of slices is three short reads, and no file is ever held open.
 """
 
 import dataclasses
-import io
+import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from shardsmith import paths
 from shardsmith.arrays import kernel, new_bytes, offsets_of
+from shardsmith.bulk_reads import read_ranges
 from shardsmith.shards.encoder import Encoded
 from shardsmith.shards.order import sort_ranks
 
@@ -63,37 +65,23 @@ def write_run(
     return Run(path, count, slices), np.diff(marks, axis=0)
 
 
-def read_sorted(runs: Sequence[Run], slices: range, count: int, size: int) -> Records:
-    """The `count` examples, of `size` bytes, that the runs hold in some slices, by rank."""
-    entries, data = new_bytes(count * _ENTRY.itemsize), new_bytes(size)
-    free_entries, free_data = entries.data, data.data
-    for run in runs:
-        if not (shared := _overlap(run.slices, slices)):
-            continue
-        marks = np.empty((len(shared) + 1, 2), np.int64)
-        entries_start = (len(run.slices) + 1) * _MARK_BYTES
-        with paths.reading(run.path) as stream:
-            _fill(stream, (shared.start - run.slices.start) * _MARK_BYTES, marks.data.cast("B"))
-            (first, start), (last, stop) = marks[0].tolist(), marks[-1].tolist()
-            taken = (last - first) * _ENTRY.itemsize
-            _fill(stream, entries_start + first * _ENTRY.itemsize, free_entries[:taken])
-            data_start = entries_start + run.count * _ENTRY.itemsize
-            _fill(stream, data_start + start, free_data[: stop - start])
-        free_entries, free_data = free_entries[taken:], free_data[stop - start :]
-    found = entries.view(_ENTRY)
-    order = sort_ranks(found["high"], found["low"])
-    sizes = found["size"].astype(np.int64)
+def read_sorted(runs: Sequence[Run], slices: range) -> Records:
+    """The examples that the runs hold in some slices, by rank."""
+    runs = [
+        run for run in runs if run.slices.start < slices.stop and slices.start < run.slices.stop
+    ]
+    read = partial(read_ranges, [os.fspath(run.path) for run in runs])
+    firsts, spans, counts = np.array([(r.slices.start, len(r.slices), r.count) for r in runs]).T
+    low, high = (np.clip(end - firsts, 0, spans) for end in (slices.start, slices.stop))
+    marks = read(low * _MARK_BYTES, (high + 1) * _MARK_BYTES).view(np.int64).reshape(-1, 2)
+    bounds = offsets_of(high + 1 - low)
+    examples_before, bytes_before = marks[[bounds[:-1], bounds[1:] - 1]].transpose(2, 0, 1)
+    entries_start = (spans + 1) * _MARK_BYTES
+    entries = read(*entries_start + examples_before * _ENTRY.itemsize).view(_ENTRY)
+    data = read(*entries_start + counts * _ENTRY.itemsize + bytes_before)
+    order = sort_ranks(entries["high"], entries["low"])
+    sizes = entries["size"].astype(np.int64)
     return Records(data, offsets_of(sizes)[order], sizes[order])
-
-
-def _overlap(one: range, other: range) -> range:
-    return range(max(one.start, other.start), min(one.stop, other.stop))
-
-
-def _fill(stream: io.BufferedReader, offset: int, buffer: memoryview) -> None:
-    stream.seek(offset)
-    if stream.readinto(buffer) != len(buffer):
-        raise OSError(f"The scratch file {stream.name} is cut short. Build again.")
 
 
 @kernel

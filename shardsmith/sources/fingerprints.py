@@ -9,7 +9,7 @@ import pyarrow as pa
 import xxhash
 
 from shardsmith import paths
-from shardsmith.sources.small_files import read_files
+from shardsmith.bulk_reads import read_files
 from shardsmith.tasks import Runner, Task, in_groups
 
 # Part of the manifest format: a file's digest is the digest of its blocks' digests.

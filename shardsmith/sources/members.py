@@ -12,6 +12,7 @@ import pyarrow as pa
 from PIL import ImageColor
 
 from shardsmith import arrays, paths
+from shardsmith.bulk_reads import read_files
 from shardsmith.errors import DataError, Fault, Problem, counted, sample
 from shardsmith.options import Options
 from shardsmith.schema.types import Feature, features, number_feature
@@ -19,7 +20,6 @@ from shardsmith.sources import images
 from shardsmith.sources.discovery import File
 from shardsmith.sources.grids import read_grid
 from shardsmith.sources.images import Picture, Unreadable
-from shardsmith.sources.small_files import read_files
 from shardsmith.tasks import Runner, Task, in_groups
 
 Shape = tuple[int | None, ...]
