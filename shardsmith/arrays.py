@@ -1,5 +1,6 @@
 """Moves between Arrow arrays and the flat NumPy buffers that compiled kernels work on."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -56,6 +57,13 @@ def string_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     _, offsets, data = array.buffers()
     offsets = np.frombuffer(offsets or bytes(8), np.int64, len(array) + 1, array.offset * 8)
     return frozen(offsets), frozen(np.frombuffer(data or b"", np.uint8))
+
+
+def views_of(array: pa.Array) -> list[memoryview]:
+    """The values of a binary array, uncopied."""
+    offsets, data = string_buffers(array)
+    view = data.data
+    return [view[start:stop] for start, stop in itertools.pairwise(offsets.tolist())]
 
 
 def binary_array(offsets: np.ndarray, data: np.ndarray) -> pa.Array:

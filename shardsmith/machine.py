@@ -15,6 +15,11 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
 
 
+def _word_at(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    address = _address(context, builder, array_type, array, at)
+    return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+
 @intrinsic
 def copy_bytes(_: Any, out: Any, at: Any, data: Any, start: Any, size: Any) -> Any:
     """`out[at : at + size] = data[start : start + size]`, without the cost of making slices."""
@@ -32,8 +37,15 @@ def load_word(_: Any, data: Any, at: Any) -> Any:
     """The eight bytes at any offset, as a little-endian integer."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        address = _address(context, builder, data, args[0], args[1])
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+        return _word_at(context, builder, data, *args)
+
+    return types.uint64(data, types.int64), generate
+
+
+@intrinsic
+def load_big_endian_word(_: Any, data: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.bswap(_word_at(context, builder, data, *args))
 
     return types.uint64(data, types.int64), generate
 

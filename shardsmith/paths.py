@@ -16,6 +16,7 @@ from shardsmith.errors import DataError
 
 Location: TypeAlias = str | os.PathLike[str]
 UNFINISHED = ".unfinished"
+_REMOVALS_AT_A_TIME = 4
 
 
 def is_remote(location: Location) -> bool:
@@ -85,7 +86,7 @@ def read_bytes(location: Location) -> bytes:
         return stream.read()
 
 
-def write_bytes(location: Location, data: bytes) -> None:
+def write_bytes(location: Location, data: bytes | memoryview) -> None:
     with writing(location) as stream:
         stream.write(data)
 
@@ -144,6 +145,9 @@ def make_folder(folder: Location) -> None:
 
 def remove_folder(folder: Location) -> None:
     if not is_remote(folder):
+        within = () if os.path.islink(folder) else os.walk(folder)
+        with contextlib.suppress(OSError):
+            remove_files(f"{above}/{name}" for above, _, names in within for name in names)
         shutil.rmtree(folder, ignore_errors=True)
     elif exists(folder):
         with _storage() as storage:
@@ -152,7 +156,7 @@ def remove_folder(folder: Location) -> None:
 
 def remove_files(locations: Iterable[Location]) -> None:
     """Side by side, since freeing a large file takes the kernel a while. They may be gone."""
-    with concurrent.futures.ThreadPoolExecutor() as pool:
+    with concurrent.futures.ThreadPoolExecutor(_REMOVALS_AT_A_TIME) as pool:
         list(pool.map(_remove_file, locations))
 
 

@@ -2,9 +2,11 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
+
+from shardsmith import paths
 
 Result = TypeVar("Result")
 
@@ -30,7 +32,11 @@ class Workspace:
     run: Runner
     scratch: Path
     checks_everything: bool = False  # Even files that the build would skip.
+    sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)  # Of files, if known.
     _numbers: Iterator[int] = dataclasses.field(default_factory=itertools.count)
+
+    def size_of(self, location: str) -> int:
+        return self.sizes.get(paths.absolute(location)) or paths.size(location)
 
     def new_path(self, prefix: str) -> Path:
         """Counted, so that a resumed build gives its files the same names."""

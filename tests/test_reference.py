@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardsmith
-from shardsmith.shards import merge, order
+from shardsmith.shards import merge, order, writer
 from shardsmith.sources import tables
 from shardsmith.testing import assert_matches_reference
-from tests.helpers import shard_bytes
+from tests.helpers import picture, saved, shard_bytes
 
 SCALARS = {
     pa.bool_(): st.booleans(),
@@ -87,14 +87,30 @@ def test_many_runs_and_windows_match_the_reference(monkeypatch, shuffle):
     monkeypatch.setattr(tables, "PIECE_BYTES", 4000)
     monkeypatch.setattr(merge, "SLICE_BYTES", 500)
     monkeypatch.setattr(merge, "WINDOW_BYTES", 3000)
-    monkeypatch.setattr(merge, "_CACHE_BYTES", 0)
-    monkeypatch.setattr(merge, "_BLOCKS_AN_EVICTION", 2)
+    monkeypatch.setattr(writer, "_PAGE_CACHE_BYTES", 0)
+    monkeypatch.setattr(writer, "_BLOCKS_AN_EVICTION", 2)
     assert_matches_reference(
         shardsmith.TableBuilder,
         pa.table({"n": np.arange(5000)}),
         shuffle=shuffle,
         splits={"train": 0.7, "test": 0.3},
         download_config=tfds.download.DownloadConfig(num_shards=7, max_examples_per_split=3000),
+    )
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_kept_and_converted_images_match_the_reference(write, source, monkeypatch, shuffle):
+    monkeypatch.setattr("shardsmith.layouts.examples._PIECE_ROWS", 7)
+    monkeypatch.setattr("shardsmith.builders.deferring._BYTES_A_READ", 2000)
+    for number in range(40):
+        image_format = ["jpeg", "tiff", "png", "bmp", "gif"][number % 5]
+        write(f"{number % 2}/{number}.{image_format}", saved(picture(number), image_format))
+    assert_matches_reference(
+        shardsmith.ImageBuilder,
+        source,
+        shuffle=shuffle,
+        splits={"train": 0.6, "test": 0.4},
+        download_config=tfds.download.DownloadConfig(num_shards=3),
     )
 
 

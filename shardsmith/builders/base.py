@@ -172,8 +172,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         for source in (self._source, self.SOURCE, config and config.manual_dir):
             if source is not None and not self._downloads:
                 with contextlib.suppress(DataError):
-                    inputs = self._layout(source, options).inputs
-                    return [each.location for each in inputs if each.rows is None]
+                    return self._layout(source, options).files
         return None
 
     def _manifest(self) -> Manifest | None:

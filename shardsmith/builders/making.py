@@ -60,10 +60,8 @@ class Job:
         return True
 
     def _fingerprints(self, run: Runner) -> list[Fingerprint]:
-        files = dict.fromkeys(each.location for each in self.layout.inputs if each.rows is None)
-        frames = [each for each in self.layout.inputs if each.rows is not None]
-        return fingerprint_files([*files], run) + [
-            fingerprint_table(each.location, each.rows) for each in frames
+        return fingerprint_files(self.layout.files, run) + [
+            fingerprint_table(each.location, each.rows) for each in self.layout.frames
         ]
 
     def _reasons_to_rebuild(
@@ -89,11 +87,11 @@ class Job:
         self, work: Path, sources: list[Fingerprint], run: Runner
     ) -> tuple[Path, Workspace]:
         """The draft and the scratch files of an interrupted build of just this, or new ones."""
-        can_resume = not self.has_hook and all(each.rows is None for each in self.layout.inputs)
+        can_resume = not self.has_hook and not self.layout.frames
         request = [
             importlib.metadata.version("shardsmith"),
             str(work),
-            [each.location for each in self.layout.inputs],
+            self.layout.files,
             changes.recorded_source(self.source),
             changes.recorded_options(self.options),
             [each.digest for each in sources],
@@ -105,7 +103,9 @@ class Job:
         else:
             paths.remove_folder(work)
         paths.make_folder(folder / "draft")
-        return folder / "draft", Workspace(Journal(run, folder) if can_resume else run, folder)
+        run = Journal(run, folder) if can_resume else run
+        sizes = {each.name: each.size for each in sources}
+        return folder / "draft", Workspace(run, folder, sizes=sizes)
 
     def _write(self, draft: Path, sources: list[Fingerprint], workspace: Workspace) -> Manifest:
         info, options = self.info, self.options
@@ -161,9 +161,10 @@ def _runner(options: Options, work: Path) -> Runner:
 
 def _refuse_changed(sources: list[Fingerprint]) -> None:
     def is_unchanged(source: Fingerprint) -> bool:
-        with contextlib.suppress(FileNotFoundError):
+        try:
             return source.stamp is None or paths.stamp(source.name) == (source.size, source.stamp)
-        return False
+        except FileNotFoundError:
+            return False
 
     if changed := [each.name for each in sources if not is_unchanged(each)]:
         raise DataError(

@@ -26,6 +26,7 @@ class Contents:
     declared: dict[str, Feature]
     columns: Sequence[str] | None = None  # Those to keep.
     loaders: dict[str, Loader] = dataclasses.field(default_factory=dict)
+    has_local_images: bool = False  # Whether all that the loaders give is whole, local images.
     key: str | None = None  # The column that identifies an example.
     lookups: dict[str, dict[str, list[Any]]] = dataclasses.field(default_factory=dict)
     chosen: dict[str, Any] = dataclasses.field(default_factory=dict)  # Options that were inferred.
@@ -38,8 +39,18 @@ class Contents:
 class Layout:
     """Known from names alone, so that an unchanged source need not be opened."""
 
-    inputs: list[Table]  # Every file and frame that the result depends on.
+    tables: list[Table]
     open: Callable[[Workspace], Contents]
+    other_files: Sequence[str] = ()
+
+    @property
+    def files(self) -> list[str]:
+        """With `frames`, all that the result depends on."""
+        return [*self.other_files, *(each.location for each in self.tables if each.rows is None)]
+
+    @property
+    def frames(self) -> list[Table]:
+        return [each for each in self.tables if each.rows is not None]
 
 
 Finder = Callable[[Listing, Options, Hook | None], Layout]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardsmith import arrays
+from shardsmith import arrays, paths
 from shardsmith.errors import DataError, Fault, Problem, counted, sample, suggestion
 from shardsmith.layouts.contents import Contents
 from shardsmith.names import resolved
@@ -20,7 +20,7 @@ from shardsmith.sources.members import Member
 from shardsmith.sources.typed import MemoryPiece
 from shardsmith.tasks import Workspace, in_groups
 
-_PIECE_BYTES = 8 << 20
+_PIECE_BYTES = 16 << 20
 _PIECE_ROWS = 1024
 
 
@@ -28,6 +28,7 @@ _PIECE_ROWS = 1024
 class Inspected:
     member: Member
     files: list[File]
+    sizes: np.ndarray
     facts: list[Any]  # None for an example that is struck out.
 
 
@@ -65,11 +66,14 @@ class Examples:
     def inspect(self, member: Member, files: list[File], workspace: Workspace) -> list[Any]:
         """Where the build will stop anyway, files with no row are checked too."""
         wanted = self.is_kept | (self.options.unmatched == "error" or workspace.checks_everything)
-        distinct = list(dict.fromkeys(files[index] for index in np.flatnonzero(wanted)))
-        found, problems = member.inspect(distinct, workspace.run)
-        facts = list(map(dict(zip(distinct, found, strict=True)).get, files))
+        distinct = {files[index].location: files[index] for index in np.flatnonzero(wanted)}
+        sizes = {location: workspace.size_of(location) for location in distinct}
+        found, problems = member.inspect([*distinct.values()], [*sizes.values()], workspace.run)
+        locations = [file.location for file in files]
+        facts = list(map(dict(zip(distinct, found, strict=True)).get, locations))
         self.strike((index for index, each in enumerate(facts) if each is None), problems)
-        self.inspected.append(Inspected(member, files, facts))
+        known = np.array([sizes.get(location, 0) for location in locations])
+        self.inspected.append(Inspected(member, files, known, facts))
         return facts
 
     def finish(self, key: str) -> Contents:
@@ -91,11 +95,14 @@ class Examples:
             files, facts = [each.files[at] for at in kept], [each.facts[at] for at in kept]
             tile = None if factors is None else tuple((factors[number] * options.tile).tolist())
             member = each.member.settled(facts, tile, contents.notes.append)
-            known = member.references(files, facts)
+            known = member.references(files, each.sizes[kept], facts)
             references = {name: v.take(np.searchsorted(kept, rows)) for name, v in known.items()}
             columns[member.name] = arrays.record(references | tiles)
             contents.loaders[member.name] = member
-            sizes += [each.size for each in facts]
+            sizes += member.loaded_sizes(each.sizes[kept], facts)
+        contents.has_local_images = not (tiles or paths.is_remote(self.root)) and all(
+            isinstance(each.feature, types.features.Image) for each in contents.loaders.values()
+        )
         first = {name: columns[name] for name in contents.loaders}
         self._cut(pa.table(first | columns), rows, kept, sizes)
         return contents

@@ -40,7 +40,7 @@ def find_layout(source: Source, options: Options, hook: Hook | None, finder: Fin
         options = _with_class_files_of(listing, options)
         layout = _of_listing(listing, options, hook, finder)
     lists = [Table(os.fspath(each)) for each in _existing((options.class_names or {}).values())]
-    return dataclasses.replace(layout, inputs=layout.inputs + lists)
+    return dataclasses.replace(layout, tables=layout.tables + lists)
 
 
 def recognise(listing: Listing, options: Options, hook: Hook | None) -> Layout:

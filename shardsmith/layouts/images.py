@@ -17,7 +17,7 @@ from shardsmith.sources.discovery import File, Listing, refuse_links_out
 from shardsmith.sources.images import IMAGE_SUFFIXES
 from shardsmith.sources.members import Member
 from shardsmith.sources.split_names import splits_of_examples
-from shardsmith.sources.tables import TABLE_SUFFIXES, Table
+from shardsmith.sources.tables import TABLE_SUFFIXES
 from shardsmith.tasks import Workspace
 
 
@@ -34,8 +34,8 @@ def find(listing: Listing, options: Options, hook: Hook | None) -> Layout:
     if not options.follow_links:
         refuse_links_out(files)
     join = Join(listing, files, options, hook)
-    inputs = [Table(file.location) for file in files] + join.inputs
-    return Layout(inputs, partial(_open, listing, files, join, options))
+    opener = partial(_open, listing, files, join, options)
+    return Layout(join.inputs, opener, [file.location for file in files])
 
 
 def _open(

@@ -20,7 +20,6 @@ from shardsmith.sources import joins, patterns
 from shardsmith.sources.discovery import File, Listing, refuse_links_out
 from shardsmith.sources.images import IMAGE_SUFFIXES
 from shardsmith.sources.members import Member
-from shardsmith.sources.tables import Table
 from shardsmith.tasks import Workspace
 
 _MASK_NAMES = re.compile(r"mask|seg|annotation|trimap", re.IGNORECASE)
@@ -43,8 +42,8 @@ def find(listing: Listing, options: Options, hook: Hook | None) -> Layout:
         name: spec for name, spec in (options.features or {}).items() if name not in files
     }
     join = Join(listing, used, dataclasses.replace(options, features=of_columns), hook)
-    inputs = [Table(file.location) for file in used] + join.inputs
-    return Layout(inputs, partial(_open, listing, chosen, files, members, join, options))
+    opener = partial(_open, listing, chosen, files, members, join, options)
+    return Layout(join.inputs, opener, [file.location for file in used])
 
 
 def _open(

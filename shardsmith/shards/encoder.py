@@ -1,5 +1,6 @@
 """Serialises a batch of examples to tf.Example, a column at a time, as TFDS would one by one."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from shardsmith import arrays
 from shardsmith.arrays import frozen, numbers
+from shardsmith.batch import Origin
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature, features
 from shardsmith.shards import wire
@@ -29,6 +31,14 @@ class Unencodable(Exception):
     def __init__(self, row: int, reason: str) -> None:
         super().__init__(row, reason)
         self.row, self.reason = row, reason
+
+
+@contextlib.contextmanager
+def blaming(origin: Origin) -> Iterator[None]:
+    try:
+        yield
+    except Unencodable as error:
+        raise origin.error(error.row, error.reason) from None
 
 
 def encode(examples: pa.StructArray, feature: Feature) -> Encoded:

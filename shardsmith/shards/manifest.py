@@ -9,7 +9,7 @@ from typing import Any, Self
 from shardsmith import paths
 from shardsmith.errors import DataError, Fault, Problem
 from shardsmith.shards.formats import checksum
-from shardsmith.shards.merge import Shard
+from shardsmith.shards.writer import Shard
 from shardsmith.sources.fingerprints import Fingerprint
 from shardsmith.tasks import Runner, Task
 

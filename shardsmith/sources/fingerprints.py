@@ -5,16 +5,20 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import xxhash
 
 from shardsmith import paths
+from shardsmith.arrays import offsets_of, views_of
 from shardsmith.bulk_reads import read_files
 from shardsmith.tasks import Runner, Task, in_groups
 
 # Part of the manifest format: a file's digest is the digest of its blocks' digests.
 _BLOCK_BYTES = 64 << 20
+_DIGEST_BYTES = 16
 _READ_BYTES = 1 << 19
+_SMALL_FILES_BYTES = 2 << 20  # At a time.
 
 
 class Fingerprint(NamedTuple):
@@ -25,26 +29,25 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint]:
-    stamps = {paths.absolute(location): paths.stamp(location) for location in locations}
-    blocks = [
-        (location, start, min(_BLOCK_BYTES, size - start))
-        for location, (size, _) in stamps.items()
-        for start in range(0, size, _BLOCK_BYTES)
-    ]
+    names = list(dict.fromkeys(map(paths.absolute, locations)))
+    sizes, stamps = np.array([*map(paths.stamp, names)], np.int64).reshape(-1, 2).T
+    counts = -(-sizes // _BLOCK_BYTES)
+    firsts = offsets_of(counts)
+    owners = np.repeat(np.arange(len(names)), counts)
+    starts = (np.arange(len(owners)) - firsts[owners]) * _BLOCK_BYTES
+    blocks = (
+        np.array(names, object)[owners],
+        starts,
+        np.minimum(_BLOCK_BYTES, sizes[owners] - starts),
+    )
     tasks = [
-        Task(partial(_digest_blocks, blocks[group]), size, is_light=True)
-        for group, size in in_groups([size for _, _, size in blocks], _BLOCK_BYTES, 4096)
+        Task(partial(_digest_blocks, *(each[group].tolist() for each in blocks)), size, True)
+        for group, size in in_groups(blocks[2].tolist(), _BLOCK_BYTES, 4096)
     ]
-    digests = itertools.chain(*run("Fingerprinting", tasks))
-
-    def next_digest(size: int) -> str:
-        count = -(-size // _BLOCK_BYTES)
-        return xxhash.xxh3_128_hexdigest(b"".join(itertools.islice(digests, count)))
-
-    return [
-        Fingerprint(location, size, next_digest(size), stamp)
-        for location, (size, stamp) in stamps.items()
-    ]
+    found = b"".join(run("Fingerprinting", tasks))
+    bounds = itertools.pairwise((firsts * _DIGEST_BYTES).tolist())
+    digests = [xxhash.xxh3_128_hexdigest(found[start:stop]) for start, stop in bounds]
+    return [*map(Fingerprint, names, sizes.tolist(), digests, stamps.tolist())]
 
 
 def fingerprint_table(name: str, table: pa.Table) -> Fingerprint:
@@ -54,17 +57,14 @@ def fingerprint_table(name: str, table: pa.Table) -> Fingerprint:
     return Fingerprint(name, table.nbytes, digest.hexdigest())
 
 
-def _digest_blocks(blocks: Sequence[tuple[str, int, int]]) -> list[bytes]:
-    locations, starts, sizes = zip(*blocks, strict=True)
+def _digest_blocks(locations: list[str], starts: list[int], sizes: list[int]) -> bytes:
     if any(starts) or max(sizes) > _READ_BYTES:
-        return [_digest_block(*block) for block in blocks]
-    return [
-        digest
-        for group, _ in in_groups(sizes, _READ_BYTES, len(sizes))
-        for digest in map(
-            xxhash.xxh3_128_digest, read_files(locations[group], sizes[group]).to_pylist()
-        )
-    ]
+        return b"".join(map(_digest_block, locations, starts, sizes))
+    return b"".join(
+        xxhash.xxh3_128_digest(content)
+        for group, _ in in_groups(sizes, _SMALL_FILES_BYTES, len(sizes))
+        for content in views_of(read_files(locations[group], sizes[group]))
+    )
 
 
 def _digest_block(location: str, start: int, size: int) -> bytes:

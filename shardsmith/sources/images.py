@@ -1,6 +1,7 @@
 """Checks image files, and gives their pixels as a viewer shows them."""
 
 import contextlib
+import functools
 import io
 import re
 import struct
@@ -8,10 +9,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import simplejpeg
+import pyarrow as pa
 from PIL import ExifTags, Image, ImageOps
 
+from shardsmith import arrays
 from shardsmith.errors import shown
+from shardsmith.sources import jpeg
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
@@ -24,7 +27,8 @@ _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L")
 _WIDE_COLOUR = re.compile(r"(RGB|RGBA|LA);16([BLN])")
 _MODE_OF_CHANNELS = {1: "L", 3: "RGB", 4: "RGBA"}
 _MOST_MASK_COLOURS = 256
-_EXIF_OR_XMP = b"\xff\xe1"  # Begins a JPEG's segment.
+_BMP_HEADER = struct.Struct("<2s8xIIiiHHI20x")
+_ORDINARY_BMP = [b"BM", _BMP_HEADER.size, 40, 1, 24, 0]  # Uncompressed, with 24 bits a pixel.
 
 
 class Unreadable(Exception):
@@ -35,7 +39,6 @@ class Picture(NamedTuple):
     """What an image file holds."""
 
     shape: tuple[int, int]  # Height and width, upright.
-    size: int
     channels: int  # 1 or 3, alpha aside.
     is_wide: bool  # Has 16 bits a channel.
     is_transparent: bool
@@ -46,8 +49,6 @@ class Picture(NamedTuple):
 
 def inspect_image(data: bytes) -> Picture:
     """Decodes the whole file, so that no damage is left for training to find."""
-    if plain := _plain_jpeg(data):
-        return plain
     with _opened(data) as image:
         turn = _orientation(image)
         shape = image.size if turn > 4 else image.size[::-1]
@@ -69,26 +70,54 @@ def inspect_image(data: bytes) -> Picture:
             and image.has_transparency_data
             and image.convert("RGBA").getchannel("A").getextrema()[0] != 255
         )
-    return Picture(shape, len(data), channels, is_wide, is_transparent, verbatim)
+    return Picture(shape, channels, is_wide, is_transparent, verbatim)
 
 
-def _plain_jpeg(data: bytes) -> Picture | None:
-    """The usual file, at half the cost of Pillow and without the GIL. None for any other."""
-    if not data.startswith(b"\xff\xd8") or not data.endswith(b"\xff\xd9"):
+def ordinary_pictures(files: pa.Array) -> list[Picture | None]:
+    """What `inspect_image` would say of flawless JPEG and BMP files, sooner. None for others."""
+    contents = arrays.views_of(files)
+    if not any(content[:2] == b"\xff\xd8" for content in contents):  # Spares compiling.
+        return [*map(_ordinary_bmp, contents)]
+    return [
+        _ordinary_jpeg(content, *facts) or _ordinary_bmp(content)
+        for content, facts in zip(contents, jpeg.survey(files).tolist(), strict=True)
+    ]
+
+
+def _ordinary_jpeg(
+    data: memoryview, height: int, width: int, channels: int, has_metadata: int
+) -> Picture | None:
+    if not channels or height * width > MAX_PIXELS or (has_metadata and not _is_upright(data)):
         return None
-    try:
-        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
-        if height * width > MAX_PIXELS or colours not in ("YCbCr", "Gray"):
-            return None
-        if _EXIF_OR_XMP in data:
-            with _opened(data) as image:
-                if _orientation(image) != 1:
-                    return None
-        # At the smallest scale, all of the file is read but most of the arithmetic skipped.
-        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1)
-    except (ValueError, KeyError):
+    return _ordinary(height, width, channels, "jpeg")
+
+
+def _is_upright(data: memoryview) -> bool:
+    with contextlib.suppress(Unreadable), _opened(data.tobytes()) as image:
+        return _orientation(image) == 1
+    return False
+
+
+def _ordinary_bmp(data: memoryview) -> Picture | None:
+    if len(data) < _BMP_HEADER.size:
         return None
-    return Picture((height, width), len(data), 1 if colours == "Gray" else 3, False, False, "jpeg")
+    *before, width, height, planes, bits, packing = _BMP_HEADER.unpack_from(data)
+    is_ordinary = (
+        [*before, planes, bits, packing] == _ORDINARY_BMP
+        and min(height, width) > 0
+        and height * width <= MAX_PIXELS
+        and len(data) == _BMP_HEADER.size + _bmp_pixel_bytes(height, width)
+    )
+    return _ordinary(height, width, 3, "bmp") if is_ordinary else None
+
+
+@functools.lru_cache(maxsize=4096)  # Files that are alike share one.
+def _ordinary(height: int, width: int, channels: int, image_format: str) -> Picture:
+    return Picture((height, width), channels, False, False, image_format)
+
+
+def _bmp_pixel_bytes(height: int, width: int) -> int:
+    return (width * 3 + 3) // 4 * 4 * height
 
 
 def inspect_mask(data: bytes) -> Picture:
@@ -189,7 +218,7 @@ def _verbatim_format(image: Any, data: bytes) -> str | None:
     if image.format == "PNG":
         return "png" if _raw_mode(image) == image.mode and b"eXIf" not in data else None
     if image.format == "BMP" and _raw_mode(image) == "BGR" and data[14] >= 40:
-        spare = len(data) - image.tile[0].offset - (image.width * 3 + 3) // 4 * 4 * image.height
+        spare = len(data) - image.tile[0].offset - _bmp_pixel_bytes(image.height, image.width)
         return "bmp" if 0 <= spare < 3 else None
     return None
 

@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from shardsmith.arrays import TEXT, numbers
 from shardsmith.errors import DataError, sample
 
 _KEY_NAMES = re.compile(
@@ -72,8 +75,10 @@ def foldings(keys: pd.Series) -> Iterator[pd.Series]:
 
 def pair_up(left: pd.Series, right: pd.Series) -> pd.DataFrame:
     """The indices, `left` and `right`, of keys that match, with the `rank` of the spelling."""
-    levels = []
+    levels: list[pd.DataFrame] = []
     for rank, (ours, theirs) in enumerate(zip(foldings(left), foldings(right), strict=True)):
+        if rank and ours.equals(left) and theirs.equals(right):
+            continue
         found = pd.merge(_keyed(ours, "left"), _keyed(theirs, "right"), on="key")
         levels.append(found[["left", "right"]].drop_duplicates().assign(rank=rank))
     return pd.concat(levels, ignore_index=True)
@@ -100,10 +105,10 @@ def find_key(names: pd.Series, table: dict[str, pd.Series], views: list[View]) -
     found = [
         Key(name, view, min(hits.nunique(), hits.index.nunique()))
         for name, keys in loose.items()
-        for shared in [keys[keys.isin(pd.concat(seen.values()))]]
+        for shared in [_among(keys, pd.concat(seen.values()))]
         if len(shared)
         for view, ids in seen.items()
-        if len(hits := ids[ids.isin(shared)])
+        if len(hits := _among(ids, shared))
     ]
     if not found:
         return None
@@ -180,9 +185,14 @@ def likely_views(names: pd.Series) -> Iterator[View]:
     for count in range(words if words > 1 else 0):
         yield View(rf"^(?:[^_ .-]+[_ .-]+){{{count}}}([^_ .-]+)", 2)
         yield View(rf"^((?:[^_ .-]+[_ .-]+){{{count}}}[^_ .-]+)", 3)
-    numbers = min(max(len(re.findall(r"\d+", stem)) for stem in stems), _MOST_PARTS)
-    for count in range(numbers):
+    runs = min(max(len(re.findall(r"\d+", stem)) for stem in stems), _MOST_PARTS)
+    for count in range(runs):
         yield View(rf"(?:^|\D)(\d+)(?:\D+\d+){{{count}}}\D*\.\w+$", 4)
+
+
+def _among(keys: pd.Series, others: pd.Series) -> pd.Series:
+    """pandas' `isin` would take the others one by one."""
+    return keys[numbers(pc.is_in(pa.array(keys, TEXT), pa.array(others, TEXT)))]
 
 
 def _loosest(keys: pd.Series) -> pd.Series:

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -24,15 +25,14 @@ from shardsmith.tasks import Runner, Task, in_groups
 
 Shape = tuple[int | None, ...]
 Note = Callable[[str], None]
-_FILES_A_TASK = 256
+_FILES_A_TASK = 512
 _BYTES_A_TASK = 16 << 20
-_BYTES_A_READ = 1 << 20
+_BYTES_A_READ = 4 << 20
 _MASK_PADDING = 255
 
 
 class GridFacts(NamedTuple):
     shape: tuple[int, ...]
-    size: int
     may_have_header: bool
 
 
@@ -47,10 +47,11 @@ class Member:
     shape: Shape = ()  # Declared, or else settled by `settled`.
     colours: tuple[tuple[int, ...], ...] = ()  # Of a mask, by class id.
 
-    def inspect(self, files: Sequence[File], run: Runner) -> tuple[list[Any], list[Problem]]:
+    def inspect(
+        self, files: Sequence[File], sizes: list[int], run: Runner
+    ) -> tuple[list[Any], list[Problem]]:
         """The facts of each file, or None for one that has a problem."""
         locations = [file.location for file in files]
-        sizes = [*map(paths.size, locations)]
         tasks = [
             Task(functools.partial(self._inspect_all, locations[group], sizes[group]), size)
             for group, size in in_groups(sizes, _BYTES_A_TASK, _FILES_A_TASK)
@@ -68,7 +69,7 @@ class Member:
 
     def settled(self, found: Sequence[Any], tile: tuple[int, int] | None, note: Note) -> "Member":
         """With the type and shape that hold all these files."""
-        shapes = {self._stored_shape(facts.shape) for facts in found}
+        shapes = {self._stored_shape(facts.shape) for facts in set(found)}
         sizes = [set(each) for each in zip(*shapes, strict=True)]
         shape = tuple(min(each) if len(each) == 1 else None for each in sizes)
         shape = (*tile, *shape[2:]) if tile else self.shape or shape
@@ -105,15 +106,23 @@ class Member:
             return features.Tensor(shape=self.shape, dtype=np.uint16, encoding="bytes")
         return features.Image(shape=self.shape, use_colormap=self.kind == "mask")
 
-    def references(self, files: Sequence[File], found: Sequence[Any]) -> dict[str, pa.Array]:
+    def references(
+        self, files: Sequence[File], sizes: np.ndarray, found: Sequence[Any]
+    ) -> dict[str, pa.Array]:
         """What `load` needs to know of each file."""
         formats = [getattr(facts, "verbatim", None) or "" for facts in found]
         return {
             "location": pa.array([file.location for file in files], arrays.TEXT),
             "format": pa.array(formats, arrays.TEXT),
-            "size": pa.array([facts.size for facts in found], pa.int64()),
-            "is_ready": pa.array(map(self._is_ready, found), pa.bool_()),
+            "size": pa.array(sizes),
+            "is_ready": pa.array(map(functools.cache(self._is_ready), found), pa.bool_()),
         }
+
+    def loaded_sizes(self, sizes: np.ndarray, found: Sequence[Any]) -> np.ndarray:
+        """About how many bytes `load` makes of files of these sizes."""
+        if self.kind != "grid":
+            return sizes
+        return np.array([math.prod(facts.shape) for facts in found]) * self.dtype.itemsize
 
     def load(self, references: pa.Array) -> pa.Array:
         fields = arrays.fields_of(references)
@@ -142,15 +151,19 @@ class Member:
             return [self._inspect(location, b"") for location in locations]
         found: list[Picture | GridFacts | str] = []
         for group, _ in in_groups(sizes, _BYTES_A_READ, len(sizes)):
-            contents = read_files(locations[group], sizes[group]).to_pylist()
-            found += map(self._inspect, locations[group], contents)
+            files = read_files(locations[group], sizes[group])
+            known = images.ordinary_pictures(files) if self.kind == "image" else [None] * len(files)
+            found += [
+                facts or self._inspect(location, files[at].as_py())
+                for at, (facts, location) in enumerate(zip(known, locations[group], strict=True))
+            ]
         return found
 
     def _inspect(self, location: str, data: bytes) -> Picture | GridFacts | str:
         try:
             if self.kind == "grid":
                 values, may_have_header = read_grid(location, self.dtype, self.options)
-                return GridFacts(values.shape, values.nbytes, may_have_header)
+                return GridFacts(values.shape, may_have_header)
             return images.inspect_mask(data) if self.kind == "mask" else images.inspect_image(data)
         except Unreadable as error:
             return str(error)

@@ -1,0 +1,107 @@
+"""Cuts a split's examples into shards with TFDS's counts and bounds, and writes them."""
+
+import dataclasses
+import itertools
+import math
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+from tensorflow_datasets.core.utils import shard_utils
+
+from shardsmith import paths
+from shardsmith.errors import DataError
+from shardsmith.shards import formats, tfrecord
+from shardsmith.shards.runs import Records
+
+_BLOCK_BYTES = 1 << 19  # How much is written at a time: small enough for the processor's cache.
+_BLOCKS_AN_EVICTION = 8
+# Beyond this share of the memory, Linux makes writers wait for the disk in any case.
+_PAGE_CACHE_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
+
+Reader = Callable[[], Iterator[Records]]
+
+
+class Ordered(Protocol):
+    """A split's serialised examples, in their final order."""
+
+    @property
+    def count(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def reader(self, start: int, stop: int) -> Reader:
+        """For some of them. It pickles, and carries only what those need."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    name: str
+    examples: int
+    size: int
+    checksum: str
+
+
+@dataclasses.dataclass(frozen=True)
+class ShardWriter:
+    """The task that writes one shard."""
+
+    path: Path
+    file_format: str
+    examples: int
+    read: Reader
+    stays_cached: bool  # A large split would push out of the page cache what is still to be read.
+
+    def __call__(self) -> Shard:
+        with paths.staging(self.path) as local:
+            blocks = self._blocks() if self.stays_cached else _evicting(local, self._blocks())
+            checksum, size = formats.WRITERS[self.file_format](local, blocks), paths.size(local)
+        return Shard(self.path.name, self.examples, size, checksum)
+
+    def _blocks(self) -> Iterator[Records]:
+        for records in self.read():
+            step = max(1, _BLOCK_BYTES * len(records) // int(records.sizes.sum()))
+            for start in range(0, len(records), step):
+                yield records[start : start + step]
+
+
+def _evicting(local: str, blocks: Iterator[Records]) -> Iterator[Records]:
+    for count, block in enumerate(blocks, 1):
+        yield block
+        if count % _BLOCKS_AN_EVICTION == 0:
+            paths.evict(local)
+
+
+def plan_shards(
+    examples: Ordered, folder: Path, template: Any, file_format: str, config: Any
+) -> list[ShardWriter]:
+    """`template` is TFDS's `ShardedFileTemplate`, and `config` its `ShardConfig`."""
+    total, size = examples.count, examples.size
+    count = _shard_count(total, size, template.split, config)
+    bounds = [0, *shard_utils.get_shard_boundaries(total, count)]
+    return [
+        ShardWriter(
+            folder / template.sharded_filepath(shard_index=index, num_shards=count).name,
+            file_format,
+            stop - start,
+            examples.reader(start, stop),
+            stays_cached=size <= _PAGE_CACHE_BYTES,
+        )
+        for index, (start, stop) in enumerate(itertools.pairwise(bounds))
+    ]
+
+
+def _shard_count(examples: int, size: int, split: str, config: Any) -> int:
+    count = config.get_number_shards(size, examples)
+    if count > examples:
+        raise DataError(
+            f"Split {split!r} has {examples:,} examples, too few for {count:,} shards. "
+            "Lower num_shards."
+        )
+    # TFDS takes a size limit, but computes with its default whatever it was given.
+    if not config.num_shards and config.max_shard_size != shard_utils.DEFAULT_MAX_SHARD_SIZE:
+        framed = size + examples * tfrecord.FRAME_BYTES
+        count = min(max(count, math.ceil(framed / config.max_shard_size)), examples)
+    return count
