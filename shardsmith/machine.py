@@ -62,6 +62,20 @@ def store_word(_: Any, out: Any, at: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, data: Any, at: Any) -> Any:
+    """Asks for the bytes around an offset to be brought into the cache, without waiting."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, data, *args)
+        settings = [ir.IntType(32)(each) for each in (0, 3, 1)]  # To read; to keep; as data.
+        signature = ir.FunctionType(ir.VoidType(), [address.type, *(s.type for s in settings)])
+        fetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(fetch, [address, *settings])
+
+    return types.void(data, types.int64), generate
+
+
+@intrinsic
 def find_byte(_: Any, data: Any, at: Any, byte: Any) -> Any:
     """The first position of `byte` from `at` on, or `len(data)`: the C library's `memchr`."""
 

@@ -10,7 +10,10 @@ from shardsmith.shards.runs import Records, Run, read_sorted
 from shardsmith.shards.writer import Reader
 
 SLICE_BYTES = 4 << 20
-WINDOW_BYTES = 40 << 20  # How much is sorted at a time.
+# How much is sorted at a time. A small window is quicker, as it stays in the processor's cache
+# and the allocator's pool, until there are so many runs that each gives it only a short read.
+WINDOW_BYTES = 40 << 20
+_SMALL_WINDOW_BYTES, _READ_BYTES = 16 << 20, 32 << 10
 
 # Slices, and which of their examples are wanted: those at the ends may be a neighbouring shard's.
 _Window = tuple[range, slice]
@@ -36,10 +39,11 @@ class Spill:
 
     def _windows(self, start: int, stop: int) -> Iterator[_Window]:
         counts, sizes = self._counts, self._sizes
+        size = min(max(_SMALL_WINDOW_BYTES, _READ_BYTES * len(self._runs)), WINDOW_BYTES)
         end = int(np.searchsorted(counts, stop))
         while start < stop:
             first = int(np.searchsorted(counts, start, side="right")) - 1
-            last = int(np.searchsorted(sizes, sizes[first] + WINDOW_BYTES, side="right")) - 1
+            last = int(np.searchsorted(sizes, sizes[first] + size, side="right")) - 1
             last = min(max(last, first + 1), end)
             low, high = int(counts[first]), int(counts[last])
             yield range(first, last), slice(start - low, min(stop, high) - low)

@@ -10,10 +10,11 @@ Numbers are packed behind one more `0a <size>`; each string has its own.
 import numpy as np
 
 from shardsmith.arrays import inlined, kernel
-from shardsmith.machine import copy_bytes
+from shardsmith.machine import copy_bytes, prefetch
 
 BYTES_LIST, FLOAT_LIST, INT64_LIST = 0x0A, 0x12, 0x1A
 _FIELD_1, _FIELD_2 = 0x0A, 0x12
+_ROWS_AHEAD = 16
 
 
 @kernel
@@ -47,6 +48,15 @@ def _put_varint(out: np.ndarray, at: int, value: int) -> int:
 def _put_field(out: np.ndarray, at: int, tag: int, size: int) -> int:
     out[at] = tag
     return _put_varint(out, at + 1, size)
+
+
+@inlined
+def _cursor(out: np.ndarray, cursors: np.ndarray, row: int) -> int:
+    """Where a row goes on. Shuffling scatters rows, so this sends for a later one's bytes too."""
+    later = cursors[min(row + _ROWS_AHEAD, len(cursors) - 1)]
+    prefetch(out, later)
+    prefetch(out, later + 64)
+    return cursors[row]
 
 
 @kernel
@@ -90,7 +100,7 @@ def example_sizes(totals: np.ndarray) -> np.ndarray:
 @kernel
 def begin_examples(out: np.ndarray, cursors: np.ndarray, totals: np.ndarray) -> None:
     for row, total in enumerate(totals):
-        cursors[row] = _put_field(out, cursors[row], _FIELD_1, total)
+        cursors[row] = _put_field(out, _cursor(out, cursors, row), _FIELD_1, total)
 
 
 @kernel
@@ -100,7 +110,8 @@ def begin_entries(
     for row, size in enumerate(sizes):
         list_size = _list_size(tag, size)
         feature = _field_size(list_size)
-        at = _put_field(out, cursors[row], _FIELD_1, _field_size(len(key)) + _field_size(feature))
+        at = _cursor(out, cursors, row)
+        at = _put_field(out, at, _FIELD_1, _field_size(len(key)) + _field_size(feature))
         at = _put_field(out, at, _FIELD_1, len(key))
         for index in range(len(key)):
             out[at + index] = key[index]
@@ -114,7 +125,7 @@ def put_integers(
     out: np.ndarray, cursors: np.ndarray, bounds: np.ndarray, values: np.ndarray
 ) -> None:
     for row in range(len(cursors)):
-        at = cursors[row]
+        at = _cursor(out, cursors, row)
         for index in range(bounds[row], bounds[row + 1]):
             at = _put_varint(out, at, values[index])
         cursors[row] = at
@@ -125,7 +136,7 @@ def put_strings(
     out: np.ndarray, cursors: np.ndarray, bounds: np.ndarray, offsets: np.ndarray, data: np.ndarray
 ) -> None:
     for row in range(len(cursors)):
-        at = cursors[row]
+        at = _cursor(out, cursors, row)
         for index in range(bounds[row], bounds[row + 1]):
             size = offsets[index + 1] - offsets[index]
             at = _put_field(out, at, _FIELD_1, size)
@@ -138,5 +149,5 @@ def put_strings(
 def put_raw(out: np.ndarray, cursors: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> None:
     for row in range(len(cursors)):
         size = offsets[row + 1] - offsets[row]
-        copy_bytes(out, cursors[row], data, offsets[row], size)
+        copy_bytes(out, _cursor(out, cursors, row), data, offsets[row], size)
         cursors[row] += size
