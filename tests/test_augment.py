@@ -43,6 +43,20 @@ def test_exact_steps(step, expected):
     equal(applied(step, GRID), expected, strict=True)
 
 
+@pytest.mark.parametrize("shape", [(5, 5, 3), (4, 6, 1)])
+def test_flips_and_turns_of_a_batch_move_cells_as_they_move_points(shape):
+    height, width, _ = shape
+    cells = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    centres = (np.argwhere(np.ones(shape[:2])) + 0.5) / (height, width)
+    turn = augment.Turn() if height == width else augment.Turn((1, 3))
+    compose = augment.Compose([augment.Flip(), turn], {0: "grid", 1: "keypoints"})
+    examples = tf.data.Dataset.from_tensors((cells, centres)).repeat(64)
+    grids, points = next(compose.apply(examples.batch(64), seed=0).as_numpy_iterator())
+    rows, columns = (points * grids.shape[1:3]).astype(int).transpose(2, 0, 1)
+    equal(grids[np.arange(64)[:, None], rows, columns], [cells.reshape(height * width, -1)] * 64)
+    assert len({grid.tobytes() for grid in grids}) == 2 * len(turn.quarters)
+
+
 def test_random_crop_reaches_every_window():
     windows = np.lib.stride_tricks.sliding_window_view(GRID, (11, 14)).reshape(-1, 11, 14)
     crops = applied(augment.RandomCrop((11, 14)), np.stack([GRID[..., None]] * 60))[..., 0]

@@ -32,17 +32,11 @@ def as_type(floats: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
 
 def warped(values: tf.Tensor, kind: str, warp: Warp, size: Size, fill: Any) -> tf.Tensor:
     """`values` are [batch, height, width, channels]."""
-    y, x, is_inside = warp.sources(size)
     old = tuple(dimensions(values)[1:3])
-    cells = values
-    if kind == "direction" and not warp.is_exact:  # Halfway from 350 to 10 degrees is not 180.
-        angles = as_floats(values) * (math.pi / 180)
-        cells = tf.concat([tf.sin(angles), tf.cos(angles)], axis=-1)
-    if warp.is_exact or kind == "mask":
-        axes = zip((y, x), old, strict=True)
-        result = _at(cells, *(_cell(place * tf.cast(n, tf.float32), n) for place, n in axes))
+    if warp.symmetry is not None and all(isinstance(side, int) for side in (*old, *size)):
+        result, is_inside = _mirrored(values, warp.symmetry, size), None
     else:
-        result = _bilinear(cells, y, x, has_gaps=kind != "image" and cells.dtype.is_floating)
+        result, is_inside = _sampled(values, kind, warp, size)
     if kind == "vector":
         down, across = warp.turned(-result[..., 1], result[..., 0], old, size)
         result = tf.stack([across, -down], axis=-1)
@@ -83,6 +77,36 @@ def warped_points(points: tf.Tensor, warp: Warp) -> tf.Tensor:
         if isinstance(link, Window):
             rest *= tf.cast((y >= 0) & (y <= 1) & (x >= 0) & (x <= 1), rest.dtype)
     return tf.concat([y, x, rest], axis=2)
+
+
+def _mirrored(values: tf.Tensor, symmetry: tf.Tensor, size: Size) -> tf.Tensor:
+    """Moves whole rows, in about half the time that looking up each cell takes."""
+    height, width = values.shape[1:3]
+    swapped = tf.transpose(values, [0, 2, 1, 3])
+    if height == width:
+        values = tf.where(symmetry[:, 0, 0, None, None, None] == 0, swapped, values)
+    elif height != size[0]:
+        values = swapped
+    runs_up, runs_left = tf.unstack(tf.reduce_sum(symmetry, axis=1) < 0, axis=1)
+    rows = tf.range(size[0])
+    values = tf.gather(values, tf.where(runs_up[:, None], rows[::-1], rows), batch_dims=1)
+    return tf.where(runs_left[:, None, None, None], tf.reverse(values, [2]), values)
+
+
+def _sampled(
+    values: tf.Tensor, kind: str, warp: Warp, size: Size
+) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """Also which cells have a source, if some may not."""
+    y, x, is_inside = warp.sources(size)
+    if warp.is_exact or kind == "mask":
+        axes = zip((y, x), dimensions(values)[1:3], strict=True)
+        cells = (_cell(place * tf.cast(count, tf.float32), count) for place, count in axes)
+        return _at(values, *cells), is_inside
+    has_gaps = kind != "image" and values.dtype.is_floating
+    if kind == "direction":  # Halfway from 350 to 10 degrees is not 180.
+        angles = as_floats(values) * (math.pi / 180)
+        values = tf.concat([tf.sin(angles), tf.cos(angles)], axis=-1)
+    return _bilinear(values, y, x, has_gaps), is_inside
 
 
 def _outlines(boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -104,6 +104,14 @@ class Warp:
         links = (*earlier, last.then(link)) if can_fuse else (*self.links, link)  # type: ignore[attr-defined]
         return Warp(links, self.is_exact and is_exact)
 
+    @property
+    def symmetry(self) -> tf.Tensor | None:
+        """[batch, 2, 2], from output to input, if all it does is to mirror and turn the whole."""
+        _, *links = self.links
+        if self.is_exact and len(links) == 1 and isinstance(links[0], Matrix):
+            return links[0].values[:, :2, :2]
+        return None
+
     def sources(self, size: Size) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
         """Where each output cell comes from, and which cells have a source, if some may not."""
         y, x = _centres(size)
