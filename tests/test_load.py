@@ -108,6 +108,14 @@ def test_order_and_cardinality(numbers, split):
     assert (ids(batches), len(batches)) == (expected, -(-len(expected) // 64))
 
 
+def test_large_records_keep_their_order(data_dir):
+    table = pa.table({"n": range(60), "filler": ["x" * 70_000] * 60})
+    builder = shardsmith.build(table, name="large", data_dir=data_dir, num_shards=3)
+    for split in ["train", "train[7:55]"]:
+        expected = [plain(each["n"]) for each in builder.as_dataset(split=split)]
+        assert ids(shardsmith.load(builder, split, batch_size=8)) == expected
+
+
 def test_shuffling_is_seeded_and_changes_each_epoch(numbers):
     one, other = (shardsmith.load(numbers, batch_size=64, shuffle=True, seed=1) for _ in range(2))
     first, second = ids(one), ids(one)

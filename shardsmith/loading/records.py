@@ -6,10 +6,12 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from shardsmith import paths
 from shardsmith.errors import DataError, sample
 
 _CYCLE = _BLOCK = 16  # TFDS's, which give its order.
 _READ_BYTES = 1 << 20
+_LARGE_RECORD_BYTES, _AHEAD_BYTES = 64 << 10, 4 << 20
 _SHUFFLE_EXAMPLES, _SHUFFLE_BYTES = 20_000, 256 << 20
 
 
@@ -37,10 +39,18 @@ def read_records(
     """`split` comes from `split_info`."""
     parts = split.file_instructions
     are_whole = all(part.takes_all and not part.skip for part in parts)
+    size = max(1, int(info.dataset_size) // info.splits.total_num_examples)
+
+    are_large = _LARGE_RECORD_BYTES <= size <= _AHEAD_BYTES
+    # On a local disk, a buffer would only be one more copy of a large record.
+    read_bytes = 0 if are_large and not paths.is_remote(parts[0].filename) else _READ_BYTES
 
     def read(file: Any, skip: Any, take: Any) -> tf.data.Dataset:
-        records = tf.data.TFRecordDataset(file, buffer_size=_READ_BYTES)
-        return records if are_whole else records.skip(skip).take(take)
+        records = tf.data.TFRecordDataset(file, buffer_size=read_bytes)
+        records = records if are_whole else records.skip(skip).take(take)
+        # Checksumming large records is most of the work, so each open shard gets a thread.
+        # A parallel interleave would do that too, but holds 1,500 of them.
+        return records.prefetch(min(_BLOCK, _AHEAD_BYTES // size)) if are_large else records
 
     columns = zip(
         *((os.fspath(part.filename), part.skip, part.take) for part in parts), strict=True
@@ -56,5 +66,4 @@ def read_records(
         records = files.interleave(read, cycle_length=1 if in_turn else _CYCLE, block_length=_BLOCK)
     if not shuffle:
         return records
-    size = max(1, int(info.dataset_size) // info.splits.total_num_examples)
     return records.shuffle(buffer or max(2, min(_SHUFFLE_EXAMPLES, _SHUFFLE_BYTES // size)), seed)
