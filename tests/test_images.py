@@ -30,6 +30,7 @@ def only_image(builder):
         ("a.webp", saved(RGB, "webp")),
         ("a.gif", saved(RGB, "gif")),
         ("a.bmp", saved(RGB, "bmp")),
+        ("padded.bmp", saved(RGB, "bmp") + bytes(2)),
         ("palette.bmp", saved(RGB.quantize(), "bmp")),
         ("cmyk.jpg", saved(RGB.convert("CMYK"), "jpeg")),
     ],

@@ -1,5 +1,6 @@
-"""The quick check of JPEG and BMP files, against Pillow's and TensorFlow's decoders."""
+"""The checks of JPEG and BMP files, against Pillow's and TensorFlow's decoders."""
 
+import contextlib
 import io
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from shardsmith.sources.images import inspect_image, ordinary_pictures
+from shardsmith.sources.images import Unreadable, inspect_image, ordinary_pictures
 from tests.helpers import picture, saved
 
 
@@ -55,6 +56,35 @@ def test_no_damage_that_a_decoder_minds_is_vouched_for(content, seed):
     for each, found in zip(damaged, quickly(*damaged), strict=True):
         if found:
             assert_decoders_agree(each, found)
+
+
+PHOTO = saved(picture(height=40, width=48), "jpeg", comment=b"\xff\xd9")
+SCAN = PHOTO.index(b"\xff\xda")
+QUIRKY = {
+    "progressive": saved(picture(height=40, width=48), "jpeg", progressive=True),
+    "a trailer": PHOTO + b"more",
+    "padding": PHOTO[:-2] + bytes(30) + PHOTO[-2:],
+    "no spectral end": PHOTO[: SCAN + 12] + b"\0" + PHOTO[SCAN + 13 :],
+    "JFIF 3": PHOTO.replace(b"JFIF\0\1", b"JFIF\0\3"),
+}
+
+
+@pytest.mark.parametrize("quirk", QUIRKY)
+def test_a_quirk_is_kept_and_hides_no_damage(quirk):
+    content, random = QUIRKY[quirk], np.random.default_rng(0)
+    assert inspect_image(content).verbatim == "jpeg"
+    for at in random.integers(0, len(content), 200):
+        marker = bytes([0xFF, random.integers(0xC0, 256)])
+        for changed in (content[:at] + each for each in (marker + content[at + 2 :], bytes(999))):
+            with contextlib.suppress(Unreadable):
+                if (found := inspect_image(changed)).verbatim:
+                    assert_decoders_agree(changed, found)
+
+
+@pytest.mark.parametrize("end", [b"\xff\xd9", b"\xff\xe1" + PHOTO[-298:], bytes(4096)], ids=len)
+def test_lost_pixels_are_refused(end):
+    with pytest.raises(Unreadable, match=r"damaged .*remature end"):
+        inspect_image(PHOTO[:-300] + end)
 
 
 @pytest.mark.parametrize("image_format", ["jpeg", "bmp"])

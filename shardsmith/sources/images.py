@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import math
 import re
 import struct
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from shardsmith import arrays
 from shardsmith.errors import shown
-from shardsmith.sources import jpeg
+from shardsmith.sources import bmp, jpeg, libjpeg
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
@@ -23,12 +24,11 @@ IMAGE_SUFFIXES = frozenset(
 MAX_PIXELS = 170_000_000  # TensorFlow decodes up to 2**29 bytes, which is 179 million RGB pixels.
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+_JPEG_FORMATS = ("JPEG", "MPO")
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L")
 _WIDE_COLOUR = re.compile(r"(RGB|RGBA|LA);16([BLN])")
 _MODE_OF_CHANNELS = {1: "L", 3: "RGB", 4: "RGBA"}
 _MOST_MASK_COLOURS = 256
-_BMP_HEADER = struct.Struct("<2s8xIIiiHHI20x")
-_ORDINARY_BMP = [b"BM", _BMP_HEADER.size, 40, 1, 24, 0]  # Uncompressed, with 24 bits a pixel.
 
 
 class Unreadable(Exception):
@@ -48,16 +48,17 @@ class Picture(NamedTuple):
 
 
 def inspect_image(data: bytes) -> Picture:
-    """Decodes the whole file, so that no damage is left for training to find."""
+    """Reads the whole file, so that nothing is left for training to fail on."""
     with _opened(data) as image:
         turn = _orientation(image)
         shape = image.size if turn > 4 else image.size[::-1]
         is_wide = _is_wide(image)
-        verbatim = _verbatim_format(image, data) if turn == 1 and not is_wide else None
+        is_whole = image.format not in _JPEG_FORMATS or libjpeg.reads_to_the_end(data)
+        verbatim = _verbatim_format(image, data) if is_whole and turn == 1 and not is_wide else None
         channels = 1 if image.mode in _GREY_MODES else 3
         if verbatim == "png":  # Loading passes over checksums that TensorFlow insists on.
             Image.open(io.BytesIO(data)).verify()
-        if verbatim != "bmp":  # Any bytes are pixels, and their number has been checked.
+        if verbatim in ("png", None):  # The others have been checked.
             image.draft(None, (1, 1))
             image.load()
         if image.mode == "F" or (image.mode == "I" and not _fits_16_bits(image)):
@@ -99,25 +100,13 @@ def _is_upright(data: memoryview) -> bool:
 
 
 def _ordinary_bmp(data: memoryview) -> Picture | None:
-    if len(data) < _BMP_HEADER.size:
-        return None
-    *before, width, height, planes, bits, packing = _BMP_HEADER.unpack_from(data)
-    is_ordinary = (
-        [*before, planes, bits, packing] == _ORDINARY_BMP
-        and min(height, width) > 0
-        and height * width <= MAX_PIXELS
-        and len(data) == _BMP_HEADER.size + _bmp_pixel_bytes(height, width)
-    )
-    return _ordinary(height, width, 3, "bmp") if is_ordinary else None
+    shape = bmp.plain_shape(data)
+    return _ordinary(*shape, 3, "bmp") if shape and math.prod(shape) <= MAX_PIXELS else None
 
 
 @functools.lru_cache(maxsize=4096)  # Files that are alike share one.
 def _ordinary(height: int, width: int, channels: int, image_format: str) -> Picture:
     return Picture((height, width), channels, False, False, image_format)
-
-
-def _bmp_pixel_bytes(height: int, width: int) -> int:
-    return (width * 3 + 3) // 4 * 4 * height
 
 
 def inspect_mask(data: bytes) -> Picture:
@@ -213,14 +202,11 @@ def _orientation(image: Any) -> int:
 def _verbatim_format(image: Any, data: bytes) -> str | None:
     if image.mode not in ("RGB", "L") or "transparency" in image.info:
         return None
-    if image.format in ("JPEG", "MPO"):
-        return "jpeg" if data.rfind(b"\xff\xd9") > 0 else None
+    if image.format in _JPEG_FORMATS:
+        return "jpeg"
     if image.format == "PNG":
         return "png" if _raw_mode(image) == image.mode and b"eXIf" not in data else None
-    if image.format == "BMP" and _raw_mode(image) == "BGR" and data[14] >= 40:
-        spare = len(data) - image.tile[0].offset - _bmp_pixel_bytes(image.height, image.width)
-        return "bmp" if 0 <= spare < 3 else None
-    return None
+    return "bmp" if bmp.plain_shape(data) else None
 
 
 def _raw_mode(image: Any) -> str:

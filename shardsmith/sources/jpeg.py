@@ -19,6 +19,7 @@ _APP0, _APP15, _COM = 0xE0, 0xEF, 0xFE
 _JFIF_BYTES = 14
 _LONGEST_SIDE = 65_500  # libjpeg's limit.
 _SAMPLINGS = (0x11, 0x12, 0x21, 0x22)
+_HEIGHT, _WIDTH, _COMPONENTS, _HAS_METADATA = range(4)
 
 
 def survey(files: pa.Array) -> np.ndarray:
@@ -31,7 +32,7 @@ def _survey(offsets: np.ndarray, data: np.ndarray, tables: np.ndarray) -> np.nda
     found = np.zeros((len(offsets) - 1, 4), np.int64)
     for index in range(len(found)):
         if not _is_flawless(data[offsets[index] : offsets[index + 1]], tables, found[index]):
-            found[index, 2] = 0
+            found[index, _COMPONENTS] = 0
     return found
 
 
@@ -39,13 +40,13 @@ def _survey(offsets: np.ndarray, data: np.ndarray, tables: np.ndarray) -> np.nda
 def _is_flawless(file: np.ndarray, tables: np.ndarray, facts: np.ndarray) -> bool:
     if len(file) < 2 or file[0] != 0xFF or file[1] != _SOI:
         return False
-    at, frame, interval, quantisers, codes = 2, facts[:0], 0, 0, 0
+    at, frame, interval, quantisers, codes = 2, np.empty(0, np.int64), 0, 0, 0
     while at + 4 < len(file) and file[at] == 0xFF:
         marker, start, at = file[at + 1], at + 4, at + 2 + _pair(file, at + 2)
         if not start < at < len(file):
             return False
         if _APP0 <= marker <= _APP15 or marker == _COM:
-            facts[3] |= marker != _APP0 or at - start != _JFIF_BYTES
+            facts[_HAS_METADATA] |= marker != _APP0 or at - start != _JFIF_BYTES
             continue
         body = np.empty(at - start, np.int64)  # Numba makes floats of mixed signed and unsigned.
         for index in range(len(body)):
@@ -59,7 +60,8 @@ def _is_flawless(file: np.ndarray, tables: np.ndarray, facts: np.ndarray) -> boo
         elif marker == _SOF0 and not len(frame):
             frame = body
         elif marker == _SOS and _is_ordinary(frame, body, quantisers, codes):
-            facts[0], facts[1], facts[2] = _pair(frame, 1), _pair(frame, 3), frame[5]
+            facts[_HEIGHT], facts[_WIDTH] = _pair(frame, 1), _pair(frame, 3)
+            facts[_COMPONENTS] = frame[5]
             return _is_whole_scan(file[at:], frame, body, interval, tables)
         else:
             return False
