@@ -359,6 +359,8 @@ def test_refusals(step, targets, expected):
 
 def test_no_setting_is_ignored():
     assert applied(augment.Affine(shift=(0.5, 0.5)), GRID, fill={"x": 9}).max() == 9
+    with pytest.raises(DataError, match="fill maps targets to values"):
+        applied(augment.Flip(), GRID, fill=0)
     with pytest.raises(DataError, match="cannot differ in border"):
         applied(augment.Compose([augment.Flip()], border="edge"), GRID)
     with pytest.raises(DataError, match="has classes but no label"):

@@ -112,6 +112,10 @@ class Compose(_Group):
             check_kinds(targets)
         if border not in (None, "reflect", "edge", "fill"):
             raise DataError(f"border is 'reflect', 'edge' or 'fill', not {shown(border)}.")
+        if not isinstance(fill, Mapping | None):
+            raise DataError(
+                f"fill maps targets to values, as in {{'mask': 255}}, not {shown(fill)}."
+            )
         self.targets, self.fill = dict(targets or {}), fill or {}
         self.min_visibility = min_visibility
         may_mirror = {*self.targets.values()} <= {"image", "mask", "grid", "label"}
