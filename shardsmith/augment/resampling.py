@@ -34,7 +34,7 @@ def warped(values: tf.Tensor, kind: str, warp: Warp, size: Size, fill: Any) -> t
     """`values` are [batch, height, width, channels]."""
     old = tuple(dimensions(values)[1:3])
     if warp.symmetry is not None and all(isinstance(side, int) for side in (*old, *size)):
-        result, is_inside = _mirrored(values, warp.symmetry, size), None
+        result, is_inside = _reoriented(values, warp.symmetry, size), None
     else:
         result, is_inside = _sampled(values, kind, warp, size)
     if kind == "vector":
@@ -79,7 +79,7 @@ def warped_points(points: tf.Tensor, warp: Warp) -> tf.Tensor:
     return tf.concat([y, x, rest], axis=2)
 
 
-def _mirrored(values: tf.Tensor, symmetry: tf.Tensor, size: Size) -> tf.Tensor:
+def _reoriented(values: tf.Tensor, symmetry: tf.Tensor, size: Size) -> tf.Tensor:
     """Moves whole rows, in about half the time that looking up each cell takes."""
     height, width = values.shape[1:3]
     swapped = tf.transpose(values, [0, 2, 1, 3])

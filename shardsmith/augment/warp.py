@@ -108,6 +108,7 @@ class Warp:
     def symmetry(self) -> tf.Tensor | None:
         """[batch, 2, 2], from output to input, if all it does is to mirror and turn the whole."""
         _, *links = self.links
+        # A crop or a pad adds a window, so a lone exact matrix shifts nothing.
         if self.is_exact and len(links) == 1 and isinstance(links[0], Matrix):
             return links[0].values[:, :2, :2]
         return None

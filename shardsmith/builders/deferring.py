@@ -1,6 +1,7 @@
 """Puts examples in order while their images are still in files, to be read as shards are written.
 
 An image that is stored as it is then goes from its file to its shard with no copy in between.
+A file that changes meanwhile is caught before the dataset is published.
 """
 
 import dataclasses
@@ -57,12 +58,12 @@ class Deferred:
 
 def defer(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Deferred]:
     tasks = [
-        Task(partial(_measure, part, plan.schema, workspace.new_path("images")), part.piece.size)
+        Task(partial(_locate, part, plan.schema, workspace.new_path("images")), part.piece.size)
         for part in plan.parts
     ]
-    measured, splits = list(workspace.run("Encoding", tasks)), {}
+    located, splits = list(workspace.run("Encoding", tasks)), {}
     for split, count in plan.counts.items():
-        examples, sizes = zip(*(each[split] for each in measured if split in each), strict=True)
+        examples, sizes = zip(*(each[split] for each in located if split in each), strict=True)
         splits[split] = Deferred(pa.concat_arrays(examples), np.concatenate(sizes), plan.schema)
         if shuffle:
             high, low = order.shuffled_ranks(split, 0, count)
@@ -70,24 +71,25 @@ def defer(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Deferred
     return splits
 
 
-def _measure(part: Part, schema: Schema, path: Path) -> dict[str, tuple[pa.Array, np.ndarray]]:
-    spares = (f"{path}-{number}" for number in itertools.count())
+def _locate(part: Part, schema: Schema, path: Path) -> dict[str, tuple[pa.Array, np.ndarray]]:
+    """Each split's examples, and their sizes. Converted images are written beside `path`."""
+    scratch_files = (f"{path}-{number}" for number in itertools.count())
     locators: dict[str, Loader] = {
-        name: _Locator(loader, spares) for name, loader in schema.loaders.items()
+        name: _Locator(loader, scratch_files) for name, loader in schema.loaders.items()
     }
-    measured = {}
+    located = {}
     for split, examples, origin in part.examples(dataclasses.replace(schema, loaders=locators)):
         with encoder.blaming(origin):
-            measured[split] = examples, _encoded(examples, schema, _blanks).sizes
-    return measured
+            located[split] = examples, _encoded(examples, schema, _blanks).sizes
+    return located
 
 
 @dataclasses.dataclass(frozen=True)
 class _Locator:
-    """Loads ranges of files in place of images. Those that need converting go to a spare file."""
+    """Loads ranges of files in place of images. Those that need converting go to a scratch file."""
 
     loader: Loader
-    spares: Iterator[str]
+    scratch_files: Iterator[str]
 
     @property
     def feature(self) -> Feature:
@@ -99,8 +101,8 @@ class _Locator:
         starts = np.zeros_like(sizes)
         if len(rows := np.flatnonzero(~arrays.numbers(known["is_ready"]))):
             offsets, data = arrays.string_buffers(self.loader.load(references.take(rows)))
-            paths.write_bytes(spare := next(self.spares), data.data)
-            locations[rows], starts[rows], sizes[rows] = spare, offsets[:-1], np.diff(offsets)
+            paths.write_bytes(converted := next(self.scratch_files), data.data)
+            locations[rows], starts[rows], sizes[rows] = converted, offsets[:-1], np.diff(offsets)
         ranges = {"start": pa.array(starts), "size": pa.array(sizes)}
         return arrays.record({"location": pa.array(locations, arrays.TEXT), **ranges})
 
@@ -117,5 +119,5 @@ def _encoded(
 
 
 def _blanks(_: list[str], starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """Measuring never touches these bytes, so they take no memory."""
+    """Only their number matters. Until something touches these bytes, they take no memory."""
     return np.empty((stops - starts).sum(), np.uint8)

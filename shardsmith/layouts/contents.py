@@ -26,7 +26,7 @@ class Contents:
     declared: dict[str, Feature]
     columns: Sequence[str] | None = None  # Those to keep.
     loaders: dict[str, Loader] = dataclasses.field(default_factory=dict)
-    has_local_images: bool = False  # Whether all that the loaders give is whole, local images.
+    can_defer_images: bool = False  # Whether all that the loaders give is whole, local images.
     key: str | None = None  # The column that identifies an example.
     lookups: dict[str, dict[str, list[Any]]] = dataclasses.field(default_factory=dict)
     chosen: dict[str, Any] = dataclasses.field(default_factory=dict)  # Options that were inferred.

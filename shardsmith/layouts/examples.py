@@ -100,7 +100,7 @@ class Examples:
             columns[member.name] = arrays.record(references | tiles)
             contents.loaders[member.name] = member
             sizes += member.loaded_sizes(each.sizes[kept], facts)
-        contents.has_local_images = not (tiles or paths.is_remote(self.root)) and all(
+        contents.can_defer_images = not (tiles or paths.is_remote(self.root)) and all(
             isinstance(each.feature, types.features.Image) for each in contents.loaders.values()
         )
         first = {name: columns[name] for name in contents.loaders}

@@ -77,8 +77,10 @@ def read_sorted(runs: Sequence[Run], slices: range) -> Records:
     bounds = offsets_of(high + 1 - low)
     examples_before, bytes_before = marks[[bounds[:-1], bounds[1:] - 1]].transpose(2, 0, 1)
     entries_start = (spans + 1) * _MARK_BYTES
-    entries = read(*entries_start + examples_before * _ENTRY.itemsize).view(_ENTRY)
-    data = read(*entries_start + counts * _ENTRY.itemsize + bytes_before)
+    starts, stops = entries_start + examples_before * _ENTRY.itemsize
+    entries = read(starts, stops).view(_ENTRY)
+    starts, stops = entries_start + counts * _ENTRY.itemsize + bytes_before
+    data = read(starts, stops)
     order = sort_ranks(entries["high"], entries["low"])
     sizes = entries["size"].astype(np.int64)
     return Records(data, offsets_of(sizes)[order], sizes[order])

@@ -52,7 +52,7 @@ class ShardWriter:
     file_format: str
     examples: int
     read: Reader
-    stays_cached: bool  # A large split would push out of the page cache what is still to be read.
+    stays_cached: bool  # Not in a large split, which would push out what is still to be read.
 
     def __call__(self) -> Shard:
         with paths.staging(self.path) as local:

@@ -41,7 +41,9 @@ def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint
         np.minimum(_BLOCK_BYTES, sizes[owners] - starts),
     )
     tasks = [
-        Task(partial(_digest_blocks, *(each[group].tolist() for each in blocks)), size, True)
+        Task(
+            partial(_digest_blocks, *(each[group].tolist() for each in blocks)), size, is_light=True
+        )
         for group, size in in_groups(blocks[2].tolist(), _BLOCK_BYTES, 4096)
     ]
     found = b"".join(run("Fingerprinting", tasks))
