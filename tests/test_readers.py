@@ -131,7 +131,7 @@ def test_row_with_the_wrong_number_of_cells(write, refusal, bad, line):
         ("a.csv", 'a,b\n1,"x" y\n', "line 2: text follows a closing quote"),
         ("a.csv", "a,a\n1,2\n", "2 columns are named 'a'"),
         ("a.csv", b"a\nx\n\xe9\n", "line 3: byte 0xe9 is not utf-8. Set encoding"),
-        ("a.csv.gz", gzip.compress(b"a\n1\n")[:-5], "damaged or cut short"),
+        ("a.csv.gz", gzip.compress(b"a\n1\n", mtime=0)[:-5], "damaged or cut short"),
         ("a.jsonl", '{"a": 1}\n{"a": \n', "line 2: not JSON"),
         ("a.jsonl", '{"a": 1}\nnull\n', "line 2: 'null' is not an object"),
         ("a.jsonl", '{"a": 1, "a": 2}', "given twice"),
