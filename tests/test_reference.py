@@ -116,7 +116,7 @@ def test_kept_and_converted_images_match_the_reference(write, source, monkeypatc
 
 @pytest.mark.parametrize("first", [0, 999_900, 10**15 - 3])
 def test_ranks_are_md5(first):
-    high, low = order.shuffled_ranks("train", first, 300)
+    high, low = order.ranking("train", 10**16, shuffle=True)(np.arange(first, first + 300))
     digests = [hashlib.md5(f"train{first + at}".encode()).hexdigest() for at in range(300)]
     assert [f"{upper:016x}{lower:016x}" for upper, lower in zip(high, low, strict=True)] == digests
 

@@ -116,8 +116,6 @@ def _digests(part: Part, schema: Schema, names: list[str]) -> dict[str, np.ndarr
     digests = {}
     for split, examples, _ in part.examples(schema):
         compared = arrays.record({name: examples.field(name) for name in names})
-        encoded = encoder.encode(compared, chosen)
-        offsets = arrays.offsets_of(encoded.sizes)
-        encoded.write(data := arrays.new_bytes(offsets[-1]), offsets[:-1])
-        digests[split] = hashed(arrays.frozen(offsets), arrays.frozen(data))
+        packed = encoder.encode(compared, chosen).pack()
+        digests[split] = hashed(*map(arrays.frozen, (arrays.offsets_of(packed.sizes), packed.data)))
     return digests

@@ -18,8 +18,8 @@ from shardsmith.builders.planning import Part, Plan
 from shardsmith.bulk_reads import read_ranges
 from shardsmith.schema.schema import Loader, Schema
 from shardsmith.schema.types import Feature
-from shardsmith.shards import encoder, order
-from shardsmith.shards.runs import Records
+from shardsmith.shards import encoder, order, packing
+from shardsmith.shards.records import Records
 from shardsmith.shards.writer import Reader
 from shardsmith.tasks import Task, Workspace, in_groups
 
@@ -49,11 +49,9 @@ class Deferred:
         return Deferred(self.examples.take(rows), self.sizes[rows], self.schema)
 
     def _read(self) -> Iterator[Records]:
-        for group, size in in_groups(self.sizes.tolist(), _BYTES_A_READ, self.count):
+        for group, _ in in_groups(self.sizes.tolist(), _BYTES_A_READ, self.count):
             encoded = _encoded(self.examples[group], self.schema, read_ranges)
-            data, starts = arrays.new_bytes(size), arrays.offsets_of(encoded.sizes)[:-1]
-            encoded.write(data, starts)
-            yield Records(data, starts, encoded.sizes)
+            yield from packing.unpack(encoded.pack(), encoded.keys)
 
 
 def defer(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Deferred]:
@@ -66,7 +64,7 @@ def defer(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Deferred
         examples, sizes = zip(*(each[split] for each in located if split in each), strict=True)
         splits[split] = Deferred(pa.concat_arrays(examples), np.concatenate(sizes), plan.schema)
         if shuffle:
-            high, low = order.shuffled_ranks(split, 0, count)
+            high, low = order.ranking(split, count, shuffle)(np.arange(count))
             splits[split] = splits[split].take(np.lexsort((low, high)))
     return splits
 

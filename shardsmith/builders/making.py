@@ -21,7 +21,7 @@ from shardsmith.builders.writing import write_shards
 from shardsmith.errors import DataError, sample
 from shardsmith.layouts.contents import Layout
 from shardsmith.options import Options
-from shardsmith.shards import formats
+from shardsmith.shards import formats, runs
 from shardsmith.shards.journal import Journal
 from shardsmith.shards.manifest import FILE_NAME, LaterFormat, Manifest
 from shardsmith.shards.publish import is_published, publish, work_folder
@@ -90,6 +90,7 @@ class Job:
         can_resume = not self.has_hook and not self.layout.frames
         request = [
             importlib.metadata.version("shardsmith"),
+            runs.FORMAT,
             str(work),
             self.layout.files,
             changes.recorded_source(self.source),

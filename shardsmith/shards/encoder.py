@@ -1,9 +1,10 @@
-"""Serialises a batch of examples to tf.Example, a column at a time, as TFDS would one by one."""
+"""Encodes a batch of examples, a column at a time, to what TFDS would make of them one by one."""
 
+import abc
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,16 +14,32 @@ from shardsmith.arrays import frozen, numbers
 from shardsmith.batch import Origin
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature, features
-from shardsmith.shards import wire
+from shardsmith.shards import packing, wire
+from shardsmith.shards.packing import Key
+from shardsmith.shards.records import Records
 from shardsmith.upstream import example_proto, tensor_encoding
 
 
-class Encoded(Protocol):
-    """Examples whose sizes are known, so that each can be written straight to its place."""
+class Encoded(abc.ABC):
+    """Examples that have been measured. Their bytes are written only when they are packed."""
 
-    sizes: np.ndarray
+    def __init__(self, keys: tuple[Key, ...], totals: np.ndarray, packed: np.ndarray) -> None:
+        """`totals` and `packed` are the sizes of each example's features, in the two forms."""
+        self.keys, self._totals = keys, totals
+        prefixes = wire.varint_sizes(totals)
+        self.sizes = 1 + prefixes + totals  # Once they are serialised.
+        self._packed_sizes = prefixes + packed
 
-    def write(self, out: np.ndarray, starts: np.ndarray) -> None: ...
+    def pack(self) -> Records:
+        """The examples end to end, for `packing.unpack` with `keys`."""
+        offsets = arrays.offsets_of(self._packed_sizes)
+        out, cursors = arrays.new_bytes(offsets[-1]), offsets[:-1].copy()
+        wire.put_varints(out, cursors, self._totals)
+        self._put_features(out, cursors)
+        return Records(out, offsets[:-1], self._packed_sizes)
+
+    @abc.abstractmethod
+    def _put_features(self, out: np.ndarray, cursors: np.ndarray) -> None: ...
 
 
 class Unencodable(Exception):
@@ -75,23 +92,23 @@ def _is_columnar(feature: Feature, type_: pa.DataType) -> bool:
     )
 
 
-class _Rows:
+class _Rows(Encoded):
     """The slow way, for features that only TFDS knows how to encode."""
 
     def __init__(self, examples: pa.StructArray, feature: Feature) -> None:
         records = []
         for row, example in enumerate(python_examples(examples, feature)):
             try:
-                records.append(
-                    example_proto(feature, example).SerializeToString(deterministic=True)
-                )
+                encoded = example_proto(feature, example).features
+                records.append(encoded.SerializeToString(deterministic=True))
             except Exception as error:
                 raise Unencodable(row, " ".join(str(error).split())) from error
         self._offsets, self._data = arrays.string_buffers(pa.array(records, arrays.BYTES))
-        self.sizes = np.diff(self._offsets)
+        sizes = np.diff(self._offsets)
+        super().__init__((), sizes, sizes)
 
-    def write(self, out: np.ndarray, starts: np.ndarray) -> None:
-        wire.put_raw(out, starts.copy(), self._offsets, self._data)
+    def _put_features(self, out: np.ndarray, cursors: np.ndarray) -> None:
+        wire.put_raw(out, cursors, self._offsets, self._data)
 
 
 @dataclasses.dataclass
@@ -121,23 +138,21 @@ class _Entry:
             self.sizes = wire.integer_sizes(*self._buffers)
 
     def write(self, out: np.ndarray, cursors: np.ndarray) -> None:
-        key = np.frombuffer(self.key.encode(), np.uint8)
-        wire.begin_entries(out, cursors, key, self.tag, self.sizes)
+        wire.put_varints(out, cursors, self.sizes)
         self._put(out, cursors, *self._buffers)
 
 
-class _Columns:
+class _Columns(Encoded):
     def __init__(self, examples: pa.StructArray, feature: Feature) -> None:
         entries = _entries("", feature, examples, [np.arange(len(examples) + 1)])
         self._entries = sorted(entries, key=lambda entry: entry.key)
-        self._totals = np.zeros(len(examples), np.int64)
-        for entry in self._entries:
-            wire.add_entry_sizes(self._totals, len(entry.key.encode()), entry.tag, entry.sizes)
-        self.sizes = wire.example_sizes(self._totals)
+        keys = tuple(Key(entry.key.encode(), entry.tag) for entry in self._entries)
+        totals, packed = np.zeros((2, len(examples)), np.int64)
+        for key, entry in zip(keys, self._entries, strict=True):
+            packing.add_sizes(totals, packed, len(key.name), key.tag, entry.sizes)
+        super().__init__(keys, totals, packed)
 
-    def write(self, out: np.ndarray, starts: np.ndarray) -> None:
-        cursors = starts.copy()
-        wire.begin_examples(out, cursors, self._totals)
+    def _put_features(self, out: np.ndarray, cursors: np.ndarray) -> None:
         for entry in self._entries:
             entry.write(out, cursors)
 

@@ -12,7 +12,7 @@ import xxhash
 from shardsmith import arrays, paths
 from shardsmith.machine import copy_bytes
 from shardsmith.shards import tfrecord
-from shardsmith.shards.runs import Records
+from shardsmith.shards.records import Records
 
 
 def checksum(path: paths.Location) -> str:

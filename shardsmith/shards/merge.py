@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from shardsmith.arrays import offsets_of
-from shardsmith.shards.runs import Records, Run, read_sorted
+from shardsmith.shards.order import Ranking
+from shardsmith.shards.packing import Key, unpack
+from shardsmith.shards.records import Records
+from shardsmith.shards.runs import Marks, Run, read_sorted
 from shardsmith.shards.writer import Reader
 
 SLICE_BYTES = 4 << 20
@@ -14,9 +18,13 @@ SLICE_BYTES = 4 << 20
 # and the allocator's pool, until there are so many runs that each gives it only a short read.
 WINDOW_BYTES = 40 << 20
 _SMALL_WINDOW_BYTES, _READ_BYTES = 16 << 20, 32 << 10
+_WINDOWS_A_READ_OF_MARKS = 16
 
-# Slices, and which of their examples are wanted: those at the ends may be a neighbouring shard's.
-_Window = tuple[range, slice]
+
+class _Window(NamedTuple):
+    slices: range
+    examples: int
+    wanted: slice  # Those at the ends may be a neighbouring shard's.
 
 
 def slice_bits_for(size: int) -> int:
@@ -26,16 +34,20 @@ def slice_bits_for(size: int) -> int:
 class Spill:
     """The runs of one split. `totals` has the examples and bytes that they hold in each slice."""
 
-    def __init__(self, runs: list[Run], totals: np.ndarray) -> None:
-        self._runs = runs
+    def __init__(
+        self, runs: list[Run], totals: np.ndarray, ranking: Ranking, keys: tuple[Key, ...]
+    ) -> None:
+        self._runs, self._ranking, self._keys = runs, ranking, keys
         self._firsts, self._ends = np.array([(run.slices.start, run.slices.stop) for run in runs]).T
         self._counts, self._sizes = map(offsets_of, totals.T)  # Before each slice.
         self.count, self.size = int(self._counts[-1]), int(self._sizes[-1])
 
     def reader(self, start: int, stop: int) -> Reader:
         windows = list(self._windows(start, stop))
-        overlaps = (self._firsts < windows[-1][0].stop) & (self._ends > windows[0][0].start)
-        return partial(_merged, [self._runs[at] for at in np.flatnonzero(overlaps)], windows)
+        slices = _span(windows)
+        overlaps = np.flatnonzero((self._firsts < slices.stop) & (self._ends > slices.start))
+        runs = [self._runs[at] for at in overlaps]
+        return partial(_merged, runs, windows, self._ranking, self._keys)
 
     def _windows(self, start: int, stop: int) -> Iterator[_Window]:
         counts, sizes = self._counts, self._sizes
@@ -46,9 +58,19 @@ class Spill:
             last = int(np.searchsorted(sizes, sizes[first] + size, side="right")) - 1
             last = min(max(last, first + 1), end)
             low, high = int(counts[first]), int(counts[last])
-            yield range(first, last), slice(start - low, min(stop, high) - low)
+            yield _Window(range(first, last), high - low, slice(start - low, min(stop, high) - low))
             start = high
 
 
-def _merged(runs: list[Run], windows: list[_Window]) -> Iterator[Records]:
-    return (read_sorted(runs, slices)[wanted] for slices, wanted in windows)
+def _span(windows: list[_Window]) -> range:
+    return range(windows[0].slices.start, windows[-1].slices.stop)
+
+
+def _merged(
+    runs: list[Run], windows: list[_Window], ranking: Ranking, keys: tuple[Key, ...]
+) -> Iterator[Records]:
+    for start in range(0, len(windows), _WINDOWS_A_READ_OF_MARKS):
+        group = windows[start : start + _WINDOWS_A_READ_OF_MARKS]
+        marks = Marks(runs, _span(group))
+        for slices, count, wanted in group:
+            yield from unpack(read_sorted(marks, slices, count, ranking)[wanted], keys)

@@ -5,6 +5,8 @@ position in its split, so the order does not depend on how the sources were cut 
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -22,42 +24,47 @@ _WORDS = np.array(
 _START = np.array([0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476], np.uint32)
 _LANES = 256
 
-
-def shuffled_ranks(split: str, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The high and low halves of the ranks of `count` examples, from position `first`."""
-    return _md5_of_positions(np.frombuffer(split.encode(), np.uint8), first, count)
+# From positions in a split to the high and low halves of their ranks.
+Ranking = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-def source_ranks(total: int, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+def ranking(split: str, count: int, shuffle: bool) -> Ranking:
+    return partial(_shuffled_ranks, split) if shuffle else partial(_source_ranks, count)
+
+
+def _shuffled_ranks(split: str, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return _md5_of_positions(np.frombuffer(split.encode(), np.uint8), positions)
+
+
+def _source_ranks(count: int, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ranks that keep source order, spread as evenly as hashes are."""
-    positions = np.arange(first, first + count, dtype=np.uint64)
-    return positions * np.uint64((2**64 - 1) // total), np.zeros(count, np.uint64)
+    high = positions.astype(np.uint64) * np.uint64((2**64 - 1) // count)
+    return high, np.zeros_like(high)
 
 
 @kernel
-def _md5_of_positions(salt: np.ndarray, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _md5_of_positions(salt: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Hashes many one-block messages side by side, in loops that the compiler vectorises."""
-    halves = np.empty((2, count), np.uint64)
-    blocks = np.empty((16, _LANES), np.uint32)
+    halves = np.empty((2, len(positions)), np.uint64)
+    blocks = np.zeros((16, _LANES), np.uint32)
     state = np.empty((4, _LANES), np.uint32)
     message = np.zeros(64, np.uint8)
     words = message.view(np.uint32)
     for at, byte in enumerate(salt):
         message[at] = byte
-    _spell(message, len(salt), first)
-    last_digit = words[14] // 8 - 1
-    for start in range(0, count, _LANES):
-        for lane in range(_LANES):
+    for start in range(0, len(positions), _LANES):
+        lanes = min(_LANES, len(positions) - start)
+        for lane in range(lanes):
+            position = positions[start + lane]
+            if lane and position == positions[start + lane - 1] + 1 and position % 10:
+                message[words[14] // 8 - 1] += 1  # The last digit.
+            else:
+                _spell(message, len(salt), position)
             for word in range(16):
                 blocks[word, lane] = words[word]
-            if message[last_digit] < ord("9"):
-                message[last_digit] += 1
-            else:
-                _spell(message, len(salt), first + start + lane + 1)
-                last_digit = words[14] // 8 - 1
         _compress(blocks, state)
         for half in range(2):
-            for lane in range(min(_LANES, count - start)):
+            for lane in range(lanes):
                 upper = _big_endian(state[2 * half, lane] + _START[2 * half])
                 lower = _big_endian(state[2 * half + 1, lane] + _START[2 * half + 1])
                 halves[half, start + lane] = upper << np.uint64(32) | lower
@@ -67,6 +74,7 @@ def _md5_of_positions(salt: np.ndarray, first: int, count: int) -> tuple[np.ndar
 @kernel
 def _spell(message: np.ndarray, at: int, position: int) -> None:
     """Writes a position's digits, then MD5's end mark and the length in bits."""
+    message[at:] = 0
     stop, rest = at + 1, position // 10
     while rest:
         stop, rest = stop + 1, rest // 10
@@ -109,32 +117,3 @@ def _big_endian(word: int) -> np.uint64:
     return np.uint64(
         (low & 0xFF) << 24 | (low & 0xFF00) << 8 | low >> 8 & 0xFF00 | low >> 24 & 0xFF
     )
-
-
-@kernel
-def sort_ranks(high: np.ndarray, low: np.ndarray) -> np.ndarray:
-    """An argsort for evenly spread ranks: deal them into bins, then tidy within each."""
-    order = np.empty(len(high), np.int64)
-    if not len(high):
-        return order
-    least = high.min()
-    width = (high.max() - least) // np.uint64(len(high)) + np.uint64(1)
-    shift = np.uint64(0)
-    while shift < 63 and np.uint64(1) << shift < width:
-        shift += np.uint64(1)
-    starts = np.zeros(len(high) + 2, np.int32)
-    for rank in high:
-        starts[np.int64((rank - least) >> shift) + 1] += 1
-    for index in range(1, len(starts)):
-        starts[index] += starts[index - 1]
-    for index, rank in enumerate(high):
-        bin_ = np.int64((rank - least) >> shift)
-        order[starts[bin_]] = index
-        starts[bin_] += 1
-    for at in range(1, len(order)):
-        index = order[at]
-        while at and (high[order[at - 1]], low[order[at - 1]]) > (high[index], low[index]):
-            order[at] = order[at - 1]
-            at -= 1
-        order[at] = index
-    return order

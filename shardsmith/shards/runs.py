@@ -1,18 +1,17 @@
-"""Runs: files of serialised examples, grouped by rank, from which shards are merged.
+"""Runs: files of packed examples, grouped by rank, from which shards are merged.
 
 The range of ranks is divided into equal slices. A run holds
 
-    the number of examples and bytes before each slice that it spans, and after the last
-    for each example, its rank and size
-    the examples
+    marks: the number of bytes before each slice that it spans, and after the last
+    for each example: its row in the run, the top 32 bits of its rank, <size> and its bytes
 
-so any range of slices is three short reads, and no file is ever held open.
+so any range of slices is one read, and no file is ever held open. A large build waits for its disk,
+which is why the rest of a rank is left out: the few examples that tie are ranked again.
 """
 
 import dataclasses
 import os
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,98 +19,131 @@ import numpy as np
 from shardsmith import paths
 from shardsmith.arrays import kernel, new_bytes, offsets_of
 from shardsmith.bulk_reads import read_ranges
+from shardsmith.machine import copy_bytes, load_word, prefetch, store_word
 from shardsmith.shards.encoder import Encoded
-from shardsmith.shards.order import sort_ranks
+from shardsmith.shards.order import Ranking
+from shardsmith.shards.records import Records
+from shardsmith.shards.wire import get_varint, put_varint, varint_size
 
-_ENTRY = np.dtype([("high", "<u8"), ("low", "<u8"), ("size", "<u4")])
-_MARK_BYTES = 16
+FORMAT = 2  # Of runs and packed examples. A build resumes only from scratch in its own.
+_MARK_BYTES = _HEAD_BYTES = 8
+_RANK_BITS, _ROW_BITS = np.uint64(0xFFFFFFFF << 32), np.uint64(0xFFFFFFFF)
+_ROWS_AHEAD = 16
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
     path: Path
-    count: int
+    first: int  # The position in its split of the example in row 0.
     slices: range  # Those that may hold examples.
 
 
-@dataclasses.dataclass(frozen=True)
-class Records:
-    """Serialised examples that lie anywhere in one buffer."""
-
-    data: np.ndarray
-    starts: np.ndarray
-    sizes: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.sizes)
-
-    def __getitem__(self, part: slice) -> "Records":
-        return Records(self.data, self.starts[part], self.sizes[part])
-
-
 def write_run(
-    path: Path, examples: Encoded, ranks: tuple[np.ndarray, np.ndarray], slice_bits: int
+    path: Path, examples: Encoded, first: int, ranking: Ranking, slice_bits: int
 ) -> tuple[Run, np.ndarray]:
-    """Also returns the number of examples and bytes in each slice that it spans."""
-    count = len(examples.sizes)
-    entries = new_bytes(count * _ENTRY.itemsize).view(_ENTRY)
-    first, last = (int(end) >> 64 - slice_bits for end in (ranks[0].min(), ranks[0].max()))
-    slices = range(first, last + 1)
-    marks, starts = _deal(*ranks, examples.sizes, slice_bits, first, len(slices), entries)
-    data = new_bytes(marks[-1, 1])
-    examples.write(data, starts)
+    """Also returns the number of examples and of serialised bytes in each slice that it spans."""
+    packed = examples.pack()
+    ranks, _ = ranking(np.arange(first, first + len(packed)))
+    places = (ranks >> np.uint64(64 - slice_bits)).view(np.int64)
+    slices = range(int(places.min()), int(places.max()) + 1)
+    places -= slices.start
+    totals, marks = _measure(places, len(slices), examples.sizes, packed.sizes)
+    data = new_bytes(marks[-1])
+    _deal(data, marks.copy(), places, ranks, packed.data, packed.starts, packed.sizes)
     with paths.writing(path) as stream:
-        stream.writelines([marks.data, entries.view(np.uint8).data, data.data])
-    return Run(path, count, slices), np.diff(marks, axis=0)
+        stream.writelines([marks.data, data.data])
+    return Run(path, first, slices), totals
 
 
-def read_sorted(runs: Sequence[Run], slices: range) -> Records:
-    """The examples that the runs hold in some slices, by rank."""
-    runs = [
-        run for run in runs if run.slices.start < slices.stop and slices.start < run.slices.stop
-    ]
-    read = partial(read_ranges, [os.fspath(run.path) for run in runs])
-    firsts, spans, counts = np.array([(r.slices.start, len(r.slices), r.count) for r in runs]).T
-    low, high = (np.clip(end - firsts, 0, spans) for end in (slices.start, slices.stop))
-    marks = read(low * _MARK_BYTES, (high + 1) * _MARK_BYTES).view(np.int64).reshape(-1, 2)
-    bounds = offsets_of(high + 1 - low)
-    examples_before, bytes_before = marks[[bounds[:-1], bounds[1:] - 1]].transpose(2, 0, 1)
-    entries_start = (spans + 1) * _MARK_BYTES
-    starts, stops = entries_start + examples_before * _ENTRY.itemsize
-    entries = read(starts, stops).view(_ENTRY)
-    starts, stops = entries_start + counts * _ENTRY.itemsize + bytes_before
-    data = read(starts, stops)
-    order = sort_ranks(entries["high"], entries["low"])
-    sizes = entries["size"].astype(np.int64)
-    return Records(data, offsets_of(sizes)[order], sizes[order])
+class Marks:
+    """Where each of some neighbouring slices lies in each run."""
+
+    def __init__(self, runs: Sequence[Run], slices: range) -> None:
+        runs = [r for r in runs if r.slices.start < slices.stop and slices.start < r.slices.stop]
+        self.files = np.array([os.fspath(run.path) for run in runs], object)
+        described = np.array([(run.first, run.slices.start, run.slices.stop) for run in runs])
+        self.firsts, starts, stops = described.T
+        self._low, self._high = np.maximum(starts, slices.start), np.minimum(stops, slices.stop)
+        wanted = np.array([self._low, self._high + 1]) - starts
+        self._marks = read_ranges(self.files.tolist(), *wanted * _MARK_BYTES).view(np.int64)
+        self._rows = offsets_of(wanted[1] - wanted[0])[:-1]
+        self._data_starts = (stops + 1 - starts) * _MARK_BYTES
+
+    def offsets(self, slice_: int) -> np.ndarray:
+        within = np.clip(slice_, self._low, self._high) - self._low
+        return self._data_starts + self._marks[self._rows + within]
+
+
+def read_sorted(marks: Marks, slices: range, count: int, ranking: Ranking) -> Records:
+    """The `count` packed examples that the runs hold in some slices, by rank."""
+    starts, stops = marks.offsets(slices.start), marks.offsets(slices.stop)
+    used = np.flatnonzero(starts < stops)
+    data = read_ranges(marks.files[used].tolist(), starts[used], stops[used])
+    heads, *places = _walk(data, count)
+    records = Records(data, *places)
+    if len(records) != count:
+        raise OSError(f"Scratch files such as {marks.files[0]} are damaged. Build again.")
+    order, tied = _by_top_bits(heads)
+    rivals = order[tied]
+    homes = used[np.searchsorted(np.cumsum((stops - starts)[used]), records.starts[rivals])]
+    high, low = ranking(marks.firsts[homes] + (heads[rivals] & _ROW_BITS).view(np.int64))
+    order[tied] = rivals[np.lexsort((low, high))]
+    return records[order]
+
+
+def _by_top_bits(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An argsort, and the places in it that tie with a neighbour."""
+    keys = heads & _RANK_BITS | np.arange(len(heads), dtype=np.uint64)
+    keys.sort()  # Several times as fast as an argsort.
+    ties = np.flatnonzero(keys[1:] ^ keys[:-1] <= _ROW_BITS)
+    return (keys & _ROW_BITS).view(np.int64), np.union1d(ties, ties + 1)
+
+
+@kernel
+def _measure(
+    places: np.ndarray, slices: int, sizes: np.ndarray, packed_sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The totals of each slice, and the marks."""
+    totals, marks = np.zeros((slices, 2), np.int64), np.zeros(slices + 1, np.int64)
+    for row, place in enumerate(places):
+        totals[place, 0] += 1
+        totals[place, 1] += sizes[row]
+        marks[place + 1] += _HEAD_BYTES + varint_size(packed_sizes[row]) + packed_sizes[row]
+    for place in range(slices):
+        marks[place + 1] += marks[place]
+    return totals, marks
 
 
 @kernel
 def _deal(
-    high: np.ndarray,
-    low: np.ndarray,
+    out: np.ndarray,
+    cursors: np.ndarray,
+    places: np.ndarray,
+    ranks: np.ndarray,
+    data: np.ndarray,
+    starts: np.ndarray,
     sizes: np.ndarray,
-    slice_bits: int,
-    first: int,
-    slices: int,
-    entries: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fills `entries` slice by slice. Returns the marks, and where each example's bytes go."""
-    shift = np.uint64(64 - slice_bits)
-    marks = np.zeros((slices + 1, 2), np.int64)
-    for row, rank in enumerate(high):
-        following = np.int64(rank >> shift) - first + 1
-        marks[following, 0] += 1
-        marks[following, 1] += sizes[row]
-    for index in range(1, len(marks)):
-        marks[index, 0] += marks[index - 1, 0]
-        marks[index, 1] += marks[index - 1, 1]
-    free, starts = marks.copy(), np.empty(len(high), np.int64)
-    for row, rank in enumerate(high):
-        place = np.int64(rank >> shift) - first
-        entry = entries[free[place, 0]]
-        entry["high"], entry["low"], entry["size"] = rank, low[row], sizes[row]
-        starts[row] = free[place, 1]
-        free[place, 0] += 1
-        free[place, 1] += sizes[row]
-    return marks, starts
+) -> None:
+    for row, place in enumerate(places):
+        later = cursors[places[min(row + _ROWS_AHEAD, len(places) - 1)]]
+        prefetch(out, later)
+        prefetch(out, later + 64)
+        store_word(out, cursors[place], ranks[row] & _RANK_BITS | np.uint64(row))
+        at = put_varint(out, cursors[place] + _HEAD_BYTES, sizes[row])
+        copy_bytes(out, at, data, starts[row], sizes[row])
+        cursors[place] = at + sizes[row]
+
+
+@kernel
+def _walk(data: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The head, start and size of each example. Of none, unless `count` of them fill `data`."""
+    heads = np.empty(count, np.uint64)
+    starts, sizes = np.empty(count, np.int64), np.empty(count, np.int64)
+    at = row = 0
+    while row < count and 0 <= at < len(data) - _HEAD_BYTES:
+        prefetch(data, at + 1024)
+        heads[row] = load_word(data, at)
+        sizes[row], starts[row] = get_varint(data, at + _HEAD_BYTES)
+        at, row = starts[row] + sizes[row], row + 1
+    found = row if at == len(data) else 0
+    return heads[:found], starts[:found], sizes[:found]

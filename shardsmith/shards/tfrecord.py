@@ -4,7 +4,7 @@ import numpy as np
 
 from shardsmith.arrays import inlined, kernel, new_bytes
 from shardsmith.machine import HAS_CRC32C, copy_bytes, crc32c_step, load_word, store_word
-from shardsmith.shards.runs import Records
+from shardsmith.shards.records import Records
 
 FRAME_BYTES = 16
 
@@ -31,7 +31,6 @@ def frame(records: Records) -> np.ndarray:
 
 @kernel
 def _frame(out: np.ndarray, data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> None:
-    # Copying first, with nothing to wait for, lets the scattered reads overlap.
     at = 0
     for row, size in enumerate(sizes):
         store_word(out, at, size)

@@ -13,9 +13,8 @@ from tensorflow_datasets.core.utils import shard_utils
 from shardsmith import paths
 from shardsmith.errors import DataError
 from shardsmith.shards import formats, tfrecord
-from shardsmith.shards.runs import Records
+from shardsmith.shards.records import Records
 
-_BLOCK_BYTES = 1 << 19  # How much is written at a time: small enough for the processor's cache.
 _BLOCKS_AN_EVICTION = 8
 # Beyond this share of the memory, Linux makes writers wait for the disk in any case.
 _PAGE_CACHE_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
@@ -33,7 +32,7 @@ class Ordered(Protocol):
     def size(self) -> int: ...
 
     def reader(self, start: int, stop: int) -> Reader:
-        """For some of them. It pickles, and carries only what those need."""
+        """For some of them, in blocks. It pickles, and carries only what those need."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,15 +55,9 @@ class ShardWriter:
 
     def __call__(self) -> Shard:
         with paths.staging(self.path) as local:
-            blocks = self._blocks() if self.stays_cached else _evicting(local, self._blocks())
+            blocks = self.read() if self.stays_cached else _evicting(local, self.read())
             checksum, size = formats.WRITERS[self.file_format](local, blocks), paths.size(local)
         return Shard(self.path.name, self.examples, size, checksum)
-
-    def _blocks(self) -> Iterator[Records]:
-        for records in self.read():
-            step = max(1, _BLOCK_BYTES * len(records) // int(records.sizes.sum()))
-            for start in range(0, len(records), step):
-                yield records[start : start + step]
 
 
 def _evicting(local: str, blocks: Iterator[Records]) -> Iterator[Records]:
