@@ -9,6 +9,7 @@ from numba.extending import intrinsic
 
 # Numba compiles for this processor, unless it is told of another.
 HAS_CRC32C = not config.CPU_NAME and bool(binding.get_host_cpu_features().get("sse4.2"))
+_CACHE_LINES_OF_A_ROW = (0, 64, 128)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
@@ -63,14 +64,15 @@ def store_word(_: Any, out: Any, at: Any, value: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, data: Any, at: Any) -> Any:
-    """Asks for the bytes around an offset to be brought into the cache, without waiting."""
+    """Asks for a short row at an offset to be brought into the cache, without waiting."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
         address = _address(context, builder, data, *args)
         settings = [ir.IntType(32)(each) for each in (0, 3, 1)]  # To read; to keep; as data.
         signature = ir.FunctionType(ir.VoidType(), [address.type, *(s.type for s in settings)])
         fetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(fetch, [address, *settings])
+        for line in _CACHE_LINES_OF_A_ROW:
+            builder.call(fetch, [builder.gep(address, [ir.IntType(64)(line)]), *settings])
 
     return types.void(data, types.int64), generate
 

@@ -117,3 +117,29 @@ def _big_endian(word: int) -> np.uint64:
     return np.uint64(
         (low & 0xFF) << 24 | (low & 0xFF00) << 8 | low >> 8 & 0xFF00 | low >> 24 & 0xFF
     )
+
+
+@kernel
+def sorted_ranks(ranks: np.ndarray) -> np.ndarray:
+    """A sort for evenly spread numbers: deal them into bins, then tidy within each."""
+    least = ranks.min()
+    width = (ranks.max() - least) // np.uint64(len(ranks))
+    shift = np.uint64(0)
+    while shift < 63 and width >> shift:
+        shift += np.uint64(1)
+    starts = np.zeros(len(ranks) + 2, np.uint32)
+    for rank in ranks:
+        starts[((rank - least) >> shift) + np.uint64(1)] += 1
+    for index in range(1, len(starts)):
+        starts[index] += starts[index - 1]
+    out = np.empty_like(ranks)
+    for rank in ranks:
+        bin_ = (rank - least) >> shift
+        out[starts[bin_]] = rank
+        starts[bin_] += 1
+    for at, rank in enumerate(out):
+        while at and out[at - 1] > rank:
+            out[at] = out[at - 1]
+            at -= 1
+        out[at] = rank
+    return out

@@ -86,9 +86,7 @@ def _unpack(
 ) -> np.ndarray:
     offsets = np.zeros(len(starts) + 1, np.int64)
     for row, start in enumerate(starts):
-        later = starts[min(row + _ROWS_AHEAD, len(starts) - 1)]  # Shuffling scatters the rows.
-        prefetch(data, later)
-        prefetch(data, later + 64)
+        prefetch(data, starts[min(row + _ROWS_AHEAD, len(starts) - 1)])  # Shuffling scatters them.
         total, source = get_varint(data, start)
         at = put_field(out, offsets[row], FIELD_1, total)
         offsets[row + 1] = at + total

@@ -21,7 +21,7 @@ from shardsmith.arrays import kernel, new_bytes, offsets_of
 from shardsmith.bulk_reads import read_ranges
 from shardsmith.machine import copy_bytes, load_word, prefetch, store_word
 from shardsmith.shards.encoder import Encoded
-from shardsmith.shards.order import Ranking
+from shardsmith.shards.order import Ranking, sorted_ranks
 from shardsmith.shards.records import Records
 from shardsmith.shards.wire import get_varint, put_varint, varint_size
 
@@ -93,8 +93,7 @@ def read_sorted(marks: Marks, slices: range, count: int, ranking: Ranking) -> Re
 
 def _by_top_bits(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An argsort, and the places in it that tie with a neighbour."""
-    keys = heads & _RANK_BITS | np.arange(len(heads), dtype=np.uint64)
-    keys.sort()  # Several times as fast as an argsort.
+    keys = sorted_ranks(heads & _RANK_BITS | np.arange(len(heads), dtype=np.uint64))
     ties = np.flatnonzero(keys[1:] ^ keys[:-1] <= _ROW_BITS)
     return (keys & _ROW_BITS).view(np.int64), np.union1d(ties, ties + 1)
 
@@ -125,9 +124,7 @@ def _deal(
     sizes: np.ndarray,
 ) -> None:
     for row, place in enumerate(places):
-        later = cursors[places[min(row + _ROWS_AHEAD, len(places) - 1)]]
-        prefetch(out, later)
-        prefetch(out, later + 64)
+        prefetch(out, cursors[places[min(row + _ROWS_AHEAD, len(places) - 1)]])
         store_word(out, cursors[place], ranks[row] & _RANK_BITS | np.uint64(row))
         at = put_varint(out, cursors[place] + _HEAD_BYTES, sizes[row])
         copy_bytes(out, at, data, starts[row], sizes[row])

@@ -33,13 +33,11 @@ def frame(records: Records) -> np.ndarray:
 def _frame(out: np.ndarray, data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> None:
     at = 0
     for row, size in enumerate(sizes):
+        start = starts[row]
         store_word(out, at, size)
-        copy_bytes(out, at + 12, data, starts[row], size)
-        at += size + FRAME_BYTES
-    at = 0
-    for size in sizes:
         store_word(out, at + 8, _masked_crc(out, at, at + 8))
-        store_word(out, at + 12 + size, _masked_crc(out, at + 12, at + 12 + size))
+        copy_bytes(out, at + 12, data, start, size)
+        store_word(out, at + 12 + size, _masked_crc(data, start, start + size))
         at += size + FRAME_BYTES
 
 
