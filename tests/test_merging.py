@@ -1,0 +1,113 @@
+"""Examples pass through scratch files, in a form of their own, and come out whole and in order."""
+
+import hashlib
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import tensorflow as tf
+import tensorflow_datasets as tfds
+from hypothesis import given
+from hypothesis import strategies as st
+
+import shardsmith
+from shardsmith.shards import encoder, formats, packing, runs
+from shardsmith.sources import tables
+from shardsmith.testing import assert_matches_reference
+from tests.helpers import column, picture, saved
+
+BYTES = tfds.features.FeaturesDict({"x": tfds.features.Tensor(shape=(), dtype=np.str_)})
+
+
+def unpacked(packed, keys):
+    return [
+        tf.train.Example.FromString(block.data[start : start + size].tobytes())
+        for block in packing.unpack(packed, keys)
+        for start, size in zip(block.starts, block.sizes, strict=True)
+    ]
+
+
+def test_ranks_that_share_their_top_bits_keep_the_order_of_md5(build, monkeypatch):
+    monkeypatch.setattr(tables, "PIECE_BYTES", 100_000)
+    digests = [hashlib.md5(f"train{n}".encode()).digest() for n in range(300_000)]
+    assert len({digest[:4] for digest in digests}) < len(digests) - 5
+    built = build(pa.table({"n": np.arange(len(digests))}), shuffle=True, num_shards=3)
+    records = tf.data.TFRecordDataset([*map(str, built.info.splits["train"].filepaths)])
+    (batch,) = records.batch(len(digests))
+    found = tf.io.parse_example(batch, {"n": tf.io.FixedLenFeature((), tf.int64)})["n"]
+    assert found.numpy().tolist() == sorted(range(len(digests)), key=digests.__getitem__)
+
+
+HALVES = st.sampled_from([0, 1, 2**32 - 1, 2**32, 2**63, 2**64 - 1]) | st.integers(0, 2**64 - 1)
+
+
+@given(st.lists(st.tuples(HALVES, HALVES), min_size=1, max_size=40, unique=True), st.integers(1, 9))
+def test_any_ranks_come_back_sorted(ranks, rows_a_run):
+    def ranking(positions):
+        return tuple(np.array(ranks, np.uint64)[positions].T.copy())
+
+    values = [b"%d" % position * position for position in range(len(ranks))]
+    written = []
+    with tempfile.TemporaryDirectory() as folder:
+        for first in range(0, len(ranks), rows_a_run):
+            encoded = encoder.encode(pa.array({"x": x} for x in values[first:][:rows_a_run]), BYTES)
+            written.append(runs.write_run(Path(folder, str(first)), encoded, first, ranking, 3)[0])
+        packed = runs.read_sorted(runs.Marks(written, range(8)), range(8), len(ranks), ranking)
+    found = [x.features.feature["x"].bytes_list.value[0] for x in unpacked(packed, encoded.keys)]
+    assert found == [value for _, value in sorted(zip(ranks, values, strict=True))]
+
+
+def test_sizes_on_either_side_of_a_longer_varint():
+    lengths = [*range(100, 132), *range(16_350, 16_390), 2**21]
+    assert_matches_reference(shardsmith.TableBuilder, pa.table({"x": ["a" * n for n in lengths]}))
+
+
+@pytest.mark.parametrize("by_path", ["a", "b"])
+def test_pieces_from_both_encoders_share_a_shard(write, source, by_path):
+    for seed, name in enumerate("ab"):
+        image = saved(picture(seed))
+        value = str(write(f"{name}.png", image)) if name == by_path else image
+        pq.write_table(pa.table({"x": [value]}), source / f"{name}.parquet")
+    features = {"x": tfds.features.Image()}
+    assert_matches_reference(shardsmith.TableBuilder, f"{source}/*.parquet", features=features)
+
+
+@pytest.fixture
+def interrupted(write, build, data_dir, monkeypatch):
+    """Stops a build as it starts on its shard. Returns its source, and its one run."""
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    source = write("a.csv", "a_long_name\n" + "".join(f"{n}\n" for n in range(400)))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setitem(formats.WRITERS, "tfrecord", interrupt)
+        build(source, name="a")
+    (run,) = Path(data_dir).rglob("run-*")
+    return source, run
+
+
+def test_scratch_does_not_repeat_the_keys(interrupted, build):
+    source, run = interrupted
+    assert run.stat().st_size < 400 * 16
+    assert column(build(source, name="a"), "a_long_name") == [*range(400)]
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_scratch_that_a_power_cut_left_blank_is_refused(interrupted, build, kept):
+    source, run = interrupted
+    content = run.read_bytes()
+    run.write_bytes(content[: int(kept * len(content))].ljust(len(content), b"\0"))
+    with pytest.raises(OSError, match=r"damaged\. Build again"):
+        build(source, name="a")
+    assert column(build(source, name="a"), "a_long_name") == [*range(400)]
+
+
+def test_scratch_of_another_format_is_not_resumed(interrupted, build, monkeypatch):
+    source, run = interrupted
+    run.write_bytes(b"")
+    monkeypatch.setattr(runs, "FORMAT", runs.FORMAT + 1)
+    assert column(build(source, name="a"), "a_long_name") == [*range(400)]
