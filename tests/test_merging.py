@@ -1,6 +1,7 @@
 """Examples pass through scratch files, in a form of their own, and come out whole and in order."""
 
 import hashlib
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -14,10 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardsmith
-from shardsmith.shards import encoder, formats, packing, runs
+from shardsmith.shards import encoder, formats, merge, packing, runs
 from shardsmith.sources import tables
 from shardsmith.testing import assert_matches_reference
-from tests.helpers import column, picture, saved
+from tests.helpers import column, picture, saved, shard_bytes
 
 BYTES = tfds.features.FeaturesDict({"x": tfds.features.Tensor(shape=(), dtype=np.str_)})
 
@@ -54,7 +55,8 @@ def test_any_ranks_come_back_sorted(ranks, rows_a_run):
     with tempfile.TemporaryDirectory() as folder:
         for first in range(0, len(ranks), rows_a_run):
             encoded = encoder.encode(pa.array({"x": x} for x in values[first:][:rows_a_run]), BYTES)
-            written.append(runs.write_run(Path(folder, str(first)), encoded, first, ranking, 3)[0])
+            path = Path(folder, str(first))
+            written += runs.write_runs(path, encoded, first, ranking, runs.Slicing(3, 1))[0]
         packed = runs.read_sorted(runs.Marks(written, range(8)), range(8), len(ranks), ranking)
     found = [x.features.feature["x"].bytes_list.value[0] for x in unpacked(packed, encoded.keys)]
     assert found == [value for _, value in sorted(zip(ranks, values, strict=True))]
@@ -73,6 +75,34 @@ def test_pieces_from_both_encoders_share_a_shard(write, source, by_path):
         pq.write_table(pa.table({"x": [value]}), source / f"{name}.parquet")
     features = {"x": tfds.features.Image()}
     assert_matches_reference(shardsmith.TableBuilder, f"{source}/*.parquet", features=features)
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_scratch_goes_as_shards_come_and_what_is_left_resumes(
+    write, build, data_dir, monkeypatch, shuffle
+):
+    monkeypatch.setattr(tables, "PIECE_BYTES", 400)
+    monkeypatch.setattr(merge, "SLICE_BYTES", 500)
+    monkeypatch.setattr(merge, "BAND_BYTES", 1000)
+    source = write("a.csv", "x\n" + "".join(f"{n}\n" for n in range(1000, 2000)))
+    options = {"name": "a", "shuffle": shuffle, "num_shards": 10, "workers": 1}
+    write_shard, calls, scratch = formats.WRITERS["tfrecord"], itertools.count(1), []
+
+    def stop_at_the_eighth(*arguments):
+        if not scratch:
+            scratch.extend(run.stat().st_size for run in Path(data_dir).rglob("run-*"))
+        if next(calls) >= 8:
+            raise KeyboardInterrupt
+        return write_shard(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setitem(formats.WRITERS, "tfrecord", stop_at_the_eighth)
+        build(source, **options)
+    assert 0 < sum(run.stat().st_size for run in Path(data_dir).rglob("run-*")) < sum(scratch) / 2
+    with monkeypatch.context() as patch:
+        patch.delattr("shardsmith.builders.spilling.write_runs")
+        resumed = shard_bytes(build(source, **options))
+    assert resumed == shard_bytes(build(source, **options, data_dir=Path(data_dir, "whole")))
 
 
 @pytest.fixture

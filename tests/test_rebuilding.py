@@ -168,7 +168,7 @@ STAGES = [
     "sources.fingerprints _digest_blocks 1",
     "sources.tables _cut_roughly 1",
     "layouts.scanning _scan 3",
-    "builders.spilling write_run 3",
+    "builders.spilling write_runs 3",
     "shards.merge read_sorted 2",
     "builders.making publish 1",
 ]
@@ -225,7 +225,7 @@ def test_ctrl_c_stops_at_once_and_the_next_build_resumes(
     assert sabotage("shards.merge read_sorted 3", signal.SIGINT) == 130
     written = []
     during_writing(monkeypatch, lambda: written.append(True))
-    monkeypatch.delattr("shardsmith.builders.spilling.write_run")
+    monkeypatch.delattr("shardsmith.builders.spilling.write_runs")
     assert "Resuming" in rebuild("--num-shards", 3)[1]
     assert (len(written), loaded(data_dir)) == (1, [*range(400)])
 

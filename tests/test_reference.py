@@ -86,6 +86,7 @@ def test_tensors_match_the_reference(type_):
 def test_many_runs_and_windows_match_the_reference(monkeypatch, shuffle):
     monkeypatch.setattr(tables, "PIECE_BYTES", 4000)
     monkeypatch.setattr(merge, "SLICE_BYTES", 500)
+    monkeypatch.setattr(merge, "BAND_BYTES", 10_000)
     monkeypatch.setattr(merge, "WINDOW_BYTES", 3000)
     monkeypatch.setattr(merge, "_WINDOWS_A_READ_OF_MARKS", 3)
     monkeypatch.setattr(writer, "_PAGE_CACHE_BYTES", 0)

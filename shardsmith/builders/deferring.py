@@ -45,6 +45,9 @@ class Deferred:
     def reader(self, start: int, stop: int) -> Reader:
         return self.take(np.arange(start, stop))._read
 
+    def spent_by(self, start: int, stop: int) -> list[Path]:
+        return []  # A file of converted images serves many shards.
+
     def take(self, rows: np.ndarray) -> "Deferred":
         return Deferred(self.examples.take(rows), self.sizes[rows], self.schema)
 

@@ -10,9 +10,9 @@ import numpy as np
 from shardsmith.builders.planning import Part, Plan
 from shardsmith.schema.schema import Schema
 from shardsmith.shards import encoder, order
-from shardsmith.shards.merge import Spill, slice_bits_for
+from shardsmith.shards.merge import Spill, slicing_for
 from shardsmith.shards.packing import Key
-from shardsmith.shards.runs import Run, write_run
+from shardsmith.shards.runs import Run, Slicing, write_runs
 from shardsmith.tasks import Task, Workspace
 
 _BYTES_AROUND_A_VALUE = 16  # A guess: it sizes slices, and never changes the result.
@@ -21,26 +21,26 @@ _BYTES_AROUND_A_VALUE = 16  # A guess: it sizes slices, and never changes the re
 def spill(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Spill]:
     row_size = sum(part.size for part in plan.parts) // sum(part.rows for part in plan.parts)
     row_size += sum(_BYTES_AROUND_A_VALUE + len(name) for name in plan.schema.features())
-    slice_bits = {split: slice_bits_for(count * row_size) for split, count in plan.counts.items()}
+    slicings = {split: slicing_for(count * row_size) for split, count in plan.counts.items()}
     rankings = {split: order.ranking(split, count, shuffle) for split, count in plan.counts.items()}
-    spiller = _Spiller(plan.schema, rankings, slice_bits)
+    spiller = _Spiller(plan.schema, rankings, slicings)
     tasks = [
         Task(partial(spiller.spill, part, workspace.new_path("run")), part.piece.size)
         for part in plan.parts
     ]
-    runs: dict[str, list[Run]] = {split: [] for split in slice_bits}
-    totals = {split: np.zeros((1 << bits, 2), np.int64) for split, bits in slice_bits.items()}
+    runs: dict[str, list[Run]] = {split: [] for split in slicings}
+    totals = {split: np.zeros((1 << each.bits, 2), np.int64) for split, each in slicings.items()}
     keys: tuple[Key, ...] = ()
     for written in workspace.run("Encoding", tasks):
-        for split, (run, own_totals, own_keys) in written.items():
-            runs[split].append(run)
-            totals[split][run.slices.start : run.slices.stop] += own_totals
-            keys = keys or own_keys  # The schema gives them, but TFDS's encoder needs none.
+        for split, own in written.items():
+            runs[split] += own.runs
+            totals[split][own.runs[0].slices.start : own.runs[-1].slices.stop] += own.totals
+            keys = keys or own.keys  # The schema gives them, but TFDS's encoder needs none.
     return {split: Spill(runs[split], totals[split], rankings[split], keys) for split in runs}
 
 
 class _Written(NamedTuple):
-    run: Run
+    runs: list[Run]
     totals: np.ndarray
     keys: tuple[Key, ...]
 
@@ -49,19 +49,19 @@ class _Written(NamedTuple):
 class _Spiller:
     schema: Schema
     rankings: dict[str, order.Ranking]
-    slice_bits: dict[str, int]
+    slicings: dict[str, Slicing]
 
     def spill(self, part: Part, path: Path) -> dict[str, _Written]:
         written = {}
         for split, examples, origin in part.examples(self.schema):
             with encoder.blaming(origin):
                 encoded = encoder.encode(examples, self.schema.features())
-            run, totals = write_run(
+            runs, totals = write_runs(
                 path.parent / f"{path.name}-{split}",
                 encoded,
                 part.positions[split].start,
                 self.rankings[split],
-                self.slice_bits[split],
+                self.slicings[split],
             )
-            written[split] = _Written(run, totals, encoded.keys)
+            written[split] = _Written(runs, totals, encoded.keys)
         return written

@@ -1,6 +1,6 @@
 """From a plan to shards."""
 
-import itertools
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from shardsmith import paths
 from shardsmith.builders.deferring import defer
 from shardsmith.builders.planning import Plan
 from shardsmith.builders.spilling import spill
-from shardsmith.shards.writer import Ordered, Shard, plan_shards
+from shardsmith.shards.writer import Ordered, Shard, ShardWriter, plan_shards
 from shardsmith.tasks import Task, Workspace
 
 
@@ -32,17 +32,26 @@ def write_shards(
         )
         for split, examples in ordered.items()
     }
-    sizes = {split: examples.size for split, examples in ordered.items()}
-    tasks = [
-        Task(writer, sizes[split] // len(writers[split]))
-        for split in writers
-        for writer in writers[split]
-    ]
-    written = iter(list(workspace.run("Writing", tasks)))
-    shards = {split: list(itertools.islice(written, len(writers[split]))) for split in writers}
+    shards = _write(ordered, writers, workspace)
     splits = [
-        tfds.core.SplitInfo(split, [shard.examples for shard in shards[split]], sizes[split])
-        for split in shards
+        tfds.core.SplitInfo(split, [shard.examples for shard in shards[split]], examples.size)
+        for split, examples in ordered.items()
     ]
     info.set_splits(tfds.core.SplitDict(splits))
+    return shards
+
+
+def _write(
+    ordered: Mapping[str, Ordered], writers: dict[str, list[ShardWriter]], workspace: Workspace
+) -> dict[str, list[Shard]]:
+    """Deletes scratch as the results come in. A task cannot, since it may be run again."""
+    planned = [(split, writer) for split in writers for writer in writers[split]]
+    tasks = [Task(writer, ordered[split].size // len(writers[split])) for split, writer in planned]
+    shards: dict[str, list[Shard]] = {split: [] for split in writers}
+    counts = dict.fromkeys(writers, 0)
+    with contextlib.closing(workspace.run("Writing", tasks)) as written:
+        for (split, _), shard in zip(planned, written, strict=True):
+            shards[split].append(shard)
+            start, counts[split] = counts[split], counts[split] + shard.examples
+            paths.remove_files(ordered[split].spent_by(start, counts[split]))
     return shards

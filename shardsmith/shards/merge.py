@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,12 @@ from shardsmith.arrays import offsets_of
 from shardsmith.shards.order import Ranking
 from shardsmith.shards.packing import Key, unpack
 from shardsmith.shards.records import Records
-from shardsmith.shards.runs import Marks, Run, read_sorted
+from shardsmith.shards.runs import Marks, Run, Slicing, read_sorted
 from shardsmith.shards.writer import Reader
 
 SLICE_BYTES = 4 << 20
+# A band's runs are deleted once its shards are written, which makes room for the next shards.
+BAND_BYTES, _MOST_BAND_BITS = 1 << 30, 3
 # How much is sorted at a time. A small window is quicker, as it stays in the processor's cache
 # and the allocator's pool, until there are so many runs that each gives it only a short read.
 WINDOW_BYTES = 40 << 20
@@ -27,8 +30,11 @@ class _Window(NamedTuple):
     wanted: slice  # Those at the ends may be a neighbouring shard's.
 
 
-def slice_bits_for(size: int) -> int:
-    return min(max(1, (size // SLICE_BYTES).bit_length()), 20)
+def slicing_for(size: int) -> Slicing:
+    return Slicing(
+        bits=min(max(1, (size // SLICE_BYTES).bit_length()), 20),
+        band_bits=min((size // BAND_BYTES).bit_length(), _MOST_BAND_BITS),
+    )
 
 
 class Spill:
@@ -40,6 +46,7 @@ class Spill:
         self._runs, self._ranking, self._keys = runs, ranking, keys
         self._firsts, self._ends = np.array([(run.slices.start, run.slices.stop) for run in runs]).T
         self._counts, self._sizes = map(offsets_of, totals.T)  # Before each slice.
+        self._pieces = len({run.first for run in runs})
         self.count, self.size = int(self._counts[-1]), int(self._sizes[-1])
 
     def reader(self, start: int, stop: int) -> Reader:
@@ -49,9 +56,14 @@ class Spill:
         runs = [self._runs[at] for at in overlaps]
         return partial(_merged, runs, windows, self._ranking, self._keys)
 
+    def spent_by(self, start: int, stop: int) -> list[Path]:
+        needed_until = self._counts[self._ends]
+        spent = np.flatnonzero((start < needed_until) & (needed_until <= stop))
+        return [self._runs[at].path for at in spent]
+
     def _windows(self, start: int, stop: int) -> Iterator[_Window]:
         counts, sizes = self._counts, self._sizes
-        size = min(max(_SMALL_WINDOW_BYTES, _READ_BYTES * len(self._runs)), WINDOW_BYTES)
+        size = min(max(_SMALL_WINDOW_BYTES, _READ_BYTES * self._pieces), WINDOW_BYTES)
         end = int(np.searchsorted(counts, stop))
         while start < stop:
             first = int(np.searchsorted(counts, start, side="right")) - 1

@@ -11,7 +11,7 @@ which is why the rest of a rank is left out: the few examples that tie are ranke
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -38,21 +38,40 @@ class Run:
     slices: range  # Those that may hold examples.
 
 
-def write_run(
-    path: Path, examples: Encoded, first: int, ranking: Ranking, slice_bits: int
-) -> tuple[Run, np.ndarray]:
-    """Also returns the number of examples and of serialised bytes in each slice that it spans."""
+@dataclasses.dataclass(frozen=True)
+class Slicing:
+    """How a split's ranks are divided: into slices, and those into bands of a power of two."""
+
+    bits: int
+    band_bits: int
+
+    def bands(self, slices: range) -> Iterator[range]:
+        width = 1 << self.bits - self.band_bits
+        for start in range(slices.start - slices.start % width, slices.stop, width):
+            yield range(max(start, slices.start), min(start + width, slices.stop))
+
+
+def write_runs(
+    path: Path, examples: Encoded, first: int, ranking: Ranking, slicing: Slicing
+) -> tuple[list[Run], np.ndarray]:
+    """A run for each band. Also the number of examples and of serialised bytes in their slices."""
     packed = examples.pack()
     ranks, _ = ranking(np.arange(first, first + len(packed)))
-    places = (ranks >> np.uint64(64 - slice_bits)).view(np.int64)
+    places = (ranks >> np.uint64(64 - slicing.bits)).view(np.int64)
     slices = range(int(places.min()), int(places.max()) + 1)
     places -= slices.start
     totals, marks = _measure(places, len(slices), examples.sizes, packed.sizes)
     data = new_bytes(marks[-1])
     _deal(data, marks.copy(), places, ranks, packed.data, packed.starts, packed.sizes)
-    with paths.writing(path) as stream:
-        stream.writelines([marks.data, data.data])
-    return Run(path, first, slices), totals
+    runs = [
+        Run(path.parent / f"{path.name}-{band.start}", first, band)
+        for band in slicing.bands(slices)
+    ]
+    for run in runs:
+        own = marks[run.slices.start - slices.start : run.slices.stop - slices.start + 1]
+        with paths.writing(run.path) as stream:
+            stream.writelines([(own - own[0]).data, data[own[0] : own[-1]].data])
+    return runs, totals
 
 
 class Marks:

@@ -34,6 +34,9 @@ class Ordered(Protocol):
     def reader(self, start: int, stop: int) -> Reader:
         """For some of them, in blocks. It pickles, and carries only what those need."""
 
+    def spent_by(self, start: int, stop: int) -> list[Path]:
+        """Scratch files that these examples are the last to need."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Shard:
