@@ -10,7 +10,7 @@ import tensorflow_datasets as tfds
 
 import shardsmith
 from benchmarks.scaling import cluster as dask_cluster
-from shardsmith.shards import beam
+from shardsmith.shards import beam, merge
 from shardsmith.sources import tables
 from tests.helpers import column, run, shard_bytes
 
@@ -27,6 +27,8 @@ def cluster(tmp_path_factory):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(tables, "PIECE_BYTES", 500)
+    monkeypatch.setattr(merge, "SLICE_BYTES", 500)
+    monkeypatch.setattr(merge, "BAND_BYTES", 1000)
     monkeypatch.setattr(beam, "_FEW_BYTES", 1)
 
 
