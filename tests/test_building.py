@@ -156,6 +156,10 @@ def test_an_index_of_labels_is_kept(build):
     assert rows(build(frame.set_axis([5, 9]))) == [{"x": 1}, {"x": 2}]
 
 
+def test_a_list_of_frames_is_refused(refusal):
+    assert "pd.concat" in refusal([pd.DataFrame({"x": [1]})] * 2)
+
+
 def test_a_part_with_no_header(write, refusal, source):
     write("part-0.csv", "text,label\na,b\n")
     write("part-1.csv", "c,d\ne,f\n")

@@ -33,6 +33,11 @@ def find_layout(source: Source, options: Options, hook: Hook | None, finder: Fin
     if options.images and options.metadata is None and _is_table(source):
         source, options = _images_of_table(source, options)
     parts = source if isinstance(source, Mapping) else {"train": source}
+    if any(isinstance(part, list | tuple) and any(map(_is_frame, part)) for part in parts.values()):
+        raise DataError(
+            "A list can hold only files. Join tables with pd.concat or pa.concat_tables, "
+            "or give a mapping from split names to them."
+        )
     if any(map(_is_frame, parts.values())):
         layout = rows.of_tables(_tables_by_split(parts, options), [], options, hook)
     else:
