@@ -47,6 +47,13 @@ def test_no_match_at_all_shows_both_sides(images, write, refusal, source):
     assert "'dog'" in message
 
 
+def test_a_file_that_is_no_table_can_be_passed_over(images, write, build, refusal, source):
+    images("cat.png")
+    write("settings.json", '{\n  "size": 20\n}')
+    assert "set metadata to a table that does, or to ''" in refusal(source)
+    assert column(build(source, metadata=""), "file_name") == ["cat.png"]
+
+
 def test_digits_in_folders_play_no_part(images, write, build, source):
     images("2024_run_3/cam2_17_data.bmp", "2024_run_3/cam2_3_data.bmp")
     write("2024_run_3/metadata.csv", "idx,x\n3,30\n17,170\n")

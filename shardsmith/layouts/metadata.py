@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from shardsmith.errors import DataError
+from shardsmith.errors import DataError, Fault
 from shardsmith.layouts.contents import Hook
 from shardsmith.layouts.whole_tables import WholeTable
 from shardsmith.options import Options
@@ -92,7 +92,7 @@ def choose(
         except DataError as error:
             errors.append(error)
     if errors and (not choices or (all(map(is_split_list, choices)) and options.id_column)):
-        raise errors[0]
+        raise errors[0] if options.metadata is not None else _of_a_found_table(errors[0])
     most = max((each.key.matches for each in choices), default=0)
     return sorted(
         choices,
@@ -103,6 +103,14 @@ def choose(
             -len(each.table.columns),
         ),
     )
+
+
+def _of_a_found_table(error: DataError) -> DataError:
+    """A file that does not open as a table may not be meant for one."""
+    if all(problem.kind != Fault.BAD_FILE for problem in error.problems):
+        return error
+    mend = "If it does not describe the files, set metadata to a table that does, or to ''."
+    return DataError(f"{error}\n{mend}", error.problems)
 
 
 def is_split_list(choice: Choice) -> bool:

@@ -13,11 +13,12 @@ import pyarrow.json
 
 from shardsmith.arrays import TEXT, frozen, is_list, kernel, whole
 from shardsmith.batch import Batch, Column, Notation, Origin, columns_of
-from shardsmith.errors import Problem, shown
+from shardsmith.errors import DataError, Fault, Problem, shown
 from shardsmith.sources.json_array import SEPARATOR
 from shardsmith.sources.text_files import CR, LF, MAX_COLUMNS, MAX_DEPTH, Span, too_many_columns
 
 _LONG_INTEGER = re.compile(rb"[:\[,\s]-?\d{16,}[,\]}\s]")
+_INDENTED_OBJECT = re.compile(rb'\s*\{ *[\r\n]\s*"')
 _OPEN, _CLOSE, _SPACE = b"{} "
 _SEPARATOR = ord(SEPARATOR)
 _PROBE_BYTES = 1 << 14
@@ -68,6 +69,16 @@ class JsonPiece:
 
     def _batch(self, columns: dict[str, Column], lines: np.ndarray, *problems: Problem) -> Batch:
         return Batch(columns, len(lines), Origin(self.span.file, "line", lambda: lines), problems)
+
+
+def refuse_indented_object(span: Span) -> None:
+    """Every line of it would be a bad row, or worse, one might pass for the only good one."""
+    if _INDENTED_OBJECT.match(span.read(_PROBE_BYTES).tobytes()):
+        reason = (
+            "an object is spread over several lines. Write one object a line, or one array of "
+            "objects. If the rows lie under a key, save that list alone."
+        )
+        raise DataError(Problem(span.file, reason, line=span.first_line, kind=Fault.BAD_FILE))
 
 
 @kernel

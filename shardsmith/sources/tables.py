@@ -20,7 +20,7 @@ from shardsmith.sources.delimited import DelimitedPiece
 from shardsmith.sources.discovery import Listing, suffix_of
 from shardsmith.sources.excel import sheet_as_csv
 from shardsmith.sources.headers import open_delimited
-from shardsmith.sources.json_lines import JsonPiece
+from shardsmith.sources.json_lines import JsonPiece, refuse_indented_object
 from shardsmith.sources.partitions import partition_of
 from shardsmith.sources.split_names import split_named_by
 from shardsmith.sources.text_files import LINE_END, open_text, write_copy
@@ -143,5 +143,6 @@ def _cut_roughly(options: Options, size: int, location: str, copy: Path) -> list
         piece = JsonPiece(json_array.unwrap(span, f"{copy}.rows"), from_array=True)
         separator = re.compile(json_array.SEPARATOR)
     else:
+        refuse_indented_object(span)
         piece = JsonPiece(span)
     return [dataclasses.replace(piece, span=part) for part in piece.span.cut(size, separator)]
