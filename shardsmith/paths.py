@@ -10,8 +10,9 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
+from shardsmith import receipts
 from shardsmith.errors import DataError
 
 Location: TypeAlias = str | os.PathLike[str]
@@ -54,14 +55,15 @@ def reading(location: Location) -> io.BufferedReader:
 
 
 @contextlib.contextmanager
-def writing(location: Location) -> Iterator[IO[bytes]]:
+def writing(location: Location) -> Iterator[receipts.Tally]:
     """The file appears when it is complete, so a task may be killed, or run twice at once."""
     if is_remote(location):  # Object stores see to that themselves.
         with io.BufferedWriter(_RemoteFile(location, "wb"), 1 << 20) as remote:
-            yield remote
+            yield (tally := receipts.Tally(remote))
     else:
         with staging(location) as unfinished, open(unfinished, "wb") as stream:
-            yield stream
+            yield (tally := receipts.Tally(stream))
+    receipts.hand_in(location, tally.receipt())
 
 
 @contextlib.contextmanager

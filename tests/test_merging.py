@@ -15,6 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardsmith
+from shardsmith.builders.checking import check
+from shardsmith.options import Options
 from shardsmith.shards import encoder, formats, merge, packing, runs
 from shardsmith.sources import tables
 from shardsmith.testing import assert_matches_reference
@@ -77,6 +79,14 @@ def test_pieces_from_both_encoders_share_a_shard(write, source, by_path):
     assert_matches_reference(shardsmith.TableBuilder, f"{source}/*.parquet", features=features)
 
 
+def test_both_encoders_give_a_duplicate_one_digest(write, source):
+    image = saved(picture())
+    for name, value in {"train": image, "test": str(write("a.png", image))}.items():
+        pq.write_table(pa.table({"x": [value]}), source / f"{name}.parquet")
+    found = check(f"{source}/*.parquet", Options(features={"x": tfds.features.Image()}))
+    assert "identical" in found.warnings[0]
+
+
 @pytest.mark.parametrize("shuffle", [True, False])
 def test_scratch_goes_as_shards_come_and_what_is_left_resumes(
     write, build, data_dir, monkeypatch, shuffle
@@ -127,17 +137,23 @@ def test_scratch_does_not_repeat_the_keys(interrupted, build):
 
 
 @pytest.mark.parametrize("kept", [0, 0.5])
-def test_scratch_that_a_power_cut_left_blank_is_refused(interrupted, build, kept):
-    source, run = interrupted
-    content = run.read_bytes()
-    run.write_bytes(content[: int(kept * len(content))].ljust(len(content), b"\0"))
+def test_scratch_that_goes_blank_during_a_build_is_refused(
+    write, build, data_dir, monkeypatch, kept
+):
+    write_shard = formats.WRITERS["tfrecord"]
+
+    def blank_and_write(*arguments):
+        (run,) = Path(data_dir).rglob("run-*")
+        content = run.read_bytes()
+        run.write_bytes(content[: int(kept * len(content))].ljust(len(content), b"\0"))
+        return write_shard(*arguments)
+
+    monkeypatch.setitem(formats.WRITERS, "tfrecord", blank_and_write)
     with pytest.raises(OSError, match=r"damaged\. Build again"):
-        build(source, name="a")
-    assert column(build(source, name="a"), "a_long_name") == [*range(400)]
+        build(write("a.csv", "x\n" + "".join(f"{n}\n" for n in range(400))))
 
 
-def test_scratch_of_another_format_is_not_resumed(interrupted, build, monkeypatch):
-    source, run = interrupted
-    run.write_bytes(b"")
+def test_scratch_of_another_format_is_not_resumed(interrupted, command, data_dir, monkeypatch):
     monkeypatch.setattr(runs, "FORMAT", runs.FORMAT + 1)
-    assert column(build(source, name="a"), "a_long_name") == [*range(400)]
+    code, output = command("build", interrupted[0], "--name", "a", "--data-dir", data_dir)
+    assert (code, "Resuming" in output) == (0, False)

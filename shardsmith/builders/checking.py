@@ -116,6 +116,7 @@ def _digests(part: Part, schema: Schema, names: list[str]) -> dict[str, np.ndarr
     digests = {}
     for split, examples, _ in part.examples(schema):
         compared = arrays.record({name: examples.field(name) for name in names})
-        packed = encoder.encode(compared, chosen).pack()
-        digests[split] = hashed(*map(arrays.frozen, (arrays.offsets_of(packed.sizes), packed.data)))
+        blocks = encoder.encode(compared, chosen).serialised()
+        buffers = ((arrays.offsets_of(block.sizes), block.data) for block in blocks)
+        digests[split] = np.concatenate([hashed(*map(arrays.frozen, each)) for each in buffers])
     return digests

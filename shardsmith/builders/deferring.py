@@ -18,7 +18,7 @@ from shardsmith.builders.planning import Part, Plan
 from shardsmith.bulk_reads import read_ranges
 from shardsmith.schema.schema import Loader, Schema
 from shardsmith.schema.types import Feature
-from shardsmith.shards import encoder, order, packing
+from shardsmith.shards import encoder, order
 from shardsmith.shards.records import Records
 from shardsmith.shards.writer import Reader
 from shardsmith.tasks import Task, Workspace, in_groups
@@ -53,8 +53,7 @@ class Deferred:
 
     def _read(self) -> Iterator[Records]:
         for group, _ in in_groups(self.sizes.tolist(), _BYTES_A_READ, self.count):
-            encoded = _encoded(self.examples[group], self.schema, read_ranges)
-            yield from packing.unpack(encoded.pack(), encoded.keys)
+            yield from _encoded(self.examples[group], self.schema, read_ranges).serialised()
 
 
 def defer(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Deferred]:

@@ -52,7 +52,8 @@ class Job:
                 log.info("Rebuilding: %s", " ".join(reasons))
             draft, workspace = self._resumed(work, sources, run)
             try:
-                manifest = self._write(draft, sources, workspace)
+                with _naming_lost_scratch(work):
+                    manifest = self._write(draft, sources, workspace)
             finally:  # A file that changes under a reader can look like any other fault.
                 _refuse_changed(sources)
             manifest.write(draft)
@@ -99,14 +100,17 @@ class Job:
         ]
         key = xxhash.xxh3_64_hexdigest(json.dumps(request).encode())
         folder = work / (key if can_resume else uuid.uuid4().hex)
-        if paths.exists(folder / "draft") and not paths.exists(folder / "draft" / FILE_NAME):
+        draft, journal = folder / "draft", Journal(run, folder)
+        if not paths.exists(draft) or paths.exists(draft / FILE_NAME):
+            paths.remove_folder(work)
+        elif journal.is_intact(draft):
             log.info("Resuming an interrupted build.")
         else:
+            log.info("Starting over: an interrupted build left damaged files.")
             paths.remove_folder(work)
-        paths.make_folder(folder / "draft")
-        run = Journal(run, folder) if can_resume else run
+        paths.make_folder(draft)
         sizes = {each.name: each.size for each in sources}
-        return folder / "draft", Workspace(run, folder, sizes=sizes)
+        return draft, Workspace(journal if can_resume else run, folder, sizes=sizes)
 
     def _write(self, draft: Path, sources: list[Fingerprint], workspace: Workspace) -> Manifest:
         info, options = self.info, self.options
@@ -172,6 +176,16 @@ def _refuse_changed(sources: list[Fingerprint]) -> None:
             f"Sources changed during the build: {sample(changed, width=200)}. "
             "Build again when nothing is writing to them."
         ) from None
+
+
+@contextlib.contextmanager
+def _naming_lost_scratch(work: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        if not str(error.filename).startswith(f"{work}/"):
+            raise
+        raise DataError(f"The scratch file {error.filename} is gone. Build again.") from None
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """From a plan to shards."""
 
-import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -49,9 +48,12 @@ def _write(
     tasks = [Task(writer, ordered[split].size // len(writers[split])) for split, writer in planned]
     shards: dict[str, list[Shard]] = {split: [] for split in writers}
     counts = dict.fromkeys(writers, 0)
-    with contextlib.closing(workspace.run("Writing", tasks)) as written:
+    written = workspace.run("Writing", tasks)
+    try:
         for (split, _), shard in zip(planned, written, strict=True):
             shards[split].append(shard)
             start, counts[split] = counts[split], counts[split] + shard.examples
             paths.remove_files(ordered[split].spent_by(start, counts[split]))
+    except BaseException as error:
+        written.throw(error)  # The runner must learn of a Ctrl-C, or it waits for its tasks.
     return shards

@@ -23,18 +23,23 @@ from shardsmith.upstream import example_proto, tensor_encoding
 class Encoded(abc.ABC):
     """Examples that have been measured. Their bytes are written only when they are packed."""
 
-    def __init__(self, keys: tuple[Key, ...], totals: np.ndarray, packed: np.ndarray) -> None:
-        """`totals` and `packed` are the sizes of each example's features, in the two forms."""
-        self.keys, self._totals = keys, totals
-        prefixes = wire.varint_sizes(totals)
-        self.sizes = 1 + prefixes + totals  # Once they are serialised.
-        self._packed_sizes = prefixes + packed
+    def __init__(
+        self, keys: tuple[Key, ...], full_sizes: np.ndarray, packed_sizes: np.ndarray
+    ) -> None:
+        """The sizes are those of each example's features, in the two forms."""
+        self.keys, self._full_sizes = keys, full_sizes
+        prefixes = wire.varint_sizes(full_sizes)
+        self.sizes = 1 + prefixes + full_sizes  # Once they are serialised.
+        self._packed_sizes = prefixes + packed_sizes
+
+    def serialised(self) -> Iterator[Records]:
+        return packing.unpack(self.pack(), self.keys)
 
     def pack(self) -> Records:
         """The examples end to end, for `packing.unpack` with `keys`."""
         offsets = arrays.offsets_of(self._packed_sizes)
         out, cursors = arrays.new_bytes(offsets[-1]), offsets[:-1].copy()
-        wire.put_varints(out, cursors, self._totals)
+        wire.put_varints(out, cursors, self._full_sizes)
         self._put_features(out, cursors)
         return Records(out, offsets[:-1], self._packed_sizes)
 
@@ -147,10 +152,10 @@ class _Columns(Encoded):
         entries = _entries("", feature, examples, [np.arange(len(examples) + 1)])
         self._entries = sorted(entries, key=lambda entry: entry.key)
         keys = tuple(Key(entry.key.encode(), entry.tag) for entry in self._entries)
-        totals, packed = np.zeros((2, len(examples)), np.int64)
+        full_sizes, packed_sizes = np.zeros((2, len(examples)), np.int64)
         for key, entry in zip(keys, self._entries, strict=True):
-            packing.add_sizes(totals, packed, len(key.name), key.tag, entry.sizes)
-        super().__init__(keys, totals, packed)
+            packing.add_sizes(full_sizes, packed_sizes, len(key.name), key.tag, entry.sizes)
+        super().__init__(keys, full_sizes, packed_sizes)
 
     def _put_features(self, out: np.ndarray, cursors: np.ndarray) -> None:
         for entry in self._entries:

@@ -44,25 +44,27 @@ class Spill:
         self, runs: list[Run], totals: np.ndarray, ranking: Ranking, keys: tuple[Key, ...]
     ) -> None:
         self._runs, self._ranking, self._keys = runs, ranking, keys
-        self._firsts, self._ends = np.array([(run.slices.start, run.slices.stop) for run in runs]).T
-        self._counts, self._sizes = map(offsets_of, totals.T)  # Before each slice.
+        self._starts, self._stops = np.array(
+            [(run.slices.start, run.slices.stop) for run in runs]
+        ).T
+        self._count_before, self._size_before = map(offsets_of, totals.T)  # Each slice.
         self._pieces = len({run.first for run in runs})
-        self.count, self.size = int(self._counts[-1]), int(self._sizes[-1])
+        self.count, self.size = int(self._count_before[-1]), int(self._size_before[-1])
 
     def reader(self, start: int, stop: int) -> Reader:
         windows = list(self._windows(start, stop))
         slices = _span(windows)
-        overlaps = np.flatnonzero((self._firsts < slices.stop) & (self._ends > slices.start))
+        overlaps = np.flatnonzero((self._starts < slices.stop) & (self._stops > slices.start))
         runs = [self._runs[at] for at in overlaps]
         return partial(_merged, runs, windows, self._ranking, self._keys)
 
     def spent_by(self, start: int, stop: int) -> list[Path]:
-        needed_until = self._counts[self._ends]
+        needed_until = self._count_before[self._stops]
         spent = np.flatnonzero((start < needed_until) & (needed_until <= stop))
         return [self._runs[at].path for at in spent]
 
     def _windows(self, start: int, stop: int) -> Iterator[_Window]:
-        counts, sizes = self._counts, self._sizes
+        counts, sizes = self._count_before, self._size_before
         size = min(max(_SMALL_WINDOW_BYTES, _READ_BYTES * self._pieces), WINDOW_BYTES)
         end = int(np.searchsorted(counts, stop))
         while start < stop:

@@ -41,7 +41,7 @@ class Key(NamedTuple):
 
 
 def unpack(packed: Records, keys: tuple[Key, ...]) -> Iterator[Records]:
-    """Serialised examples, in blocks."""
+    """Serialised examples, end to end in blocks."""
     names = np.frombuffer(b"".join(key.name for key in keys), np.uint8)
     bounds = offsets_of(np.array([len(key.name) for key in keys], np.int64))
     tags = np.array([key.tag for key in keys], np.int64)
@@ -56,12 +56,12 @@ def unpack(packed: Records, keys: tuple[Key, ...]) -> Iterator[Records]:
 
 @kernel
 def add_sizes(
-    totals: np.ndarray, packed: np.ndarray, name_size: int, tag: int, sizes: np.ndarray
+    full_sizes: np.ndarray, packed_sizes: np.ndarray, name_size: int, tag: int, sizes: np.ndarray
 ) -> None:
     """Counts a key's values into the sizes of each example's features, unpacked and packed."""
     for row, size in enumerate(sizes):
-        totals[row] += field_size(_entry_size(name_size, _list_size(tag, size)))
-        packed[row] += varint_size(size) + size
+        full_sizes[row] += field_size(_entry_size(name_size, _list_size(tag, size)))
+        packed_sizes[row] += varint_size(size) + size
 
 
 @inlined

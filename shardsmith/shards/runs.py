@@ -25,9 +25,9 @@ from shardsmith.shards.order import Ranking, sorted_ranks
 from shardsmith.shards.records import Records
 from shardsmith.shards.wire import get_varint, put_varint, varint_size
 
-FORMAT = 2  # Of runs and packed examples. A build resumes only from scratch in its own.
+FORMAT = 2  # Of runs, packing and the journal. A build resumes only from its own.
 _MARK_BYTES = _HEAD_BYTES = 8
-_RANK_BITS, _ROW_BITS = np.uint64(0xFFFFFFFF << 32), np.uint64(0xFFFFFFFF)
+_RANK_MASK, _ROW_MASK = np.uint64(0xFFFFFFFF << 32), np.uint64(0xFFFFFFFF)
 _ROWS_AHEAD = 16
 
 
@@ -46,7 +46,7 @@ class Slicing:
     band_bits: int
 
     def bands(self, slices: range) -> Iterator[range]:
-        width = 1 << self.bits - self.band_bits
+        width = 1 << (self.bits - self.band_bits)
         for start in range(slices.start - slices.start % width, slices.stop, width):
             yield range(max(start, slices.start), min(start + width, slices.stop))
 
@@ -98,23 +98,23 @@ def read_sorted(marks: Marks, slices: range, count: int, ranking: Ranking) -> Re
     starts, stops = marks.offsets(slices.start), marks.offsets(slices.stop)
     used = np.flatnonzero(starts < stops)
     data = read_ranges(marks.files[used].tolist(), starts[used], stops[used])
-    heads, *places = _walk(data, count)
-    records = Records(data, *places)
+    heads, *bounds = _walk(data, count)
+    records = Records(data, *bounds)
     if len(records) != count:
         raise OSError(f"Scratch files such as {marks.files[0]} are damaged. Build again.")
     order, tied = _by_top_bits(heads)
     rivals = order[tied]
     homes = used[np.searchsorted(np.cumsum((stops - starts)[used]), records.starts[rivals])]
-    high, low = ranking(marks.firsts[homes] + (heads[rivals] & _ROW_BITS).view(np.int64))
+    high, low = ranking(marks.firsts[homes] + (heads[rivals] & _ROW_MASK).view(np.int64))
     order[tied] = rivals[np.lexsort((low, high))]
     return records[order]
 
 
 def _by_top_bits(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An argsort, and the places in it that tie with a neighbour."""
-    keys = sorted_ranks(heads & _RANK_BITS | np.arange(len(heads), dtype=np.uint64))
-    ties = np.flatnonzero(keys[1:] ^ keys[:-1] <= _ROW_BITS)
-    return (keys & _ROW_BITS).view(np.int64), np.union1d(ties, ties + 1)
+    keys = sorted_ranks(heads & _RANK_MASK | np.arange(len(heads), dtype=np.uint64))
+    ties = np.flatnonzero((keys[1:] ^ keys[:-1]) <= _ROW_MASK)
+    return (keys & _ROW_MASK).view(np.int64), np.union1d(ties, ties + 1)
 
 
 @kernel
@@ -144,7 +144,7 @@ def _deal(
 ) -> None:
     for row, place in enumerate(places):
         prefetch(out, cursors[places[min(row + _ROWS_AHEAD, len(places) - 1)]])
-        store_word(out, cursors[place], ranks[row] & _RANK_BITS | np.uint64(row))
+        store_word(out, cursors[place], ranks[row] & _RANK_MASK | np.uint64(row))
         at = put_varint(out, cursors[place] + _HEAD_BYTES, sizes[row])
         copy_bytes(out, at, data, starts[row], sizes[row])
         cursors[place] = at + sizes[row]

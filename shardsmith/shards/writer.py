@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from tensorflow_datasets.core.utils import shard_utils
 
-from shardsmith import paths
+from shardsmith import paths, receipts
 from shardsmith.errors import DataError
 from shardsmith.shards import formats, tfrecord
 from shardsmith.shards.records import Records
@@ -60,6 +60,7 @@ class ShardWriter:
         with paths.staging(self.path) as local:
             blocks = self.read() if self.stays_cached else _evicting(local, self.read())
             checksum, size = formats.WRITERS[self.file_format](local, blocks), paths.size(local)
+        receipts.hand_in(self.path, receipts.Receipt(size, checksum))
         return Shard(self.path.name, self.examples, size, checksum)
 
 
