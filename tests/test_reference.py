@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardsmith
-from shardsmith.shards import merge, order, writer
+from shardsmith.shards import encoder, merge, order, packing, writer
 from shardsmith.sources import tables
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import picture, saved, shard_bytes
@@ -65,6 +65,22 @@ def test_random_schemas_match_the_reference(table, shuffle, shards):
         assert_matches_reference(
             shardsmith.TableBuilder, source, shuffle=shuffle, download_config=config
         )
+
+
+@given(table=random_tables())
+def test_serialising_directly_gives_the_bytes_of_unpacking(table):
+    encode, batches = encoder.encode, []
+
+    def recording(*arguments):
+        batches.append(encoded := encode(*arguments))
+        return encoded
+
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(encoder, "encode", recording):
+        shardsmith.build(table, name="a", data_dir=folder)
+    (encoded,) = batches
+    blocks = packing.unpack(encoded.pack(), encoded.keys)
+    unpacked = b"".join(block.data[: block.sizes.sum()].tobytes() for block in blocks)
+    assert encoded.serialise().data.tobytes() == unpacked
 
 
 @given(table=random_tables(), piece_bytes=st.integers(1, 500))

@@ -116,7 +116,7 @@ def _digests(part: Part, schema: Schema, names: list[str]) -> dict[str, np.ndarr
     digests = {}
     for split, examples, _ in part.examples(schema):
         compared = arrays.record({name: examples.field(name) for name in names})
-        blocks = encoder.encode(compared, chosen).serialised()
-        buffers = ((arrays.offsets_of(block.sizes), block.data) for block in blocks)
-        digests[split] = np.concatenate([hashed(*map(arrays.frozen, each)) for each in buffers])
+        records = encoder.encode(compared, chosen).serialise()
+        offsets = arrays.offsets_of(records.sizes)
+        digests[split] = hashed(arrays.frozen(offsets), arrays.frozen(records.data))
     return digests

@@ -21,7 +21,7 @@ from shardsmith.upstream import example_proto, tensor_encoding
 
 
 class Encoded(abc.ABC):
-    """Examples that have been measured. Their bytes are written only when they are packed."""
+    """Examples that have been measured. Their bytes are written only on demand."""
 
     def __init__(
         self, keys: tuple[Key, ...], full_sizes: np.ndarray, packed_sizes: np.ndarray
@@ -32,19 +32,25 @@ class Encoded(abc.ABC):
         self.sizes = 1 + prefixes + full_sizes  # Once they are serialised.
         self._packed_sizes = prefixes + packed_sizes
 
-    def serialised(self) -> Iterator[Records]:
-        return packing.unpack(self.pack(), self.keys)
+    def serialise(self) -> Records:
+        """The examples end to end, as tf.Example."""
+        offsets = arrays.offsets_of(self.sizes)
+        out, cursors = arrays.new_bytes(offsets[-1]), offsets[:-1] + 1
+        out[offsets[:-1]] = wire.FIELD_1
+        wire.put_varints(out, cursors, self._full_sizes)
+        self._put_features(out, cursors, is_packed=False)
+        return Records(out, offsets[:-1], self.sizes)
 
     def pack(self) -> Records:
         """The examples end to end, for `packing.unpack` with `keys`."""
         offsets = arrays.offsets_of(self._packed_sizes)
         out, cursors = arrays.new_bytes(offsets[-1]), offsets[:-1].copy()
         wire.put_varints(out, cursors, self._full_sizes)
-        self._put_features(out, cursors)
+        self._put_features(out, cursors, is_packed=True)
         return Records(out, offsets[:-1], self._packed_sizes)
 
     @abc.abstractmethod
-    def _put_features(self, out: np.ndarray, cursors: np.ndarray) -> None: ...
+    def _put_features(self, out: np.ndarray, cursors: np.ndarray, is_packed: bool) -> None: ...
 
 
 class Unencodable(Exception):
@@ -112,7 +118,7 @@ class _Rows(Encoded):
         sizes = np.diff(self._offsets)
         super().__init__((), sizes, sizes)
 
-    def _put_features(self, out: np.ndarray, cursors: np.ndarray) -> None:
+    def _put_features(self, out: np.ndarray, cursors: np.ndarray, is_packed: bool) -> None:
         wire.put_raw(out, cursors, self._offsets, self._data)
 
 
@@ -142,8 +148,12 @@ class _Entry:
             self._buffers = bounds, frozen(numbers(self.values).astype(np.int64, copy=False))
             self.sizes = wire.integer_sizes(*self._buffers)
 
-    def write(self, out: np.ndarray, cursors: np.ndarray) -> None:
-        wire.put_varints(out, cursors, self.sizes)
+    def write(self, out: np.ndarray, cursors: np.ndarray, is_packed: bool) -> None:
+        if is_packed:
+            wire.put_varints(out, cursors, self.sizes)
+        else:
+            name = np.frombuffer(self.key.encode(), np.uint8)
+            packing.put_framings(out, cursors, name, self.tag, self.sizes)
         self._put(out, cursors, *self._buffers)
 
 
@@ -157,9 +167,9 @@ class _Columns(Encoded):
             packing.add_sizes(full_sizes, packed_sizes, len(key.name), key.tag, entry.sizes)
         super().__init__(keys, full_sizes, packed_sizes)
 
-    def _put_features(self, out: np.ndarray, cursors: np.ndarray) -> None:
+    def _put_features(self, out: np.ndarray, cursors: np.ndarray, is_packed: bool) -> None:
         for entry in self._entries:
-            entry.write(out, cursors)
+            entry.write(out, cursors, is_packed)
 
 
 def _entries(

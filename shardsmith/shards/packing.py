@@ -41,7 +41,7 @@ class Key(NamedTuple):
 
 
 def unpack(packed: Records, keys: tuple[Key, ...]) -> Iterator[Records]:
-    """Serialised examples, end to end in blocks."""
+    """Serialised examples, in blocks."""
     names = np.frombuffer(b"".join(key.name for key in keys), np.uint8)
     bounds = offsets_of(np.array([len(key.name) for key in keys], np.int64))
     tags = np.array([key.tag for key in keys], np.int64)
@@ -75,6 +75,28 @@ def _entry_size(name_size: int, list_size: int) -> int:
 
 
 @kernel
+def put_framings(
+    out: np.ndarray, cursors: np.ndarray, name: np.ndarray, tag: int, sizes: np.ndarray
+) -> None:
+    """Writes what stands before a key's values in each example."""
+    for row, size in enumerate(sizes):
+        cursors[row] = _put_framing(out, cursors[row], name, 0, len(name), tag, size)
+
+
+@inlined
+def _put_framing(
+    out: np.ndarray, at: int, names: np.ndarray, start: int, stop: int, tag: int, size: int
+) -> int:
+    name_size, list_size = stop - start, _list_size(tag, size)
+    at = put_field(out, at, FIELD_1, _entry_size(name_size, list_size))
+    at = put_field(out, at, FIELD_1, name_size)
+    copy_bytes(out, at, names, start, name_size)
+    at = put_field(out, at + name_size, FIELD_2, field_size(list_size))
+    at = put_field(out, at, tag, list_size)
+    return at if list_size == size else put_field(out, at, FIELD_1, size)
+
+
+@kernel
 def _unpack(
     out: np.ndarray,
     data: np.ndarray,
@@ -95,14 +117,7 @@ def _unpack(
             continue
         for key in range(len(tags)):
             size, source = get_varint(data, source)
-            name_size, list_size = bounds[key + 1] - bounds[key], _list_size(tags[key], size)
-            at = put_field(out, at, FIELD_1, _entry_size(name_size, list_size))
-            at = put_field(out, at, FIELD_1, name_size)
-            copy_bytes(out, at, names, bounds[key], name_size)
-            at = put_field(out, at + name_size, FIELD_2, field_size(list_size))
-            at = put_field(out, at, tags[key], list_size)
-            if list_size != size:
-                at = put_field(out, at, FIELD_1, size)
+            at = _put_framing(out, at, names, bounds[key], bounds[key + 1], tags[key], size)
             copy_bytes(out, at, data, source, size)
             at, source = at + size, source + size
     return offsets
