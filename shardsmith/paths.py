@@ -93,13 +93,6 @@ def write_bytes(location: Location, data: bytes | memoryview) -> None:
         stream.write(data)
 
 
-def evict(local: str) -> None:
-    """Drops what is on disk of a file from the page cache, and starts writing the rest."""
-    if hasattr(os, "posix_fadvise"):
-        with io.FileIO(local) as stream:
-            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 def stamp(location: Location) -> tuple[int, int]:
     """A file's size, and a time that every write moves, even one that restores the file's date."""
     if not is_remote(location):

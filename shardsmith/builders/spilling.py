@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shardsmith import page_cache
 from shardsmith.builders.planning import Part, Plan
 from shardsmith.schema.schema import Schema
 from shardsmith.shards import encoder, order
@@ -23,7 +24,8 @@ def spill(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Spill]:
     row_size += sum(_BYTES_AROUND_A_VALUE + len(name) for name in plan.schema.features())
     slicings = {split: slicing_for(count * row_size) for split, count in plan.counts.items()}
     rankings = {split: order.ranking(split, count, shuffle) for split, count in plan.counts.items()}
-    spiller = _Spiller(plan.schema, rankings, slicings)
+    is_large = sum(plan.counts.values()) * row_size > page_cache.UNWRITTEN_BYTES
+    spiller = _Spiller(plan.schema, rankings, slicings, is_large)
     tasks = [
         Task(partial(spiller.spill, part, workspace.new_path("run")), part.piece.size)
         for part in plan.parts
@@ -50,6 +52,7 @@ class _Spiller:
     schema: Schema
     rankings: dict[str, order.Ranking]
     slicings: dict[str, Slicing]
+    must_reach_disk: bool  # If so, the runs start at once, or they would later stall every task.
 
     def spill(self, part: Part, path: Path) -> dict[str, _Written]:
         written = {}
@@ -63,5 +66,8 @@ class _Spiller:
                 self.rankings[split],
                 self.slicings[split],
             )
+            if self.must_reach_disk:
+                for run in runs:
+                    page_cache.write_behind(run.path)
             written[split] = _Written(runs, totals, encoded.keys)
         return written

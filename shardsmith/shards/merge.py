@@ -21,7 +21,7 @@ BAND_BYTES, _MOST_BAND_BITS = 1 << 30, 3
 # and the allocator's pool, until there are so many runs that each gives it only a short read.
 WINDOW_BYTES = 40 << 20
 _SMALL_WINDOW_BYTES, _READ_BYTES = 16 << 20, 32 << 10
-_WINDOWS_A_READ_OF_MARKS = 16
+_WINDOWS_A_READ_OF_MARKS = 8  # As many are read ahead, and must fit the page cache.
 
 
 class _Window(NamedTuple):
@@ -86,5 +86,6 @@ def _merged(
     for start in range(0, len(windows), _WINDOWS_A_READ_OF_MARKS):
         group = windows[start : start + _WINDOWS_A_READ_OF_MARKS]
         marks = Marks(runs, _span(group))
+        marks.read_ahead(_span(group))
         for slices, count, wanted in group:
             yield from unpack(read_sorted(marks, slices, count, ranking)[wanted], keys)

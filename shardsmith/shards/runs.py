@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shardsmith import paths
+from shardsmith import page_cache, paths
 from shardsmith.arrays import kernel, new_bytes, offsets_of
 from shardsmith.bulk_reads import read_ranges
 from shardsmith.machine import copy_bytes, load_word, prefetch, store_word
@@ -91,6 +91,12 @@ class Marks:
     def offsets(self, slice_: int) -> np.ndarray:
         within = np.clip(slice_, self._low, self._high) - self._low
         return self._data_starts + self._marks[self._rows + within]
+
+    def read_ahead(self, slices: range) -> None:
+        """Asks for all the runs at once. Read in turn, each would wait for the disk."""
+        bounds = self.offsets(slices.start).tolist(), self.offsets(slices.stop).tolist()
+        for file, start, stop in zip(self.files, *bounds, strict=True):
+            page_cache.read_ahead(file, start, stop)
 
 
 def read_sorted(marks: Marks, slices: range, count: int, ranking: Ranking) -> Records:

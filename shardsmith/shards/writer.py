@@ -3,21 +3,18 @@
 import dataclasses
 import itertools
 import math
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
 from tensorflow_datasets.core.utils import shard_utils
 
-from shardsmith import paths, receipts
+from shardsmith import page_cache, paths, receipts
 from shardsmith.errors import DataError
 from shardsmith.shards import formats, tfrecord
 from shardsmith.shards.records import Records
 
 _BLOCKS_AN_EVICTION = 8
-# Beyond this share of the memory, Linux makes writers wait for the disk in any case.
-_PAGE_CACHE_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
 
 Reader = Callable[[], Iterator[Records]]
 
@@ -68,7 +65,7 @@ def _evicting(local: str, blocks: Iterator[Records]) -> Iterator[Records]:
     for count, block in enumerate(blocks, 1):
         yield block
         if count % _BLOCKS_AN_EVICTION == 0:
-            paths.evict(local)
+            page_cache.write_behind(local)
 
 
 def plan_shards(
@@ -84,7 +81,7 @@ def plan_shards(
             file_format,
             stop - start,
             examples.reader(start, stop),
-            stays_cached=size <= _PAGE_CACHE_BYTES,
+            stays_cached=size <= page_cache.UNWRITTEN_BYTES,
         )
         for index, (start, stop) in enumerate(itertools.pairwise(bounds))
     ]
