@@ -7,7 +7,7 @@ import os
 from shardsmith import paths
 
 # Beyond this share of the memory, Linux makes writers wait for the disk.
-UNWRITTEN_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
+MOST_UNWRITTEN_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
 
 
 def write_behind(location: paths.Location) -> None:
@@ -16,7 +16,7 @@ def write_behind(location: paths.Location) -> None:
 
 
 def read_ahead(location: paths.Location, start: int, stop: int) -> None:
-    """Starts reading a range of a file, unless it is in memory."""
+    """Starts reading a range of a file. Linux heeds this for the first 128 KB to 4 MB or so."""
     if start < stop:  # A size of 0 would mean the rest of the file.
         _advise(location, start, stop - start, "POSIX_FADV_WILLNEED")
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import os
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardsmith
+from shardsmith import page_cache
 from shardsmith.builders.checking import check
 from shardsmith.options import Options
 from shardsmith.shards import encoder, formats, merge, packing, runs
@@ -113,6 +115,25 @@ def test_scratch_goes_as_shards_come_and_what_is_left_resumes(
         patch.delattr("shardsmith.builders.spilling.write_runs")
         resumed = shard_bytes(build(source, **options))
     assert resumed == shard_bytes(build(source, **options, data_dir=Path(data_dir, "whole")))
+
+
+@pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="The system takes no hints")
+@pytest.mark.parametrize("is_large", [True, False])
+def test_the_kernel_is_told_what_comes_next(build, monkeypatch, is_large):
+    advised, read_ahead, values = set(), [], [f"<{n}>" for n in range(500)]
+
+    def advise(descriptor, start, size, advice):
+        advised.add((Path(f"/proc/self/fd/{descriptor}").readlink().name[:4], advice))
+        if advice == os.POSIX_FADV_WILLNEED:
+            read_ahead.append(os.pread(descriptor, size, start))
+
+    monkeypatch.setattr(os, "posix_fadvise", advise)
+    monkeypatch.setattr(tables, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(merge, "SLICE_BYTES", 500)
+    monkeypatch.setattr(page_cache, "MOST_UNWRITTEN_BYTES", 0 if is_large else 1 << 30)
+    build(pa.table({"x": values}), shuffle=True, num_shards=1)
+    assert [b"".join(read_ahead).count(value.encode()) for value in values] == [1] * len(values)
+    assert (("run-", os.POSIX_FADV_DONTNEED) in advised) == is_large
 
 
 @pytest.fixture

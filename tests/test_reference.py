@@ -106,7 +106,7 @@ def test_many_runs_and_windows_match_the_reference(monkeypatch, shuffle):
     monkeypatch.setattr(merge, "BAND_BYTES", 10_000)
     monkeypatch.setattr(merge, "WINDOW_BYTES", 3000)
     monkeypatch.setattr(merge, "_WINDOWS_A_READ_OF_MARKS", 3)
-    monkeypatch.setattr(page_cache, "UNWRITTEN_BYTES", 0)
+    monkeypatch.setattr(page_cache, "MOST_UNWRITTEN_BYTES", 0)
     monkeypatch.setattr(writer, "_BLOCKS_AN_EVICTION", 2)
     assert_matches_reference(
         shardsmith.TableBuilder,

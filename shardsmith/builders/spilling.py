@@ -24,7 +24,7 @@ def spill(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Spill]:
     row_size += sum(_BYTES_AROUND_A_VALUE + len(name) for name in plan.schema.features())
     slicings = {split: slicing_for(count * row_size) for split, count in plan.counts.items()}
     rankings = {split: order.ranking(split, count, shuffle) for split, count in plan.counts.items()}
-    is_large = sum(plan.counts.values()) * row_size > page_cache.UNWRITTEN_BYTES
+    is_large = sum(plan.counts.values()) * row_size > page_cache.MOST_UNWRITTEN_BYTES
     spiller = _Spiller(plan.schema, rankings, slicings, is_large)
     tasks = [
         Task(partial(spiller.spill, part, workspace.new_path("run")), part.piece.size)
@@ -52,7 +52,7 @@ class _Spiller:
     schema: Schema
     rankings: dict[str, order.Ranking]
     slicings: dict[str, Slicing]
-    must_reach_disk: bool  # If so, the runs start at once, or they would later stall every task.
+    is_large: bool  # Then runs go to disk as they come, since a later burst stalls every task.
 
     def spill(self, part: Part, path: Path) -> dict[str, _Written]:
         written = {}
@@ -66,7 +66,7 @@ class _Spiller:
                 self.rankings[split],
                 self.slicings[split],
             )
-            if self.must_reach_disk:
+            if self.is_large:
                 for run in runs:
                     page_cache.write_behind(run.path)
             written[split] = _Written(runs, totals, encoded.keys)

@@ -21,7 +21,7 @@ BAND_BYTES, _MOST_BAND_BITS = 1 << 30, 3
 # and the allocator's pool, until there are so many runs that each gives it only a short read.
 WINDOW_BYTES = 40 << 20
 _SMALL_WINDOW_BYTES, _READ_BYTES = 16 << 20, 32 << 10
-_WINDOWS_A_READ_OF_MARKS = 8  # As many are read ahead, and must fit the page cache.
+_WINDOWS_A_READ_OF_MARKS = 8  # They are read ahead too: up to 320 MB of page cache a worker.
 
 
 class _Window(NamedTuple):

@@ -81,7 +81,7 @@ def plan_shards(
             file_format,
             stop - start,
             examples.reader(start, stop),
-            stays_cached=size <= page_cache.UNWRITTEN_BYTES,
+            stays_cached=size <= page_cache.MOST_UNWRITTEN_BYTES,
         )
         for index, (start, stop) in enumerate(itertools.pairwise(bounds))
     ]
