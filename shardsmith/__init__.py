@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from shardsmith.builders.kinds import ImageBuilder, PairBuilder, TableBuilder
     from shardsmith.inspecting.statistics import statistics
     from shardsmith.loading.collating import collate
-    from shardsmith.loading.load import load
-    from shardsmith.loading.lookup import Lookup, join
-    from shardsmith.loading.padding import padded_batch
+    from shardsmith.loading.tf.load import load
+    from shardsmith.loading.tf.lookup import Lookup, join
+    from shardsmith.loading.tf.padding import padded_batch
 
 __all__ = [
     "DataError",
@@ -32,14 +32,14 @@ __all__ = [
 
 _HOMES = {
     "ImageBuilder": "builders.kinds",
-    "Lookup": "loading.lookup",
+    "Lookup": "loading.tf.lookup",
     "PairBuilder": "builders.kinds",
     "TableBuilder": "builders.kinds",
     "build": "builders.build",
     "collate": "loading.collating",
-    "join": "loading.lookup",
-    "load": "loading.load",
-    "padded_batch": "loading.padding",
+    "join": "loading.tf.lookup",
+    "load": "loading.tf.load",
+    "padded_batch": "loading.tf.padding",
     "statistics": "inspecting.statistics",
 }
 

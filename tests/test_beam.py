@@ -10,8 +10,9 @@ import tensorflow_datasets as tfds
 
 import shardsmith
 from benchmarks.scaling import cluster as dask_cluster
-from shardsmith.shards import beam, merge
-from shardsmith.sources import tables
+from shardsmith.shards.runners import beam
+from shardsmith.shards.shuffle import merge
+from shardsmith.sources.tables import opening
 from tests.helpers import column, run, shard_bytes
 
 SPLITS = {"train": 0.6, "test": 0.4}
@@ -26,7 +27,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 500)
+    monkeypatch.setattr(opening, "PIECE_BYTES", 500)
     monkeypatch.setattr(merge, "SLICE_BYTES", 500)
     monkeypatch.setattr(merge, "BAND_BYTES", 1000)
     monkeypatch.setattr(beam, "_FEW_BYTES", 1)
@@ -75,7 +76,7 @@ def test_a_workers_error_is_the_local_one(write, build, cluster, small_pieces):
     errors = []
     for runner in (None, f"dask={cluster[0]}"):
         with pytest.MonkeyPatch.context() as patch, pytest.raises(shardsmith.DataError) as raised:
-            patch.setattr(tables, "PIECE_BYTES", 100_000)
+            patch.setattr(opening, "PIECE_BYTES", 100_000)
             build(path, beam_options=runner)
         errors.append((str(raised.value), raised.value.problems))
     assert errors[0] == errors[1]

@@ -13,8 +13,8 @@ from hypothesis.extra import numpy as arrays
 
 import shardsmith
 from shardsmith.options import Options
-from shardsmith.sources.grids import read_grid
-from shardsmith.sources.images import Unreadable
+from shardsmith.sources.media.grid_files.reading import read_grid
+from shardsmith.sources.media.image_files.decoding import Unreadable
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import by, dataset
 

@@ -16,11 +16,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardsmith
-from shardsmith import page_cache
 from shardsmith.builders.checking import check
 from shardsmith.options import Options
-from shardsmith.shards import encoder, formats, merge, packing, runs
-from shardsmith.sources import tables
+from shardsmith.shards import formats
+from shardsmith.shards.encode import encoder, packing
+from shardsmith.shards.shuffle import merge, runs
+from shardsmith.sources.tables import opening
+from shardsmith.storage import page_cache
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import column, picture, saved, shard_bytes
 
@@ -36,7 +38,7 @@ def unpacked(packed, keys):
 
 
 def test_ranks_that_share_their_top_bits_keep_the_order_of_md5(build, monkeypatch):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 100_000)
+    monkeypatch.setattr(opening, "PIECE_BYTES", 100_000)
     digests = [hashlib.md5(f"train{n}".encode()).digest() for n in range(300_000)]
     assert len({digest[:4] for digest in digests}) < len(digests) - 5
     built = build(pa.table({"n": np.arange(len(digests))}), shuffle=True, num_shards=3)
@@ -93,7 +95,7 @@ def test_both_encoders_give_a_duplicate_one_digest(write, source):
 def test_scratch_goes_as_shards_come_and_what_is_left_resumes(
     write, build, data_dir, monkeypatch, shuffle
 ):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 400)
+    monkeypatch.setattr(opening, "PIECE_BYTES", 400)
     monkeypatch.setattr(merge, "SLICE_BYTES", 500)
     monkeypatch.setattr(merge, "BAND_BYTES", 1000)
     source = write("a.csv", "x\n" + "".join(f"{n}\n" for n in range(1000, 2000)))
@@ -112,7 +114,7 @@ def test_scratch_goes_as_shards_come_and_what_is_left_resumes(
         build(source, **options)
     assert 0 < sum(run.stat().st_size for run in Path(data_dir).rglob("run-*")) < sum(scratch) / 2
     with monkeypatch.context() as patch:
-        patch.delattr("shardsmith.builders.spilling.write_runs")
+        patch.delattr("shardsmith.builders.external_sort.write_runs")
         resumed = shard_bytes(build(source, **options))
     assert resumed == shard_bytes(build(source, **options, data_dir=Path(data_dir, "whole")))
 
@@ -128,7 +130,7 @@ def test_the_kernel_is_told_what_comes_next(build, monkeypatch, is_large):
             read_ahead.append(os.pread(descriptor, size, start))
 
     monkeypatch.setattr(os, "posix_fadvise", advise)
-    monkeypatch.setattr(tables, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(opening, "PIECE_BYTES", 1000)
     monkeypatch.setattr(merge, "SLICE_BYTES", 500)
     monkeypatch.setattr(page_cache, "MOST_UNWRITTEN_BYTES", 0 if is_large else 1 << 30)
     build(pa.table({"x": values}), shuffle=True, num_shards=1)

@@ -11,7 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from shardsmith.sources.images import Unreadable, inspect_image, ordinary_pictures
+from shardsmith.sources.media.image_files.decoding import (
+    Unreadable,
+    inspect_image,
+    ordinary_pictures,
+)
 from tests.helpers import picture, saved
 
 

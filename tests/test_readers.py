@@ -14,12 +14,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardsmith.batch import Notation
+from shardsmith.core.batch import Notation
+from shardsmith.core.tasks import Workspace
 from shardsmith.options import Options
 from shardsmith.shards.manifest import Manifest
-from shardsmith.shards.threads import ThreadRunner
-from shardsmith.sources import tables
-from shardsmith.tasks import Workspace
+from shardsmith.shards.runners.threads import ThreadRunner
+from shardsmith.sources.tables import opening
 from tests.helpers import column, rows
 
 
@@ -29,8 +29,8 @@ def read(name, content, piece_bytes, **options):
         path = Path(folder, name)
         path.write_bytes(content.encode())
         workspace = Workspace(ThreadRunner(1), Path(folder))
-        with mock.patch.object(tables, "PIECE_BYTES", piece_bytes):
-            [pieces] = tables.cut_files([path], Options(**options), workspace)
+        with mock.patch.object(opening, "PIECE_BYTES", piece_bytes):
+            [pieces] = opening.cut_files([path], Options(**options), workspace)
         found, lines = [], []
         for batch in (piece.read() for piece in pieces):
             assert not batch.problems

@@ -14,10 +14,10 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 import shardsmith
-from shardsmith import paths
-from shardsmith.builders import making
+from shardsmith.builders import pipeline
 from shardsmith.shards import formats
-from shardsmith.sources import tables
+from shardsmith.sources.tables import opening
+from shardsmith.storage import paths
 from tests.helpers import column, plain, shard_bytes
 
 NUMBERS = "x\n" + "".join(f"{n}\n" for n in range(400))
@@ -49,7 +49,7 @@ def test_a_changed_option_rebuilds_and_no_change_does_nothing(
     rebuild()
     assert "features was the default and is {'x': 'text'}" in rebuild("--features", "x=text")[1]
     assert loaded(data_dir) == ["1"]
-    monkeypatch.delattr(making, "make_plan")
+    monkeypatch.delattr(pipeline, "make_plan")
     write("a.csv", "x\n1\n")
     assert "a is up to date" in rebuild("--features", "x=text", "--workers", 1)[1]
 
@@ -131,7 +131,7 @@ def test_a_source_that_changes_during_the_build(write, refusal, data_dir, monkey
 
 
 def test_many_runs_with_few_open_files(write, build, monkeypatch):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 2)
+    monkeypatch.setattr(opening, "PIECE_BYTES", 2)
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
     try:
@@ -146,9 +146,9 @@ SABOTEUR = """
 import importlib, itertools, os, sys, time
 import shardsmith
 from shardsmith.cli.main import main
-from shardsmith.sources import tables
+from shardsmith.sources.tables import opening
 import shardsmith.builders.build
-tables.PIECE_BYTES = 400
+opening.PIECE_BYTES = 400
 for line in sys.stdin:
     module, name, nth, signal = line.split()
     if child := os.fork():
@@ -166,11 +166,11 @@ for line in sys.stdin:
 """
 STAGES = [
     "sources.fingerprints _digest_blocks 1",
-    "sources.tables _cut_roughly 1",
-    "layouts.scanning _scan 3",
-    "builders.spilling write_runs 3",
-    "shards.merge read_sorted 2",
-    "builders.making publish 1",
+    "sources.tables.opening _cut_roughly 1",
+    "schema.scan _scan 3",
+    "builders.external_sort write_runs 3",
+    "shards.shuffle.merge read_sorted 2",
+    "builders.pipeline publish 1",
 ]
 
 
@@ -201,7 +201,7 @@ def sabotage(source, data_dir):
 
 
 def test_killed_at_every_stage(write, rebuild, sabotage, data_dir, monkeypatch):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 400)
+    monkeypatch.setattr(opening, "PIECE_BYTES", 400)
     for stage in [*STAGES, "shards.publish _exchange 1"]:
         shutil.rmtree(data_dir, ignore_errors=True)
         for first in (1000, 2000):
@@ -220,12 +220,12 @@ def test_killed_at_every_stage(write, rebuild, sabotage, data_dir, monkeypatch):
 def test_ctrl_c_stops_at_once_and_the_next_build_resumes(
     write, rebuild, sabotage, data_dir, monkeypatch
 ):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 400)
+    monkeypatch.setattr(opening, "PIECE_BYTES", 400)
     write("a.csv", NUMBERS)
-    assert sabotage("shards.merge read_sorted 3", signal.SIGINT) == 130
+    assert sabotage("shards.shuffle.merge read_sorted 3", signal.SIGINT) == 130
     written = []
     during_writing(monkeypatch, lambda: written.append(True))
-    monkeypatch.delattr("shardsmith.builders.spilling.write_runs")
+    monkeypatch.delattr("shardsmith.builders.external_sort.write_runs")
     assert "Resuming" in rebuild("--num-shards", 3)[1]
     assert (len(written), loaded(data_dir)) == (1, [*range(400)])
 

@@ -12,9 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardsmith
-from shardsmith import page_cache
-from shardsmith.shards import encoder, merge, order, packing, writer
-from shardsmith.sources import tables
+from shardsmith.shards import writer
+from shardsmith.shards.encode import encoder, packing
+from shardsmith.shards.shuffle import merge, order
+from shardsmith.sources.tables import opening
+from shardsmith.storage import page_cache
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import picture, saved, shard_bytes
 
@@ -61,7 +63,7 @@ def random_tables(draw):
 @given(table=random_tables(), shuffle=st.booleans(), shards=st.sampled_from([None, 2, 3]))
 def test_random_schemas_match_the_reference(table, shuffle, shards):
     config = tfds.download.DownloadConfig(num_shards=shards)
-    with mock.patch.object(tables, "PIECE_BYTES", 100):
+    with mock.patch.object(opening, "PIECE_BYTES", 100):
         source = {"train": table, "test": table.slice(0, 3)}
         assert_matches_reference(
             shardsmith.TableBuilder, source, shuffle=shuffle, download_config=config
@@ -88,7 +90,7 @@ def test_serialising_directly_gives_the_bytes_of_unpacking(table):
 def test_bytes_do_not_depend_on_workers_or_pieces(table, piece_bytes):
     with tempfile.TemporaryDirectory() as folder:
         one = shard_bytes(shardsmith.build(table, name="a", data_dir=folder, workers=1))
-        with mock.patch.object(tables, "PIECE_BYTES", piece_bytes):
+        with mock.patch.object(opening, "PIECE_BYTES", piece_bytes):
             four = shard_bytes(shardsmith.build(table, name="a", data_dir=folder, workers=4))
     assert one == four
 
@@ -101,7 +103,7 @@ def test_tensors_match_the_reference(type_):
 
 @pytest.mark.parametrize("shuffle", [True, False])
 def test_many_runs_and_windows_match_the_reference(monkeypatch, shuffle):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 4000)
+    monkeypatch.setattr(opening, "PIECE_BYTES", 4000)
     monkeypatch.setattr(merge, "SLICE_BYTES", 500)
     monkeypatch.setattr(merge, "BAND_BYTES", 10_000)
     monkeypatch.setattr(merge, "WINDOW_BYTES", 3000)
@@ -120,7 +122,7 @@ def test_many_runs_and_windows_match_the_reference(monkeypatch, shuffle):
 @pytest.mark.parametrize("shuffle", [True, False])
 def test_kept_and_converted_images_match_the_reference(write, source, monkeypatch, shuffle):
     monkeypatch.setattr("shardsmith.layouts.examples._PIECE_ROWS", 7)
-    monkeypatch.setattr("shardsmith.builders.deferring._BYTES_A_READ", 2000)
+    monkeypatch.setattr("shardsmith.builders.in_memory_sort._BYTES_A_READ", 2000)
     for number in range(40):
         image_format = ["jpeg", "tiff", "png", "bmp", "gif"][number % 5]
         write(f"{number % 2}/{number}.{image_format}", saved(picture(number), image_format))

@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from shardsmith import paths
 from shardsmith.shards import formats
+from shardsmith.storage import paths
 from tests.helpers import column
 
 TEXTS = [f"row {n} " + "é" * 500 for n in range(40)]

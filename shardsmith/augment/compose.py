@@ -15,7 +15,7 @@ from shardsmith.augment.steps import Operation
 from shardsmith.augment.targets import Targets, check_kinds
 from shardsmith.augment.warp import Border
 from shardsmith.errors import DataError, shown
-from shardsmith.loading.mapping import mapped
+from shardsmith.loading.tf.mapping import mapped
 
 
 class _Group(Operation):

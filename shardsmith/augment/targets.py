@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from shardsmith.augment.scene import RASTERS
 from shardsmith.errors import DataError, suggestion
-from shardsmith.loading.rules import fitted, round_up
+from shardsmith.loading.padding_rules import fitted, round_up
 from shardsmith.loading.structure import Place, leaves, name_of, places_named, rebuilt
 
 KINDS = (*RASTERS, "boxes", "box_labels", "keypoints", "label")

@@ -12,23 +12,24 @@ from typing import Any, ClassVar
 import pandas as pd
 import tensorflow_datasets as tfds
 
-from shardsmith import paths, upstream
-from shardsmith.builders import changes
+from shardsmith import upstream
+from shardsmith.builders import staleness
 from shardsmith.builders.config import Config
-from shardsmith.builders.making import Job, fill_info
-from shardsmith.builders.planning import Plan, make_plan
-from shardsmith.built import data_root
+from shardsmith.builders.pipeline import Job, fill_info
+from shardsmith.builders.plan import Plan, make_plan
 from shardsmith.checksums import checksums_path
+from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
-from shardsmith.layouts.contents import Hook, Layout
-from shardsmith.layouts.finding import Source, find_layout
+from shardsmith.layouts.detection import Source, find_layout
+from shardsmith.layouts.layout import Hook, Layout
 from shardsmith.options import Options, make_options
-from shardsmith.shards.encoder import python_examples
+from shardsmith.shards.encode.encoder import python_examples
 from shardsmith.shards.manifest import Manifest
 from shardsmith.shards.publish import is_published
-from shardsmith.shards.threads import ThreadRunner
-from shardsmith.sources.discovery import File, Listing
-from shardsmith.tasks import Workspace
+from shardsmith.shards.runners.threads import ThreadRunner
+from shardsmith.sources.listing import File, Listing
+from shardsmith.storage import paths
+from shardsmith.storage.data_dir import data_root
 
 
 class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
@@ -159,7 +160,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             return
         self._is_checked = True
         options = self._options(config)
-        if found := changes.staleness(manifest, options, self._files_at_hand(options, config)):
+        if found := staleness.staleness(manifest, options, self._files_at_hand(options, config)):
             logging.getLogger("shardsmith").warning(
                 "%s is reused as it was built. %s To bring it up to date, use tfds build "
                 "--overwrite, or GenerateMode.REUSE_CACHE_IF_EXISTS.",

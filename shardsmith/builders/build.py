@@ -8,14 +8,14 @@ from typing import Any
 
 import tensorflow_datasets as tfds
 
-from shardsmith import paths
 from shardsmith.builders.base import ColumnarBuilder
 from shardsmith.builders.kinds import AnyBuilder
 from shardsmith.builders.recipes import Recipe, is_recipe
-from shardsmith.built import latest_version
 from shardsmith.errors import DataError
-from shardsmith.layouts.finding import Source
+from shardsmith.layouts.detection import Source
 from shardsmith.sources import archives
+from shardsmith.storage import paths
+from shardsmith.storage.data_dir import latest_version
 
 
 def build(

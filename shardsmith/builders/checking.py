@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from shardsmith import arrays
-from shardsmith.builders.planning import Part, Plan, make_plan
+from shardsmith.builders.plan import Part, Plan, make_plan
+from shardsmith.core import arrays
+from shardsmith.core.tasks import Runner, Task, Workspace
 from shardsmith.errors import DataError, Problem, counted
-from shardsmith.layouts.finding import Source, find_layout, recognise
-from shardsmith.layouts.splitting import hashed
+from shardsmith.layouts.detection import Source, find_layout, recognise
+from shardsmith.layouts.splits.from_rows import hashed
 from shardsmith.options import Options
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature, describe, features, is_label
-from shardsmith.shards import encoder
-from shardsmith.shards.threads import ThreadRunner
-from shardsmith.tasks import Runner, Task, Workspace
+from shardsmith.shards.encode import encoder
+from shardsmith.shards.runners.threads import ThreadRunner
 
 
 @dataclasses.dataclass

@@ -1,7 +1,7 @@
 """The builders to subclass: one for each layout."""
 
 from shardsmith.builders.base import ColumnarBuilder
-from shardsmith.layouts import finding, images, pairs, rows
+from shardsmith.layouts import detection, images, pairs, rows
 
 
 class TableBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -35,4 +35,4 @@ class PairBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call
 class AnyBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Whichever of the others the files call for."""
 
-    _finder = staticmethod(finding.recognise)
+    _finder = staticmethod(detection.recognise)

@@ -8,9 +8,9 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any, Self
 
-from shardsmith import paths
 from shardsmith.errors import DataError, Problem, suggestion
 from shardsmith.options import FIELDS, make_options
+from shardsmith.storage import paths
 
 FORMAT_VERSION = 1
 _OWN_KEYS = ("format_version", "name", "source")

@@ -6,12 +6,12 @@ from typing import Any
 
 import tensorflow_datasets as tfds
 
-from shardsmith import paths
-from shardsmith.builders.deferring import defer
-from shardsmith.builders.planning import Plan
-from shardsmith.builders.spilling import spill
+from shardsmith.builders.external_sort import spill
+from shardsmith.builders.in_memory_sort import defer
+from shardsmith.builders.plan import Plan
+from shardsmith.core.tasks import Task, Workspace
 from shardsmith.shards.writer import Ordered, Shard, ShardWriter, plan_shards
-from shardsmith.tasks import Task, Workspace
+from shardsmith.storage import paths
 
 
 def write_shards(

@@ -25,7 +25,7 @@ def run(parsed: argparse.Namespace) -> int:
     from shardsmith.builders.checking import check
     from shardsmith.builders.recipes import is_recipe
     from shardsmith.options import make_options
-    from shardsmith.sources.discovery import list_files
+    from shardsmith.sources.listing import list_files
 
     recipe = as_recipe(flags.source_from(parsed), parsed.name, flags.options_from(parsed))
     name = recipe.name or free_name(name_of(recipe.source))

@@ -3,8 +3,8 @@
 import argparse
 import json
 
-from shardsmith import paths
 from shardsmith.cli import flags, summary
+from shardsmith.storage import paths
 
 USAGE = "shardsmith list [--data-dir DIR]"
 
@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(parsed: argparse.Namespace) -> int:
-    from shardsmith.built import built_names, data_root
     from shardsmith.datasets import CATALOG
+    from shardsmith.storage.data_dir import built_names, data_root
 
     def entries(is_public: bool) -> list[str]:
         chosen = {name: cls for name, cls in CATALOG.items() if bool(cls.LICENSE) == is_public}

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from shardsmith import paths
 from shardsmith.errors import counted, sample
+from shardsmith.storage import paths
 
 _MOST_FEATURES = 30
 _MOST_SKIPPED = 5

@@ -2,9 +2,9 @@
 
 import argparse
 
-from shardsmith import paths
 from shardsmith.cli import flags
 from shardsmith.errors import counted
+from shardsmith.storage import paths
 
 USAGE = "shardsmith verify NAME [--data-dir DIR]"
 
@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(parsed: argparse.Namespace) -> int:
-    from shardsmith.built import dataset_folder
     from shardsmith.shards.manifest import Manifest
-    from shardsmith.shards.threads import ThreadRunner
+    from shardsmith.shards.runners.threads import ThreadRunner
+    from shardsmith.storage.data_dir import dataset_folder
 
     folder = paths.as_path(dataset_folder(parsed.name, parsed.data_dir))
     manifest = Manifest.read(folder)

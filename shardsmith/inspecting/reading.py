@@ -10,13 +10,13 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from shardsmith import paths
-from shardsmith.loading.load import load
-from shardsmith.loading.mapping import mapped
-from shardsmith.loading.records import read_records, split_info
 from shardsmith.loading.structure import leaves, name_of
+from shardsmith.loading.tf.load import load
+from shardsmith.loading.tf.mapping import mapped
+from shardsmith.loading.tf.records import read_records, split_info
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
+from shardsmith.storage import paths
 
 _BATCH_BYTES, _MOST_ROWS = 1 << 20, 4096
 

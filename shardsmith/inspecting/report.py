@@ -7,7 +7,6 @@ import jinja2
 import numpy as np
 import tensorflow_datasets as tfds
 
-from shardsmith import paths
 from shardsmith.errors import DataError, by_kind, counted
 from shardsmith.inspecting import pictures
 from shardsmith.inspecting.reading import as_text, first_examples, leaf_features
@@ -15,6 +14,7 @@ from shardsmith.inspecting.statistics import Statistics, statistics
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 from shardsmith.shards.manifest import Manifest
+from shardsmith.storage import paths
 
 _MOST_BARS = 40
 _LONGEST_TEXT = 240

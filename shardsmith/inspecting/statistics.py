@@ -9,11 +9,11 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from shardsmith import paths
-from shardsmith.built import built_dataset
 from shardsmith.inspecting.reading import batches, leaf_features
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
+from shardsmith.storage import paths
+from shardsmith.storage.data_dir import built_dataset
 
 _BINS = 48
 _DEEPEST_FLAG = 8

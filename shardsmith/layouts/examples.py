@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardsmith import arrays, paths
+from shardsmith.core import arrays
+from shardsmith.core.names import resolved
+from shardsmith.core.tasks import Workspace, in_groups
 from shardsmith.errors import DataError, Fault, Problem, counted, sample, suggestion
-from shardsmith.layouts.contents import Contents
-from shardsmith.names import resolved
+from shardsmith.layouts.layout import Contents
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
-from shardsmith.sources.discovery import File, parts_of_names
-from shardsmith.sources.members import Member
-from shardsmith.sources.typed import MemoryPiece
-from shardsmith.tasks import Workspace, in_groups
+from shardsmith.sources.listing import File, parts_of_names
+from shardsmith.sources.media.members import Member
+from shardsmith.sources.tables.arrow_tables import MemoryPiece
+from shardsmith.storage import paths
 
 _PIECE_BYTES = 16 << 20
 _PIECE_ROWS = 1024

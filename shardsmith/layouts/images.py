@@ -5,20 +5,20 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from shardsmith import arrays
+from shardsmith.core import arrays
+from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
 from shardsmith.layouts import labels
-from shardsmith.layouts.contents import Contents, Hook, Layout
 from shardsmith.layouts.examples import Examples
-from shardsmith.layouts.joining import Join
+from shardsmith.layouts.join.joining import Join
+from shardsmith.layouts.layout import Contents, Hook, Layout
+from shardsmith.layouts.splits.from_names import splits_of_examples
 from shardsmith.options import Options
 from shardsmith.schema.types import features
-from shardsmith.sources.discovery import File, Listing, refuse_links_out
-from shardsmith.sources.images import IMAGE_SUFFIXES
-from shardsmith.sources.members import Member
-from shardsmith.sources.split_names import splits_of_examples
-from shardsmith.sources.tables import TABLE_SUFFIXES
-from shardsmith.tasks import Workspace
+from shardsmith.sources.listing import File, Listing, refuse_links_out
+from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
+from shardsmith.sources.media.members import Member
+from shardsmith.sources.tables.opening import TABLE_SUFFIXES
 
 
 def find(listing: Listing, options: Options, hook: Hook | None) -> Layout:

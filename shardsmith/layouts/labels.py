@@ -5,14 +5,14 @@ import os
 
 import pyarrow as pa
 
-from shardsmith import arrays
-from shardsmith.batch import Column
+from shardsmith.core import arrays
+from shardsmith.core.batch import Column
 from shardsmith.errors import Fault, Problem
 from shardsmith.layouts.examples import Examples
+from shardsmith.layouts.splits.from_names import split_named_by
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform
-from shardsmith.sources.discovery import File, parts_of_names
-from shardsmith.sources.split_names import split_named_by
+from shardsmith.sources.listing import File, parts_of_names
 
 Place = tuple[str, str | None]  # A folder, and its split.
 

@@ -8,32 +8,32 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from shardsmith import arrays
+from shardsmith.core import arrays
+from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Fault, Problem
-from shardsmith.layouts import labels
-from shardsmith.layouts.contents import Contents, Hook, Layout
+from shardsmith.layouts import labels, pair_patterns
 from shardsmith.layouts.examples import Examples
-from shardsmith.layouts.joining import Join
+from shardsmith.layouts.join import key_matching
+from shardsmith.layouts.join.joining import Join
+from shardsmith.layouts.layout import Contents, Hook, Layout
 from shardsmith.options import Options
 from shardsmith.schema import types
-from shardsmith.sources import joins, patterns
-from shardsmith.sources.discovery import File, Listing, refuse_links_out
-from shardsmith.sources.images import IMAGE_SUFFIXES
-from shardsmith.sources.members import Member
-from shardsmith.tasks import Workspace
+from shardsmith.sources.listing import File, Listing, refuse_links_out
+from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
+from shardsmith.sources.media.members import Member
 
 _MASK_NAMES = re.compile(r"mask|seg|annotation|trimap", re.IGNORECASE)
 _LABEL_NAMES = re.compile(r"label|^gt$", re.IGNORECASE)
 
 
 def find(listing: Listing, options: Options, hook: Hook | None) -> Layout:
-    chosen = options.pairs or patterns.recognise(listing.files)
+    chosen = options.pairs or pair_patterns.recognise(listing.files)
     if not chosen:
         raise DataError(
             f"The names in {listing.root} show no pairs. Set pairs to a pattern for each feature, "
             "as in input=input_{id}.csv,label=label_{id}.csv."
         )
-    files = patterns.files_of(listing, chosen)
+    files = pair_patterns.files_of(listing, chosen)
     used = [file for each in files.values() for file in each]
     if not options.follow_links:
         refuse_links_out(used)
@@ -55,7 +55,7 @@ def _open(
     options: Options,
     workspace: Workspace,
 ) -> Contents:
-    groups = patterns.group(files, chosen)
+    groups = pair_patterns.group(files, chosen)
     if not groups.ids:
         raise DataError.listing(groups.problems, "No example is left to build from.")
     examples = Examples(listing.root, groups.splits, options)
@@ -64,7 +64,10 @@ def _open(
         examples.contents.chosen["pairs"] = chosen
         examples.contents.notes.append(f"Paired {' with '.join(chosen.values())}.")
     lead = next((name for name in chosen if "{id}" in chosen[name]), None)
-    views = [joins.View(None), *([joins.View(patterns.id_regex(chosen[lead]))] if lead else [])]
+    views = [
+        key_matching.View(None),
+        *([key_matching.View(pair_patterns.id_regex(chosen[lead]))] if lead else []),
+    ]
     leading = groups.files[lead or members[0].name]
     has_table = join.match(examples, leading, views, workspace)
     found = [examples.inspect(member, groups.files[member.name], workspace) for member in members]

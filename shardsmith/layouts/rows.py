@@ -2,15 +2,15 @@
 
 from functools import partial
 
+from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
-from shardsmith.layouts.contents import Contents, Hook, Layout
+from shardsmith.layouts.layout import Contents, Hook, Layout
 from shardsmith.layouts.transform import transformed
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema.types import declared_features
-from shardsmith.sources.discovery import Listing
-from shardsmith.sources.partitions import PartitionedPiece
-from shardsmith.sources.tables import Table, open_tables, tables_in
-from shardsmith.tasks import Workspace
+from shardsmith.sources.listing import Listing
+from shardsmith.sources.tables.opening import Table, open_tables, tables_in
+from shardsmith.sources.tables.partitions import PartitionedPiece
 
 _FOR_FILES = ("joining", "images", "grids")  # Groups of options.
 _HARMLESS = ("id_column", "unmatched", "follow_links")

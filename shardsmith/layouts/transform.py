@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shardsmith.batch import Batch, Notation, Piece, WrappedPiece
+from shardsmith.core.batch import Batch, Notation, Piece, WrappedPiece
+from shardsmith.core.names import with_resolved_keys
+from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
-from shardsmith.layouts.contents import Contents, Hook
-from shardsmith.layouts.scanning import CheckedPiece, Scan, scan
-from shardsmith.names import with_resolved_keys
+from shardsmith.layouts.layout import Contents, Hook
 from shardsmith.schema import types
 from shardsmith.schema.inference import Inference
 from shardsmith.schema.profile import Profile
+from shardsmith.schema.scan import CheckedPiece, Scan, scan
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature
-from shardsmith.sources import typed
-from shardsmith.tasks import Workspace
+from shardsmith.sources.tables import arrow_tables
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,10 +33,10 @@ class TransformedPiece(WrappedPiece):
         result = self.hook(frame)
         if not isinstance(result, pd.DataFrame):
             raise DataError(f"transform must return a DataFrame, not {type(result).__name__}.")
-        table = typed.table_from_frame(result, batch.origin.file)
+        table = arrow_tables.table_from_frame(result, batch.origin.file)
         is_traceable = result.index.dtype.kind == "i" and result.index.isin(lines).all()
         lines = result.index.to_numpy() if is_traceable else np.zeros(len(result), np.int64)
-        columns = typed.plain_columns(table, batch.origin.file, Notation.DECIMAL)
+        columns = arrow_tables.plain_columns(table, batch.origin.file, Notation.DECIMAL)
         origin = dataclasses.replace(batch.origin, numbers=lambda: lines)
         return Batch(columns if len(result) else {}, len(result), origin)
 

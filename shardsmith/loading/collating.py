@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shardsmith.errors import DataError
-from shardsmith.loading.rules import Leaf, Padding, Rule, round_up
+from shardsmith.loading.padding_rules import Leaf, Padding, Rule, round_up
 from shardsmith.loading.structure import Place, leaves, rebuilt
 
 

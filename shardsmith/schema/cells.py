@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardsmith.arrays import kernel, string_buffers
+from shardsmith.core.arrays import kernel, string_buffers
 
 
 class Cell(enum.IntEnum):

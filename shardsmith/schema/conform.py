@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardsmith import arrays
-from shardsmith.arrays import numbers
-from shardsmith.batch import Batch, Column, Notation
+from shardsmith.core import arrays
+from shardsmith.core.arrays import numbers
+from shardsmith.core.batch import Batch, Column, Notation
 from shardsmith.schema import json_values, scalars, types
 from shardsmith.schema.misfits import Misfits, in_lists, misfits_at
 from shardsmith.schema.types import Feature

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardsmith.arrays import TEXT
+from shardsmith.core.arrays import TEXT
 from shardsmith.errors import shown
 from shardsmith.schema import types
 from shardsmith.schema.misfits import Misfits

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.arrays import frozen, kernel, numbers
+from shardsmith.core.arrays import frozen, kernel, numbers
 
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All exact.
 _TINY, _HUGE = 1e-12, 1e16

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardsmith import arrays
-from shardsmith.batch import Column, Notation
+from shardsmith.core import arrays
+from shardsmith.core.batch import Column, Notation
 from shardsmith.schema import cells, types
 from shardsmith.schema.cells import Cell, among
 from shardsmith.schema.precision import fits_float32

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardsmith import arrays
-from shardsmith.arrays import BYTES, TEXT, numbers
+from shardsmith.core import arrays
+from shardsmith.core.arrays import BYTES, TEXT, numbers
 from shardsmith.schema import cells, types
 from shardsmith.schema.cells import Cell, among
 from shardsmith.schema.misfits import Misfits, misfits_at

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardsmith import arrays
-from shardsmith.batch import Batch, Column
+from shardsmith.core import arrays
+from shardsmith.core.batch import Batch, Column
 from shardsmith.errors import DataError
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform, refuse_mixed_types

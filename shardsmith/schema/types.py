@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import tensorflow_datasets as tfds
 
-from shardsmith import paths
-from shardsmith.arrays import BYTES, TEXT
+from shardsmith.core.arrays import BYTES, TEXT
 from shardsmith.errors import DataError, shown, suggestion
 from shardsmith.options import Options
+from shardsmith.storage import paths
 from shardsmith.upstream import is_mask, is_optional, sequence_length, tensor_encoding
 
 Feature: TypeAlias = Any  # A tfds.features.FeatureConnector.

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from shardsmith import arrays, paths
-from shardsmith.machine import copy_bytes
+from shardsmith.core import arrays
+from shardsmith.core.intrinsics import copy_bytes
 from shardsmith.shards import tfrecord
 from shardsmith.shards.records import Records
+from shardsmith.storage import paths
 
 
 def checksum(path: paths.Location) -> str:

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from shardsmith import paths
+from shardsmith.core.tasks import Runner, Task
 from shardsmith.errors import DataError, Fault, Problem
 from shardsmith.shards.formats import checksum
 from shardsmith.shards.writer import Shard
 from shardsmith.sources.fingerprints import Fingerprint
-from shardsmith.tasks import Runner, Task
+from shardsmith.storage import paths
 
 FILE_NAME = "manifest.json"
 FORMAT_VERSION = 1

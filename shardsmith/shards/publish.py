@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from shardsmith import paths
+from shardsmith.storage import paths
 
 _INFO = "dataset_info.json"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2

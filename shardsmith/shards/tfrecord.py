@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shardsmith.arrays import inlined, kernel, new_bytes
-from shardsmith.machine import HAS_CRC32C, copy_bytes, crc32c_step, load_word, store_word
+from shardsmith.core.arrays import inlined, kernel, new_bytes
+from shardsmith.core.intrinsics import HAS_CRC32C, copy_bytes, crc32c_step, load_word, store_word
 from shardsmith.shards.records import Records
 
 FRAME_BYTES = 16

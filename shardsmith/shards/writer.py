@@ -9,10 +9,10 @@ from typing import Any, Protocol
 
 from tensorflow_datasets.core.utils import shard_utils
 
-from shardsmith import page_cache, paths, receipts
 from shardsmith.errors import DataError
 from shardsmith.shards import formats, tfrecord
 from shardsmith.shards.records import Records
+from shardsmith.storage import page_cache, paths, receipts
 
 _BLOCKS_AN_EVICTION = 8
 

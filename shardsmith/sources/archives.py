@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from shardsmith import paths
+from shardsmith.core.tasks import Task, Workspace
 from shardsmith.errors import DataError, Fault, Problem
-from shardsmith.sources.discovery import File, Listing, is_litter, natural_order
-from shardsmith.tasks import Task, Workspace
+from shardsmith.sources.listing import File, Listing, is_litter, natural_order
+from shardsmith.storage import paths
 
 MAX_EXPANSION = 200  # Times the packed size, once past `_ALWAYS_ALLOWED`.
 _ALWAYS_ALLOWED = 1 << 30

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from shardsmith import paths
-from shardsmith.arrays import offsets_of, views_of
-from shardsmith.bulk_reads import read_files
-from shardsmith.tasks import Runner, Task, in_groups
+from shardsmith.core.arrays import offsets_of, views_of
+from shardsmith.core.tasks import Runner, Task, in_groups
+from shardsmith.storage import paths
+from shardsmith.storage.bulk_reads import read_files
 
 # Part of the manifest format: a file's digest is the digest of its blocks' digests.
 _BLOCK_BYTES = 64 << 20

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from shardsmith import paths
-from shardsmith.arrays import frozen, kernel, new_bytes
+from shardsmith.core.arrays import frozen, kernel, new_bytes
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.archives import check_expansion, shown_name
+from shardsmith.storage import paths
 
 MAX_ROW_BYTES = 256 << 20
 MAX_COLUMNS = 20_000

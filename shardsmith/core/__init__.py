@@ -1,0 +1,1 @@
+"""What every other folder builds on: batches, tasks, findings, kernels and Arrow helpers."""

@@ -1,0 +1,1 @@
+"""Joins files with the rows of the tables that describe them."""

@@ -1,0 +1,1 @@
+"""Holds every rule that puts an example in a split."""

@@ -1,0 +1,1 @@
+"""Loads datasets as TensorFlow graph code."""

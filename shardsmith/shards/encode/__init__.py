@@ -1,0 +1,1 @@
+"""Encodes Arrow batches as tf.Example."""

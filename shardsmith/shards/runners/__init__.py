@@ -1,0 +1,1 @@
+"""Runs a build's tasks, on threads or on Apache Beam."""

@@ -1,0 +1,1 @@
+"""Puts encoded examples in the order that TFDS gives them."""

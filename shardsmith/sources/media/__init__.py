@@ -1,0 +1,1 @@
+"""Reads files as features, with one class for each kind of file."""

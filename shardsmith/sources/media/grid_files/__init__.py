@@ -1,0 +1,1 @@
+"""Reads grids of numbers from their files."""

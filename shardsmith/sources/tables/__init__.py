@@ -1,0 +1,1 @@
+"""Reads files as rows, with one reader for each format."""

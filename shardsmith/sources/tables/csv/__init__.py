@@ -1,0 +1,1 @@
+"""Reads delimited text, such as CSV and TSV."""

@@ -1,0 +1,1 @@
+"""Reads JSON lines, and JSON arrays of objects."""

@@ -1,0 +1,150 @@
+"""The one way in for tables: from files and frames to pieces that tasks can read."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from shardsmith.core.batch import Piece
+from shardsmith.core.tasks import Task, Workspace
+from shardsmith.errors import DataError, Fault, Problem, sample
+from shardsmith.layouts.splits.from_names import split_named_by
+from shardsmith.options import Options
+from shardsmith.sources.archives import shown_name
+from shardsmith.sources.listing import Listing, suffix_of
+from shardsmith.sources.tables import arrow_tables
+from shardsmith.sources.tables.csv import quotes
+from shardsmith.sources.tables.csv.headers import open_delimited
+from shardsmith.sources.tables.csv.pieces import DelimitedPiece
+from shardsmith.sources.tables.excel import sheet_as_csv
+from shardsmith.sources.tables.json import json_array
+from shardsmith.sources.tables.json.json_lines import JsonPiece, refuse_indented_object
+from shardsmith.sources.tables.partitions import partition_of
+from shardsmith.sources.text_files import LINE_END, open_text, write_copy
+from shardsmith.storage import paths
+
+PIECE_BYTES = 8 << 20
+
+DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+TYPED_SUFFIXES = (*_JSON_SUFFIXES, *_PARQUET_SUFFIXES)
+TABLE_SUFFIXES = (*DELIMITERS, ".xlsx", *TYPED_SUFFIXES)
+
+
+class Table(NamedTuple):
+    location: str  # For one in memory, what messages call it.
+    split: str | None = None
+    rows: "pa.Table | None" = None  # If it is in memory.
+    partition: dict[str, str | None] | None = None
+
+
+def tables_in(listing: Listing, pattern: str | None) -> tuple[list[Table], list[str]]:
+    """The tables of a source, and a note on the files that are not among them."""
+    if pattern:
+        files = listing.matching(pattern)
+    else:
+        files = [file for file in listing.files if file.is_named or file.suffix in TABLE_SUFFIXES]
+    if not files:
+        wanted = f"that matches {pattern!r}" if pattern else f"of {', '.join(TABLE_SUFFIXES)}"
+        raise DataError(f"{listing.root} has no file {wanted}. Set files to a glob of the tables.")
+    splits = {file: file.split or split_named_by(file.name) for file in files}
+    if not pattern and "train" in splits.values():
+        files = [file for file in files if splits[file] or file.is_named]
+    why = "with no table suffix or no split in the name (set files to choose)"
+    notes = [] if pattern else listing.left_out(files, why)
+    named = [file.name for file in files if splits[file] and not file.split]
+    if named and "train" not in splits.values():
+        notes.append(f"Took splits from the names {sample(named)}. Rename those that mean none.")
+    return [Table(f.location, splits[f], partition=partition_of(f.name)) for f in files], notes
+
+
+def open_tables(
+    tables: Sequence[Table], options: Options, workspace: Workspace
+) -> list[list[Piece]]:
+    """Each table's pieces."""
+    files = [table.location for table in tables if table.rows is None]
+    pieces_of_files = iter(cut_files(files, options, workspace))
+    opened: list[list[Piece]] = []
+    for location, _, rows, _ in tables:
+        in_memory = [] if rows is None else arrow_tables.cut_table(rows, location, PIECE_BYTES)
+        opened.append(next(pieces_of_files) if rows is None else [*in_memory])
+        if not opened[-1]:
+            reason = "there are no rows. Fill it, or leave it out."
+            raise DataError(Problem(shown_name(location), reason, line=1, kind=Fault.BAD_FILE))
+    return opened
+
+
+def cut_files(
+    locations: Sequence[paths.Location], options: Options, workspace: Workspace
+) -> list[list[Piece]]:
+    """Each file's pieces, which begin and end between rows."""
+    cut = partial(_or_error, _cut_roughly, options, PIECE_BYTES)
+    tasks = [
+        Task(partial(cut, str(each), workspace.new_path("source")), paths.size(each), is_light=True)
+        for each in locations
+    ]
+    files = list(workspace.run("Opening", tasks))
+    if errors := [each for each in files if isinstance(each, DataError)]:
+        problems = [problem for error in errors for problem in error.problems]
+        raise DataError("\n".join(dict.fromkeys(map(str, errors))), problems)
+    uncertain = [pieces for pieces in files if len(pieces) > 1 and hasattr(pieces[0], "span")]
+    surveying = [
+        Task(
+            partial(quotes.survey, piece.span, getattr(piece, "dialect", None)),
+            piece.size,
+            is_light=True,
+        )
+        for piece in itertools.chain(*uncertain)
+    ]
+    surveys = iter(list(workspace.run("Finding rows", surveying)))
+    for pieces in uncertain:
+        found = list(itertools.islice(surveys, len(pieces)))
+        spans = quotes.align([piece.span for piece in pieces], found)
+        pieces[:] = [dataclasses.replace(pieces[0], span=span) for span in spans]
+    return files
+
+
+def _or_error(function: Callable[..., list], *arguments: Any) -> Any:
+    """So that all the files that cannot be opened are named at once."""
+    try:
+        return function(*arguments)
+    except DataError as error:
+        return error
+
+
+def _cut_roughly(options: Options, size: int, location: str, copy: Path) -> list:
+    """A file's pieces. Those of a text file may still begin inside a quoted cell."""
+    suffix = suffix_of(location)
+    if suffix in _PARQUET_SUFFIXES:
+        return arrow_tables.cut_parquet(location, size, copy)
+    if suffix not in (*TABLE_SUFFIXES, ".txt", ".dat") and options.delimiter is None:
+        reason = (
+            f"the name does not tell the format. Use one of {', '.join(TABLE_SUFFIXES)}, "
+            "or set delimiter if it is delimited text."
+        )
+        raise DataError(Problem(shown_name(location), reason))
+    if suffix == ".xlsx":
+        rows = sheet_as_csv(location, options.sheet)
+        span = write_copy(shown_name(location), copy, rows).trimmed()
+        options = dataclasses.replace(options, delimiter=",", quoting=True)
+    else:
+        span = open_text(location, options.encoding, copy)
+    if not len(span):
+        return []
+    piece: DelimitedPiece | JsonPiece
+    separator = LINE_END
+    if suffix not in _JSON_SUFFIXES:
+        piece = open_delimited(span, options, DELIMITERS.get(suffix, ","), copy)
+    elif json_array.is_array(span):
+        piece = JsonPiece(json_array.unwrap(span, f"{copy}.rows"), from_array=True)
+        separator = re.compile(json_array.SEPARATOR)
+    else:
+        refuse_indented_object(span)
+        piece = JsonPiece(span)
+    return [dataclasses.replace(piece, span=part) for part in piece.span.cut(size, separator)]

@@ -1,0 +1,27 @@
+"""The mappings that a build stores beside its shards, for `shardsmith.Lookup`."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from shardsmith.errors import DataError
+from shardsmith.storage import paths
+
+FILE_NAME = "lookups.json"
+FORMAT_VERSION = 1
+
+Lookups: TypeAlias = dict[str, dict[str, list[Any]]]  # By key column: that column, then values.
+
+
+def write_lookups(folder: Path, lookups: Lookups) -> None:
+    content = {"format_version": FORMAT_VERSION, "lookups": lookups}
+    paths.write_bytes(folder / FILE_NAME, json.dumps(content).encode())
+
+
+def read_lookups(folder: Path) -> Lookups:
+    if not paths.exists(folder / FILE_NAME):
+        return {}
+    content = json.loads(paths.read_bytes(folder / FILE_NAME))
+    if content["format_version"] > FORMAT_VERSION:
+        raise DataError(f"{folder} was built by a later shardsmith. Upgrade to read its lookups.")
+    return content["lookups"]
