@@ -9,7 +9,7 @@ from typing import Self
 _PROBLEMS_SHOWN = 20
 
 
-class Fault(enum.StrEnum):
+class ProblemKind(enum.StrEnum):
     """The kinds of problem, spelled as the manifest stores them."""
 
     BAD_ROW = "bad row"
@@ -25,7 +25,7 @@ class Fault(enum.StrEnum):
     @property
     def option(self) -> str:
         """The option that lets a build go on without the rows or files at fault."""
-        return "bad_rows" if self in (Fault.BAD_ROW, Fault.BAD_FILE) else "unmatched"
+        return "bad_rows" if self in (ProblemKind.BAD_ROW, ProblemKind.BAD_FILE) else "unmatched"
 
     def counted(self, count: int) -> str:
         noun, *rest = self.split(" ", 1) if self.count(" ") > 1 else [self]
@@ -41,7 +41,7 @@ class Problem:
     line: int | None = None
     row: int | None = None
     column: str | None = None
-    kind: Fault = Fault.BAD_ROW
+    kind: ProblemKind = ProblemKind.BAD_ROW
 
     def __str__(self) -> str:
         place = [self.file]
@@ -75,17 +75,19 @@ class DataError(ValueError):
         options = " and ".join(sorted({problem.kind.option for problem in problems}))
         if not mend:
             mend = f"To build without these, and have them listed, set {options} to skip."
-            if any(problem.kind in (Fault.NO_ROW, Fault.NO_CLASS) for problem in problems):
+            if any(
+                problem.kind in (ProblemKind.NO_ROW, ProblemKind.NO_CLASS) for problem in problems
+            ):
                 mend += " For files that have no labels, set unmatched to keep."
-        return cls(f"{opening}{grouped(problems)}\n{mend}", problems)
+        return cls(f"{opening}{describe_problems(problems)}\n{mend}", problems)
 
 
-def by_kind(problems: Sequence[Problem]) -> dict[Fault, list[Problem]]:
-    groups = {kind: [each for each in problems if each.kind == kind] for kind in Fault}
+def by_kind(problems: Sequence[Problem]) -> dict[ProblemKind, list[Problem]]:
+    groups = {kind: [each for each in problems if each.kind == kind] for kind in ProblemKind}
     return {kind: group for kind, group in groups.items() if group}
 
 
-def grouped(problems: Sequence[Problem], most: int = _PROBLEMS_SHOWN) -> str:
+def describe_problems(problems: Sequence[Problem], most: int = _PROBLEMS_SHOWN) -> str:
     lines = []
     for kind, group in by_kind(problems).items():
         lines += [f"{kind.counted(len(group))}:", *(f"  {problem}" for problem in group[:most])]
@@ -94,7 +96,7 @@ def grouped(problems: Sequence[Problem], most: int = _PROBLEMS_SHOWN) -> str:
     return "\n".join(lines)
 
 
-def shown(value: object, width: int = 60) -> str:
+def short_repr(value: object, width: int = 60) -> str:
     """A user's value, short enough for a message."""
     text = repr(value)
     return text if len(text) <= width else f"{text[: width - 3]}..."
@@ -104,9 +106,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def sample(values: Iterable[object], most: int = 8, width: int = 60) -> str:
+def list_some(values: Iterable[object], most: int = 8, width: int = 60) -> str:
     values = list(values)
-    return ", ".join(shown(value, width) for value in values[:most]) + (
+    return ", ".join(short_repr(value, width) for value in values[:most]) + (
         ", ..." if len(values) > most else ""
     )
 
@@ -117,4 +119,4 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_case = {str(each).casefold(): each for each in known}
     if nearest := difflib.get_close_matches(str(name).casefold(), by_case, n=1):
         return f"Did you mean {by_case[nearest[0]]!r}?"
-    return f"Choose from {sample(known, 20)}."
+    return f"Choose from {list_some(known, 20)}."

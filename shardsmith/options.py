@@ -11,7 +11,7 @@ import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from shardsmith.errors import DataError, shown, suggestion
+from shardsmith.errors import DataError, short_repr, suggestion
 
 
 def _option(default: Any, group: str, metavar: str, help: str) -> Any:
@@ -177,7 +177,7 @@ class Options:
         if not (
             isinstance(self.metadata, str | os.PathLike | None) or hasattr(self.metadata, "columns")
         ):
-            raise DataError(f"metadata must be a file or a table, not {shown(self.metadata)}.")
+            raise DataError(f"metadata must be a file or a table, not {short_repr(self.metadata)}.")
         if self.box_columns is not None and len(self.box_columns) not in (0, 4):
             raise DataError("box_columns takes four columns: left, top, right and bottom.")
         if self.resize and self.max_side:
@@ -242,7 +242,7 @@ def _check_type(name: str, value: object, annotation: Any) -> None:
     else:
         fits, wanted = isinstance(value, kind), {str: "text", bool: "true or false"}[kind]
     if not fits:
-        raise DataError(f"{name} must be {wanted}, not {shown(value)}.")
+        raise DataError(f"{name} must be {wanted}, not {short_repr(value)}.")
 
 
 def _size(name: str, value: Any) -> tuple[int, ...] | None:
@@ -251,7 +251,9 @@ def _size(name: str, value: Any) -> tuple[int, ...] | None:
         return None
     text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     if not (found := re.fullmatch(r"([1-9]\d{0,4})(?:[x,]([1-9]\d{0,4}))?", text)):
-        raise DataError(f"{name} must be a height and a width, as in 224x160, not {shown(value)}.")
+        raise DataError(
+            f"{name} must be a height and a width, as in 224x160, not {short_repr(value)}."
+        )
     return int(found[1]), int(found[2] or found[1])
 
 
@@ -276,7 +278,7 @@ def _check_date_formats(given: Any) -> None:
         if not is_whole:
             raise DataError(
                 "date_format needs a year, a month and a day, as in %d/%m/%Y, not "
-                f"{shown(format_)}."
+                f"{short_repr(format_)}."
             )
 
 

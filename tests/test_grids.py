@@ -14,7 +14,7 @@ from hypothesis.extra import numpy as arrays
 import shardsmith
 from shardsmith.options import Options
 from shardsmith.sources.media.grid_files.reading import read_grid
-from shardsmith.sources.media.image_files.decoding import Unreadable
+from shardsmith.sources.media.image_files.decoding import UnreadableFile
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import by, dataset
 
@@ -66,7 +66,7 @@ def test_random_grids_read_as_written(grid, separator, end):
 
 def test_a_word_in_the_corner_heads_only_labels():
     assert read("a.csv", "y/x,10,20,30\n5,1,2,4\n6,3,9,2\n").tolist() == [[1, 2, 4], [3, 9, 2]]
-    with pytest.raises(Unreadable, match="line 1, cell 1: 'about 1' is not a number"):
+    with pytest.raises(UnreadableFile, match="line 1, cell 1: 'about 1' is not a number"):
         read("a.csv", "about 1,2,4,9\n5,1,2,4\n6,3,9,2\n1,1,2,2\n")
 
 

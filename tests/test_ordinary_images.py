@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from shardsmith.sources.media.image_files.decoding import (
-    Unreadable,
+    UnreadableFile,
     inspect_image,
     ordinary_pictures,
 )
@@ -80,14 +80,14 @@ def test_a_quirk_is_kept_and_hides_no_damage(quirk):
     for at in random.integers(0, len(content), 200):
         marker = bytes([0xFF, random.integers(0xC0, 256)])
         for changed in (content[:at] + each for each in (marker + content[at + 2 :], bytes(999))):
-            with contextlib.suppress(Unreadable):
+            with contextlib.suppress(UnreadableFile):
                 if (found := inspect_image(changed)).verbatim:
                     assert_decoders_agree(changed, found)
 
 
 @pytest.mark.parametrize("end", [b"\xff\xd9", b"\xff\xe1" + PHOTO[-298:], bytes(4096)], ids=len)
 def test_lost_pixels_are_refused(end):
-    with pytest.raises(Unreadable, match=r"damaged .*remature end"):
+    with pytest.raises(UnreadableFile, match=r"damaged .*remature end"):
         inspect_image(PHOTO[:-300] + end)
 
 

@@ -14,7 +14,7 @@ from shardsmith.augment.scene import RASTERS, Scene, same_sizes
 from shardsmith.augment.steps import Operation
 from shardsmith.augment.targets import Targets, check_kinds
 from shardsmith.augment.warp import Border
-from shardsmith.errors import DataError, shown
+from shardsmith.errors import DataError, short_repr
 from shardsmith.loading.tf.mapping import mapped
 
 
@@ -25,7 +25,7 @@ class _Group(Operation):
         for step in self.steps:
             if not isinstance(step, Operation):
                 raise DataError(
-                    f"{self.name} takes steps, such as augment.Flip(), not {shown(step)}."
+                    f"{self.name} takes steps, such as augment.Flip(), not {short_repr(step)}."
                 )
         self.needs_batch = any(step.needs_batch for step in self.steps)
 
@@ -111,10 +111,10 @@ class Compose(_Group):
         if targets is not None:
             check_kinds(targets)
         if border not in (None, "reflect", "edge", "fill"):
-            raise DataError(f"border is 'reflect', 'edge' or 'fill', not {shown(border)}.")
+            raise DataError(f"border is 'reflect', 'edge' or 'fill', not {short_repr(border)}.")
         if not isinstance(fill, Mapping | None):
             raise DataError(
-                f"fill maps targets to values, as in {{'mask': 255}}, not {shown(fill)}."
+                f"fill maps targets to values, as in {{'mask': 255}}, not {short_repr(fill)}."
             )
         self.targets, self.fill = dict(targets or {}), fill or {}
         self.min_visibility = min_visibility

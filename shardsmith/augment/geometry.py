@@ -12,7 +12,7 @@ from shardsmith.augment.draws import Draw
 from shardsmith.augment.scene import Scene, require
 from shardsmith.augment.steps import Operation, Range
 from shardsmith.augment.warp import Matrix, Size, Waves, Window
-from shardsmith.errors import DataError, shown
+from shardsmith.errors import DataError, short_repr
 
 _WAVES = 4
 _CORNERS = ((0, 0), (1, 0), (0, 1), (1, 1))
@@ -58,7 +58,7 @@ class Flip(Geometric):
     ) -> None:
         super().__init__(p=p)
         if axis not in ("horizontal", "vertical"):
-            raise DataError(f"Flip takes 'horizontal' or 'vertical', not {shown(axis)}.")
+            raise DataError(f"Flip takes 'horizontal' or 'vertical', not {short_repr(axis)}.")
         self.axis = axis
 
     def move(self, scene: Scene, draw: Draw) -> Move:
@@ -100,7 +100,7 @@ class _ToSize(Geometric):
         self.size: Any = (size, size) if isinstance(size, int) else tuple(size)
         if len(self.size) != 2 or not all(isinstance(n, int) and n > 0 for n in self.size):
             raise DataError(
-                f"{self.name} takes a size, or a height and a width, not {shown(size)}."
+                f"{self.name} takes a size, or a height and a width, not {short_repr(size)}."
             )
 
     def _crop(self, scene: Scene, draw: Draw, is_random: bool) -> Move:

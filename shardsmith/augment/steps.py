@@ -9,7 +9,7 @@ import tensorflow as tf
 from shardsmith.augment.draws import Draw
 from shardsmith.augment.resampling import as_floats, as_type
 from shardsmith.augment.scene import RASTERS, Scene, per_example
-from shardsmith.errors import DataError, sample, shown, suggestion
+from shardsmith.errors import DataError, list_some, short_repr, suggestion
 
 Range: TypeAlias = float | tuple[float, float]
 Names: TypeAlias = str | int | Sequence[str | int] | None
@@ -22,7 +22,7 @@ class Operation(abc.ABC):
 
     def __init__(self, *, p: float = 1.0) -> None:
         if not 0 <= p <= 1:
-            raise DataError(f"{self.name}: p is a probability, from 0 to 1, not {shown(p)}.")
+            raise DataError(f"{self.name}: p is a probability, from 0 to 1, not {short_repr(p)}.")
         self.p = p
 
     @property
@@ -115,6 +115,6 @@ class Step(Operation):
                 raise DataError(f"{self.name}: {name!r} is no target with values to change. {hint}")
         if not names:
             raise DataError(
-                f"{self.name} suits none of {sample(scene.kinds)} by default. Set only."
+                f"{self.name} suits none of {list_some(scene.kinds)} by default. Set only."
             )
         return names

@@ -27,7 +27,7 @@ from shardsmith.shards.encode.encoder import python_examples
 from shardsmith.shards.manifest import Manifest
 from shardsmith.shards.publish import is_published
 from shardsmith.shards.runners.threads import ThreadRunner
-from shardsmith.sources.listing import File, Listing
+from shardsmith.sources.listing import Listing, SourceFile
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import data_root
 
@@ -267,5 +267,5 @@ def _downloaded(urls: Mapping[str, str], dl_manager: Any) -> Listing:
         raise DataError(
             f"A download failed: {error}\nTry again, or put the file in manual_dir."
         ) from None
-    files = [File(name, os.fspath(path), is_named=True) for name, path in found.items()]
+    files = [SourceFile(name, os.fspath(path), is_named=True) for name, path in found.items()]
     return Listing(os.fspath(dl_manager.download_dir), files)

@@ -115,8 +115,8 @@ def _digests(part: Part, schema: Schema, names: list[str]) -> dict[str, np.ndarr
     chosen = features.FeaturesDict({name: schema.features()[name] for name in names})
     digests = {}
     for split, examples, _ in part.examples(schema):
-        compared = arrays.record({name: examples.field(name) for name in names})
+        compared = arrays.struct_array({name: examples.field(name) for name in names})
         records = encoder.encode(compared, chosen).serialise()
         offsets = arrays.offsets_of(records.sizes)
-        digests[split] = hashed(arrays.frozen(offsets), arrays.frozen(records.data))
+        digests[split] = hashed(arrays.read_only(offsets), arrays.read_only(records.data))
     return digests

@@ -13,14 +13,14 @@ from shardsmith.schema.schema import Schema
 from shardsmith.shards.encode import encoder
 from shardsmith.shards.encode.packing import Key
 from shardsmith.shards.shuffle import order
-from shardsmith.shards.shuffle.merge import Spill, slicing_for
+from shardsmith.shards.shuffle.merge import SortedRuns, slicing_for
 from shardsmith.shards.shuffle.runs import Run, Slicing, write_runs
 from shardsmith.storage import page_cache
 
 _BYTES_AROUND_A_VALUE = 16  # A guess: it sizes slices, and never changes the result.
 
 
-def spill(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Spill]:
+def spill(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedRuns]:
     row_size = sum(part.size for part in plan.parts) // sum(part.rows for part in plan.parts)
     row_size += sum(_BYTES_AROUND_A_VALUE + len(name) for name in plan.schema.features())
     slicings = {split: slicing_for(count * row_size) for split, count in plan.counts.items()}
@@ -39,7 +39,7 @@ def spill(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Spill]:
             runs[split] += own.runs
             totals[split][own.runs[0].slices.start : own.runs[-1].slices.stop] += own.totals
             keys = keys or own.keys  # The schema gives them, but TFDS's encoder needs none.
-    return {split: Spill(runs[split], totals[split], rankings[split], keys) for split in runs}
+    return {split: SortedRuns(runs[split], totals[split], rankings[split], keys) for split in runs}
 
 
 class _Written(NamedTuple):

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from shardsmith.builders.plan import Part, Plan
 from shardsmith.core import arrays
-from shardsmith.core.tasks import Task, Workspace, in_groups
+from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.schema.schema import Loader, Schema
 from shardsmith.schema.types import Feature
 from shardsmith.shards.encode import encoder
@@ -29,7 +29,7 @@ _BYTES_A_READ = 4 << 20
 
 
 @dataclasses.dataclass(frozen=True)
-class Deferred:
+class SortedReferences:
     """Examples that have, in place of each image, the range of a file that holds it."""
 
     examples: pa.StructArray
@@ -50,17 +50,17 @@ class Deferred:
     def spent_by(self, start: int, stop: int) -> list[Path]:
         return []  # A file of converted images serves many shards.
 
-    def take(self, rows: np.ndarray) -> "Deferred":
-        return Deferred(self.examples.take(rows), self.sizes[rows], self.schema)
+    def take(self, rows: np.ndarray) -> "SortedReferences":
+        return SortedReferences(self.examples.take(rows), self.sizes[rows], self.schema)
 
     def _read(self) -> Iterator[Records]:
-        for group, _ in in_groups(self.sizes.tolist(), _BYTES_A_READ, self.count):
+        for group, _ in group_by_size(self.sizes.tolist(), _BYTES_A_READ, self.count):
             # Held until the next is read: freed sooner, it costs a quarter more kernel time.
             encoded = _encoded(self.examples[group], self.schema, read_ranges)
             yield encoded.serialise()
 
 
-def defer(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Deferred]:
+def defer(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedReferences]:
     tasks = [
         Task(partial(_locate, part, plan.schema, workspace.new_path("images")), part.piece.size)
         for part in plan.parts
@@ -68,7 +68,9 @@ def defer(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, Deferred
     located, splits = list(workspace.run("Encoding", tasks)), {}
     for split, count in plan.counts.items():
         examples, sizes = zip(*(each[split] for each in located if split in each), strict=True)
-        splits[split] = Deferred(pa.concat_arrays(examples), np.concatenate(sizes), plan.schema)
+        splits[split] = SortedReferences(
+            pa.concat_arrays(examples), np.concatenate(sizes), plan.schema
+        )
         if shuffle:
             high, low = order.ranking(split, count, shuffle)(np.arange(count))
             splits[split] = splits[split].take(np.lexsort((low, high)))
@@ -103,12 +105,12 @@ class _Locator:
         known = arrays.fields_of(references)
         locations, sizes = (np.array(known[name]) for name in ("location", "size"))
         starts = np.zeros_like(sizes)
-        if len(rows := np.flatnonzero(~arrays.numbers(known["is_ready"]))):
+        if len(rows := np.flatnonzero(~arrays.to_numpy(known["is_ready"]))):
             offsets, data = arrays.string_buffers(self.loader.load(references.take(rows)))
             paths.write_bytes(converted := next(self.scratch_files), data.data)
             locations[rows], starts[rows], sizes[rows] = converted, offsets[:-1], np.diff(offsets)
         ranges = {"start": pa.array(starts), "size": pa.array(sizes)}
-        return arrays.record({"location": pa.array(locations, arrays.TEXT), **ranges})
+        return arrays.struct_array({"location": pa.array(locations, arrays.TEXT), **ranges})
 
 
 def _encoded(
@@ -116,10 +118,10 @@ def _encoded(
 ) -> encoder.Encoded:
     fields = arrays.fields_of(examples)
     for name in schema.loaders:
-        locations, starts, sizes = map(arrays.numbers, fields[name].flatten())
+        locations, starts, sizes = map(arrays.to_numpy, fields[name].flatten())
         data = content(locations.tolist(), starts, starts + sizes)
         fields[name] = arrays.binary_array(arrays.offsets_of(sizes), data)
-    return encoder.encode(arrays.record(fields), schema.features())
+    return encoder.encode(arrays.struct_array(fields), schema.features())
 
 
 def _blanks(_: list[str], starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from shardsmith.builders import staleness
 from shardsmith.builders.plan import Plan, make_plan
 from shardsmith.builders.writing import write_shards
 from shardsmith.core.tasks import Runner, Workspace
-from shardsmith.errors import DataError, sample
+from shardsmith.errors import DataError, list_some
 from shardsmith.layouts.layout import Layout
 from shardsmith.options import Options
 from shardsmith.shards import formats
@@ -177,7 +177,7 @@ def _refuse_changed(sources: list[Fingerprint]) -> None:
 
     if changed := [each.name for each in sources if not is_unchanged(each)]:
         raise DataError(
-            f"Sources changed during the build: {sample(changed, width=200)}. "
+            f"Sources changed during the build: {list_some(changed, width=200)}. "
             "Build again when nothing is writing to them."
         ) from None
 

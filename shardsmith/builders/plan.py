@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.core.batch import Batch, Origin, Piece
-from shardsmith.core.names import lookalikes, resolved, with_resolved_keys
+from shardsmith.core.names import lookalikes, resolve_name, with_resolved_keys
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, Problem, sample, suggestion
-from shardsmith.layouts.layout import Contents
+from shardsmith.errors import DataError, Problem, list_some, suggestion
+from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.splits.from_names import SPLIT_COLUMNS, in_usual_order
 from shardsmith.layouts.splits.from_rows import Divider, Fractions, SplitColumn
 from shardsmith.options import Options
-from shardsmith.schema.inference import Inference, Inferred
+from shardsmith.schema.inference import Inference, InferredFeature
 from shardsmith.schema.scan import CheckedPiece, Scan, Scanned, scan
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import describe, is_label
@@ -39,7 +39,7 @@ class Part:
         for split, rows in self._rows(batch).items():
             if self.positions.get(split):
                 chosen = batch.take(rows[: len(self.positions[split])])
-                yield split, schema.complete(chosen), chosen.origin
+                yield split, schema.to_examples(chosen), chosen.origin
 
     def _rows(self, batch: Batch) -> dict[str, np.ndarray]:
         if self.divider is None:
@@ -53,10 +53,10 @@ class Plan:
     parts: list[Part]
     counts: dict[str, int]  # Examples in each split.
     supervised_keys: tuple[str, ...]
-    contents: Contents
+    contents: OpenedSource
 
 
-def make_plan(contents: Contents, options: Options, workspace: Workspace) -> Plan:
+def make_plan(contents: OpenedSource, options: Options, workspace: Workspace) -> Plan:
     key = options.split_by or contents.key or options.id_column
     dividers = _dividers(contents, options, key)
     declared, columns = contents.declared, contents.columns
@@ -67,7 +67,7 @@ def make_plan(contents: Contents, options: Options, workspace: Workspace) -> Pla
     }
     found = scan(pieces, dividers, options.bad_rows == "skip", workspace)
     declared = with_resolved_keys(declared, [*found.profile.fields, *found.left_out])
-    columns = columns and [resolved(name, found.profile.fields) for name in columns]
+    columns = columns and [resolve_name(name, found.profile.fields) for name in columns]
     _check_columns(found, [*declared, *(columns or ())], contents.notes)
     if columns:
         found.profile.fields = {name: found.profile.fields[name] for name in columns}
@@ -75,7 +75,7 @@ def make_plan(contents: Contents, options: Options, workspace: Workspace) -> Pla
     kept = {name: known[name] for name in found.profile.fields if name in known}
     schema = Schema(Inference(contents.notes.append).table(found.profile, kept), contents.loaders)
     contents.notes += _lookalike_classes(schema.table, "")
-    keys = tuple(resolved(name, [*schema.features()]) for name in options.supervised_keys or ())
+    keys = tuple(resolve_name(name, [*schema.features()]) for name in options.supervised_keys or ())
     for name in keys:
         if name not in schema.features():
             hint = suggestion(name, schema.features())
@@ -87,7 +87,7 @@ def make_plan(contents: Contents, options: Options, workspace: Workspace) -> Pla
     return Plan(schema, parts, counts, keys, contents)
 
 
-def _dividers(contents: Contents, options: Options, key: str | None) -> dict[str, Divider]:
+def _dividers(contents: OpenedSource, options: Options, key: str | None) -> dict[str, Divider]:
     """Fractions divide the only split there is, or else `train`. A column divides them all."""
     if options.splits is None:
         return dict.fromkeys(contents.pieces, SplitColumn(key)) if key and options.split_by else {}
@@ -95,7 +95,7 @@ def _dividers(contents: Contents, options: Options, key: str | None) -> dict[str
     divided = named[0] if len(named) == 1 else "train"
     if divided not in named or options.splits.keys() & (set(named) - {divided}):
         raise DataError(
-            f"The files already have the splits {sample(named)}. "
+            f"The files already have the splits {list_some(named)}. "
             "splits can only divide train, into train and splits with new names."
         )
     return {divided: Fractions(options.splits, key)}
@@ -123,7 +123,7 @@ def _check_columns(found: Scan, named: list[str], notes: list[str]) -> None:
             lacking[absent].append(file)
     for absent, files in lacking.items():
         more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
-        notes.append(f"No {sample(absent)} in {files[0]}{more}: the values there are missing.")
+        notes.append(f"No {list_some(absent)} in {files[0]}{more}: the values there are missing.")
 
 
 def _surprises(schema: Schema, found: Scan, counts: dict[str, int]) -> Iterator[str]:
@@ -135,7 +135,7 @@ def _surprises(schema: Schema, found: Scan, counts: dict[str, int]) -> Iterator[
         yield f"{file} is one object, so one example. For rows, save an array of objects."
 
 
-def _lookalike_classes(node: Inferred, path: str) -> Iterator[str]:
+def _lookalike_classes(node: InferredFeature, path: str) -> Iterator[str]:
     if node.items is not None:
         yield from _lookalike_classes(node.items, path)
     for name, field in node.fields.items():
@@ -143,7 +143,7 @@ def _lookalike_classes(node: Inferred, path: str) -> Iterator[str]:
     if is_label(node.feature) and (groups := lookalikes(node.feature.names)):
         yield (
             f"{path!r} has classes that differ only by case, spaces or Unicode form: "
-            f"{sample(groups, 5)}. Mend them if they are one class."
+            f"{list_some(groups, 5)}. Mend them if they are one class."
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shardsmith.errors import counted, sample, shown
+from shardsmith.errors import counted, list_some, short_repr
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema import types
 from shardsmith.shards.manifest import Manifest
@@ -40,7 +40,7 @@ def recorded_source(source: Any) -> Any:
 
 def changed_options(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     def spelled(options: Mapping[str, Any], name: str) -> str:
-        return shown(options[name], 200) if name in options else "the default"
+        return short_repr(options[name], 200) if name in options else "the default"
 
     # Compared as text, since the order within a mapping can matter.
     names = [name for name in {**old, **new} if repr(old.get(name)) != repr(new.get(name))]
@@ -55,7 +55,7 @@ def changed_sources(old: list[Fingerprint], new: list[Fingerprint]) -> list[str]
         "removed": [name for name in before if name not in after],
     }
     return [
-        f"{counted(len(names), 'source')} {what}: {sample(map(os.path.basename, names))}."
+        f"{counted(len(names), 'source')} {what}: {list_some(map(os.path.basename, names))}."
         for what, names in found.items()
         if names
     ]

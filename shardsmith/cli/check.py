@@ -4,7 +4,7 @@ import argparse
 import json
 
 from shardsmith.cli import flags, summary
-from shardsmith.errors import by_kind, counted, grouped
+from shardsmith.errors import by_kind, counted, describe_problems
 
 USAGE = "shardsmith check SOURCE [--json] [options]"
 
@@ -38,7 +38,7 @@ def run(parsed: argparse.Namespace) -> int:
             "Features": summary.aligned(found.features),
             "Notes": found.notes,
             "Warnings": found.warnings,
-            counted(found.problem_count, "problem"): grouped(found.problems).splitlines(),
+            counted(found.problem_count, "problem"): describe_problems(found.problems).splitlines(),
         }
         verdict = "It would build." if found.would_build else mend
         print(summary.in_sections(sections).lstrip(), verdict, sep="\n\n")

@@ -26,9 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(parsed: argparse.Namespace) -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # Its banner ignores the log level.
-    from shardsmith.storage.data_dir import built_dataset
+    from shardsmith.storage.data_dir import open_builder
 
-    builder = built_dataset(parsed.name, parsed.data_dir)
+    builder = open_builder(parsed.name, parsed.data_dir)
     count = max(0, (12 if parsed.html else 3) if parsed.examples is None else parsed.examples)
     if parsed.html:
         from shardsmith.inspecting.report import report

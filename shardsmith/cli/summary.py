@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from shardsmith.errors import counted, sample
+from shardsmith.errors import counted, list_some
 from shardsmith.storage import paths
 
 _MOST_FEATURES = 30
@@ -19,7 +19,7 @@ def splits_and_features(info: Any) -> dict[str, list[str]]:
         for name, split in info.splits.items()
     }
     features = {
-        name: describe(each) + (f": {sample(each.names, 5, 30)}" if is_label(each) else "")
+        name: describe(each) + (f": {list_some(each.names, 5, 30)}" if is_label(each) else "")
         for name, each in info.features.items()
     }
     return {

@@ -30,7 +30,7 @@ def new_bytes(size: int) -> np.ndarray:
     return np.frombuffer(pa.allocate_buffer(int(size)), np.uint8)
 
 
-def frozen(array: np.ndarray) -> np.ndarray:
+def read_only(array: np.ndarray) -> np.ndarray:
     """A read-only view. Numba would compile a kernel again for each mix of writable inputs."""
     view = array.view()
     view.flags.writeable = False
@@ -43,11 +43,11 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return offsets
 
 
-def whole(column: pa.ChunkedArray) -> pa.Array:
+def single_array(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def numbers(array: pa.Array) -> np.ndarray:
+def to_numpy(array: pa.Array) -> np.ndarray:
     return array.to_numpy(zero_copy_only=False)
 
 
@@ -56,10 +56,10 @@ def string_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     array = array.cast(BYTES)
     _, offsets, data = array.buffers()
     offsets = np.frombuffer(offsets or bytes(8), np.int64, len(array) + 1, array.offset * 8)
-    return frozen(offsets), frozen(np.frombuffer(data or b"", np.uint8))
+    return read_only(offsets), read_only(np.frombuffer(data or b"", np.uint8))
 
 
-def views_of(array: pa.Array) -> list[memoryview]:
+def memoryviews_of(array: pa.Array) -> list[memoryview]:
     """The values of a binary array, uncopied."""
     offsets, data = string_buffers(array)
     view = data.data
@@ -85,7 +85,7 @@ def is_list(type_: pa.DataType) -> bool:
 
 def unnest(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """The offsets, from zero, and the items of a list array. A null list has no items."""
-    return offsets_of(numbers(pc.list_value_length(lists).fill_null(0))), lists.flatten()
+    return offsets_of(to_numpy(pc.list_value_length(lists).fill_null(0))), lists.flatten()
 
 
 def nest(offsets: np.ndarray, items: pa.Array, nulls: pa.Array | None = None) -> pa.Array:
@@ -97,15 +97,15 @@ def fields_of(records: pa.Array) -> dict[str, pa.Array]:
     return dict(zip(records.type.names, records.flatten(), strict=True))
 
 
-def record(fields: dict[str, pa.Array], nulls: pa.Array | None = None) -> pa.Array:
+def struct_array(fields: dict[str, pa.Array], nulls: pa.Array | None = None) -> pa.Array:
     return pa.StructArray.from_arrays(list(fields.values()), list(fields), mask=nulls)
 
 
-def nulls_of(array: pa.Array) -> pa.Array | None:
+def null_mask(array: pa.Array) -> pa.Array | None:
     return array.is_null() if array.null_count else None
 
 
-def tensors(values: list[np.ndarray]) -> pa.Array:
+def nested_lists(values: list[np.ndarray]) -> pa.Array:
     """Arrays of one rank as nested lists."""
     shapes = np.array([each.shape for each in values])
     nested = pa.array(np.concatenate([each.ravel() for each in values]))

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, Self
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.core.arrays import whole
+from shardsmith.core.arrays import single_array
 from shardsmith.errors import DataError, Problem
 
 
@@ -28,7 +28,7 @@ class Column:
 
 
 def columns_of(table: pa.Table, notation: Notation) -> dict[str, Column]:
-    return {name: Column(whole(table[name]), notation) for name in table.column_names}
+    return {name: Column(single_array(table[name]), notation) for name in table.column_names}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,13 +73,13 @@ class Batch:
         origin = dataclasses.replace(self.origin, numbers=lambda: self.origin.numbers()[rows])
         return dataclasses.replace(self, columns=columns, length=len(rows), origin=origin)
 
-    def with_faults(self, rows: np.ndarray, reasons: list[str], column: str | None = None) -> Self:
+    def reject_rows(self, rows: np.ndarray, reasons: list[str], column: str | None = None) -> Self:
         """Without these rows, and with a problem for each."""
         return (
-            self.without(rows, self.origin.problems(rows, reasons, column)) if len(rows) else self
+            self.drop_rows(rows, self.origin.problems(rows, reasons, column)) if len(rows) else self
         )
 
-    def without(self, rows: np.ndarray, problems: list[Problem]) -> Self:
+    def drop_rows(self, rows: np.ndarray, problems: list[Problem]) -> Self:
         kept = self.take(np.delete(np.arange(self.length), rows)) if len(rows) else self
         return dataclasses.replace(kept, problems=(*self.problems, *problems))
 
@@ -92,7 +92,7 @@ class Piece(Protocol):
         """About how many bytes it reads."""
 
     @property
-    def costly(self) -> bool:
+    def is_costly_to_read(self) -> bool:
         """Whether storing its batch is cheaper than reading it a second time."""
 
     def read(self) -> Batch: ...
@@ -109,5 +109,5 @@ class WrappedPiece:
         return self.piece.size
 
     @property
-    def costly(self) -> bool:
-        return self.piece.costly
+    def is_costly_to_read(self) -> bool:
+        return self.piece.is_costly_to_read

@@ -17,7 +17,7 @@ class Task(Generic[Result]):
 
     call: Callable[[], Result]
     size: int  # About how many bytes it handles, for the progress bar.
-    is_light: bool = False  # Whether it only passes over them, at about a disk's speed.
+    is_io_bound: bool = False  # Whether it only passes over them, at about a disk's speed.
 
 
 class Runner(Protocol):
@@ -43,7 +43,9 @@ class Workspace:
         return self.scratch / f"{prefix}-{next(self._numbers)}"
 
 
-def in_groups(sizes: Sequence[int], max_bytes: int, max_count: int) -> Iterator[tuple[slice, int]]:
+def group_by_size(
+    sizes: Sequence[int], max_bytes: int, max_count: int
+) -> Iterator[tuple[slice, int]]:
     """Neighbouring items that make one task, and their size together."""
     start = total = 0
     for stop, size in enumerate(sizes, 1):

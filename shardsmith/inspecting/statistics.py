@@ -13,7 +13,7 @@ from shardsmith.inspecting.reading import batches, leaf_features
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 from shardsmith.storage import paths
-from shardsmith.storage.data_dir import built_dataset
+from shardsmith.storage.data_dir import open_builder
 
 _BINS = 48
 _DEEPEST_FLAG = 8
@@ -56,7 +56,7 @@ def statistics(
     name: Any, split: str = "train", *, data_dir: paths.Location | None = None
 ) -> dict[str, Statistics]:
     """Reads a split of a built dataset. The keys are features' names, such as "objects/bbox"."""
-    builder = built_dataset(name, data_dir)
+    builder = open_builder(name, data_dir)
     features = leaf_features(builder.info.features)
     flags = {flag for name in features for flag in _flag_names(name)}
     tallies = {name: _Tally(feature) for name, feature in features.items() if name not in flags}

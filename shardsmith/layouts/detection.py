@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, sample
+from shardsmith.errors import DataError, list_some
 from shardsmith.layouts import images, pair_patterns, pairs, rows
-from shardsmith.layouts.layout import Contents, Finder, Hook, Layout
+from shardsmith.layouts.layout import Finder, Hook, Layout, OpenedSource
 from shardsmith.options import Options, check_split_name
 from shardsmith.sources import archives
-from shardsmith.sources.listing import File, Listing, list_files, suffix_of
+from shardsmith.sources.listing import Listing, SourceFile, list_files, suffix_of
 from shardsmith.sources.media.grid_files.reading import GRID_SUFFIXES
 from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
 from shardsmith.sources.tables import arrow_tables
@@ -81,13 +81,13 @@ def _of_listing(listing: Listing, options: Options, hook: Hook | None, finder: F
     if not packed:
         return finder(listing, options, hook)
 
-    def open_unpacked(workspace: Workspace) -> Contents:
+    def open_unpacked(workspace: Workspace) -> OpenedSource:
         inner = archives.unpacked(listing, packed, workspace)
         loose = listing.with_suffix(TABLE_SUFFIXES)
         is_backup = loose and not packed[0].is_named and not _holds_examples(inner)
         if not is_backup and (nested := _archives_to_open(inner, options, finder)):
             raise DataError(
-                f"An archive holds further archives: {sample(file.name for file in nested)}. "
+                f"An archive holds further archives: {list_some(file.name for file in nested)}. "
                 "Unpack it and build from the folder, or set files to read only its tables."
             )
         return finder(listing if is_backup else inner, options, hook).open(workspace)
@@ -104,7 +104,7 @@ def _of_listing(listing: Listing, options: Options, hook: Hook | None, finder: F
     return Layout(inputs, open_unpacked)
 
 
-def _archives_to_open(listing: Listing, options: Options, finder: Finder) -> list[File]:
+def _archives_to_open(listing: Listing, options: Options, finder: Finder) -> list[SourceFile]:
     """Those that the user named, and those in a folder whose examples do not lie loose."""
     packed = [file for file in listing.files if archives.is_archive(file.name)]
     if not packed:

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.core.names import resolved
-from shardsmith.core.tasks import Workspace, in_groups
-from shardsmith.errors import DataError, Fault, Problem, counted, sample, suggestion
-from shardsmith.layouts.layout import Contents
+from shardsmith.core.names import resolve_name
+from shardsmith.core.tasks import Workspace, group_by_size
+from shardsmith.errors import DataError, Problem, ProblemKind, counted, list_some, suggestion
+from shardsmith.layouts.layout import OpenedSource
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
-from shardsmith.sources.listing import File, parts_of_names
+from shardsmith.sources.listing import SourceFile, parts_of_names
 from shardsmith.sources.media.members import Member
 from shardsmith.sources.tables.arrow_tables import MemoryPiece
 from shardsmith.storage import paths
@@ -28,7 +28,7 @@ _PIECE_ROWS = 1024
 @dataclasses.dataclass
 class Inspected:
     member: Member
-    files: list[File]
+    files: list[SourceFile]
     sizes: np.ndarray
     facts: list[Any]  # None for an example that is struck out.
 
@@ -39,7 +39,7 @@ class Examples:
         self.is_kept = np.ones(len(splits), bool)
         self.columns: dict[str, pa.Array] = {}
         self.inspected: list[Inspected] = []
-        self.contents = Contents({}, {})
+        self.contents = OpenedSource({}, {})
         self._coarsest = np.zeros((len(splits), 2), np.int64)  # Shapes, for tiling.
 
     def add(self, name: str, values: pa.Array, feature: Feature) -> None:
@@ -50,13 +50,15 @@ class Examples:
             )
         self.columns[name], self.contents.declared[name] = values, feature
 
-    def add_groups(self, files: list[File]) -> str | None:
+    def add_groups(self, files: list[SourceFile]) -> str | None:
         """With no table to join, what `id_pattern` finds is a feature. Returns its name."""
         if not self.options.id_pattern:
             return None
         groups = parts_of_names(files, self.options.id_pattern)
         if others := [file.name for file, group in zip(files, groups, strict=True) if not group]:
-            raise DataError(f"id_pattern finds no id in {sample(others)}. Make it fit every name.")
+            raise DataError(
+                f"id_pattern finds no id in {list_some(others)}. Make it fit every name."
+            )
         self.add("group", pa.array(groups, arrays.TEXT), types.features.Text())
         return "group"
 
@@ -64,7 +66,7 @@ class Examples:
         self.is_kept[list(examples)] = False
         self.contents.skipped += problems
 
-    def inspect(self, member: Member, files: list[File], workspace: Workspace) -> list[Any]:
+    def inspect(self, member: Member, files: list[SourceFile], workspace: Workspace) -> list[Any]:
         """Where the build will stop anyway, files with no row are checked too."""
         wanted = self.is_kept | (self.options.unmatched == "error" or workspace.checks_everything)
         distinct = {files[index].location: files[index] for index in np.flatnonzero(wanted)}
@@ -77,7 +79,7 @@ class Examples:
         self.inspected.append(Inspected(member, files, known, facts))
         return facts
 
-    def finish(self, key: str) -> Contents:
+    def finish(self, key: str) -> OpenedSource:
         """Stops on the problems that the options do not excuse."""
         contents, options = self.contents, self.options
         factors = self._tile_factors() if options.tile else None
@@ -98,7 +100,7 @@ class Examples:
             member = each.member.settled(facts, tile, contents.notes.append)
             known = member.references(files, each.sizes[kept], facts)
             references = {name: v.take(np.searchsorted(kept, rows)) for name, v in known.items()}
-            columns[member.name] = arrays.record(references | tiles)
+            columns[member.name] = arrays.struct_array(references | tiles)
             contents.loaders[member.name] = member
             sizes += member.loaded_sizes(each.sizes[kept], facts)
         contents.can_defer_images = not (tiles or paths.is_remote(self.root)) and all(
@@ -120,7 +122,7 @@ class Examples:
             *(options.class_names or ()),
             *(options.columns or ()),
         ):
-            if resolved(name, known) not in known:
+            if resolve_name(name, known) not in known:
                 raise DataError(
                     f"The options name {name!r}, which is no column. {suggestion(name, known)}"
                 )
@@ -133,7 +135,7 @@ class Examples:
         named = np.where(named == "", "train", named)
         for split in dict.fromkeys(named.tolist()):
             chosen, pieces = named == split, []
-            for group, size in in_groups(sizes[chosen].tolist(), _PIECE_BYTES, _PIECE_ROWS):
+            for group, size in group_by_size(sizes[chosen].tolist(), _PIECE_BYTES, _PIECE_ROWS):
                 examples = kept[chosen][group]
                 starts, stops = (
                     np.searchsorted(rows, examples, side) for side in ("left", "right")
@@ -157,13 +159,13 @@ class Examples:
         factors = shapes[0] // shapes[0].min(axis=0)
         self._coarsest[kept] = shapes.min(axis=1)
         for at in np.flatnonzero((shapes != self._coarsest[kept, None] * factors).any(axis=(1, 2))):
-            spelled = sample(f"{height}x{width}" for height, width in shapes[at])
+            spelled = list_some(f"{height}x{width}" for height, width in shapes[at])
             reason = (
                 f"tiles cannot align across its files, which are {spelled}. Each must be a whole "
                 "multiple of the smallest, and the same multiple in every example."
             )
             name = self.inspected[0].files[kept[at]].name
-            self.strike([kept[at]], [Problem(name, reason, kind=Fault.WRONG_SHAPE)])
+            self.strike([kept[at]], [Problem(name, reason, kind=ProblemKind.WRONG_SHAPE)])
         return factors
 
     def _tiles(self, kept: np.ndarray) -> tuple[np.ndarray, dict[str, pa.Array]]:

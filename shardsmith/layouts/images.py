@@ -11,11 +11,11 @@ from shardsmith.errors import DataError
 from shardsmith.layouts import labels
 from shardsmith.layouts.examples import Examples
 from shardsmith.layouts.join.joining import Join
-from shardsmith.layouts.layout import Contents, Hook, Layout
+from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.splits.from_names import splits_of_examples
 from shardsmith.options import Options
 from shardsmith.schema.types import features
-from shardsmith.sources.listing import File, Listing, refuse_links_out
+from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
 from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
 from shardsmith.sources.media.members import Member
 from shardsmith.sources.tables.opening import TABLE_SUFFIXES
@@ -39,8 +39,8 @@ def find(listing: Listing, options: Options, hook: Hook | None) -> Layout:
 
 
 def _open(
-    listing: Listing, files: list[File], join: Join, options: Options, workspace: Workspace
-) -> Contents:
+    listing: Listing, files: list[SourceFile], join: Join, options: Options, workspace: Workspace
+) -> OpenedSource:
     examples = Examples(listing.root, splits_of_examples(files), options)
     folder_splits = [*examples.splits]
     has_table = join.match(examples, files, [], workspace)

@@ -7,23 +7,23 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Column
-from shardsmith.errors import Fault, Problem
+from shardsmith.errors import Problem, ProblemKind
 from shardsmith.layouts.examples import Examples
 from shardsmith.layouts.splits.from_names import split_named_by
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform
-from shardsmith.sources.listing import File, parts_of_names
+from shardsmith.sources.listing import SourceFile, parts_of_names
 
 Place = tuple[str, str | None]  # A folder, and its split.
 
 
-def label_by_name(examples: Examples, files: list[File], pattern: str) -> None:
+def label_by_name(examples: Examples, files: list[SourceFile], pattern: str) -> None:
     labels = parts_of_names(files, pattern)
     stray = [at for at, label in enumerate(labels) if label is None]
     _add(examples, files, labels, stray, "label_pattern finds no class in its name.")
 
 
-def label_by_folder(examples: Examples, files: list[File], splits: list[str | None]) -> None:
+def label_by_folder(examples: Examples, files: list[SourceFile], splits: list[str | None]) -> None:
     folders = (file.name.rpartition("/")[0] for file in files)
     places = [*zip(folders, splits, strict=True)]
     if not (classes := _classes(set(places))):
@@ -65,13 +65,19 @@ def _below_split(place: Place, places: set[Place]) -> tuple[str, ...]:
 
 
 def _add(
-    examples: Examples, files: list[File], labels: list[str | None], stray: list[int], reason: str
+    examples: Examples,
+    files: list[SourceFile],
+    labels: list[str | None],
+    stray: list[int],
+    reason: str,
 ) -> None:
     if examples.options.unmatched != "keep":
-        problems = [Problem(files[at].name, reason, kind=Fault.NO_CLASS) for at in stray]
+        problems = [Problem(files[at].name, reason, kind=ProblemKind.NO_CLASS) for at in stray]
         examples.strike(stray, problems)
     feature = types.declared_features(examples.options).get("label", types.features.ClassLabel())
     values, misfits = conform(Column(pa.array(labels, arrays.TEXT)), feature, loose=True)
-    problems = [Problem(files[at].name, why, kind=Fault.BAD_FILE) for at, why in misfits.items()]
+    problems = [
+        Problem(files[at].name, why, kind=ProblemKind.BAD_FILE) for at, why in misfits.items()
+    ]
     examples.strike(misfits, problems)
     examples.add("label", values, feature)

@@ -19,7 +19,7 @@ Hook = Callable[[pd.DataFrame], pd.DataFrame]
 
 
 @dataclasses.dataclass
-class Contents:
+class OpenedSource:
     """What a source holds."""
 
     pieces: dict[str, list[Piece]]  # By split, in source order.
@@ -40,7 +40,7 @@ class Layout:
     """Known from names alone, so that an unchanged source need not be opened."""
 
     tables: list[Table]
-    open: Callable[[Workspace], Contents]
+    open: Callable[[Workspace], OpenedSource]
     other_files: Sequence[str] = ()
 
     @property

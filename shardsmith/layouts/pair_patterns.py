@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from shardsmith.errors import DataError, Fault, Problem, sample
+from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts.join import key_matching
 from shardsmith.layouts.splits.from_names import (
     SPLIT_WORDS,
     splits_of_examples,
     without_split_words,
 )
-from shardsmith.sources.listing import File, Listing, glob_regex
+from shardsmith.sources.listing import Listing, SourceFile, glob_regex
 from shardsmith.sources.media.grid_files.reading import GRID_SUFFIXES, TEXT_GRID_SUFFIXES
 from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
 
@@ -44,7 +44,7 @@ class Groups:
 
     ids: list[str]
     splits: list[str | None]
-    files: dict[str, list[File]]
+    files: dict[str, list[SourceFile]]
     problems: list[Problem]
 
 
@@ -59,10 +59,10 @@ def id_regex(pattern: str) -> str:
     return f"^(?:.*/)?{first}{middle}(?i:{glob_regex(suffix)})$"
 
 
-def files_of(listing: Listing, patterns: Mapping[str, str]) -> dict[str, list[File]]:
+def files_of(listing: Listing, patterns: Mapping[str, str]) -> dict[str, list[SourceFile]]:
     """Each pattern's files. One that fits several, like `1_mask.png`, goes to the longest."""
-    found: dict[str, list[File]] = {}
-    taken: set[File] = set()
+    found: dict[str, list[SourceFile]] = {}
+    taken: set[SourceFile] = set()
     for name in sorted(patterns, key=lambda name: -len(patterns[name].replace("{id}", ""))):
         pattern = patterns[name]
         if ".." in pattern.split("/") or posixpath.isabs(pattern):
@@ -71,7 +71,7 @@ def files_of(listing: Listing, patterns: Mapping[str, str]) -> dict[str, list[Fi
         found[name] = [file for file in listing.files if fits(file.name) and file not in taken]
         if not found[name] or ("{id}" not in pattern and len(found[name]) > 1):
             count = "More than one file" if found[name] else "No file"
-            names = sample(file.name for file in found[name] or listing.files)
+            names = list_some(file.name for file in found[name] or listing.files)
             raise DataError(
                 f"pairs: {count} in {listing.root} fits {pattern!r}. There are {names}. "
                 "Write {id} for the part of the name that varies."
@@ -80,7 +80,7 @@ def files_of(listing: Listing, patterns: Mapping[str, str]) -> dict[str, list[Fi
     return {name: found[name] for name in patterns}
 
 
-def group(files: dict[str, list[File]], patterns: Mapping[str, str]) -> Groups:
+def group(files: dict[str, list[SourceFile]], patterns: Mapping[str, str]) -> Groups:
     """A pattern with no `{id}` gives its one file to every example."""
     varying = {
         name: _Named(files[name], patterns[name]) for name in files if "{id}" in patterns[name]
@@ -100,8 +100,8 @@ def group(files: dict[str, list[File]], patterns: Mapping[str, str]) -> Groups:
         if pairs.empty:
             raise DataError(
                 f"No file of {lead_name!r} has a partner in {name!r}.\n"
-                f"  ids of {lead_name}: {sample(lead.ids[:6], 5)}\n"
-                f"  ids of {name}: {sample(other.ids[:6], 5)}\n"
+                f"  ids of {lead_name}: {list_some(lead.ids[:6], 5)}\n"
+                f"  ids of {name}: {list_some(other.ids[:6], 5)}\n"
                 "Set pairs to patterns in which {id} stands for the same text."
             )
         twins[name] = set(pairs.right[pairs.left.duplicated(keep=False)])
@@ -134,7 +134,7 @@ def group(files: dict[str, list[File]], patterns: Mapping[str, str]) -> Groups:
 class _Named:
     """The files of one pattern, and what their names say."""
 
-    def __init__(self, files: list[File], pattern: str) -> None:
+    def __init__(self, files: list[SourceFile], pattern: str) -> None:
         self.files, self.splits = files, splits_of_examples(files)
         find = re.compile(id_regex(pattern), re.DOTALL).findall
         self.ids = [find(file.name)[0] for file in files]
@@ -151,12 +151,14 @@ class _Named:
     def problem(self, index: int, is_twin: bool, partners: list[str]) -> Problem:
         name, id_ = self.files[index].name, self.ids[index]
         if is_twin:
-            return Problem(name, f"another file has the id {id_!r} too.", kind=Fault.DUPLICATE)
+            return Problem(
+                name, f"another file has the id {id_!r} too.", kind=ProblemKind.DUPLICATE
+            )
         needed = " and one ".join(pattern.replace("{id}", id_) for pattern in partners)
-        return Problem(name, f"it needs one {needed}.", kind=Fault.NO_PARTNER)
+        return Problem(name, f"it needs one {needed}.", kind=ProblemKind.NO_PARTNER)
 
 
-def recognise(files: Sequence[File]) -> dict[str, str] | None:
+def recognise(files: Sequence[SourceFile]) -> dict[str, str] | None:
     """Patterns for names like `input_1.csv` and `label_1.csv`, or `images/` beside `masks/`."""
     spread = files[:: len(files) // _FILES_SAMPLED | 1]  # An odd step meets alternating roles.
     if not any(role[0] for role in map(_role, [*spread, *files[:8]]) if role):
@@ -183,7 +185,7 @@ def recognise(files: Sequence[File]) -> dict[str, str] | None:
     return None if has_images and any(p.endswith(".txt") for p in patterns.values()) else patterns
 
 
-def _role(file: File) -> tuple[str, str, str, str] | None:
+def _role(file: SourceFile) -> tuple[str, str, str, str] | None:
     """A file's role ("" if its name has none), the stem of its pattern, its id and its suffix."""
     if not any(file.suffix in each for each in (IMAGE_SUFFIXES, GRID_SUFFIXES, TEXT_GRID_SUFFIXES)):
         return None

@@ -10,15 +10,15 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, Fault, Problem
+from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.layouts import labels, pair_patterns
 from shardsmith.layouts.examples import Examples
 from shardsmith.layouts.join import key_matching
 from shardsmith.layouts.join.joining import Join
-from shardsmith.layouts.layout import Contents, Hook, Layout
+from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.options import Options
 from shardsmith.schema import types
-from shardsmith.sources.listing import File, Listing, refuse_links_out
+from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
 from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
 from shardsmith.sources.media.members import Member
 
@@ -49,12 +49,12 @@ def find(listing: Listing, options: Options, hook: Hook | None) -> Layout:
 def _open(
     listing: Listing,
     chosen: Mapping[str, str],
-    files: dict[str, list[File]],
+    files: dict[str, list[SourceFile]],
     members: list[Member],
     join: Join,
     options: Options,
     workspace: Workspace,
-) -> Contents:
+) -> OpenedSource:
     groups = pair_patterns.group(files, chosen)
     if not groups.ids:
         raise DataError.listing(groups.problems, "No example is left to build from.")
@@ -85,7 +85,7 @@ def _open(
     return examples.finish(key if key and options.id_pattern else "id")
 
 
-def _member(name: str, files: list[File], options: Options) -> Member:
+def _member(name: str, files: list[SourceFile], options: Options) -> Member:
     spec = (options.features or {}).get(name)
     if isinstance(spec, str) and spec in ("image", "mask"):
         return Member(name, "mask" if spec == "mask" else "image", options)
@@ -111,4 +111,4 @@ def _check_masks(examples: Examples, members: list[Member], shapes: list[np.ndar
     for at in np.flatnonzero((abs(scaled - masks) > 1).any(axis=1) & examples.is_kept):
         name = examples.inspected[kinds.index("mask")].files[at].name
         reason = "it is {}x{}, and its image is {}x{}.".format(*masks[at], *images[at])
-        examples.strike([int(at)], [Problem(name, reason, kind=Fault.WRONG_SHAPE)])
+        examples.strike([int(at)], [Problem(name, reason, kind=ProblemKind.WRONG_SHAPE)])

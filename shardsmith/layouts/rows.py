@@ -4,7 +4,7 @@ from functools import partial
 
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
-from shardsmith.layouts.layout import Contents, Hook, Layout
+from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.transform import transformed
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema.types import declared_features
@@ -32,8 +32,8 @@ def of_tables(tables: list[Table], notes: list[str], options: Options, hook: Hoo
 
 def open_rows(
     tables: list[Table], notes: list[str], options: Options, hook: Hook | None, workspace: Workspace
-) -> Contents:
-    contents = Contents({}, declared_features(options), options.columns, notes=[*notes])
+) -> OpenedSource:
+    contents = OpenedSource({}, declared_features(options), options.columns, notes=[*notes])
     for table, pieces in zip(tables, open_tables(tables, options, workspace), strict=True):
         contents.notes += [n for n in getattr(pieces[0], "notes", ()) if n not in contents.notes]
         if table.partition:

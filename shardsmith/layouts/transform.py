@@ -10,7 +10,7 @@ from shardsmith.core.batch import Batch, Notation, Piece, WrappedPiece
 from shardsmith.core.names import with_resolved_keys
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
-from shardsmith.layouts.layout import Contents, Hook
+from shardsmith.layouts.layout import Hook, OpenedSource
 from shardsmith.schema import types
 from shardsmith.schema.inference import Inference
 from shardsmith.schema.profile import Profile
@@ -24,7 +24,7 @@ from shardsmith.sources.tables import arrow_tables
 class TransformedPiece(WrappedPiece):
     schema: Schema
     hook: Hook
-    costly = True  # The hook runs once a batch, so it need not be deterministic.
+    is_costly_to_read = True  # The hook runs once a batch, so it need not be deterministic.
 
     def read(self) -> Batch:
         batch = self.piece.read()
@@ -41,7 +41,9 @@ class TransformedPiece(WrappedPiece):
         return Batch(columns if len(result) else {}, len(result), origin)
 
 
-def transformed(contents: Contents, hook: Hook, skip: bool, workspace: Workspace) -> Contents:
+def transformed(
+    contents: OpenedSource, hook: Hook, skip: bool, workspace: Workspace
+) -> OpenedSource:
     """The hook sees the same dtypes in every batch, which takes a scan of its own."""
     as_text = {
         name: each for name, each in contents.declared.items() if types.describe(each) == "text"
@@ -77,7 +79,7 @@ def _widen(profile: Profile) -> None:
 
 def _to_frame(schema: Schema, batch: Batch) -> pd.DataFrame:
     columns = {}
-    for name, values in schema.typed(batch).items():
+    for name, values in schema.cast_columns(batch).items():
         if pa.types.is_nested(values.type):  # NumPy would make floats of integers beside nulls.
             columns[name] = pd.Series(values.to_pylist(), dtype=object)
         elif schema.table.fields[name].has_gaps and not pa.types.is_floating(values.type):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from shardsmith.errors import DataError, shown
+from shardsmith.errors import DataError, short_repr
 from shardsmith.loading.structure import Place, name_of, places_named
 
 Sizes: TypeAlias = int | Sequence[int | None]
@@ -131,7 +131,7 @@ def fitted(value: Any, dtype: np.dtype, what: str) -> Any:
         if fits:
             return result
     kind = "text" if dtype.kind in "OSU" else dtype.name
-    raise DataError(f"{what}, {shown(value)}, does not fit its type, {kind}.")
+    raise DataError(f"{what}, {short_repr(value)}, does not fit its type, {kind}.")
 
 
 def _by_place(option: str, given: Any, leaves: Mapping[Place, Leaf]) -> dict[Place, Any]:
@@ -150,7 +150,7 @@ def _axes(name: str, option: str, given: Any, leaf: Leaf) -> list[int | None]:
     are_sizes = all(s is None or (isinstance(s, numbers.Integral) and int(s) > 0) for s in sizes)
     if len(sizes) > len(leaf.shape) or not are_sizes:
         raise DataError(
-            f"{option}: {shown(given)} does not fit feature {name!r}, of shape {leaf.shape}. "
+            f"{option}: {short_repr(given)} does not fit feature {name!r}, of shape {leaf.shape}. "
             "Give a size above 0, or None, for each axis but the batch's."
         )
     return [size and int(size) for size in sizes] + [None] * (len(leaf.shape) - len(sizes))

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardsmith.core import arrays
-from shardsmith.core.arrays import numbers
+from shardsmith.core.arrays import to_numpy
 from shardsmith.core.batch import Batch, Column, Notation
 from shardsmith.schema import json_values, scalars, types
 from shardsmith.schema.misfits import Misfits, in_lists, misfits_at
@@ -37,7 +37,7 @@ def apply_declared(batch: Batch, declared: dict[str, Feature]) -> Batch:
         rows = [row for row, (column_name, _) in found.items() if column_name == name]
         reasons = [f"{found[row][1]} Mend it, or change the type in features." for row in rows]
         problems += batch.origin.problems(np.array(rows), reasons, name)
-    return batch.without(np.array(list(found)), problems)
+    return batch.drop_rows(np.array(list(found)), problems)
 
 
 def refuse_mixed_types(batch: Batch, name: str, misfits: Misfits) -> None:
@@ -93,13 +93,13 @@ def _open_lists(
 ) -> tuple[np.ndarray, pa.Array, pa.Array | None, Misfits]:
     misfits: Misfits = {}
     if not arrays.is_list(values.type):
-        misfits = misfits_at(numbers(values.is_valid()), values, "is not a list")
+        misfits = misfits_at(to_numpy(values.is_valid()), values, "is not a list")
         values = pa.nulls(len(values), pa.large_list(pa.null()))
     offsets, items = arrays.unnest(values)
     if length is not None:
-        is_wrong = (np.diff(offsets) != length) & numbers(values.is_valid())
+        is_wrong = (np.diff(offsets) != length) & to_numpy(values.is_valid())
         misfits |= misfits_at(is_wrong, values, f"does not have {length} items")
-    return offsets, items, arrays.nulls_of(values), misfits
+    return offsets, items, arrays.null_mask(values), misfits
 
 
 def _to_records(values: pa.Array, feature: Feature, loose: bool) -> tuple[pa.Array, Misfits]:
@@ -107,15 +107,15 @@ def _to_records(values: pa.Array, feature: Feature, loose: bool) -> tuple[pa.Arr
     if pa.types.is_struct(values.type):
         found = arrays.fields_of(values)
     else:
-        found, misfits = {}, misfits_at(numbers(values.is_valid()), values, "is not a record")
+        found, misfits = {}, misfits_at(to_numpy(values.is_valid()), values, "is not a record")
     for name in found.keys() - feature.keys():
         why = f"has the field {name!r}, which is not declared"
-        misfits |= misfits_at(numbers(found[name].is_valid()), values, why)
+        misfits |= misfits_at(to_numpy(found[name].is_valid()), values, why)
     fields = {}
     for name, field in feature.items():
         fields[name], inner = _conform(found.get(name, pa.nulls(len(values))), field, loose)
         misfits |= {row: f"field {name!r}: {reason}" for row, reason in inner.items()}
-    return arrays.record(fields, arrays.nulls_of(values)), misfits
+    return arrays.struct_array(fields, arrays.null_mask(values)), misfits
 
 
 def _to_tensors(
@@ -126,9 +126,9 @@ def _to_tensors(
     offsets, items, nulls, misfits = _open_lists(values, shape[0])
     items, inner = _to_tensors(items, shape[1:], element, loose)
     if items.null_count and pa.types.is_floating(items.type):
-        items = pa.array(numbers(items))  # Nulls become NaN.
+        items = pa.array(to_numpy(items))  # Nulls become NaN.
     elif items.null_count:
-        gaps = np.flatnonzero(numbers(items.is_null())).tolist()
+        gaps = np.flatnonzero(to_numpy(items.is_null())).tolist()
         inner = dict.fromkeys(gaps, "a tensor has a missing value; a list could hold it.") | inner
     return arrays.nest(offsets, items, nulls), in_lists(inner, offsets) | misfits
 
@@ -138,7 +138,7 @@ def _uneven(tensors: pa.Array) -> Misfits:
     misfits: Misfits = {}
     bounds, lists = arrays.unnest(tensors)
     while arrays.is_list(lists.type) and len(lists):
-        lengths = numbers(pc.list_value_length(lists).fill_null(0))
+        lengths = to_numpy(pc.list_value_length(lists).fill_null(0))
         firsts = np.repeat(bounds[:-1], np.diff(bounds))
         odd = np.flatnonzero(lengths != lengths[firsts]).tolist()
         misfits |= in_lists(dict.fromkeys(odd, "the rows of a tensor differ in length."), bounds)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.errors import DataError, counted, shown
+from shardsmith.errors import DataError, counted, short_repr
 from shardsmith.schema import cells, types
 from shardsmith.schema.profile import MAX_DECLARED_CLASSES, Kind, Profile
 from shardsmith.schema.types import Feature, features
@@ -15,13 +15,13 @@ from shardsmith.upstream import sequence_length
 
 
 @dataclasses.dataclass(frozen=True)
-class Inferred:
+class InferredFeature:
     """A feature without presence flags, and the places within it that need them."""
 
     feature: Feature
     has_gaps: bool = False
-    items: "Inferred | None" = None
-    fields: dict[str, "Inferred"] = dataclasses.field(default_factory=dict)
+    items: "InferredFeature | None" = None
+    fields: dict[str, "InferredFeature"] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Inference:
     note: Callable[[str], None]
     finds_labels: bool = True
 
-    def table(self, profile: Profile, declared: dict[str, Feature]) -> Inferred:
+    def table(self, profile: Profile, declared: dict[str, Feature]) -> InferredFeature:
         return self._record(profile, "", declared, has_gaps=False)
 
-    def _any(self, found: Profile, slots: int, path: str, declared: Feature) -> Inferred:
+    def _any(self, found: Profile, slots: int, path: str, declared: Feature) -> InferredFeature:
         has_gaps = found.present < slots
         kind = _kind(found) if declared is None else None
         if kind is Kind.LIST or types.is_sequence(declared):
@@ -40,14 +40,14 @@ class Inference:
             length = None if declared is None else sequence_length(declared)
             count = found.item_count + (slots - found.present) * (length or 0)
             items = self._any(found.items or Profile(), count, path, inner)
-            return Inferred(features.Sequence(items.feature, length), has_gaps, items=items)
+            return InferredFeature(features.Sequence(items.feature, length), has_gaps, items=items)
         if kind is Kind.RECORD or types.is_record(declared):
             whole = dataclasses.replace(found, present=slots)
             return self._record(whole, f"{path}/", dict((declared or {}).items()), has_gaps)
         if types.is_label(declared) and declared.num_classes is None:
-            return Inferred(self._declared_label(found, path), has_gaps)
+            return InferredFeature(self._declared_label(found, path), has_gaps)
         if declared is not None:
-            return Inferred(declared, has_gaps)
+            return InferredFeature(declared, has_gaps)
         if kind is Kind.NUMBER and found.has_cells and _number_type(found) is None:
             self.note(f"{path!r} is text, since no number type holds all of its values exactly.")
             kind = Kind.TEXT
@@ -60,14 +60,14 @@ class Inference:
                 "missing."
             )
         if kind is Kind.BYTES:
-            return Inferred(types.bytes_feature(), has_gaps)
+            return InferredFeature(types.bytes_feature(), has_gaps)
         if kind is Kind.BOOL:
-            return Inferred(types.number_feature(bool), has_gaps)
+            return InferredFeature(types.number_feature(bool), has_gaps)
         return self._number(found, path, has_gaps)
 
     def _record(
         self, found: Profile, prefix: str, declared: dict[str, Feature], has_gaps: bool
-    ) -> Inferred:
+    ) -> InferredFeature:
         fields = {
             name: self._any(
                 found.fields.get(name, Profile()), found.present, prefix + name, declared.get(name)
@@ -82,18 +82,20 @@ class Inference:
                 else "There are no rows, or they have no columns."
             )
         plain = {name: field.feature for name, field in fields.items()}
-        return Inferred(features.FeaturesDict(plain), has_gaps, fields=fields)
+        return InferredFeature(features.FeaturesDict(plain), has_gaps, fields=fields)
 
-    def _text(self, found: Profile, path: str, has_gaps: bool) -> Inferred:
+    def _text(self, found: Profile, path: str, has_gaps: bool) -> InferredFeature:
         names = (found.distinct or set()) - {""}
         if self.finds_labels and names:
             odd = min((name for name in names if not types.is_storable_name(name)), default=None)
             if odd is None:
-                return Inferred(self._label(names), has_gaps or names != found.distinct)
-            self.note(f"{path!r} is text, not a label: TFDS cannot store {shown(odd)} as a class.")
-        return Inferred(features.Text(), has_gaps)
+                return InferredFeature(self._label(names), has_gaps or names != found.distinct)
+            self.note(
+                f"{path!r} is text, not a label: TFDS cannot store {short_repr(odd)} as a class."
+            )
+        return InferredFeature(features.Text(), has_gaps)
 
-    def _number(self, found: Profile, path: str, has_gaps: bool) -> Inferred:
+    def _number(self, found: Profile, path: str, has_gaps: bool) -> InferredFeature:
         dtype = _number_type(found)
         if dtype is None:  # Conversion will name the value that stands in the way.
             dtype = np.dtype("f8" if any(each.kind == "f" for each in found.dtypes) else "i8")
@@ -103,8 +105,8 @@ class Inference:
                     f"{path!r} keeps its ids, from 0 to {found.high}, of which {count} occur. "
                     "To have only those as classes, make it label in features."
                 )
-            return Inferred(features.ClassLabel(num_classes=found.high + 1), has_gaps)
-        return Inferred(types.number_feature(dtype), has_gaps)
+            return InferredFeature(features.ClassLabel(num_classes=found.high + 1), has_gaps)
+        return InferredFeature(types.number_feature(dtype), has_gaps)
 
     def _declared_label(self, found: Profile, path: str) -> Feature:
         if not found.distinct:

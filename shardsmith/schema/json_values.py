@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from shardsmith.core.arrays import TEXT
-from shardsmith.errors import shown
+from shardsmith.errors import short_repr
 from shardsmith.schema import types
 from shardsmith.schema.misfits import Misfits
 from shardsmith.schema.types import Feature
@@ -25,7 +25,7 @@ def as_cells(texts: pa.Array, feature: Feature) -> tuple[pa.Array, Misfits]:
         except (ValueError, RecursionError) as error:
             values.append(None)
             why = "it is not JSON" if isinstance(error, json.JSONDecodeError) else error
-            misfits[row] = f"{shown(text)} does not fit {types.describe(feature)}: {why}."
+            misfits[row] = f"{short_repr(text)} does not fit {types.describe(feature)}: {why}."
     return pa.array(values, type_), misfits
 
 
@@ -79,7 +79,7 @@ class _Shape:
             return
         noun = _NOUNS[type(value)]
         for other in {_NOUNS[kind] for kind in self.kinds} - {noun}:
-            raise ValueError(f"{shown(value)} is {noun}, where earlier values are {other}.")
+            raise ValueError(f"{short_repr(value)} is {noun}, where earlier values are {other}.")
         self.kinds.add(type(value))
         if isinstance(value, list):
             self.items = self.items or _Shape()
@@ -92,7 +92,9 @@ class _Shape:
             if isinstance(value, int):
                 self.low, self.high = min(self.low, value), max(self.high, value)
             if self._number_type() is None:
-                raise ValueError(f"no number type holds {shown(value)} and the others exactly.")
+                raise ValueError(
+                    f"no number type holds {short_repr(value)} and the others exactly."
+                )
 
     def arrow_type(self) -> pa.DataType:
         if self.items is not None:

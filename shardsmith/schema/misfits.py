@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.errors import shown
+from shardsmith.errors import short_repr
 
 Misfits: TypeAlias = dict[int, str]
 
@@ -13,7 +13,9 @@ Misfits: TypeAlias = dict[int, str]
 def misfits_at(where: np.ndarray, values: pa.Array, why: str) -> Misfits:
     rows = np.flatnonzero(where)
     found = values.take(rows).to_pylist() if len(rows) else []
-    return {row: f"{shown(value)} {why}." for row, value in zip(rows.tolist(), found, strict=True)}
+    return {
+        row: f"{short_repr(value)} {why}." for row, value in zip(rows.tolist(), found, strict=True)
+    }
 
 
 def in_lists(misfits: Misfits, offsets: np.ndarray) -> Misfits:

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.core.arrays import frozen, kernel, numbers
+from shardsmith.core.arrays import kernel, read_only, to_numpy
 
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All exact.
 _TINY, _HUGE = 1e-12, 1e16
@@ -11,7 +11,7 @@ _TINY, _HUGE = 1e-12, 1e16
 
 def fits_float32(values: np.ndarray, *, written: bool) -> bool:
     """Whether every value survives: to its last decimal if `written`, else to its last bit."""
-    values = frozen(np.ascontiguousarray(values, np.float64))
+    values = read_only(np.ascontiguousarray(values, np.float64))
     with np.errstate(over="ignore"):
         narrow = values.astype(np.float32)
     if not written:
@@ -21,7 +21,7 @@ def fits_float32(values: np.ndarray, *, written: bool) -> bool:
     sizes = np.abs(values)
     extreme = ((sizes < _TINY) | (sizes >= _HUGE)) & (narrow != values)
     shortest = pa.array(narrow[extreme]).cast(pa.string()).cast(pa.float64())
-    return np.array_equal(numbers(shortest), values[extreme])
+    return np.array_equal(to_numpy(shortest), values[extreme])
 
 
 @kernel

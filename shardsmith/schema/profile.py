@@ -159,7 +159,7 @@ def _add_cells(found: Profile, texts: pa.Array) -> None:
 
 
 def _add_numbers(found: Profile, array: pa.Array, written: bool) -> None:
-    values = arrays.numbers(array.drop_null())
+    values = arrays.to_numpy(array.drop_null())
     found.kinds[Kind.NUMBER] += len(values)
     found.dtypes.add(values.dtype)
     if values.dtype.kind != "f":

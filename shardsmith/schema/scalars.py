@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardsmith.core import arrays
-from shardsmith.core.arrays import BYTES, TEXT, numbers
+from shardsmith.core.arrays import BYTES, TEXT, to_numpy
 from shardsmith.schema import cells, types
 from shardsmith.schema.cells import Cell, among
 from shardsmith.schema.misfits import Misfits, misfits_at
@@ -27,7 +27,7 @@ def to_scalars(values: pa.Array, target: pa.DataType, loose: bool) -> tuple[pa.A
         return _parse(values, target)
     elif pa.types.is_primitive(source) and (loose or pa.bool_() not in (source, target)):
         return _convert(values, target, values, may_round=loose)
-    return pa.nulls(len(values), target), _not_a(target, numbers(values.is_valid()), values)
+    return pa.nulls(len(values), target), _not_a(target, to_numpy(values.is_valid()), values)
 
 
 def to_class_names(values: pa.Array, label: Feature) -> tuple[pa.Array, Misfits]:
@@ -41,12 +41,12 @@ def to_class_names(values: pa.Array, label: Feature) -> tuple[pa.Array, Misfits]
         bad = [name for name in found.to_pylist() if not types.is_storable_name(name)]
         why = "cannot name a class, since TFDS drops outer spaces and line breaks"
         return names, misfits | misfits_at(
-            numbers(pc.is_in(names, pa.array(bad, TEXT))), names, why
+            to_numpy(pc.is_in(names, pa.array(bad, TEXT))), names, why
         )
     meanings = _meanings(label.names, found)
     unknown = pa.array([name for name in found.to_pylist() if name not in meanings], TEXT)
     why = f"is not one of the {label.num_classes:,} classes"
-    misfits |= misfits_at(numbers(pc.is_in(names, unknown)), names, why)
+    misfits |= misfits_at(to_numpy(pc.is_in(names, unknown)), names, why)
     positions = pc.index_in(names, pa.array(meanings, TEXT))
     return pa.array(meanings.values(), TEXT).take(positions), misfits
 
@@ -67,7 +67,7 @@ def _meanings(classes: list[str], found: pa.Array) -> dict[str, str | None]:
 def _parse(texts: pa.Array, target: pa.DataType) -> tuple[pa.Array, Misfits]:
     kinds = cells.classify(texts)
     if pa.types.is_boolean(target):
-        is_digit = numbers(pc.is_in(texts, pa.array(["0", "1"], texts.type)))
+        is_digit = to_numpy(pc.is_in(texts, pa.array(["0", "1"], texts.type)))
         fits = (kinds == Cell.BOOL) | is_digit
         return cells.parse(texts, fits, target), _not_a(target, ~fits & (kinds > Cell.GAP), texts)
     fits = among(kinds, Cell.INTEGER, Cell.UNSIGNED, Cell.DECIMAL, Cell.CODE)
@@ -87,7 +87,7 @@ def _parse_integers(
         kinds = cells.classify(texts)
     if target != pa.uint64():
         return cells.parse(texts, kinds == Cell.INTEGER, pa.int64()), kinds == Cell.INTEGER
-    is_negative = numbers(pc.match_substring(texts, "-").fill_null(False))
+    is_negative = to_numpy(pc.match_substring(texts, "-").fill_null(False))
     fits = among(kinds, Cell.INTEGER, Cell.UNSIGNED) & ~is_negative
     return cells.parse(texts, fits, target), fits
 
@@ -97,10 +97,10 @@ def _convert(
 ) -> tuple[pa.Array, Misfits]:
     if values.type == target:
         return values, {}
-    is_null = numbers(values.is_null(nan_is_null=not pa.types.is_floating(target)))
+    is_null = to_numpy(values.is_null(nan_is_null=not pa.types.is_floating(target)))
     if is_null.any():
         values = pc.if_else(is_null, pa.scalar(0).cast(values.type), values)
-    before = numbers(values)
+    before = to_numpy(values)
     with np.errstate(all="ignore"):
         after = before.astype(target.to_pandas_dtype())
         if pa.types.is_floating(target) and (may_round or before.dtype.kind == "f"):

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column, Notation, Origin, Piece, WrappedPiece
-from shardsmith.core.names import resolved, with_resolved_keys
+from shardsmith.core.names import resolve_name, with_resolved_keys
 from shardsmith.core.tasks import Task, Workspace
-from shardsmith.errors import DataError, Problem, shown
+from shardsmith.errors import DataError, Problem, short_repr
 from shardsmith.layouts.splits.from_rows import Divider
 from shardsmith.schema import cells
 from shardsmith.schema.conform import apply_declared
@@ -36,7 +36,7 @@ class CheckedPiece(WrappedPiece):
     def read(self) -> Batch:
         batch = self.piece.read()
         if self.wanted is not None:
-            wanted = [resolved(name, batch.columns) for name in self.wanted]
+            wanted = [resolve_name(name, batch.columns) for name in self.wanted]
             columns = {name: batch.columns[name] for name in wanted if name in batch.columns}
             left_out = tuple(batch.columns.keys() - columns.keys())
             batch = dataclasses.replace(batch, columns=columns, left_out=left_out)
@@ -50,11 +50,11 @@ def _without_strays(batch: Batch, name: str) -> Batch:
     values = batch.columns[name].values
     rows = np.flatnonzero(cells.classify(values) == cells.Cell.TEXT)
     reasons = [
-        f"{shown(text)} would turn the whole column into text. Mend it, remove the row if it "
+        f"{short_repr(text)} would turn the whole column into text. Mend it, remove the row if it "
         "holds units or totals, or make the column text in features."
         for text in values.take(rows).to_pylist()
     ]
-    return batch.with_faults(rows, reasons, name)
+    return batch.reject_rows(rows, reasons, name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +65,7 @@ class StoredPiece:
     size: int
     origin: Origin
     notations: dict[str, Notation]
-    costly = False
+    is_costly_to_read = False
 
     @classmethod
     def of(cls, batch: Batch, path: Path) -> "StoredPiece":
@@ -77,7 +77,7 @@ class StoredPiece:
         return cls(path, rows.nbytes, origin, notations)
 
     def read(self) -> Batch:
-        *values, numbers = map(arrays.whole, arrow_tables.restore(self.path).columns)
+        *values, numbers = map(arrays.single_array, arrow_tables.restore(self.path).columns)
         columns = map(Column, values, self.notations.values())
         origin = dataclasses.replace(self.origin, numbers=numbers.to_numpy)
         return Batch(dict(zip(self.notations, columns, strict=True)), len(numbers), origin)
@@ -152,7 +152,7 @@ def _scan(
     if divider and batch.length and (keyed := divider.by_key(batch)) is not None:
         counts = {split: len(rows) for split, rows in keyed.items()}
     found = Scanned(
-        StoredPiece.of(batch, store) if piece.costly else piece,
+        StoredPiece.of(batch, store) if piece.is_costly_to_read else piece,
         batch.origin.file,
         batch.length,
         max(piece.size, sum(column.values.nbytes for column in batch.columns.values())),

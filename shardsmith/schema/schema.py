@@ -13,7 +13,7 @@ from shardsmith.core.batch import Batch, Column
 from shardsmith.errors import DataError
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform, refuse_mixed_types
-from shardsmith.schema.inference import Inferred
+from shardsmith.schema.inference import InferredFeature
 from shardsmith.schema.types import Feature, features
 from shardsmith.upstream import sequence_length
 
@@ -29,14 +29,14 @@ class Loader(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
-    table: Inferred
+    table: InferredFeature
     loaders: dict[str, Loader] = dataclasses.field(default_factory=dict)
 
     def features(self) -> Feature:
         """The columns' features, with the flags that tell which values were present."""
         return _flagged(self.table)
 
-    def typed(self, batch: Batch) -> dict[str, pa.Array]:
+    def cast_columns(self, batch: Batch) -> dict[str, pa.Array]:
         """Every column in its final type, with nulls where values are missing."""
         columns = {}
         for name, field in self.table.fields.items():
@@ -48,14 +48,14 @@ class Schema:
                 refuse_mixed_types(batch, name, misfits)
         return columns
 
-    def complete(self, batch: Batch) -> pa.StructArray:
+    def to_examples(self, batch: Batch) -> pa.StructArray:
         """The batch as examples of `features()`."""
-        return _filled(arrays.record(self.typed(batch)), self.table)
+        return _filled(arrays.struct_array(self.cast_columns(batch)), self.table)
 
 
-def _flags(name: str, node: Inferred) -> Iterator[tuple[str, int]]:
+def _flags(name: str, node: InferredFeature) -> Iterator[tuple[str, int]]:
     """The name of each flag beside a column, and how many lists deep it looks."""
-    level: Inferred | None = node
+    level: InferredFeature | None = node
     depth = 0
     while level is not None:
         if level.has_gaps:
@@ -63,7 +63,7 @@ def _flags(name: str, node: Inferred) -> Iterator[tuple[str, int]]:
         level, depth = level.items, depth + 1
 
 
-def _flagged(node: Inferred) -> Feature:
+def _flagged(node: InferredFeature) -> Feature:
     if node.items is not None:
         return features.Sequence(_flagged(node.items), sequence_length(node.feature))
     if not node.fields:
@@ -83,7 +83,7 @@ def _flagged(node: Inferred) -> Feature:
     return features.FeaturesDict(fields)
 
 
-def _filled(values: pa.Array, node: Inferred) -> pa.Array:
+def _filled(values: pa.Array, node: InferredFeature) -> pa.Array:
     if node.items is not None:
         offsets, items = _unnest(values, node)
         return arrays.nest(offsets, _filled(items, node.items))
@@ -93,25 +93,25 @@ def _filled(values: pa.Array, node: Inferred) -> pa.Array:
             fields[name] = _filled(field, node.fields[name])
             for flag, depth in _flags(name, node.fields[name]):
                 fields[flag] = _presence(field, node.fields[name], depth)
-        return arrays.record(fields)
+        return arrays.struct_array(fields)
     if types.is_label(node.feature):
         ids = pc.index_in(values, pa.array(node.feature.names, arrays.TEXT))
         return ids.fill_null(-1).cast(pa.int64())
     if values.null_count and types.is_tensor(node.feature):
         if values.type == pa.float16():  # Arrow has no kernel that fills these.
-            return pa.array(arrays.numbers(values))
+            return pa.array(arrays.to_numpy(values))
         return values.fill_null(pa.scalar(_filler(node.feature), values.type))
     return values
 
 
-def _presence(values: pa.Array, node: Inferred, depth: int) -> pa.Array:
+def _presence(values: pa.Array, node: InferredFeature, depth: int) -> pa.Array:
     if not depth or node.items is None:
         return values.is_valid()
     offsets, items = _unnest(values, node)
     return arrays.nest(offsets, _presence(items, node.items, depth - 1))
 
 
-def _unnest(lists: pa.Array, node: Inferred) -> tuple[np.ndarray, pa.Array]:
+def _unnest(lists: pa.Array, node: InferredFeature) -> tuple[np.ndarray, pa.Array]:
     """A missing list is empty, or all missing items if its length is fixed."""
     if lists.null_count and (length := sequence_length(node.feature)):
         lists = lists.fill_null(pa.scalar([None] * length, lists.type))

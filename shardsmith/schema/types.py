@@ -11,7 +11,7 @@ import pyarrow as pa
 import tensorflow_datasets as tfds
 
 from shardsmith.core.arrays import BYTES, TEXT
-from shardsmith.errors import DataError, shown, suggestion
+from shardsmith.errors import DataError, short_repr, suggestion
 from shardsmith.options import Options
 from shardsmith.storage import paths
 from shardsmith.upstream import is_mask, is_optional, sequence_length, tensor_encoding
@@ -165,7 +165,7 @@ def _class_names(given: Sequence[object] | str | Path) -> list[str]:
     for name in names:
         if not is_storable_name(name):
             raise ValueError(
-                f"TFDS cannot store the class name {shown(name)}: it is empty, "
+                f"TFDS cannot store the class name {short_repr(name)}: it is empty, "
                 "or has outer spaces or a line break."
             )
     return names

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from shardsmith.core.tasks import Runner, Task
-from shardsmith.errors import DataError, Fault, Problem
+from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.shards.formats import checksum
 from shardsmith.shards.writer import Shard
 from shardsmith.sources.fingerprints import Fingerprint
@@ -48,7 +48,7 @@ class Manifest:
                 for split, shards in content["splits"].items()
             }
             content["skipped"] = [
-                Problem(**each | {"kind": Fault(each["kind"])}) for each in content["skipped"]
+                Problem(**each | {"kind": ProblemKind(each["kind"])}) for each in content["skipped"]
             ]
             return cls(**content)
         except LaterFormat:

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO
 
 from shardsmith.core.tasks import Task, Workspace
-from shardsmith.errors import DataError, Fault, Problem
-from shardsmith.sources.listing import File, Listing, is_litter, natural_order
+from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.sources.listing import Listing, SourceFile, is_litter, natural_order
 from shardsmith.storage import paths
 
 MAX_EXPANSION = 200  # Times the packed size, once past `_ALWAYS_ALLOWED`.
@@ -44,10 +44,10 @@ def check_expansion(file: str, packed: int, unpacked: int) -> None:
             f"it unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
             "If you trust it, unpack it yourself."
         )
-        raise DataError(Problem(file, reason, kind=Fault.BAD_FILE))
+        raise DataError(Problem(file, reason, kind=ProblemKind.BAD_FILE))
 
 
-def unpacked(listing: Listing, archives: list[File], workspace: Workspace) -> Listing:
+def unpacked(listing: Listing, archives: list[SourceFile], workspace: Workspace) -> Listing:
     """The listing with each archive's members in its place."""
     folders = [
         workspace.scratch / f"unpacked-{number}" / posixpath.basename(archive.name)
@@ -66,9 +66,9 @@ def unpacked(listing: Listing, archives: list[File], workspace: Workspace) -> Li
         prefix = above + slash + ("" if has_own_folder else f"{stem}/")
         if len(listing.files) == 1:  # Like a folder, the source itself names no split or class.
             shared = len(stem) + 1 if has_own_folder else 0
-            found = [File(name[shared:], f"{folder}/{name}", archive.split) for name in names]
+            found = [SourceFile(name[shared:], f"{folder}/{name}", archive.split) for name in names]
         else:
-            found = [File(prefix + name, f"{folder}/{name}", archive.split) for name in names]
+            found = [SourceFile(prefix + name, f"{folder}/{name}", archive.split) for name in names]
         members[archive] = found
     files = [member for file in listing.files for member in members.get(file, [file])]
     return Listing(listing.root, files)
@@ -132,4 +132,4 @@ def _link(archive: str, name: str) -> DataError:
 
 
 def _refusal(archive: str, reason: str) -> DataError:
-    return DataError(Problem(archive, reason, kind=Fault.BAD_FILE))
+    return DataError(Problem(archive, reason, kind=ProblemKind.BAD_FILE))

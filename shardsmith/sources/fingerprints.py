@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from shardsmith.core.arrays import offsets_of, views_of
-from shardsmith.core.tasks import Runner, Task, in_groups
+from shardsmith.core.arrays import memoryviews_of, offsets_of
+from shardsmith.core.tasks import Runner, Task, group_by_size
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_files
 
@@ -42,9 +42,11 @@ def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint
     )
     tasks = [
         Task(
-            partial(_digest_blocks, *(each[group].tolist() for each in blocks)), size, is_light=True
+            partial(_digest_blocks, *(each[group].tolist() for each in blocks)),
+            size,
+            is_io_bound=True,
         )
-        for group, size in in_groups(blocks[2].tolist(), _BLOCK_BYTES, 4096)
+        for group, size in group_by_size(blocks[2].tolist(), _BLOCK_BYTES, 4096)
     ]
     found = b"".join(run("Fingerprinting", tasks))
     bounds = itertools.pairwise((firsts * _DIGEST_BYTES).tolist())
@@ -64,8 +66,8 @@ def _digest_blocks(locations: list[str], starts: list[int], sizes: list[int]) ->
         return b"".join(map(_digest_block, locations, starts, sizes))
     return b"".join(
         xxhash.xxh3_128_digest(content)
-        for group, _ in in_groups(sizes, _SMALL_FILES_BYTES, len(sizes))
-        for content in views_of(read_files(locations[group], sizes[group]))
+        for group, _ in group_by_size(sizes, _SMALL_FILES_BYTES, len(sizes))
+        for content in memoryviews_of(read_files(locations[group], sizes[group]))
     )
 
 

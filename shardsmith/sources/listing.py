@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from shardsmith.errors import DataError, counted, sample
+from shardsmith.errors import DataError, counted, list_some
 from shardsmith.options import check_split_name
 from shardsmith.storage import paths
 
@@ -19,7 +19,7 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 @dataclasses.dataclass(unsafe_hash=True, slots=True)
-class File:
+class SourceFile:
     name: str  # Below the source's folder, with "/" between the parts.
     location: str
     split: str | None = None  # If the user gave one.
@@ -34,12 +34,12 @@ class File:
 @dataclasses.dataclass(frozen=True)
 class Listing:
     root: str
-    files: list[File]
+    files: list[SourceFile]
 
-    def with_suffix(self, suffixes: Collection[str]) -> list[File]:
+    def with_suffix(self, suffixes: Collection[str]) -> list[SourceFile]:
         return [file for file in self.files if file.suffix in suffixes]
 
-    def matching(self, pattern: paths.Location) -> list[File]:
+    def matching(self, pattern: paths.Location) -> list[SourceFile]:
         """The files that a name, a folder or a glob stands for, here or else at any depth."""
         text = os.fspath(pattern).removeprefix(f"{self.root}/").removeprefix("./").rstrip("/")
         for regex in (re.escape(text), glob_regex(text), f".*/{glob_regex(text)}"):
@@ -48,17 +48,21 @@ class Listing:
                 return found
         return []
 
-    def resolve(self, pattern: paths.Location) -> list[File]:
+    def resolve(self, pattern: paths.Location) -> list[SourceFile]:
         """Files that an option names: within the source, or else from the working folder."""
         beside = posixpath.join(self.root, pattern)
         elsewhere = beside if paths.exists(beside) else pattern
         return self.matching(pattern) or list_files(elsewhere).files
 
-    def left_out(self, used: Iterable[File], why: str, tables: Iterable[str] = ()) -> list[str]:
+    def left_out(
+        self, used: Iterable[SourceFile], why: str, tables: Iterable[str] = ()
+    ) -> list[str]:
         """A note on the other files."""
         locations = {*tables, *(file.location for file in used)}
         others = [file.name for file in self.files if file.location not in locations]
-        return [f"Left out {counted(len(others), 'file')} {why}: {sample(others)}."] * bool(others)
+        return [f"Left out {counted(len(others), 'file')} {why}: {list_some(others)}."] * bool(
+            others
+        )
 
 
 def list_files(source: Any) -> Listing:
@@ -80,7 +84,7 @@ def list_files(source: Any) -> Listing:
     if paths.is_folder(path):
         return Listing(str(path), files_under(str(path)))
     if paths.exists(path):
-        return Listing(str(path.parent), [File(path.name, str(path), is_named=True)])
+        return Listing(str(path.parent), [SourceFile(path.name, str(path), is_named=True)])
     fixed = next((parent for parent in path.parents if paths.is_folder(parent)), path.parent)
     pattern = "/".join(path.parts[len(fixed.parts) :])
     if glob.has_magic(pattern) and paths.is_folder(fixed):
@@ -91,11 +95,11 @@ def list_files(source: Any) -> Listing:
     raise DataError(f"No file matches {source}.")
 
 
-def files_under(folder: str, depth: int | None = None) -> list[File]:
+def files_under(folder: str, depth: int | None = None) -> list[SourceFile]:
     """Without hidden files, the litter of file managers, and datasets that were built there."""
     real = os.path.realpath(folder)
 
-    def walk(place: str, prefix: str, is_outside: bool, above: set[str]) -> Iterator[File]:
+    def walk(place: str, prefix: str, is_outside: bool, above: set[str]) -> Iterator[SourceFile]:
         found = paths.entries(place)
         if prefix and {"dataset_info.json", "features.json"} <= {name for name, _, _ in found}:
             return
@@ -106,18 +110,18 @@ def files_under(folder: str, depth: int | None = None) -> list[File]:
             target = os.path.realpath(location) if is_link or is_folder else location
             leaves = not target.startswith(real + os.sep) if is_link else is_outside
             if not is_folder:
-                yield File(prefix + name, location, None, False, leaves)
+                yield SourceFile(prefix + name, location, None, False, leaves)
             elif target not in above and (depth is None or prefix.count("/") < depth):
                 yield from walk(location, f"{prefix}{name}/", leaves, above | {target})
 
     return list(walk(folder, "", False, {real}))
 
 
-def refuse_links_out(files: Iterable[File]) -> None:
+def refuse_links_out(files: Iterable[SourceFile]) -> None:
     if names := [file.name for file in files if file.is_outside and not file.is_named]:
         raise DataError(
             f"Links lead out of the source folder for {counted(len(names), 'file')}: "
-            f"{sample(names)}. Copy the files in, or set follow_links if you trust them."
+            f"{list_some(names)}. Copy the files in, or set follow_links if you trust them."
         )
 
 
@@ -159,7 +163,7 @@ def _merged(parts: list[tuple[str | None, Listing]]) -> Listing:
     return Listing("/".join(shared), files)
 
 
-def parts_of_names(files: list[File], pattern: str) -> list[str | None]:
+def parts_of_names(files: list[SourceFile], pattern: str) -> list[str | None]:
     """The pattern's first group. It sees the folders only if it has a "/"."""
     names = (file.name if "/" in pattern else file.name.rpartition("/")[2] for file in files)
     return [(found and found[1]) or None for found in map(re.compile(pattern).search, names)]

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from shardsmith.core.arrays import frozen, kernel, new_bytes
+from shardsmith.core.arrays import kernel, new_bytes, read_only
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.archives import check_expansion, shown_name
 from shardsmith.storage import paths
@@ -43,7 +43,7 @@ class Span:
             stream.seek(self.start)
             if stream.readinto(data.data) != len(data):
                 raise DataError(Problem(self.file, "the file changed while it was being read."))
-        return frozen(data)
+        return read_only(data)
 
     def after(self, size: int, lines: int = 0) -> "Span":
         return dataclasses.replace(

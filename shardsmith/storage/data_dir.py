@@ -51,7 +51,7 @@ def dataset_folder(name: str, data_dir: paths.Location | None) -> str:
     raise _absent(name, data_dir)
 
 
-def built_dataset(name: Any, data_dir: paths.Location | None) -> Any:
+def open_builder(name: Any, data_dir: paths.Location | None) -> Any:
     """The TFDS builder for a name. A builder stands for itself."""
     try:
         is_name = isinstance(name, str)

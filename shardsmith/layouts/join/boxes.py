@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.errors import DataError, Fault, Problem
+from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.layouts.join.whole_table import WholeTable
 
 _SPELLINGS = (
@@ -37,7 +37,7 @@ def relative_boxes(
 ) -> tuple[np.ndarray, list[Problem]]:
     """The boxes of some rows, given each one's image's height and width. A bad box is NaN."""
     left, top, right, bottom = (
-        arrays.numbers(table.columns[name]).astype(float) for name in corners
+        arrays.to_numpy(table.columns[name]).astype(float) for name in corners
     )
     if [*map(_plain, corners[2:])] in (["w", "h"], ["width", "height"]):
         right, bottom = left + right, top + bottom
@@ -54,15 +54,15 @@ def relative_boxes(
     is_bad = np.zeros(len(rows), bool)
     sides = {"height": bottom - top, "width": right - left}
     for name, axis in [] if are_fractions else _size_columns(table, corners, sides):
-        stated = arrays.numbers(table.columns[name])[rows]
+        stated = arrays.to_numpy(table.columns[name])[rows]
         is_other = (stated > 0) & (stated != shapes[:, axis]) & ~is_bad
         reason = "the upright image is not {} pixels that way. Scale its boxes, and mend this."
-        problems += table.problems_at(rows[is_other], name, reason, Fault.BAD_ROW)
+        problems += table.problems_at(rows[is_other], name, reason, ProblemKind.BAD_ROW)
         is_bad |= is_other
     for reason, is_wrong in faults.items():
         for side, corner in zip(is_wrong.T, (1, 0, 3, 2), strict=False):
             problems += table.problems_at(
-                rows[side & ~is_bad], corners[corner], reason, Fault.BAD_ROW
+                rows[side & ~is_bad], corners[corner], reason, ProblemKind.BAD_ROW
             )
             is_bad |= side
     boxes[is_bad] = np.nan
@@ -80,7 +80,7 @@ def _size_columns(
         if re.fullmatch(f"(image|img)?{word}", _plain(name))
         and name not in corners
         and _is_numeric(values)
-        and (abs(arrays.numbers(values) - side) > 1).any()
+        and (abs(arrays.to_numpy(values) - side) > 1).any()
     ]
 
 

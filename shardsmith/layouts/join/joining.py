@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Column
-from shardsmith.core.names import resolved
+from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, Fault, Problem, counted, sample
+from shardsmith.errors import DataError, Problem, ProblemKind, counted, list_some
 from shardsmith.layouts.examples import Examples
 from shardsmith.layouts.join import boxes, key_matching, lookups, metadata
 from shardsmith.layouts.layout import Hook
@@ -19,7 +19,7 @@ from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform
 from shardsmith.schema.types import features
-from shardsmith.sources.listing import File, Listing
+from shardsmith.sources.listing import Listing, SourceFile
 from shardsmith.sources.tables.opening import Table
 from shardsmith.storage import paths
 
@@ -30,7 +30,7 @@ class Join:
     """Made from names alone. `match` reads the tables, and `add_columns` hands over their rows."""
 
     def __init__(
-        self, listing: Listing, used: list[File], options: Options, hook: Hook | None
+        self, listing: Listing, used: list[SourceFile], options: Options, hook: Hook | None
     ) -> None:
         self._listing, self._options, self._hook = listing, options, hook
         self._candidates = metadata.candidates(listing, options, used)
@@ -50,7 +50,7 @@ class Join:
     def match(
         self,
         examples: Examples,
-        files: list[File],
+        files: list[SourceFile],
         views: list[key_matching.View],
         workspace: Workspace,
     ) -> bool:
@@ -101,7 +101,9 @@ class Join:
         examples, table, key = self._examples, self._choice.table, self._choice.key.column
         pairs = self._pairs[examples.is_kept[self._pairs.left]].sort_values(["left", "right"])
         owners, rows = pairs.left.to_numpy(), pairs.right.to_numpy()
-        wanted = [resolved(name, table.columns) for name in self._options.columns or table.columns]
+        wanted = [
+            resolve_name(name, table.columns) for name in self._options.columns or table.columns
+        ]
         names = [
             name for name in table.columns if name in wanted and name not in (key, *self._corners)
         ]
@@ -143,7 +145,9 @@ class Join:
             raise DataError(f"group_as needs more columns than the key, and {table.file} has none.")
         offsets = arrays.offsets_of(np.bincount(owners, minlength=len(shapes)))
         examples.add(
-            self._group or "", arrays.nest(offsets, arrays.record(fields)), features.Sequence(kinds)
+            self._group or "",
+            arrays.nest(offsets, arrays.struct_array(fields)),
+            features.Sequence(kinds),
         )
 
     def _find_box_label(self, names: list[str]) -> None:
@@ -182,7 +186,7 @@ class Join:
             odd[row] = path
         if leaving:
             problems = table.problems_at(
-                leaving, column, "{} leaves the source folder.", Fault.BAD_ROW
+                leaving, column, "{} leaves the source folder.", ProblemKind.BAD_ROW
             )
             raise DataError.listing(
                 problems, "Move the files in, or build from a folder above them."
@@ -195,13 +199,14 @@ class Join:
         examples, table, column = self._examples, self._choice.table, self._choice.key.column
         no_file = np.setdiff1d(np.arange(len(table)), pairs.right)
         examples.strike(
-            [], table.problems_at(no_file, column, "no file has the id {}.", Fault.NO_FILE)
+            [], table.problems_at(no_file, column, "no file has the id {}.", ProblemKind.NO_FILE)
         )
         if self._options.unmatched != "keep":
             no_row = np.setdiff1d(np.flatnonzero(examples.is_kept), pairs.left)
             reason = f"no row of {self._choice.candidate.name} names it."
             examples.strike(
-                no_row, [Problem(self._files[at].name, reason, kind=Fault.NO_ROW) for at in no_row]
+                no_row,
+                [Problem(self._files[at].name, reason, kind=ProblemKind.NO_ROW) for at in no_row],
             )
         twins = pairs[pairs.right.duplicated(keep=False)]
         if self._options.id_pattern:  # It may well say that several pictures show one product.
@@ -215,14 +220,15 @@ class Join:
             )
             twins = twins[twins.right.isin(twins.right[is_unclear])]
         for row, group in twins.groupby("right").left:
-            names = sample(self._files[at].name for at in group)
+            names = list_some(self._files[at].name for at in group)
             reason = f"{{}} matches {len(group)} files: {names}. If it should, set id_pattern."
-            examples.strike(group, table.problems_at([row], column, reason, Fault.DUPLICATE))
+            examples.strike(group, table.problems_at([row], column, reason, ProblemKind.DUPLICATE))
         if not self._group:
             doubled = pairs[pairs.left.duplicated(keep=False)]
             reason = "{} is in more than one row. To keep them all as a sequence, set group_as."
             examples.strike(
-                doubled.left, table.problems_at(doubled.right, column, reason, Fault.DUPLICATE)
+                doubled.left,
+                table.problems_at(doubled.right, column, reason, ProblemKind.DUPLICATE),
             )
         return pairs
 
@@ -242,7 +248,7 @@ class Join:
         straddling = found.left[found.left.duplicated() & self._examples.is_kept[found.left]]
         reason = f"{choice.candidate.name} puts it in more than one split."
         problems = [
-            Problem(self._files[at].name, reason, kind=Fault.DUPLICATE) for at in straddling
+            Problem(self._files[at].name, reason, kind=ProblemKind.DUPLICATE) for at in straddling
         ]
         self._examples.strike(straddling, problems)
 
@@ -259,7 +265,7 @@ class Join:
             stored, lacking, problems = lookups.follow(chain, self._choice.table, used, workspace)
             if self._options.unmatched == "keep":
                 lacking = lacking[:0]
-                problems = [each for each in problems if each.kind != Fault.NO_ENTRY]
+                problems = [each for each in problems if each.kind != ProblemKind.NO_ENTRY]
             examples.strike(self._pairs.left[self._pairs.right.isin(lacking)], problems)
             examples.contents.lookups[chain.column] = stored
             name = posixpath.basename(chain.tables[0].location)

@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardsmith.core.arrays import TEXT, numbers
-from shardsmith.errors import DataError, sample
+from shardsmith.core.arrays import TEXT, to_numpy
+from shardsmith.errors import DataError, list_some
 
 _KEY_NAMES = re.compile(
     r"(?i:(^|[\W_])(id|idx|index|key|file|files|filename|fname|path|filepath|image|img|photo|sku)"
@@ -142,8 +142,8 @@ def no_match(
     ids = (
         View(pattern).keys(names, names) if pattern else names.str.replace(r"^.*/", "", regex=True)
     )
-    lines = [f"  column {name!r}: {sample(table[name].dropna()[:6], 5)}" for name in columns[:3]]
-    found = sample(ids[:6], 5) or f"none, in names like {posixpath.basename(names.iloc[0])!r}"
+    lines = [f"  column {name!r}: {list_some(table[name].dropna()[:6], 5)}" for name in columns[:3]]
+    found = list_some(ids[:6], 5) or f"none, in names like {posixpath.basename(names.iloc[0])!r}"
     return DataError(
         "\n".join(
             [
@@ -192,7 +192,7 @@ def likely_views(names: pd.Series) -> Iterator[View]:
 
 def _among(keys: pd.Series, others: pd.Series) -> pd.Series:
     """pandas' `isin` would take the others one by one."""
-    return keys[numbers(pc.is_in(pa.array(keys, TEXT), pa.array(others, TEXT)))]
+    return keys[to_numpy(pc.is_in(pa.array(keys, TEXT), pa.array(others, TEXT)))]
 
 
 def _loosest(keys: pd.Series) -> pd.Series:

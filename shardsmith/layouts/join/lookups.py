@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from shardsmith.core import arrays
 from shardsmith.core.batch import Column
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, Fault, Problem, sample
+from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts.join import key_matching, metadata
 from shardsmith.layouts.join.whole_table import WholeTable
 from shardsmith.options import Options, make_options
@@ -84,18 +84,21 @@ def follow(
     if pairs.empty:
         raise DataError(
             f"No value of {column!r} is in column {key!r} of {lookup.file}.\n"
-            f"  values: {sample(distinct[:6], 5)}\n  keys: {sample(lookup.keys()[key][:6], 5)}\n"
+            f"  values: {list_some(distinct[:6], 5)}\n  "
+            f"keys: {list_some(lookup.keys()[key][:6], 5)}\n"
             "Set the lookup's key to the right column."
         )
     is_twin = pairs.left.duplicated(keep=False)
     problems = lookup.problems + lookup.problems_at(
-        pairs.right[is_twin], key, "{} is in more than one row.", Fault.DUPLICATE
+        pairs.right[is_twin], key, "{} is in more than one row.", ProblemKind.DUPLICATE
     )
     pairs = pairs[~is_twin]
     row_of = pd.Series(pairs.right.to_numpy(), distinct[pairs.left].array)
     rows = ours.map(row_of).reindex(range(len(table))).astype("Int64")
     lacking = np.intersect1d(ours.index[rows[ours.index].isna()], used)
-    problems += table.problems_at(lacking, column, f"{{}} is not in {lookup.file}.", Fault.NO_ENTRY)
+    problems += table.problems_at(
+        lacking, column, f"{{}} is not in {lookup.file}.", ProblemKind.NO_ENTRY
+    )
     names = [lookup.column_named(name, "lookups") for name in chain.values or lookup.columns]
     names = [name for name in names if name != key]
     _choose_labels(lookup, key, names, chain)

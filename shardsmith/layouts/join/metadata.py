@@ -13,13 +13,13 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, Fault
+from shardsmith.errors import DataError, ProblemKind
 from shardsmith.layouts.join import key_matching
 from shardsmith.layouts.join.whole_table import WholeTable
 from shardsmith.layouts.layout import Hook
 from shardsmith.layouts.splits.from_names import SPLIT_WORDS, split_named_by, without_split_words
 from shardsmith.options import Options
-from shardsmith.sources.listing import File, Listing, suffix_of
+from shardsmith.sources.listing import Listing, SourceFile, suffix_of
 from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
 from shardsmith.sources.tables import arrow_tables
 from shardsmith.sources.tables.opening import TABLE_SUFFIXES, TYPED_SUFFIXES, Table, open_tables
@@ -55,7 +55,7 @@ def named_tables(listing: Listing, given: Any, name: str) -> list[Table]:
     return _with_splits(files)
 
 
-def candidates(listing: Listing, options: Options, used: Iterable[File]) -> list[Candidate]:
+def candidates(listing: Listing, options: Options, used: Iterable[SourceFile]) -> list[Candidate]:
     if options.metadata is not None:
         if isinstance(options.metadata, str) and not options.metadata:
             return []
@@ -108,7 +108,7 @@ def choose(
 
 def _of_a_found_table(error: DataError) -> DataError:
     """A file that does not open as a table may not be meant for one."""
-    if all(problem.kind != Fault.BAD_FILE for problem in error.problems):
+    if all(problem.kind != ProblemKind.BAD_FILE for problem in error.problems):
         return error
     mend = "If it does not describe the files, set metadata to a table that does, or to ''."
     return DataError(f"{error}\n{mend}", error.problems)
@@ -189,7 +189,7 @@ def _begins_with_data(
     return len(top[column]) == 1 and len(shapes) == 1 and "0" in shapes.pop()
 
 
-def _with_splits(files: list[File]) -> list[Table]:
+def _with_splits(files: list[SourceFile]) -> list[Table]:
     """A lone table's name gives no split: `test.csv` may well describe every file."""
     splits = [file.split or split_named_by(file.name) for file in files]
     return [
@@ -198,7 +198,7 @@ def _with_splits(files: list[File]) -> list[Table]:
     ]
 
 
-def _glob_of(files: list[File]) -> str:
+def _glob_of(files: list[SourceFile]) -> str:
     names = [file.name for file in files]
     if len(names) == 1:
         return names[0]

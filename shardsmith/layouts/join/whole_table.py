@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.core.names import resolved, with_resolved_keys
+from shardsmith.core.names import resolve_name, with_resolved_keys
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, Fault, Problem, suggestion
+from shardsmith.errors import DataError, Problem, ProblemKind, suggestion
 from shardsmith.layouts.join import key_matching
 from shardsmith.layouts.layout import Hook
 from shardsmith.layouts.rows import open_rows
@@ -55,7 +55,7 @@ class WholeTable:
         typed, places = [], []
         for split, scanned in found.pieces.items():
             for batch in (each.piece.read() for each in scanned):
-                typed.append(schema.typed(batch))
+                typed.append(schema.cast_columns(batch))
                 origin = batch.origin
                 place = {"file": origin.file, "unit": origin.unit, "number": origin.numbers()}
                 places.append(pd.DataFrame(place).assign(split=split.strip("?")))
@@ -83,13 +83,13 @@ class WholeTable:
         }
 
     def column_named(self, name: str, option: str) -> str:
-        if (name := resolved(name, self.columns)) not in self.columns:
+        if (name := resolve_name(name, self.columns)) not in self.columns:
             reason = f"{option} names a column that is not there. {suggestion(name, self.columns)}"
             raise DataError(Problem(self.file, reason, line=1, column=name))
         return name
 
     def problems_at(
-        self, rows: Sequence[int] | np.ndarray, column: str, reason: str, kind: Fault
+        self, rows: Sequence[int] | np.ndarray, column: str, reason: str, kind: ProblemKind
     ) -> list[Problem]:
         """`reason` has `{}` for the value."""
         rows = np.unique(np.asarray(rows, np.int64))

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterable, Sequence
 
-from shardsmith.sources.listing import File
+from shardsmith.sources.listing import SourceFile
 
 SPLIT_WORDS = {
     "train": "train",
@@ -34,7 +34,7 @@ def without_split_words(name: str) -> str:
     return _WORD.sub(lambda word: "" if word[0].lower() in SPLIT_WORDS else word[0], name)
 
 
-def splits_of_examples(files: Sequence[File]) -> list[str | None]:
+def splits_of_examples(files: Sequence[SourceFile]) -> list[str | None]:
     """For files that are one example each, where `train` may be a class or a word in a name."""
     folders = [file.name.rpartition("/")[0] for file in files]
     named = {folder: split_named_by(folder) for folder in set(folders)}

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
-from shardsmith.core.names import resolved
-from shardsmith.errors import DataError, Problem, shown, suggestion
+from shardsmith.core.names import resolve_name
+from shardsmith.errors import DataError, Problem, short_repr, suggestion
 from shardsmith.layouts.splits.from_names import SPLIT_WORDS
 
 Rows: TypeAlias = dict[str, np.ndarray]  # Of each split.
@@ -53,12 +53,12 @@ class SplitColumn:
     def by_key(self, batch: Batch) -> Rows:
         words = _keys(batch, self.key).cast(arrays.TEXT).dictionary_encode()
         splits = [SPLIT_WORDS.get(word.strip().lower()) for word in words.dictionary.to_pylist()]
-        codes = arrays.numbers(words.indices)
+        codes = arrays.to_numpy(words.indices)
         if None in splits:
             row = int(np.argmax(codes == splits.index(None)))
             reason = (
-                f"{shown(words[row].as_py())} is not train, validation or test. To divide this "
-                "column's groups by fractions, set splits, as in train=0.9,test=0.1."
+                f"{short_repr(words[row].as_py())} is not train, validation or test. To divide "
+                "this column's groups by fractions, set splits, as in train=0.9,test=0.1."
             )
             raise batch.origin.error(row, reason, self.key)
         of_rows = np.array(splits)[codes]
@@ -72,7 +72,7 @@ Divider: TypeAlias = Fractions | SplitColumn
 
 
 def _keys(batch: Batch, name: str) -> pa.Array:
-    if (name := resolved(name, batch.columns)) not in batch.columns:
+    if (name := resolve_name(name, batch.columns)) not in batch.columns:
         reason = f"there is no such column to split by. {suggestion(name, batch.columns)}"
         raise DataError(Problem(batch.origin.file, reason, line=1, column=name))
     keys = batch.columns[name].values

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from shardsmith.errors import DataError, sample, suggestion
+from shardsmith.errors import DataError, list_some, suggestion
 from shardsmith.loading.padding_rules import Padding
 from shardsmith.loading.structure import leaves
 from shardsmith.loading.tf.mapping import mapped
@@ -22,7 +22,7 @@ from shardsmith.loading.tf.padding import (
 from shardsmith.loading.tf.parsing import batch_parser
 from shardsmith.loading.tf.records import read_records, split_info
 from shardsmith.storage import paths
-from shardsmith.storage.data_dir import built_dataset
+from shardsmith.storage.data_dir import open_builder
 
 if TYPE_CHECKING:
     from shardsmith.augment import Compose
@@ -74,7 +74,7 @@ def load(
     Raises:
         DataError: If the dataset is not there, or an option does not fit it.
     """
-    info = built_dataset(name, data_dir).info
+    info = open_builder(name, data_dir).info
     _check(info, batch_size, ragged, padding, buckets or bucket_by)
     if augment is not None and not hasattr(augment, "targets"):
         raise DataError("augment takes an augment.Compose, which has the steps and their targets.")
@@ -187,7 +187,7 @@ def _supervised_keys(info: Any, as_supervised: bool | Sequence[Any]) -> Sequence
     if as_supervised is True and not info.supervised_keys:
         raise DataError(
             f"{info.name} has no supervised keys. Give them here, as in "
-            f"as_supervised=(INPUT, TARGET), from {sample(info.features.keys())}."
+            f"as_supervised=(INPUT, TARGET), from {list_some(info.features.keys())}."
         )
     if isinstance(as_supervised, str):
         raise DataError(f"as_supervised takes a pair of keys, as in ({as_supervised!r}, 'label').")

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from shardsmith.errors import DataError, sample, shown, suggestion
+from shardsmith.errors import DataError, list_some, short_repr, suggestion
 from shardsmith.loading.padding_rules import fitted
 from shardsmith.loading.structure import leaves, places_named
 from shardsmith.loading.tf.mapping import mapped
 from shardsmith.storage import paths
-from shardsmith.storage.data_dir import built_dataset
+from shardsmith.storage.data_dir import open_builder
 from shardsmith.storage.lookup_file import read_lookups
 
 
@@ -65,7 +65,7 @@ class Lookup:
         default: Any = None,
     ) -> Self:
         """The mapping that a build stored for the feature `key`. Labels come as class ids."""
-        builder = built_dataset(name, data_dir)
+        builder = open_builder(name, data_dir)
         stored = read_lookups(paths.as_path(builder.data_dir))
         if not stored:
             raise DataError(
@@ -73,7 +73,7 @@ class Lookup:
             )
         key = next(iter(stored)) if key is None and len(stored) == 1 else key
         if key not in stored:
-            raise DataError(f"{builder.name} has lookups for {sample(stored)}. Set key to one.")
+            raise DataError(f"{builder.name} has lookups for {list_some(stored)}. Set key to one.")
         return cls.from_frame(pd.DataFrame(stored[key]), key, values, default=default)
 
     def __call__(self, keys: Any) -> Any:
@@ -94,10 +94,12 @@ class Lookup:
             )
         if len(twins := keys[keys.duplicated()].unique()):
             raise DataError(
-                f"{self._key!r} has keys twice: {sample(twins.tolist())}. Keep one of each."
+                f"{self._key!r} has keys twice: {list_some(twins.tolist())}. Keep one of each."
             )
         if isinstance(default, Mapping) and default.keys() != set(frame):
-            raise DataError(f"default needs a value for each of {sample(frame)}, and for no other.")
+            raise DataError(
+                f"default needs a value for each of {list_some(frame)}, and for no other."
+            )
         with tf.init_scope():
             known = known if known.dtype == object else known.astype(np.int64)
             rows = tf.lookup.KeyValueTensorInitializer(known, np.arange(len(known)))
@@ -172,7 +174,7 @@ def join(
 def _with_column(frame: pd.DataFrame, key: str) -> pd.DataFrame:
     """The key may be the index."""
     if not isinstance(frame, pd.DataFrame):
-        raise DataError(f"The table must be a pandas DataFrame, not {shown(frame)}.")
+        raise DataError(f"The table must be a pandas DataFrame, not {short_repr(frame)}.")
     return frame.reset_index() if key not in frame and key in frame.index.names else frame
 
 

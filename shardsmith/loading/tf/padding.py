@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shardsmith.errors import DataError, sample, shown
+from shardsmith.errors import DataError, list_some, short_repr
 from shardsmith.loading.padding_rules import Choice, Leaf, Padding, Rule, Sizes, round_up
 from shardsmith.loading.structure import Place, leaves, name_of, places_named, rebuilt
 from shardsmith.loading.tf.mapping import mapped
@@ -96,18 +96,20 @@ def ragged_batch(
 
 def check_batch_size(batch_size: Any) -> None:
     if not isinstance(batch_size, int | np.integer) or batch_size < 1:
-        raise DataError(f"batch_size must be a whole number above 0, not {shown(batch_size)}.")
+        raise DataError(f"batch_size must be a whole number above 0, not {short_repr(batch_size)}.")
 
 
 def bucketing_place(specs: Mapping[Place, Any], buckets: Any, bucket_by: str | int | None) -> Place:
     if np.ndim(buckets) != 1 or not len(buckets) or (np.diff(buckets) <= 0).any():
-        raise DataError(f"buckets must be rising lengths, as in [16, 64], not {shown(buckets)}.")
+        raise DataError(
+            f"buckets must be rising lengths, as in [16, 64], not {short_repr(buckets)}."
+        )
     named = specs if bucket_by is None else places_named(bucket_by, specs, "bucket_by")
     varying = [place for place in named if specs[place].shape[:1].as_list() == [None]]
     if not varying or (len(varying) > 1 and bucket_by is None):
         choices = [name_of(at) for at, spec in specs.items() if spec.shape[:1].as_list() == [None]]
         raise DataError(
-            f"Set bucket_by to a feature whose length varies: {sample(choices) or 'none does'}."
+            f"Set bucket_by to a feature whose length varies: {list_some(choices) or 'none does'}."
         )
     return varying[0]
 

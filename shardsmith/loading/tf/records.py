@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from shardsmith.errors import DataError, sample
+from shardsmith.errors import DataError, list_some
 from shardsmith.storage import paths
 
 _CYCLE = _BLOCK = 16  # TFDS's, which give its order.
@@ -28,7 +28,7 @@ def split_info(info: Any, split: Any, context: Any = None, evenly: bool = False)
     except (KeyError, ValueError, AssertionError) as error:
         raise DataError(
             f"Split {split!r} cannot be read: {str(error).strip()} "
-            f"{info.name} has {sample(info.splits)}, which can be sliced, as in 'train[:10%]'."
+            f"{info.name} has {list_some(info.splits)}, which can be sliced, as in 'train[:10%]'."
         ) from None
     return found
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.core.arrays import frozen, numbers
+from shardsmith.core.arrays import read_only, to_numpy
 from shardsmith.core.batch import Origin
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature, features
@@ -131,7 +131,7 @@ class _Entry:
     values: pa.Array
 
     def __post_init__(self) -> None:
-        bounds, type_ = frozen(self.bounds), self.values.type
+        bounds, type_ = read_only(self.bounds), self.values.type
         self._buffers: tuple[np.ndarray, ...]
         self._put: Callable[..., None]
         if arrays.is_text(type_) or arrays.is_bytes(type_):
@@ -140,12 +140,12 @@ class _Entry:
             self.sizes = wire.string_sizes(*self._buffers[:2])
         elif pa.types.is_floating(type_):
             self.tag, self._put = wire.FLOAT_LIST, wire.put_raw
-            floats = numbers(self.values).astype("<f4", copy=False)
-            self._buffers = frozen(bounds * 4), frozen(floats.view(np.uint8))
+            floats = to_numpy(self.values).astype("<f4", copy=False)
+            self._buffers = read_only(bounds * 4), read_only(floats.view(np.uint8))
             self.sizes = np.diff(bounds) * 4
         else:
             self.tag, self._put = wire.INT64_LIST, wire.put_integers
-            self._buffers = bounds, frozen(numbers(self.values).astype(np.int64, copy=False))
+            self._buffers = bounds, read_only(to_numpy(self.values).astype(np.int64, copy=False))
             self.sizes = wire.integer_sizes(*self._buffers)
 
     def write(self, out: np.ndarray, cursors: np.ndarray, is_packed: bool) -> None:
@@ -204,7 +204,7 @@ def _flatten(
     if tensor_encoding(feature) == "none":
         yield "", bounds if shape else None, values
         return
-    flat = numbers(values)
+    flat = to_numpy(values)
     blobs = arrays.binary_array(bounds * flat.itemsize, flat.view(np.uint8))
     if feature.shape.count(None) < 2:
         yield "", None, blobs

@@ -22,7 +22,7 @@ import tensorflow_datasets as tfds
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from shardsmith.core.tasks import Result, Task
-from shardsmith.errors import DataError, shown
+from shardsmith.errors import DataError, short_repr
 from shardsmith.shards.runners.threads import ThreadRunner, available_cores, progress_bar
 from shardsmith.storage import paths
 
@@ -52,7 +52,7 @@ class BeamRunner:
         return cls(options, work if paths.is_remote(work) else work.absolute())
 
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
-        few = _FEW_LIGHT_BYTES if all(task.is_light for task in tasks) else _FEW_BYTES
+        few = _FEW_LIGHT_BYTES if all(task.is_io_bound for task in tasks) else _FEW_BYTES
         if len(tasks) < 2 or sum(task.size for task in tasks) < few:
             yield from ThreadRunner()(stage, tasks)
             return
@@ -145,7 +145,7 @@ def _pipeline_options(given: Any, workers: int) -> dict[str, Any]:
     if isinstance(given, list | tuple):
         given = PipelineOptions([f"--{str(flag).lstrip('-')}" for flag in given])
     if not isinstance(given, PipelineOptions):
-        raise DataError(f"beam_options must be text or PipelineOptions, not {shown(given)}.")
+        raise DataError(f"beam_options must be text or PipelineOptions, not {short_repr(given)}.")
     with contextlib.suppress(ImportError):
         import apache_beam.runners.dask.dask_runner  # noqa: F401 (It defines Dask's options.)
     options = given.get_all_options(drop_default=True, retain_unknown_options=True)

@@ -37,7 +37,7 @@ def slicing_for(size: int) -> Slicing:
     )
 
 
-class Spill:
+class SortedRuns:
     """The runs of one split. `totals` has the examples and bytes that they hold in each slice."""
 
     def __init__(

@@ -13,14 +13,14 @@ import pyarrow as pa
 from PIL import ImageColor
 
 from shardsmith.core import arrays
-from shardsmith.core.tasks import Runner, Task, in_groups
-from shardsmith.errors import DataError, Fault, Problem, counted, sample
+from shardsmith.core.tasks import Runner, Task, group_by_size
+from shardsmith.errors import DataError, Problem, ProblemKind, counted, list_some
 from shardsmith.options import Options
 from shardsmith.schema.types import Feature, features, number_feature
-from shardsmith.sources.listing import File
+from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media.grid_files.reading import read_grid
 from shardsmith.sources.media.image_files import decoding
-from shardsmith.sources.media.image_files.decoding import Picture, Unreadable
+from shardsmith.sources.media.image_files.decoding import ImageFacts, UnreadableFile
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_files
 
@@ -49,17 +49,17 @@ class Member:
     colours: tuple[tuple[int, ...], ...] = ()  # Of a mask, by class id.
 
     def inspect(
-        self, files: Sequence[File], sizes: list[int], run: Runner
+        self, files: Sequence[SourceFile], sizes: list[int], run: Runner
     ) -> tuple[list[Any], list[Problem]]:
         """The facts of each file, or None for one that has a problem."""
         locations = [file.location for file in files]
         tasks = [
             Task(functools.partial(self._inspect_all, locations[group], sizes[group]), size)
-            for group, size in in_groups(sizes, _BYTES_A_TASK, _FILES_A_TASK)
+            for group, size in group_by_size(sizes, _BYTES_A_TASK, _FILES_A_TASK)
         ]
         found = list(itertools.chain(*run(f"Checking {self.name}", tasks)))
         problems = {
-            index: Problem(files[index].name, facts, kind=Fault.BAD_FILE)
+            index: Problem(files[index].name, facts, kind=ProblemKind.BAD_FILE)
             for index, facts in enumerate(found)
             if isinstance(facts, str)
         }
@@ -108,7 +108,7 @@ class Member:
         return features.Image(shape=self.shape, use_colormap=self.kind == "mask")
 
     def references(
-        self, files: Sequence[File], sizes: np.ndarray, found: Sequence[Any]
+        self, files: Sequence[SourceFile], sizes: np.ndarray, found: Sequence[Any]
     ) -> dict[str, pa.Array]:
         """What `load` needs to know of each file."""
         formats = [getattr(facts, "verbatim", None) or "" for facts in found]
@@ -139,7 +139,7 @@ class Member:
             if "tile_row" in each:
                 array = self._tile(array, each["tile_row"], each["tile_column"])
             values.append(self._encoded(array, each["format"]) if self._is_encoded else array)
-        return pa.array(values, arrays.BYTES) if self._is_encoded else arrays.tensors(values)
+        return pa.array(values, arrays.BYTES) if self._is_encoded else arrays.nested_lists(values)
 
     @property
     def _is_encoded(self) -> bool:
@@ -147,11 +147,11 @@ class Member:
 
     def _inspect_all(
         self, locations: list[str], sizes: list[int]
-    ) -> list[Picture | GridFacts | str]:
+    ) -> list[ImageFacts | GridFacts | str]:
         if self.kind == "grid":
             return [self._inspect(location, b"") for location in locations]
-        found: list[Picture | GridFacts | str] = []
-        for group, _ in in_groups(sizes, _BYTES_A_READ, len(sizes)):
+        found: list[ImageFacts | GridFacts | str] = []
+        for group, _ in group_by_size(sizes, _BYTES_A_READ, len(sizes)):
             files = read_files(locations[group], sizes[group])
             known = (
                 decoding.ordinary_pictures(files) if self.kind == "image" else [None] * len(files)
@@ -162,7 +162,7 @@ class Member:
             ]
         return found
 
-    def _inspect(self, location: str, data: bytes) -> Picture | GridFacts | str:
+    def _inspect(self, location: str, data: bytes) -> ImageFacts | GridFacts | str:
         try:
             if self.kind == "grid":
                 values, may_have_header = read_grid(location, self.dtype, self.options)
@@ -170,19 +170,21 @@ class Member:
             return (
                 decoding.inspect_mask(data) if self.kind == "mask" else decoding.inspect_image(data)
             )
-        except Unreadable as error:
+        except UnreadableFile as error:
             return str(error)
         except DataError as error:
             (problem,) = error.problems
             return f"line {problem.line}: " * bool(problem.line) + problem.reason
 
-    def _wrong_shapes(self, files: Sequence[File], found: list[Any]) -> dict[int, Problem]:
+    def _wrong_shapes(self, files: Sequence[SourceFile], found: list[Any]) -> dict[int, Problem]:
         grids = {index: each for index, each in enumerate(found) if isinstance(each, GridFacts)}
         if not grids:
             return {}
         if all(facts.may_have_header for facts in grids.values()):
             reason = "the first row counts 0, 1, 2, ... Set grid_header to say if it is a header."
-            raise DataError(Problem(files[min(grids)].name, reason, line=1, kind=Fault.BAD_FILE))
+            raise DataError(
+                Problem(files[min(grids)].name, reason, line=1, kind=ProblemKind.BAD_FILE)
+            )
         usual = collections.Counter(facts.shape for facts in grids.values()).most_common(1)[0][0]
         wanted = self.shape or ((None, None, *usual[2:]) if self.options.tile else usual)
         free = f"{self.name}={self.dtype}[{','.join('?' * len(wanted))}]"
@@ -191,7 +193,7 @@ class Member:
                 files[index].name,
                 f"it is {_spelled(facts.shape)}, and {self.name!r} is {_spelled(wanted)}. "
                 f"For grids of any size, set features to {free}.",
-                kind=Fault.WRONG_SHAPE,
+                kind=ProblemKind.WRONG_SHAPE,
             )
             for index, facts in grids.items()
             if len(facts.shape) != len(wanted)
@@ -204,7 +206,7 @@ class Member:
         scale = min(1, (self.options.max_side or 0) / max(shape))
         return tuple(self.options.resize or (max(1, round(size * scale)) for size in shape))
 
-    def _mask_colours(self, found: Sequence[Picture], note: Note) -> tuple[tuple[int, ...], ...]:
+    def _mask_colours(self, found: Sequence[ImageFacts], note: Note) -> tuple[tuple[int, ...], ...]:
         seen = sorted(frozenset().union(*(facts.colours for facts in found)))
         if self.options.mask_colors:
             try:
@@ -212,7 +214,9 @@ class Member:
             except ValueError as error:
                 raise DataError(f"mask_colors: {error}. Write colours as #ff0000.") from None
             if others := [_hex(colour) for colour in seen if colour not in given]:
-                raise DataError(f"{self.name!r} has colours not in mask_colors: {sample(others)}.")
+                raise DataError(
+                    f"{self.name!r} has colours not in mask_colors: {list_some(others)}."
+                )
             return given
         if all(red == green == blue for red, green, blue in seen):
             return ()
@@ -245,7 +249,7 @@ class Member:
                 pixels = decoding.image_pixels(data, self.shape[-1] or 3, self.dtype == np.uint16)
             else:
                 pixels = self._class_ids(np.atleast_3d(decoding.stored_values(data)))
-        except Unreadable:
+        except UnreadableFile:
             raise DataError(
                 Problem(location, "the file changed while it was being read.")
             ) from None

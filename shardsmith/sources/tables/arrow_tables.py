@@ -27,7 +27,7 @@ class UnpackedPiece:
     path: paths.Location
     first_row: int
     size: int
-    costly = False
+    is_costly_to_read = False
 
     def read(self) -> Batch:
         return _numbered_batch(restore(self.path), self.file, self.first_row)
@@ -39,7 +39,7 @@ class MemoryPiece:
     table: pa.Table
     first_row: int
     size: int
-    costly = False
+    is_costly_to_read = False
 
     def read(self) -> Batch:
         return _numbered_batch(self.table, self.file, self.first_row)
@@ -121,7 +121,7 @@ def plain_columns(table: pa.Table, file: str, notation: Notation) -> dict[str, C
     columns = {}
     for name in table.column_names:
         try:
-            columns[name] = Column(_plain(arrays.whole(table[name])), notation)
+            columns[name] = Column(_plain(arrays.single_array(table[name])), notation)
         except TypeError as error:
             reason = f"no feature can hold the type {error}. Convert it, or leave the column out."
             raise DataError(Problem(file, reason, column=name)) from None
@@ -155,10 +155,10 @@ def _plain(array: pa.Array) -> pa.Array:
         return _plain(array.cast(pa.list_(pa.struct([type_.key_field, type_.item_field]))))
     if arrays.is_list(type_):
         offsets, items = arrays.unnest(array)
-        return arrays.nest(offsets, _plain(items), arrays.nulls_of(array))
+        return arrays.nest(offsets, _plain(items), arrays.null_mask(array))
     if types.is_struct(type_):
         fields = {name: _plain(field) for name, field in arrays.fields_of(array).items()}
-        return arrays.record(fields, arrays.nulls_of(array)) if fields else array
+        return arrays.struct_array(fields, arrays.null_mask(array)) if fields else array
     if types.is_timestamp(type_):
         return iso_8601(array)
     if types.is_date(type_) or types.is_time(type_) or types.is_decimal(type_):

@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from shardsmith.core.names import resolved
-from shardsmith.errors import DataError, Fault, Problem, sample, suggestion
+from shardsmith.core.names import resolve_name
+from shardsmith.errors import DataError, Problem, ProblemKind, list_some, suggestion
 from shardsmith.sources.archives import check_expansion, shown_name
 from shardsmith.sources.tables.csv.tidying import csv_blocks
 from shardsmith.storage import paths
@@ -35,13 +35,13 @@ def sheet_as_csv(location: str, sheet: str | None) -> Iterator[bytes]:
         raise
     except _DAMAGE as error:
         reason = f"this cannot be read as a workbook ({error}). Save it as .xlsx, with no password."
-        raise DataError(Problem(file, reason, kind=Fault.BAD_FILE)) from None
+        raise DataError(Problem(file, reason, kind=ProblemKind.BAD_FILE)) from None
 
 
 def _chosen(book: Any, name: str | None, file: str) -> Any:
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     if name is not None:
-        if (title := resolved(name, sheets)) not in sheets:
+        if (title := resolve_name(name, sheets)) not in sheets:
             raise DataError(
                 Problem(file, f"there is no sheet {name!r}. {suggestion(name, sheets)}")
             )
@@ -55,7 +55,7 @@ def _chosen(book: Any, name: str | None, file: str) -> Any:
         and any(cell is not None for row in sheet.values for cell in row)
     ]
     if len(filled) > 1:
-        raise DataError(Problem(file, f"it has the sheets {sample(filled)}. Set sheet to one."))
+        raise DataError(Problem(file, f"it has the sheets {list_some(filled)}. Set sheet to one."))
     return sheets[filled[0]] if filled else book.worksheets[0]
 
 
@@ -75,7 +75,7 @@ def _rows(values: Any, formulas: Any, file: str) -> Iterator[list[str]]:
                     f"the formula in {source.coordinate} has no result. "
                     "Open the file in a spreadsheet, and save it."
                 )
-                raise DataError(Problem(file, reason, row=source.row, kind=Fault.BAD_FILE))
+                raise DataError(Problem(file, reason, row=source.row, kind=ProblemKind.BAD_FILE))
         cells = [*map(_text, row[:width])]
         yield cells + [""] * (width - len(cells)) if any(cells) else []
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from shardsmith.core.batch import Piece
 from shardsmith.core.tasks import Task, Workspace
-from shardsmith.errors import DataError, Fault, Problem, sample
+from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts.splits.from_names import split_named_by
 from shardsmith.options import Options
 from shardsmith.sources.archives import shown_name
@@ -60,7 +60,7 @@ def tables_in(listing: Listing, pattern: str | None) -> tuple[list[Table], list[
     notes = [] if pattern else listing.left_out(files, why)
     named = [file.name for file in files if splits[file] and not file.split]
     if named and "train" not in splits.values():
-        notes.append(f"Took splits from the names {sample(named)}. Rename those that mean none.")
+        notes.append(f"Took splits from the names {list_some(named)}. Rename those that mean none.")
     return [Table(f.location, splits[f], partition=partition_of(f.name)) for f in files], notes
 
 
@@ -76,7 +76,9 @@ def open_tables(
         opened.append(next(pieces_of_files) if rows is None else [*in_memory])
         if not opened[-1]:
             reason = "there are no rows. Fill it, or leave it out."
-            raise DataError(Problem(shown_name(location), reason, line=1, kind=Fault.BAD_FILE))
+            raise DataError(
+                Problem(shown_name(location), reason, line=1, kind=ProblemKind.BAD_FILE)
+            )
     return opened
 
 
@@ -86,7 +88,11 @@ def cut_files(
     """Each file's pieces, which begin and end between rows."""
     cut = partial(_or_error, _cut_roughly, options, PIECE_BYTES)
     tasks = [
-        Task(partial(cut, str(each), workspace.new_path("source")), paths.size(each), is_light=True)
+        Task(
+            partial(cut, str(each), workspace.new_path("source")),
+            paths.size(each),
+            is_io_bound=True,
+        )
         for each in locations
     ]
     files = list(workspace.run("Opening", tasks))
@@ -98,7 +104,7 @@ def cut_files(
         Task(
             partial(quotes.survey, piece.span, getattr(piece, "dialect", None)),
             piece.size,
-            is_light=True,
+            is_io_bound=True,
         )
         for piece in itertools.chain(*uncertain)
     ]

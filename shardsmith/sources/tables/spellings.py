@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.names import with_resolved_keys
-from shardsmith.errors import shown
+from shardsmith.errors import short_repr
 from shardsmith.options import Options
 from shardsmith.schema import cells
 from shardsmith.schema.cells import Cell
@@ -99,7 +99,7 @@ class Dates:
 def respelled(texts: pa.Array, spelling: Spelling) -> tuple[pa.Array, np.ndarray]:
     """The plain cells, with gaps as they were, and the rows that do not fit."""
     plain = spelling.plain(texts)
-    misfits = arrays.numbers(plain.is_null()) & (cells.classify(texts) > Cell.GAP)
+    misfits = arrays.to_numpy(plain.is_null()) & (cells.classify(texts) > Cell.GAP)
     return pc.coalesce(plain, texts), np.flatnonzero(misfits)
 
 
@@ -182,12 +182,17 @@ def _is_whole(texts: pa.Array) -> bool:
 
 
 def _two_marks(text: str, _: list[Spelling]) -> str:
-    return f"the comma in {shown(text)} may mark decimals or thousands. Set decimal to ',' or '.'."
+    return (
+        f"the comma in {short_repr(text)} may mark decimals or thousands. "
+        "Set decimal to ',' or '.'."
+    )
 
 
 def _two_orders(text: str, spellings: list[Spelling]) -> str:
     formats = " or ".join(repr(each.formats[0]) for each in spellings if isinstance(each, Dates))
-    return f"day and month cannot be told apart in {shown(text)}. Set date_format to {formats}."
+    return (
+        f"day and month cannot be told apart in {short_repr(text)}. Set date_format to {formats}."
+    )
 
 
 def _given_formats(

@@ -10,14 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardsmith.core import arrays
-from shardsmith.errors import counted, shown
+from shardsmith.errors import counted, short_repr
 from shardsmith.options import Options
 from shardsmith.schema import cells
 from shardsmith.schema.cells import Cell
 from shardsmith.schema.scalars import to_scalars
 from shardsmith.sources.listing import suffix_of
 from shardsmith.sources.media.grid_files.bare_grids import read_bare_grid
-from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES, Unreadable, stored_values
+from shardsmith.sources.media.image_files.decoding import (
+    IMAGE_SUFFIXES,
+    UnreadableFile,
+    stored_values,
+)
 from shardsmith.sources.tables import spellings
 from shardsmith.sources.tables.excel import sheet_as_csv
 from shardsmith.sources.text_files import CR, LF, whole_text
@@ -60,7 +64,7 @@ def read_grid(location: str, dtype: np.dtype, options: Options) -> Grid:
         grid = Grid(_read_esri(text, header)) if header else _read_delimited(text, options)
     values = grid.values
     if not values.size:
-        raise Unreadable("it holds no numbers. Fill it, or remove it.")
+        raise UnreadableFile("it holds no numbers. Fill it, or remove it.")
     if options.nodata is not None:
         values = np.where(values == options.nodata, np.nan, values)
     return grid._replace(values=_converted(values, dtype))
@@ -72,7 +76,7 @@ def _converted(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     changed = np.isinf(result) & ~np.isinf(values) if dtype.kind == "f" else result != values
     if changed.any():
         place = np.argwhere(changed)[0]
-        raise Unreadable(
+        raise UnreadableFile(
             f"{values[tuple(place)]} at {place.tolist()} does not fit {dtype}. "
             "Change the type in features, or set nodata."
         )
@@ -83,9 +87,11 @@ def _read_npy(data: bytes) -> np.ndarray:
     try:
         values = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
     except (ValueError, EOFError, MemoryError) as error:
-        raise Unreadable(f"not a plain NumPy array ({error}). Save it again.") from None
+        raise UnreadableFile(f"not a plain NumPy array ({error}). Save it again.") from None
     if values.dtype.kind not in "biuf" or not values.ndim:
-        raise Unreadable(f"it holds {values.dtype} of shape {values.shape}, not a grid of numbers.")
+        raise UnreadableFile(
+            f"it holds {values.dtype} of shape {values.shape}, not a grid of numbers."
+        )
     return values
 
 
@@ -95,10 +101,12 @@ def _read_esri(text: bytes, header: re.Match[bytes]) -> np.ndarray:
         fields = dict(zip(words[::2], map(float, words[1::2]), strict=True))
         shape = int(fields[b"nrows"]), int(fields[b"ncols"])
     except (KeyError, ValueError):
-        raise Unreadable("its ESRI header needs a number for each of nrows and ncols.") from None
+        raise UnreadableFile(
+            "its ESRI header needs a number for each of nrows and ncols."
+        ) from None
     found = _split(text[header.end() :], _SPACE, first_line=1 + header[0].count(b"\n"))
     if len(found.texts) != shape[0] * shape[1]:
-        raise Unreadable(
+        raise UnreadableFile(
             f"it has {counted(len(found.texts), 'cell')}, but its header says "
             f"{shape[0]} rows of {shape[1]}. Is the file cut short?"
         )
@@ -124,7 +132,7 @@ def _read_delimited(text: bytes, options: Options) -> Grid:
     if not len(widths):
         return Grid(np.empty(0))
     if (odd := np.flatnonzero(widths != widths[0])).size:
-        raise Unreadable(
+        raise UnreadableFile(
             f"line {found.lines[first + odd[0]]} has {counted(widths[odd[0]], 'cell')}, "
             f"and the lines before it {widths[0]}. Give every row every cell."
         )
@@ -149,7 +157,7 @@ def _plainly_spelled(texts: pa.Array, options: Options) -> pa.Array:
     try:
         spelling = spellings.find_spellings({"": numerals}, options).get("")
     except spellings.Ambiguous as doubt:
-        raise Unreadable(doubt.reason) from None
+        raise UnreadableFile(doubt.reason) from None
     is_numbers = isinstance(spelling, spellings.Numbers)
     return spellings.respelled(texts, spelling)[0] if spelling and is_numbers else texts
 
@@ -191,7 +199,7 @@ def _is_corner(top: pa.Array, below: pa.Array) -> bool:
 def _are_labels(texts: pa.Array) -> bool:
     """Whether cells are words, or numbers in even steps."""
     values, misfits = to_scalars(texts, pa.float64(), loose=True)
-    steps = np.diff(arrays.numbers(values))
+    steps = np.diff(arrays.to_numpy(values))
     return bool(misfits or (steps.all() and np.allclose(steps, steps[:1], rtol=0.02)))
 
 
@@ -202,7 +210,7 @@ def _is_edge(edge: pa.Array, beside: pa.Array) -> bool | None:
         return bool((kinds[kinds != Cell.BLANK] == Cell.TEXT).all())
     if len(edge) < 2 or (kinds != Cell.INTEGER).any():
         return False
-    count = arrays.numbers(cells.parse(edge, kinds == Cell.INTEGER, pa.int64()))
+    count = arrays.to_numpy(cells.parse(edge, kinds == Cell.INTEGER, pa.int64()))
     if count[0] != 0 or (np.diff(count) != 1).any():
         return False
     return True if len(beside) and (cells.classify(beside) != Cell.INTEGER).all() else None
@@ -219,19 +227,19 @@ def _is_spare_column(found: _Cells, column: np.ndarray, first: int) -> bool:
 def _numbers(found: _Cells, chosen: np.ndarray | None) -> np.ndarray:
     texts = found.texts if chosen is None else found.texts.take(chosen)
     try:
-        return arrays.numbers(texts.cast(pa.float64()))
+        return arrays.to_numpy(texts.cast(pa.float64()))
     except pa.ArrowInvalid:
         values, misfits = to_scalars(texts, pa.float64(), loose=True)
     if misfits:
         cell = min(misfits) if chosen is None else chosen[min(misfits)]
         starts = arrays.offsets_of(found.widths)
         row = np.searchsorted(starts, cell, side="right") - 1
-        raise Unreadable(
+        raise UnreadableFile(
             f"line {found.lines[row]}, cell {cell - starts[row] + 1}: "
-            f"{shown(found.texts[cell].as_py())} is not a number. "
+            f"{short_repr(found.texts[cell].as_py())} is not a number. "
             "Mend it, or set grid_header or grid_index if it is a label."
         )
-    return arrays.numbers(values)
+    return arrays.to_numpy(values)
 
 
 def _split(text: bytes, delimiter: int, first_line: int = 1) -> _Cells:

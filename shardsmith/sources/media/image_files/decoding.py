@@ -14,7 +14,7 @@ import pyarrow as pa
 from PIL import ExifTags, Image, ImageOps
 
 from shardsmith.core import arrays
-from shardsmith.errors import shown
+from shardsmith.errors import short_repr
 from shardsmith.sources.media.image_files import bmp, jpeg, libjpeg
 
 IMAGE_SUFFIXES = frozenset(
@@ -31,11 +31,11 @@ _MODE_OF_CHANNELS = {1: "L", 3: "RGB", 4: "RGBA"}
 _MOST_MASK_COLOURS = 256
 
 
-class Unreadable(Exception):
+class UnreadableFile(Exception):
     """A file cannot be used. The message says why, and how to mend it."""
 
 
-class Picture(NamedTuple):
+class ImageFacts(NamedTuple):
     """What an image file holds."""
 
     shape: tuple[int, int]  # Height and width, upright.
@@ -47,7 +47,7 @@ class Picture(NamedTuple):
     has_one_bit: bool = False  # Of a mask.
 
 
-def inspect_image(data: bytes) -> Picture:
+def inspect_image(data: bytes) -> ImageFacts:
     """Reads the whole file, so that nothing is left for training to fail on."""
     with _opened(data) as image:
         turn = _orientation(image)
@@ -62,7 +62,7 @@ def inspect_image(data: bytes) -> Picture:
             image.draft(None, (1, 1))
             image.load()
         if image.mode == "F" or (image.mode == "I" and not _fits_16_bits(image)):
-            raise Unreadable(
+            raise UnreadableFile(
                 "its values are floats, or too wide for 16 bits. "
                 "Read it as a grid: name it in pairs, and make it float32 in features."
             )
@@ -71,12 +71,12 @@ def inspect_image(data: bytes) -> Picture:
             and image.has_transparency_data
             and image.convert("RGBA").getchannel("A").getextrema()[0] != 255
         )
-    return Picture(shape, channels, is_wide, is_transparent, verbatim)
+    return ImageFacts(shape, channels, is_wide, is_transparent, verbatim)
 
 
-def ordinary_pictures(files: pa.Array) -> list[Picture | None]:
+def ordinary_pictures(files: pa.Array) -> list[ImageFacts | None]:
     """What `inspect_image` would say of flawless JPEG and BMP files, sooner. None for others."""
-    contents = arrays.views_of(files)
+    contents = arrays.memoryviews_of(files)
     if not any(content[:2] == b"\xff\xd8" for content in contents):  # Spares compiling.
         return [*map(_ordinary_bmp, contents)]
     return [
@@ -87,42 +87,42 @@ def ordinary_pictures(files: pa.Array) -> list[Picture | None]:
 
 def _ordinary_jpeg(
     data: memoryview, height: int, width: int, channels: int, has_metadata: int
-) -> Picture | None:
+) -> ImageFacts | None:
     if not channels or height * width > MAX_PIXELS or (has_metadata and not _is_upright(data)):
         return None
     return _ordinary(height, width, channels, "jpeg")
 
 
 def _is_upright(data: memoryview) -> bool:
-    with contextlib.suppress(Unreadable), _opened(data.tobytes()) as image:
+    with contextlib.suppress(UnreadableFile), _opened(data.tobytes()) as image:
         return _orientation(image) == 1
     return False
 
 
-def _ordinary_bmp(data: memoryview) -> Picture | None:
+def _ordinary_bmp(data: memoryview) -> ImageFacts | None:
     shape = bmp.plain_shape(data)
     return _ordinary(*shape, 3, "bmp") if shape and math.prod(shape) <= MAX_PIXELS else None
 
 
 @functools.lru_cache(maxsize=4096)  # Files that are alike share one.
-def _ordinary(height: int, width: int, channels: int, image_format: str) -> Picture:
-    return Picture((height, width), channels, False, False, image_format)
+def _ordinary(height: int, width: int, channels: int, image_format: str) -> ImageFacts:
+    return ImageFacts((height, width), channels, False, False, image_format)
 
 
-def inspect_mask(data: bytes) -> Picture:
+def inspect_mask(data: bytes) -> ImageFacts:
     picture = inspect_image(data)
     with _opened(data) as image:
         if image.format == "JPEG":
-            raise Unreadable(
+            raise UnreadableFile(
                 "JPEG blurs class ids. Save masks as PNG, or make it an image in features."
             )
         if image.mode in ("RGBA", "LA") and _hides_a_class(image):
-            raise Unreadable("its classes differ only in alpha. Save that channel as the mask.")
+            raise UnreadableFile("its classes differ only in alpha. Save that channel as the mask.")
         if image.mode in (*_GREY_MODES, "P", "PA"):
             return picture._replace(has_one_bit=image.mode == "1")
         counts = image.convert("RGB").getcolors(_MOST_MASK_COLOURS)
     if counts is None:
-        raise Unreadable(
+        raise UnreadableFile(
             f"it has over {_MOST_MASK_COLOURS} colours, too many for a mask. "
             "If it is a picture, make it an image in features."
         )
@@ -178,18 +178,18 @@ def _opened(data: bytes) -> Iterator[Any]:
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
-            raise Unreadable(too_large)
+            raise UnreadableFile(too_large)
         # A phone's MPO is a JPEG with previews after it.
         if image.format != "MPO" and getattr(image, "is_animated", False):
-            raise Unreadable("it has several frames. Save each as a file of its own.")
+            raise UnreadableFile("it has several frames. Save each as a file of its own.")
         yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise Unreadable(too_large) from None
+        raise UnreadableFile(too_large) from None
     except Image.UnidentifiedImageError:
-        content = f"it begins {shown(data[:24])}" if data else "it is empty"
-        raise Unreadable(f"not an image: {content}. Fetch it again, or remove it.") from None
+        content = f"it begins {short_repr(data[:24])}" if data else "it is empty"
+        raise UnreadableFile(f"not an image: {content}. Fetch it again, or remove it.") from None
     except (OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error) as error:
-        raise Unreadable(f"damaged ({error}). Fetch it again, or remove it.") from None
+        raise UnreadableFile(f"damaged ({error}). Fetch it again, or remove it.") from None
 
 
 def _orientation(image: Any) -> int:

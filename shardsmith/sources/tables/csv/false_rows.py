@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
-from shardsmith.errors import shown
+from shardsmith.errors import short_repr
 from shardsmith.sources.tables.csv.dialects import NUMBER
 
 _TOTAL = re.compile(
@@ -21,9 +21,9 @@ _LAST_ROWS = 3
 
 def without_false_rows(batch: Batch, header: Sequence[str], is_last: bool) -> Batch:
     """For tables of two columns or more."""
-    batch = batch.without(_rows_like(batch, [""] * len(header)), [])
+    batch = batch.drop_rows(_rows_like(batch, [""] * len(header)), [])
     repeats = _rows_like(batch, header)
-    batch = batch.with_faults(repeats, ["the header comes again. Remove it."] * len(repeats))
+    batch = batch.reject_rows(repeats, ["the header comes again. Remove it."] * len(repeats))
     if not is_last or batch.length < 3:
         return batch
     first = max(2, batch.length - _LAST_ROWS)
@@ -32,10 +32,10 @@ def without_false_rows(batch: Batch, header: Sequence[str], is_last: bool) -> Ba
         row: label for row, cells in enumerate(tails, first) if (label := _total_label(cells))
     }
     reasons = [
-        f"{shown(label)} looks like a totals row. Remove it, or move it up if it is data."
+        f"{short_repr(label)} looks like a totals row. Remove it, or move it up if it is data."
         for label in labels.values()
     ]
-    return batch.with_faults(np.array([*labels], int), reasons)
+    return batch.reject_rows(np.array([*labels], int), reasons)
 
 
 def _rows_like(batch: Batch, cells: Sequence[str]) -> np.ndarray:
@@ -43,7 +43,7 @@ def _rows_like(batch: Batch, cells: Sequence[str]) -> np.ndarray:
     rows = None
     for column, cell in zip(batch.columns.values(), cells, strict=True):
         values = column.values if rows is None else column.values.take(rows)
-        found = np.flatnonzero(arrays.numbers(pc.equal(values, cell)))
+        found = np.flatnonzero(arrays.to_numpy(pc.equal(values, cell)))
         if not len(rows := found if rows is None else rows[found]):
             break
     return np.empty(0, int) if rows is None else rows

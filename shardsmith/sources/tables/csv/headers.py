@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from shardsmith.core.names import folded
-from shardsmith.errors import DataError, Problem, counted, shown
+from shardsmith.core.names import fold_name
+from shardsmith.errors import DataError, Problem, counted, short_repr
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.sources.tables import spellings
@@ -36,7 +36,7 @@ def open_delimited(
     if _NOT_A_TABLE.match(text) and delimiter is None:
         raise _at_header(
             span,
-            f"it begins {shown(text[:20])}, which is not delimited text. "
+            f"it begins {short_repr(text[:20])}, which is not delimited text. "
             "Give it the suffix of its format.",
         )
     if named := _SEPARATOR_LINE.match(text):
@@ -156,7 +156,7 @@ def _first_row(span: Span, data: np.ndarray, dialect: Dialect) -> list[str]:
 
 def _with_spellings(piece: DelimitedPiece, options: Options) -> DelimitedPiece:
     declared = types.declared_features(options)
-    as_written = {folded(name) for name, each in declared.items() if not types.is_number(each)}
+    as_written = {fold_name(name) for name, each in declared.items() if not types.is_number(each)}
     for size in _SPELLING_BYTES if len(piece.span) else ():
         head = piece.span.read(size)
         stops = piece.dialect.rows(head, piece.dialect.enclosing_quotes(head)).stops
@@ -168,7 +168,7 @@ def _with_spellings(piece: DelimitedPiece, options: Options) -> DelimitedPiece:
         columns = {
             name: each.values
             for name, each in batch.columns.items()
-            if folded(name) not in as_written
+            if fold_name(name) not in as_written
         }
         try:
             found = spellings.find_spellings(columns, options, piece.dialect.delimiter)

@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from shardsmith.core.arrays import TEXT
 from shardsmith.core.batch import Batch, Column, Notation, Origin, columns_of
-from shardsmith.errors import DataError, Problem, counted, shown
+from shardsmith.errors import DataError, Problem, counted, short_repr
 from shardsmith.sources.tables.csv.false_rows import without_false_rows
 from shardsmith.sources.tables.csv.quotes import Dialect
 from shardsmith.sources.tables.spellings import Spelling, respelled
@@ -28,7 +28,7 @@ class DelimitedPiece:
     file_stop: int  # Where the last piece's span stops.
     spellings: dict[str, Spelling] = dataclasses.field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    costly = False
+    is_costly_to_read = False
 
     @property
     def size(self) -> int:
@@ -41,14 +41,14 @@ class DelimitedPiece:
         for name, spelling in self.spellings.items():
             values, misfits = respelled(batch.columns[name].values, spelling)
             reasons = [
-                f"{shown(text)} does not fit among {spelling}. "
+                f"{short_repr(text)} does not fit among {spelling}. "
                 "Mend it, or make the column text in features."
                 for text in values.take(misfits).to_pylist()
             ]
             batch = dataclasses.replace(
                 batch, columns={**batch.columns, name: Column(values, Notation.CELL)}
             )
-            batch = batch.with_faults(misfits, reasons, name)
+            batch = batch.reject_rows(misfits, reasons, name)
         return batch
 
     def _without_margins(self, batch: Batch) -> Batch:
@@ -59,7 +59,7 @@ class DelimitedPiece:
             reason = (
                 "a value stands in a column with no name. Name the column, or remove the value."
             )
-            batch = batch.with_faults(rows, [reason] * len(rows))
+            batch = batch.reject_rows(rows, [reason] * len(rows))
         pairs = zip(self.names, batch.columns.values(), strict=True)
         return dataclasses.replace(batch, columns={name: column for name, column in pairs if name})
 
@@ -137,21 +137,23 @@ class _Layout:
             for row in malformed.tolist()
             if self.data[self.starts[row] : self.stops[row]].tobytes().strip(blank)
         ]
-        return batch.without(np.flatnonzero(has_stray[self.parsed]), problems)
+        return batch.drop_rows(np.flatnonzero(has_stray[self.parsed]), problems)
 
     def _problem(self, row: int, has_stray: bool) -> Problem:
         names, cells = self.piece.names, int(self.cells[row])
         data = self.data[self.starts[row] : self.stops[row]]
         text = data.tobytes().decode().rstrip("\r\n")
         if has_stray:
-            reason = f"text follows a closing quote in {shown(text)}. {QUOTE_MEND}"
+            reason = f"text follows a closing quote in {short_repr(text)}. {QUOTE_MEND}"
         else:
             mend = (
                 f"Quote cells that hold {self.piece.dialect.delimiter!r}, or set delimiter."
                 if cells > len(names)
                 else "Give the row every cell, even an empty one."
             )
-            reason = f"{counted(cells, 'cell')} where {len(names)} belong: {shown(text)}. {mend}"
+            reason = (
+                f"{counted(cells, 'cell')} where {len(names)} belong: {short_repr(text)}. {mend}"
+            )
         if more := count_lines(data[: len(text.encode())]):
             reason += f" The row runs on for {counted(more, 'more line')}."
         column = names[min(cells, len(names) - 1)] if cells != len(names) else None

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from shardsmith.core.arrays import TEXT, frozen, is_list, kernel, whole
+from shardsmith.core.arrays import TEXT, is_list, kernel, read_only, single_array
 from shardsmith.core.batch import Batch, Column, Notation, Origin, columns_of
-from shardsmith.errors import DataError, Fault, Problem, shown
+from shardsmith.errors import DataError, Problem, ProblemKind, short_repr
 from shardsmith.sources.tables.json.json_array import SEPARATOR
 from shardsmith.sources.text_files import CR, LF, MAX_COLUMNS, MAX_DEPTH, Span, too_many_columns
 
@@ -30,7 +30,7 @@ _KEYS_IN_A_PROBE = 256  # With more, ids may be keys, and Arrow would make a col
 class JsonPiece:
     span: Span
     from_array: bool = False
-    costly = True
+    is_costly_to_read = True
 
     @property
     def size(self) -> int:
@@ -59,7 +59,7 @@ class JsonPiece:
                 problems.append(Problem(self.span.file, str(error), line=int(lines[index])))
             if len(keys) > MAX_COLUMNS:
                 raise too_many_columns(self.span.file, int(lines[index]))
-        good_text = frozen(np.frombuffer(b"\n".join(texts[index] for index in rows), np.uint8))
+        good_text = read_only(np.frombuffer(b"\n".join(texts[index] for index in rows), np.uint8))
         if problems and (table := _parse_with_arrow(good_text)) is not None:
             columns = columns_of(table, Notation.DECIMAL)
         else:
@@ -78,7 +78,7 @@ def refuse_indented_object(span: Span) -> None:
             "an object is spread over several lines. Write one object a line, or one array of "
             "objects. If the rows lie under a key, save that list alone."
         )
-        raise DataError(Problem(span.file, reason, line=span.first_line, kind=Fault.BAD_FILE))
+        raise DataError(Problem(span.file, reason, line=span.first_line, kind=ProblemKind.BAD_FILE))
 
 
 @kernel
@@ -151,17 +151,21 @@ def _parse_object(text: str, keys: set[str]) -> dict[str, Any]:
             raise RecursionError
     except json.JSONDecodeError as error:
         raise ValueError(
-            f"not JSON at character {error.pos + 1} ({error.msg}): {shown(text)}. "
+            f"not JSON at character {error.pos + 1} ({error.msg}): {short_repr(text)}. "
             "Write one object a line, or one array of objects."
         ) from None
     except UnicodeEncodeError:
-        raise ValueError(f"a \\u escape is half of a pair in {shown(text)}. Remove it.") from None
+        raise ValueError(
+            f"a \\u escape is half of a pair in {short_repr(text)}. Remove it."
+        ) from None
     except RecursionError:
         raise ValueError(
             f"the row is nested deeper than the limit of {MAX_DEPTH}. Flatten it."
         ) from None
     if not isinstance(row, dict):
-        raise ValueError(f'{shown(text)} is not an object. Write each row as {{"name": value}}.')
+        raise ValueError(
+            f'{short_repr(text)} is not an object. Write each row as {{"name": value}}.'
+        )
     return row
 
 
@@ -194,7 +198,7 @@ def _parse_with_arrow(data: np.ndarray) -> pa.Table | None:
         return None
     if _key_count(pa.struct(table.schema)) > 2 * MAX_COLUMNS or table.num_columns > MAX_COLUMNS:
         return None
-    columns = [whole(column) for column in table.columns]
+    columns = [single_array(column) for column in table.columns]
     if any(map(_has_huge_float, columns)) and _LONG_INTEGER.search(data.tobytes()):
         return None
     return table
