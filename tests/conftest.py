@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 
@@ -10,6 +11,7 @@ import tensorflow_datasets as tfds
 import shardsmith
 from examples import sample_data
 from shardsmith.cli.main import main
+from tests.helpers import KERNEL_MODES, tuned
 
 hypothesis.settings.register_profile(
     "quick",
@@ -21,6 +23,26 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("quick")
 tfds.core.utils.gcs_utils._is_gcs_disabled = True
+
+
+@pytest.fixture(scope="session", autouse=True)
+def default_kernel_mode():
+    """Runs kernels one way throughout, so that no test depends on those that ran before it."""
+    with tuned(uncompiled_steps=KERNEL_MODES[os.environ.get("KERNELS", "compiled")]):
+        yield
+
+
+@pytest.fixture(params=KERNEL_MODES)
+def both_kernel_modes(request, tune):
+    """Runs a test twice: with the kernels compiled, and as the plain Python of small builds."""
+    tune(uncompiled_steps=KERNEL_MODES[request.param])
+
+
+@pytest.fixture
+def tune():
+    """Changes some of the tuning sizes until the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **sizes: stack.enter_context(tuned(**sizes))
 
 
 @pytest.fixture

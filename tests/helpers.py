@@ -1,5 +1,6 @@
 """Reads datasets back through TFDS alone."""
 
+import contextlib
 import io
 import os
 import subprocess
@@ -12,9 +13,23 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 from PIL import Image
 
+from shardsmith.core.tuning import tuning
+
 REPOSITORY = Path(__file__).parents[1]
 REAL_DATA = REPOSITORY.parent / "shared" / "data"
 needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="the real files are absent")
+
+
+KERNEL_MODES = {"compiled": 0, "uncompiled": float("inf")}  # As `tuning.uncompiled_steps`.
+
+
+@contextlib.contextmanager
+def tuned(**sizes):
+    """Changes some of the tuning sizes for a while. The `tune` fixture does so for a whole test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, size in sizes.items():
+            patch.setattr(tuning, name, size)
+        yield
 
 
 def plain(value):

@@ -242,8 +242,8 @@ def test_grids_take_the_same_spellings(write, build, source, content):
     np.testing.assert_array_equal(found, [[1.5, 2], [np.nan, 1000.25]])
 
 
-def test_workbook_that_expands_too_far(write, refusal, monkeypatch):
-    monkeypatch.setattr("shardsmith.sources.archives._ALWAYS_ALLOWED", 1000)
+def test_workbook_that_expands_too_far(write, refusal, tune):
+    tune(unchecked_expansion_bytes=1000)
     with zipfile.ZipFile(path := write("a.xlsx", ""), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet", bytes(1 << 20))
     assert "unpacks to over 200 times" in refusal(path)

@@ -10,9 +10,6 @@ import tensorflow_datasets as tfds
 
 import shardsmith
 from benchmarks.scaling import cluster as dask_cluster
-from shardsmith.shards.runners import beam
-from shardsmith.shards.shuffle import merge
-from shardsmith.sources.tables import opening
 from tests.helpers import column, run, shard_bytes
 
 SPLITS = {"train": 0.6, "test": 0.4}
@@ -26,11 +23,11 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(opening, "PIECE_BYTES", 500)
-    monkeypatch.setattr(merge, "SLICE_BYTES", 500)
-    monkeypatch.setattr(merge, "BAND_BYTES", 1000)
-    monkeypatch.setattr(beam, "_FEW_BYTES", 1)
+def small_pieces(tune):
+    tune(piece_bytes=500)
+    tune(slice_bytes=500)
+    tune(band_bytes=1000)
+    tune(beam_stage_bytes=1)
 
 
 @pytest.mark.parametrize(
@@ -71,20 +68,20 @@ def test_tfds_build_with_pipeline_options(write, source, data_dir, cluster):
     assert [set(batch["text"].numpy()) for batch in batches] == [{b"two\nlines"}]
 
 
-def test_a_workers_error_is_the_local_one(write, build, cluster, small_pieces):
+def test_a_workers_error_is_the_local_one(write, build, cluster, small_pieces, tune):
     path = write("a.csv", "a,b\n" + "x,y\n" * 70_000 + '1,"open\n')
     errors = []
     for runner in (None, f"dask={cluster[0]}"):
-        with pytest.MonkeyPatch.context() as patch, pytest.raises(shardsmith.DataError) as raised:
-            patch.setattr(opening, "PIECE_BYTES", 100_000)
+        with pytest.raises(shardsmith.DataError) as raised:
+            tune(piece_bytes=100_000)
             build(path, beam_options=runner)
         errors.append((str(raised.value), raised.value.problems))
     assert errors[0] == errors[1]
     assert errors[0][1][0].line == 70_002
 
 
-def test_unreachable_scheduler_and_unnamed_runner(write, refusal, monkeypatch):
-    monkeypatch.setattr(beam, "_CONNECT_SECONDS", 1)
+def test_unreachable_scheduler_and_unnamed_runner(write, refusal, tune):
+    tune(dask_connect_seconds=1)
     path = write("a.csv", "x\n1\n")
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

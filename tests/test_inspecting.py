@@ -9,13 +9,12 @@ import pyarrow as pa
 import pytest
 
 import shardsmith
-from shardsmith.inspecting import reading
 from tests.helpers import picture, saved
 
 
 @pytest.mark.parametrize("file_format", ["tfrecord", "array_record", "parquet"])
-def test_statistics(build, monkeypatch, file_format):
-    monkeypatch.setattr(reading, "_MOST_ROWS", 7)
+def test_statistics(build, file_format, tune):
+    tune(statistics_batch_rows=7)
     x = np.random.default_rng(0).normal(1e9, 1, 100) * np.linspace(1, 2, 100)
     table = {
         "x": np.where(np.arange(100) < 10, np.nan, x),

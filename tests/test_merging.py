@@ -20,9 +20,7 @@ from shardsmith.builders.checking import check
 from shardsmith.options import Options
 from shardsmith.shards import formats
 from shardsmith.shards.encode import encoder, packing
-from shardsmith.shards.shuffle import merge, runs
-from shardsmith.sources.tables import opening
-from shardsmith.storage import page_cache
+from shardsmith.shards.shuffle import runs
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import column, picture, saved, shard_bytes
 
@@ -37,8 +35,8 @@ def unpacked(packed, keys):
     ]
 
 
-def test_ranks_that_share_their_top_bits_keep_the_order_of_md5(build, monkeypatch):
-    monkeypatch.setattr(opening, "PIECE_BYTES", 100_000)
+def test_ranks_that_share_their_top_bits_keep_the_order_of_md5(build, tune):
+    tune(piece_bytes=100_000)
     digests = [hashlib.md5(f"train{n}".encode()).digest() for n in range(300_000)]
     assert len({digest[:4] for digest in digests}) < len(digests) - 5
     built = build(pa.table({"n": np.arange(len(digests))}), shuffle=True, num_shards=3)
@@ -93,11 +91,11 @@ def test_both_encoders_give_a_duplicate_one_digest(write, source):
 
 @pytest.mark.parametrize("shuffle", [True, False])
 def test_scratch_goes_as_shards_come_and_what_is_left_resumes(
-    write, build, data_dir, monkeypatch, shuffle
+    write, build, data_dir, monkeypatch, shuffle, tune
 ):
-    monkeypatch.setattr(opening, "PIECE_BYTES", 400)
-    monkeypatch.setattr(merge, "SLICE_BYTES", 500)
-    monkeypatch.setattr(merge, "BAND_BYTES", 1000)
+    tune(piece_bytes=400)
+    tune(slice_bytes=500)
+    tune(band_bytes=1000)
     source = write("a.csv", "x\n" + "".join(f"{n}\n" for n in range(1000, 2000)))
     options = {"name": "a", "shuffle": shuffle, "num_shards": 10, "workers": 1}
     write_shard, calls, scratch = formats.WRITERS["tfrecord"], itertools.count(1), []
@@ -121,7 +119,7 @@ def test_scratch_goes_as_shards_come_and_what_is_left_resumes(
 
 @pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="The system takes no hints")
 @pytest.mark.parametrize("is_large", [True, False])
-def test_the_kernel_is_told_what_comes_next(build, monkeypatch, is_large):
+def test_the_kernel_is_told_what_comes_next(build, monkeypatch, is_large, tune):
     advised, read_ahead, values = set(), [], [f"<{n}>" for n in range(500)]
 
     def advise(descriptor, start, size, advice):
@@ -130,9 +128,9 @@ def test_the_kernel_is_told_what_comes_next(build, monkeypatch, is_large):
             read_ahead.append(os.pread(descriptor, size, start))
 
     monkeypatch.setattr(os, "posix_fadvise", advise)
-    monkeypatch.setattr(opening, "PIECE_BYTES", 1000)
-    monkeypatch.setattr(merge, "SLICE_BYTES", 500)
-    monkeypatch.setattr(page_cache, "MOST_UNWRITTEN_BYTES", 0 if is_large else 1 << 30)
+    tune(piece_bytes=1000)
+    tune(slice_bytes=500)
+    tune(page_cache_bytes=0 if is_large else 1 << 30)
     build(pa.table({"x": values}), shuffle=True, num_shards=1)
     assert [b"".join(read_ahead).count(value.encode()) for value in values] == [1] * len(values)
     assert (("run-", os.POSIX_FADV_DONTNEED) in advised) == is_large

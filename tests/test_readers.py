@@ -6,7 +6,6 @@ import io
 import json
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,7 +19,7 @@ from shardsmith.options import Options
 from shardsmith.shards.manifest import Manifest
 from shardsmith.shards.runners.threads import ThreadRunner
 from shardsmith.sources.tables import opening
-from tests.helpers import column, rows
+from tests.helpers import column, rows, tuned
 
 
 def read(name, content, piece_bytes, **options):
@@ -29,7 +28,7 @@ def read(name, content, piece_bytes, **options):
         path = Path(folder, name)
         path.write_bytes(content.encode())
         workspace = Workspace(ThreadRunner(1), Path(folder))
-        with mock.patch.object(opening, "PIECE_BYTES", piece_bytes):
+        with tuned(piece_bytes=piece_bytes):
             [pieces] = opening.cut_files([path], Options(**options), workspace)
         found, lines = [], []
         for batch in (piece.read() for piece in pieces):

@@ -16,7 +16,6 @@ import tensorflow_datasets as tfds
 import shardsmith
 from shardsmith.builders import pipeline
 from shardsmith.shards import formats
-from shardsmith.sources.tables import opening
 from shardsmith.storage import paths
 from tests.helpers import column, plain, shard_bytes
 
@@ -130,8 +129,8 @@ def test_a_source_that_changes_during_the_build(write, refusal, data_dir, monkey
     assert not data_dir.exists()
 
 
-def test_many_runs_with_few_open_files(write, build, monkeypatch):
-    monkeypatch.setattr(opening, "PIECE_BYTES", 2)
+def test_many_runs_with_few_open_files(write, build, tune):
+    tune(piece_bytes=2)
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
     try:
@@ -146,9 +145,9 @@ SABOTEUR = """
 import importlib, itertools, os, sys, time
 import shardsmith
 from shardsmith.cli.main import main
-from shardsmith.sources.tables import opening
+from shardsmith.core.tuning import tuning
 import shardsmith.builders.build
-opening.PIECE_BYTES = 400
+tuning.piece_bytes = 400
 for line in sys.stdin:
     module, name, nth, signal = line.split()
     if child := os.fork():
@@ -200,8 +199,8 @@ def sabotage(source, data_dir):
         yield sabotage
 
 
-def test_killed_at_every_stage(write, rebuild, sabotage, data_dir, monkeypatch):
-    monkeypatch.setattr(opening, "PIECE_BYTES", 400)
+def test_killed_at_every_stage(write, rebuild, sabotage, data_dir, tune):
+    tune(piece_bytes=400)
     for stage in [*STAGES, "shards.publish _exchange 1"]:
         shutil.rmtree(data_dir, ignore_errors=True)
         for first in (1000, 2000):
@@ -218,9 +217,9 @@ def test_killed_at_every_stage(write, rebuild, sabotage, data_dir, monkeypatch):
 
 
 def test_ctrl_c_stops_at_once_and_the_next_build_resumes(
-    write, rebuild, sabotage, data_dir, monkeypatch
+    write, rebuild, sabotage, data_dir, monkeypatch, tune
 ):
-    monkeypatch.setattr(opening, "PIECE_BYTES", 400)
+    tune(piece_bytes=400)
     write("a.csv", NUMBERS)
     assert sabotage("shards.shuffle.merge read_sorted 3", signal.SIGINT) == 130
     written = []

@@ -12,13 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardsmith
-from shardsmith.shards import writer
 from shardsmith.shards.encode import encoder, packing
-from shardsmith.shards.shuffle import merge, order
-from shardsmith.sources.tables import opening
-from shardsmith.storage import page_cache
+from shardsmith.shards.shuffle import order
 from shardsmith.testing import assert_matches_reference
-from tests.helpers import picture, saved, shard_bytes
+from tests.helpers import picture, saved, shard_bytes, tuned
 
 SCALARS = {
     pa.bool_(): st.booleans(),
@@ -63,7 +60,7 @@ def random_tables(draw):
 @given(table=random_tables(), shuffle=st.booleans(), shards=st.sampled_from([None, 2, 3]))
 def test_random_schemas_match_the_reference(table, shuffle, shards):
     config = tfds.download.DownloadConfig(num_shards=shards)
-    with mock.patch.object(opening, "PIECE_BYTES", 100):
+    with tuned(piece_bytes=100):
         source = {"train": table, "test": table.slice(0, 3)}
         assert_matches_reference(
             shardsmith.TableBuilder, source, shuffle=shuffle, download_config=config
@@ -90,7 +87,7 @@ def test_serialising_directly_gives_the_bytes_of_unpacking(table):
 def test_bytes_do_not_depend_on_workers_or_pieces(table, piece_bytes):
     with tempfile.TemporaryDirectory() as folder:
         one = shard_bytes(shardsmith.build(table, name="a", data_dir=folder, workers=1))
-        with mock.patch.object(opening, "PIECE_BYTES", piece_bytes):
+        with tuned(piece_bytes=piece_bytes):
             four = shard_bytes(shardsmith.build(table, name="a", data_dir=folder, workers=4))
     assert one == four
 
@@ -102,14 +99,14 @@ def test_tensors_match_the_reference(type_):
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
-def test_many_runs_and_windows_match_the_reference(monkeypatch, shuffle):
-    monkeypatch.setattr(opening, "PIECE_BYTES", 4000)
-    monkeypatch.setattr(merge, "SLICE_BYTES", 500)
-    monkeypatch.setattr(merge, "BAND_BYTES", 10_000)
-    monkeypatch.setattr(merge, "WINDOW_BYTES", 3000)
-    monkeypatch.setattr(merge, "_WINDOWS_A_READ_OF_MARKS", 3)
-    monkeypatch.setattr(page_cache, "MOST_UNWRITTEN_BYTES", 0)
-    monkeypatch.setattr(writer, "_BLOCKS_AN_EVICTION", 2)
+def test_many_runs_and_windows_match_the_reference(shuffle, tune):
+    tune(piece_bytes=4000)
+    tune(slice_bytes=500)
+    tune(band_bytes=10_000)
+    tune(window_bytes=3000)
+    tune(windows_per_read_ahead=3)
+    tune(page_cache_bytes=0)
+    tune(blocks_per_eviction=2)
     assert_matches_reference(
         shardsmith.TableBuilder,
         pa.table({"n": np.arange(5000)}),
@@ -120,9 +117,9 @@ def test_many_runs_and_windows_match_the_reference(monkeypatch, shuffle):
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
-def test_kept_and_converted_images_match_the_reference(write, source, monkeypatch, shuffle):
-    monkeypatch.setattr("shardsmith.layouts.examples._PIECE_ROWS", 7)
-    monkeypatch.setattr("shardsmith.builders.in_memory_sort._BYTES_A_READ", 2000)
+def test_kept_and_converted_images_match_the_reference(write, source, shuffle, tune):
+    tune(file_piece_examples=7)
+    tune(file_read_bytes=2000)
     for number in range(40):
         image_format = ["jpeg", "tiff", "png", "bmp", "gif"][number % 5]
         write(f"{number % 2}/{number}.{image_format}", saved(picture(number), image_format))

@@ -64,8 +64,8 @@ def test_quoted_json_digits_are_text(write, build):
 
 
 @pytest.mark.parametrize("files", [["ab"], ["a", "b"], ["b", "a"]])
-def test_types_come_from_all_rows(write, build, source, files, monkeypatch):
-    monkeypatch.setattr("shardsmith.sources.tables.opening.PIECE_BYTES", 1 << 18)
+def test_types_come_from_all_rows(write, build, source, files, tune):
+    tune(piece_bytes=1 << 18)
     parts = {"a": jsonl({"t": [], "u": None}) * 100_000, "b": jsonl({"t": ["x"], "u": "y"})}
     for number, letters in enumerate(files):
         write(f"{number}.jsonl", "".join(parts[letter] for letter in letters))

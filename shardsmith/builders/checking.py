@@ -23,7 +23,7 @@ from shardsmith.shards.runners.threads import ThreadRunner
 
 
 @dataclasses.dataclass
-class Findings:
+class CheckResult:
     error: str | None = None  # What ended the check early.
     problems: list[Problem] = dataclasses.field(default_factory=list)
     problem_count: int = 0
@@ -40,7 +40,7 @@ class Findings:
         return self.error is None and not self.stopping
 
 
-def check(source: Source, options: Options, finds_leaks: bool = True) -> Findings:
+def check(source: Source, options: Options, finds_leaks: bool = True) -> CheckResult:
     unmatched: Any = "keep" if options.unmatched == "keep" else "skip"
     lenient = dataclasses.replace(options, bad_rows="skip", unmatched=unmatched)
     with tempfile.TemporaryDirectory(prefix="shardsmith-") as scratch:
@@ -51,23 +51,23 @@ def check(source: Source, options: Options, finds_leaks: bool = True) -> Finding
             leaks = _leaks(plan, workspace.run) if finds_leaks and len(plan.counts) > 1 else []
             found = plan.schema.features()
         except DataError as error:
-            return Findings(str(error), [*error.problems], len(error.problems))
-    excuses = {problem.kind.option for problem in contents.skipped}
+            return CheckResult(str(error), [*error.problems], len(error.problems))
+    excuses = {problem.kind.option for problem in workspace.findings.problems}
     columns = plan.schema.table.fields
-    return Findings(
-        problems=contents.skipped,
-        problem_count=contents.skipped_count,
+    return CheckResult(
+        problems=workspace.findings.problems,
+        problem_count=workspace.findings.problem_count,
         stopping=sorted(name for name in excuses if getattr(options, name) == "error"),
         warnings=leaks,
-        notes=contents.notes,
+        notes=workspace.findings.notes,
         splits=plan.counts,
         features={name: describe(feature) for name, feature in found.items()},
         columns={
             name: describe(columns[name].feature)
             for name in columns
-            if name not in contents.loaders and not _has_class_ids(columns[name].feature)
+            if name not in plan.schema.loaders and not _has_class_ids(columns[name].feature)
         },
-        chosen=contents.chosen,
+        chosen=workspace.findings.inferred_options,
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from shardsmith.builders.plan import Part, Plan
 from shardsmith.core.tasks import Task, Workspace
+from shardsmith.core.tuning import tuning
 from shardsmith.schema.schema import Schema
 from shardsmith.shards.encode import encoder
 from shardsmith.shards.encode.packing import Key
@@ -25,7 +26,7 @@ def spill(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedRu
     row_size += sum(_BYTES_AROUND_A_VALUE + len(name) for name in plan.schema.features())
     slicings = {split: slicing_for(count * row_size) for split, count in plan.counts.items()}
     rankings = {split: order.ranking(split, count, shuffle) for split, count in plan.counts.items()}
-    is_large = sum(plan.counts.values()) * row_size > page_cache.MOST_UNWRITTEN_BYTES
+    is_large = sum(plan.counts.values()) * row_size > tuning.page_cache_bytes
     spiller = _Spiller(plan.schema, rankings, slicings, is_large)
     tasks = [
         Task(partial(spiller.spill, part, workspace.new_path("run")), part.piece.size)

@@ -16,6 +16,7 @@ import pyarrow as pa
 from shardsmith.builders.plan import Part, Plan
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Task, Workspace, group_by_size
+from shardsmith.core.tuning import tuning
 from shardsmith.schema.schema import Loader, Schema
 from shardsmith.schema.types import Feature
 from shardsmith.shards.encode import encoder
@@ -24,8 +25,6 @@ from shardsmith.shards.shuffle import order
 from shardsmith.shards.writer import Reader
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_ranges
-
-_BYTES_A_READ = 4 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +53,7 @@ class SortedReferences:
         return SortedReferences(self.examples.take(rows), self.sizes[rows], self.schema)
 
     def _read(self) -> Iterator[Records]:
-        for group, _ in group_by_size(self.sizes.tolist(), _BYTES_A_READ, self.count):
+        for group, _ in group_by_size(self.sizes.tolist(), tuning.file_read_bytes, self.count):
             # Held until the next is read: freed sooner, it costs a quarter more kernel time.
             encoded = _encoded(self.examples[group], self.schema, read_ranges)
             yield encoded.serialise()

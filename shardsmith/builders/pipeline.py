@@ -16,7 +16,7 @@ import xxhash
 
 from shardsmith import upstream
 from shardsmith.builders import staleness
-from shardsmith.builders.plan import Plan, make_plan
+from shardsmith.builders.plan import Plan, make_plan, trial_note
 from shardsmith.builders.writing import write_shards
 from shardsmith.core.tasks import Runner, Workspace
 from shardsmith.errors import DataError, list_some
@@ -126,8 +126,8 @@ class Job:
             shard_config.max_shard_size = options.max_shard_size_mb << 20
         shards = write_shards(plan, info, shard_config.get_shard_config(), draft, workspace)
         info.write_to_directory(str(draft))
-        if plan.contents.lookups:
-            write_lookups(draft, plan.contents.lookups)
+        if plan.lookups:
+            write_lookups(draft, plan.lookups)
         names = {name for name, _, _ in paths.entries(draft) if not name.endswith(paths.UNFINISHED)}
         others = names - {shard.name for split in shards.values() for shard in split}
         return Manifest(
@@ -136,9 +136,9 @@ class Job:
             sources=sources,
             splits=shards,
             metadata={name: formats.checksum(draft / name) for name in sorted(others)},
-            skipped_count=plan.contents.skipped_count,
-            skipped=plan.contents.skipped,
-            notes=plan.contents.notes,
+            skipped_count=workspace.findings.problem_count,
+            skipped=workspace.findings.problems,
+            notes=workspace.findings.notes,
         )
 
 
@@ -148,9 +148,8 @@ def fill_info(info: Any, plan: Plan, options: Options) -> None:
     if plan.supervised_keys:
         upstream.set_supervised_keys(info, plan.supervised_keys)
     if most := options.max_examples_per_split:
-        trial = f"A trial: at most {most:,} examples of each split."
+        trial = trial_note(most)
         info.as_proto.description = f"{trial}\n\n{info.description}".strip()
-        plan.contents.notes.append(trial)
 
 
 def _maker(folder: Path) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.core.batch import Batch, Origin, Piece
+from shardsmith.core.findings import Findings
 from shardsmith.core.names import lookalikes, resolve_name, with_resolved_keys
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, list_some, suggestion
@@ -19,6 +20,7 @@ from shardsmith.schema.inference import Inference, InferredFeature
 from shardsmith.schema.scan import CheckedPiece, Scan, Scanned, scan
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import describe, is_label
+from shardsmith.storage.lookup_file import Lookups
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +55,8 @@ class Plan:
     parts: list[Part]
     counts: dict[str, int]  # Examples in each split.
     supervised_keys: tuple[str, ...]
-    contents: OpenedSource
+    lookups: Lookups
+    loads_whole_local_files: bool
 
 
 def make_plan(contents: OpenedSource, options: Options, workspace: Workspace) -> Plan:
@@ -84,7 +87,17 @@ def make_plan(contents: OpenedSource, options: Options, workspace: Workspace) ->
     contents.notes += _surprises(schema, found, counts)
     contents.skipped += found.problems
     contents.skipped_count += found.problem_count
-    return Plan(schema, parts, counts, keys, contents)
+    if most := options.max_examples_per_split:
+        contents.notes.append(trial_note(most))
+    workspace.findings.merge(
+        Findings(contents.notes, contents.skipped, contents.skipped_count, contents.chosen)
+    )
+    return Plan(schema, parts, counts, keys, contents.lookups, contents.can_defer_images)
+
+
+def trial_note(limit: int) -> str:
+    """Returns the sentence that marks a dataset as a trial."""
+    return f"A trial: at most {limit:,} examples of each split."
 
 
 def _dividers(contents: OpenedSource, options: Options, key: str | None) -> dict[str, Divider]:

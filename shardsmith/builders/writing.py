@@ -19,7 +19,7 @@ def write_shards(
 ) -> dict[str, list[Shard]]:
     """Writes every split into `folder`, and tells `info` of them."""
     # A shard that read its images from an object store would wait for each in turn.
-    can_defer = plan.contents.can_defer_images and not paths.is_remote(workspace.scratch)
+    can_defer = plan.loads_whole_local_files and not paths.is_remote(workspace.scratch)
     arrange = defer if can_defer else spill
     ordered: Mapping[str, Ordered] = arrange(plan, not info.disable_shuffling, workspace)
     template = tfds.core.ShardedFileTemplate(

@@ -1,28 +1,13 @@
 """Moves between Arrow arrays and the flat NumPy buffers that compiled kernels work on."""
 
 import itertools
-from collections.abc import Callable
-from typing import Any, TypeVar
 
-import numba
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 TEXT = pa.large_string()
 BYTES = pa.large_binary()
-
-
-def kernel(function: Function) -> Function:
-    """Compiles a loop on first use, keeps it on disk, and runs it without the GIL."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
-
-
-def inlined(function: Function) -> Function:
-    """A kernel's helper. Inlining spares it the reference counting of its array arguments."""
-    return numba.njit(inline="always")(function)
 
 
 def new_bytes(size: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
-from shardsmith.storage import paths
+from shardsmith.core.findings import Findings
 
 Result = TypeVar("Result")
 
@@ -33,10 +33,8 @@ class Workspace:
     scratch: Path
     checks_everything: bool = False  # Even files that the build would skip.
     sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)  # Of files, if known.
+    findings: Findings = dataclasses.field(default_factory=Findings)
     _numbers: Iterator[int] = dataclasses.field(default_factory=itertools.count)
-
-    def size_of(self, location: str) -> int:
-        return self.sizes.get(paths.absolute(location)) or paths.size(location)
 
     def new_path(self, prefix: str) -> Path:
         """Counted, so that a resumed build gives its files the same names."""

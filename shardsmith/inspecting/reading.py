@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from shardsmith.core.tuning import tuning
 from shardsmith.loading.structure import leaves, name_of
 from shardsmith.loading.tf.load import load
 from shardsmith.loading.tf.mapping import mapped
@@ -18,7 +19,7 @@ from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 from shardsmith.storage import paths
 
-_BATCH_BYTES, _MOST_ROWS = 1 << 20, 4096
+_BATCH_BYTES = 1 << 20
 
 
 def leaf_features(feature: Feature, name: str = "") -> dict[str, Feature]:
@@ -38,7 +39,7 @@ def batches(builder: Any, split: str) -> Iterator[dict[str, Any]]:
     has_images = any(
         isinstance(each, tfds.features.Image) for each in leaf_features(info.features).values()
     )
-    size = 4 if has_images else min(max(1, rows), _MOST_ROWS)
+    size = 4 if has_images else min(max(1, rows), tuning.statistics_batch_rows)
     if _is_tfrecord(info):
         found = load(builder, split, batch_size=size, ragged=True)
     else:

@@ -12,13 +12,14 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, list_some
 from shardsmith.layouts import images, pair_patterns, pairs, rows
 from shardsmith.layouts.layout import Finder, Hook, Layout, OpenedSource
+from shardsmith.layouts.rows import tables_in
 from shardsmith.options import Options, check_split_name
 from shardsmith.sources import archives
 from shardsmith.sources.listing import Listing, SourceFile, list_files, suffix_of
 from shardsmith.sources.media.grid_files.reading import GRID_SUFFIXES
 from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
-from shardsmith.sources.tables import arrow_tables
-from shardsmith.sources.tables.opening import TABLE_SUFFIXES, Table, tables_in
+from shardsmith.sources.tables import in_memory
+from shardsmith.sources.tables.opening import Table, table_suffixes
 from shardsmith.storage import paths
 
 _Part: TypeAlias = (
@@ -55,7 +56,7 @@ def recognise(listing: Listing, options: Options, hook: Hook | None) -> Layout:
         return (images if options.images else rows).find(listing, options, hook)
     if options.pairs or pair_patterns.recognise(listing.files):
         return pairs.find(listing, options, hook)
-    tables = listing.with_suffix(TABLE_SUFFIXES)
+    tables = listing.with_suffix(table_suffixes())
     if pictures := listing.with_suffix(IMAGE_SUFFIXES):
         size = sum(paths.size(table.location) for table in tables)
         if len(pictures) > _FEW_IMAGES or size < _LARGE_TABLES or options.metadata is not None:
@@ -83,7 +84,7 @@ def _of_listing(listing: Listing, options: Options, hook: Hook | None, finder: F
 
     def open_unpacked(workspace: Workspace) -> OpenedSource:
         inner = archives.unpacked(listing, packed, workspace)
-        loose = listing.with_suffix(TABLE_SUFFIXES)
+        loose = listing.with_suffix(table_suffixes())
         is_backup = loose and not packed[0].is_named and not _holds_examples(inner)
         if not is_backup and (nested := _archives_to_open(inner, options, finder)):
             raise DataError(
@@ -97,7 +98,7 @@ def _of_listing(listing: Listing, options: Options, hook: Hook | None, finder: F
     inputs = [Table(file.location) for file in listing.files]
     inputs += [Table(os.fspath(each)) for each in _existing(named)]
     inputs += [
-        Table("a table", None, arrow_tables.as_table(each, "a table"))
+        Table("a table", None, in_memory.as_table(each, "a table"))
         for each in named
         if _is_frame(each)
     ]
@@ -110,7 +111,7 @@ def _archives_to_open(listing: Listing, options: Options, finder: Finder) -> lis
     if not packed:
         return []
     wants_tables = finder is rows.find or options.files
-    is_loose = listing.with_suffix(TABLE_SUFFIXES) if wants_tables else _holds_examples(listing)
+    is_loose = listing.with_suffix(table_suffixes()) if wants_tables else _holds_examples(listing)
     return [file for file in packed if file.is_named or not is_loose]
 
 
@@ -136,7 +137,7 @@ def _tables_by_split(parts: Mapping[str, Any], options: Options) -> list[Table]:
         check_split_name(split)
         if _is_frame(part):
             name = f"the {split} table"
-            tables.append(Table(name, split, arrow_tables.as_table(part, name)))
+            tables.append(Table(name, split, in_memory.as_table(part, name)))
         else:
             tables += tables_in(list_files({split: part}), options.files)[0]
     if not tables:
@@ -150,7 +151,7 @@ def _is_frame(source: object) -> bool:
 
 def _is_table(source: object) -> bool:
     is_path = isinstance(source, str | os.PathLike)
-    return _is_frame(source) or (is_path and suffix_of(str(source)) in (*TABLE_SUFFIXES, ".txt"))
+    return _is_frame(source) or (is_path and suffix_of(str(source)) in (*table_suffixes(), ".txt"))
 
 
 def _existing(values: Any) -> list[Any]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace, group_by_size
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, ProblemKind, counted, list_some, suggestion
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.options import Options
@@ -18,11 +19,8 @@ from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 from shardsmith.sources.listing import SourceFile, parts_of_names
 from shardsmith.sources.media.members import Member
-from shardsmith.sources.tables.arrow_tables import MemoryPiece
+from shardsmith.sources.tables.in_memory import MemoryPiece
 from shardsmith.storage import paths
-
-_PIECE_BYTES = 16 << 20
-_PIECE_ROWS = 1024
 
 
 @dataclasses.dataclass
@@ -70,7 +68,10 @@ class Examples:
         """Where the build will stop anyway, files with no row are checked too."""
         wanted = self.is_kept | (self.options.unmatched == "error" or workspace.checks_everything)
         distinct = {files[index].location: files[index] for index in np.flatnonzero(wanted)}
-        sizes = {location: workspace.size_of(location) for location in distinct}
+        sizes = {
+            location: workspace.sizes.get(paths.absolute(location)) or paths.size(location)
+            for location in distinct
+        }
         found, problems = member.inspect([*distinct.values()], [*sizes.values()], workspace.run)
         locations = [file.location for file in files]
         facts = list(map(dict(zip(distinct, found, strict=True)).get, locations))
@@ -135,7 +136,9 @@ class Examples:
         named = np.where(named == "", "train", named)
         for split in dict.fromkeys(named.tolist()):
             chosen, pieces = named == split, []
-            for group, size in group_by_size(sizes[chosen].tolist(), _PIECE_BYTES, _PIECE_ROWS):
+            for group, size in group_by_size(
+                sizes[chosen].tolist(), tuning.file_piece_bytes, tuning.file_piece_examples
+            ):
                 examples = kept[chosen][group]
                 starts, stops = (
                     np.searchsorted(rows, examples, side) for side in ("left", "right")

@@ -18,14 +18,14 @@ from shardsmith.schema.types import features
 from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
 from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
 from shardsmith.sources.media.members import Member
-from shardsmith.sources.tables.opening import TABLE_SUFFIXES
+from shardsmith.sources.tables.opening import table_suffixes
 
 
 def find(listing: Listing, options: Options, hook: Hook | None) -> Layout:
     files = listing.with_suffix(IMAGE_SUFFIXES)
     if options.images:
         named = [
-            file for file in listing.matching(options.images) if file.suffix not in TABLE_SUFFIXES
+            file for file in listing.matching(options.images) if file.suffix not in table_suffixes()
         ]
         files = [file for file in named if file.suffix in IMAGE_SUFFIXES] or named
     if not files:

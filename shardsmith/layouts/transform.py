@@ -17,7 +17,7 @@ from shardsmith.schema.profile import Profile
 from shardsmith.schema.scan import CheckedPiece, Scan, scan
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature
-from shardsmith.sources.tables import arrow_tables
+from shardsmith.sources.tables import arrow_types, in_memory
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,10 +33,10 @@ class TransformedPiece(WrappedPiece):
         result = self.hook(frame)
         if not isinstance(result, pd.DataFrame):
             raise DataError(f"transform must return a DataFrame, not {type(result).__name__}.")
-        table = arrow_tables.table_from_frame(result, batch.origin.file)
+        table = in_memory.table_from_frame(result, batch.origin.file)
         is_traceable = result.index.dtype.kind == "i" and result.index.isin(lines).all()
         lines = result.index.to_numpy() if is_traceable else np.zeros(len(result), np.int64)
-        columns = arrow_tables.plain_columns(table, batch.origin.file, Notation.DECIMAL)
+        columns = arrow_types.plain_columns(table, batch.origin.file, Notation.DECIMAL)
         origin = dataclasses.replace(batch.origin, numbers=lambda: lines)
         return Batch(columns if len(result) else {}, len(result), origin)
 

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardsmith.core.arrays import kernel, string_buffers
+from shardsmith.core.arrays import string_buffers
+from shardsmith.core.kernels import kernel, subroutine
 
 
 class Cell(enum.IntEnum):
@@ -62,7 +63,7 @@ def parse(cells: pa.Array, where: np.ndarray, type_: pa.DataType) -> pa.Array:
         return tidy.cast(type_)
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _classify(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
     kinds = np.empty(len(offsets) - 1, np.uint8)
     for index in range(len(kinds)):
@@ -80,7 +81,7 @@ def _classify(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
     return kinds
 
 
-@kernel
+@subroutine
 def _number_kind(data: np.ndarray, start: int, stop: int) -> int:
     sign = data[start]
     first = at = start + (sign in (_PLUS, _MINUS))
@@ -109,7 +110,7 @@ def _number_kind(data: np.ndarray, start: int, stop: int) -> int:
     return Cell.CODE.value if is_padded else Cell.DECIMAL.value
 
 
-@kernel
+@subroutine
 def _at_most(digits: np.ndarray, limit: np.ndarray) -> bool:
     if len(digits) != len(limit):
         return len(digits) < len(limit)
@@ -119,7 +120,7 @@ def _at_most(digits: np.ndarray, limit: np.ndarray) -> bool:
     return True
 
 
-@kernel
+@subroutine
 def _word_kind(data: np.ndarray, start: int, stop: int) -> int:
     for word in range(len(_WORD_KINDS)):
         if _WORD_LENGTHS[word] == stop - start:

@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.core.arrays import kernel, read_only, to_numpy
+from shardsmith.core.arrays import read_only, to_numpy
+from shardsmith.core.kernels import kernel
 
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All exact.
 _TINY, _HUGE = 1e-12, 1e16
@@ -24,7 +25,7 @@ def fits_float32(values: np.ndarray, *, written: bool) -> bool:
     return np.array_equal(to_numpy(shortest), values[extreme])
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _survive_rounding(values: np.ndarray) -> bool:
     """Whether each value of ordinary size is its float32, rounded to some number of decimals."""
     for value in values:

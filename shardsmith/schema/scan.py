@@ -19,7 +19,7 @@ from shardsmith.schema import cells
 from shardsmith.schema.conform import apply_declared
 from shardsmith.schema.profile import Profile, profile_columns
 from shardsmith.schema.types import Feature
-from shardsmith.sources.tables import arrow_tables
+from shardsmith.storage import arrow_files
 
 MAX_PROBLEMS_LISTED = 100_000
 _PROBLEMS_BEFORE_STOPPING = 1_000
@@ -71,13 +71,13 @@ class StoredPiece:
     def of(cls, batch: Batch, path: Path) -> "StoredPiece":
         values = [column.values for column in batch.columns.values()]
         values.append(pa.array(batch.origin.numbers()))
-        arrow_tables.store(rows := pa.table(values, names=[*map(str, range(len(values)))]), path)
+        arrow_files.store(rows := pa.table(values, names=[*map(str, range(len(values)))]), path)
         notations = {name: column.notation for name, column in batch.columns.items()}
         origin = dataclasses.replace(batch.origin, numbers=partial(np.empty, 0))
         return cls(path, rows.nbytes, origin, notations)
 
     def read(self) -> Batch:
-        *values, numbers = map(arrays.single_array, arrow_tables.restore(self.path).columns)
+        *values, numbers = map(arrays.single_array, arrow_files.restore(self.path).columns)
         columns = map(Column, values, self.notations.values())
         origin = dataclasses.replace(self.origin, numbers=numbers.to_numpy)
         return Batch(dict(zip(self.notations, columns, strict=True)), len(numbers), origin)

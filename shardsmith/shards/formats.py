@@ -11,6 +11,7 @@ import xxhash
 
 from shardsmith.core import arrays
 from shardsmith.core.intrinsics import copy_bytes
+from shardsmith.core.kernels import kernel
 from shardsmith.shards import tfrecord
 from shardsmith.shards.records import Records
 from shardsmith.storage import paths
@@ -60,7 +61,7 @@ def _as_array(records: Records) -> pa.Array:
     return arrays.binary_array(offsets, out)
 
 
-@arrays.kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _gather(out: np.ndarray, offsets: np.ndarray, data: np.ndarray, starts: np.ndarray) -> None:
     for row, start in enumerate(starts):
         copy_bytes(out, offsets[row], data, start, offsets[row + 1] - offsets[row])

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from shardsmith.core.arrays import inlined, kernel, new_bytes
+from shardsmith.core.arrays import new_bytes
 from shardsmith.core.intrinsics import HAS_CRC32C, copy_bytes, crc32c_step, load_word, store_word
+from shardsmith.core.kernels import kernel, subroutine
 from shardsmith.shards.records import Records
 
 FRAME_BYTES = 16
@@ -29,7 +30,7 @@ def frame(records: Records) -> np.ndarray:
     return out
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _frame(out: np.ndarray, data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> None:
     at = 0
     for row, size in enumerate(sizes):
@@ -41,13 +42,13 @@ def _frame(out: np.ndarray, data: np.ndarray, starts: np.ndarray, sizes: np.ndar
         at += size + FRAME_BYTES
 
 
-@inlined
+@subroutine
 def _masked_crc(data: np.ndarray, at: int, stop: int) -> np.uint32:
     crc = _crc(np.uint64(0xFFFFFFFF), data, at, stop) ^ np.uint64(0xFFFFFFFF)
     return np.uint32((crc >> np.uint64(15) | crc << np.uint64(17)) + np.uint64(0xA282EAD8))
 
 
-@inlined
+@subroutine
 def _crc_by_instruction(crc: np.uint64, data: np.ndarray, at: int, stop: int) -> np.uint64:
     while at + 8 <= stop:
         crc = crc32c_step(crc, load_word(data, at))
@@ -57,7 +58,7 @@ def _crc_by_instruction(crc: np.uint64, data: np.ndarray, at: int, stop: int) ->
     return crc
 
 
-@inlined
+@subroutine
 def _crc_by_table(crc: np.uint64, data: np.ndarray, at: int, stop: int) -> np.uint64:
     byte, eight = np.uint64(0xFF), np.uint64(8)
     while at + 8 <= stop:

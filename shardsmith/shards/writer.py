@@ -9,12 +9,11 @@ from typing import Any, Protocol
 
 from tensorflow_datasets.core.utils import shard_utils
 
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError
 from shardsmith.shards import formats, tfrecord
 from shardsmith.shards.records import Records
 from shardsmith.storage import page_cache, paths, receipts
-
-_BLOCKS_AN_EVICTION = 8
 
 Reader = Callable[[], Iterator[Records]]
 
@@ -64,7 +63,7 @@ class ShardWriter:
 def _evicting(local: str, blocks: Iterator[Records]) -> Iterator[Records]:
     for count, block in enumerate(blocks, 1):
         yield block
-        if count % _BLOCKS_AN_EVICTION == 0:
+        if count % tuning.blocks_per_eviction == 0:
             page_cache.write_behind(local)
 
 
@@ -81,7 +80,7 @@ def plan_shards(
             file_format,
             stop - start,
             examples.reader(start, stop),
-            stays_cached=size <= page_cache.MOST_UNWRITTEN_BYTES,
+            stays_cached=size <= tuning.page_cache_bytes,
         )
         for index, (start, stop) in enumerate(itertools.pairwise(bounds))
     ]

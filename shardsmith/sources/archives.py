@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import IO
 
 from shardsmith.core.tasks import Task, Workspace
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.sources.listing import Listing, SourceFile, is_litter, natural_order
 from shardsmith.storage import paths
 
-MAX_EXPANSION = 200  # Times the packed size, once past `_ALWAYS_ALLOWED`.
-_ALWAYS_ALLOWED = 1 << 30
+MAX_EXPANSION = 200  # Times the packed size, once past `tuning.unchecked_expansion_bytes`.
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 _SCRATCH_PREFIX = re.compile(r".*/unpacked-\d+/")
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, RuntimeError)
@@ -39,7 +39,7 @@ def shown_name(location: paths.Location) -> str:
 
 
 def check_expansion(file: str, packed: int, unpacked: int) -> None:
-    if unpacked > max(_ALWAYS_ALLOWED, packed * MAX_EXPANSION):
+    if unpacked > max(tuning.unchecked_expansion_bytes, packed * MAX_EXPANSION):
         reason = (
             f"it unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
             "If you trust it, unpack it yourself."

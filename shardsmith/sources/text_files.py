@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from shardsmith.core.arrays import kernel, new_bytes, read_only
+from shardsmith.core.arrays import new_bytes, read_only
+from shardsmith.core.kernels import kernel
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.archives import check_expansion, shown_name
 from shardsmith.storage import paths
@@ -164,7 +165,7 @@ def _undecodable(
     return DataError(Problem(file, reason, line=line))
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def count_lines(data: np.ndarray) -> int:
     """How many line ends there are, of any kind."""
     count = int(len(data) > 0 and data[-1] in (LF, CR))

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numba import types
 
 from shardsmith.core import arrays
+from shardsmith.core.kernels import kernel
 from shardsmith.storage import paths
 
 _open = types.ExternalFunction("open", types.int32(types.uintp, types.int32))
@@ -52,7 +53,7 @@ def _read_locally(
     return data[:-1] if is_read else None
 
 
-@arrays.kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _read(
     names: np.ndarray, starts: np.ndarray, offsets: np.ndarray, data: np.ndarray, to_the_end: bool
 ) -> bool:

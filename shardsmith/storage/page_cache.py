@@ -6,9 +6,6 @@ import os
 
 from shardsmith.storage import paths
 
-# Beyond this share of the memory, Linux makes writers wait for the disk.
-MOST_UNWRITTEN_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
-
 
 def write_behind(location: paths.Location) -> None:
     """Starts writing a file to disk, and frees the memory of what is there already."""

@@ -21,8 +21,8 @@ from shardsmith.layouts.splits.from_names import SPLIT_WORDS, split_named_by, wi
 from shardsmith.options import Options
 from shardsmith.sources.listing import Listing, SourceFile, suffix_of
 from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
-from shardsmith.sources.tables import arrow_tables
-from shardsmith.sources.tables.opening import TABLE_SUFFIXES, TYPED_SUFFIXES, Table, open_tables
+from shardsmith.sources.tables import in_memory
+from shardsmith.sources.tables.opening import Table, may_lack_header, open_tables, table_suffixes
 
 _MOST_CANDIDATES = 12
 _PLACEHOLDERS = re.compile(r"submission")  # A contest's form, with made-up labels.
@@ -48,10 +48,10 @@ class Choice:
 def named_tables(listing: Listing, given: Any, name: str) -> list[Table]:
     """The tables that an option names. Of several, each may belong to a split."""
     if isinstance(given, pd.DataFrame | pa.Table):
-        return [Table(name, None, arrow_tables.as_table(given, name))]
+        return [Table(name, None, in_memory.as_table(given, name))]
     files = listing.resolve(given)
     if len(files) > 1:
-        files = [file for file in files if file.suffix in (*TABLE_SUFFIXES, ".txt")] or files
+        files = [file for file in files if file.suffix in (*table_suffixes(), ".txt")] or files
     return _with_splits(files)
 
 
@@ -64,7 +64,7 @@ def candidates(listing: Listing, options: Options, used: Iterable[SourceFile]) -
         return [Candidate(os.fspath(options.metadata) if is_file else tables[0].location, tables)]
     taken = {file.location for file in used}
     siblings = collections.defaultdict(list)
-    for file in listing.with_suffix({*TABLE_SUFFIXES, ".txt"}):
+    for file in listing.with_suffix({*table_suffixes(), ".txt"}):
         stem = posixpath.splitext(posixpath.basename(file.name))[0].lower()
         is_table = file.suffix != ".txt" or stem in SPLIT_WORDS or _USUAL_NAMES.search(stem)
         if is_table and file.location not in taken and not _PLACEHOLDERS.search(stem):
@@ -137,7 +137,7 @@ def _matched(
     workspace: Workspace,
 ) -> Choice:
     first = candidate.tables[0]
-    is_text = first.rows is None and suffix_of(first.location) not in TYPED_SUFFIXES
+    is_text = first.rows is None and may_lack_header(first.location)
     if is_text and options.header is None and options.column_names is None:
         raw = dataclasses.replace(options, header=False, features=None, class_names=None)
         cells = _first_cells(first, raw, workspace)
@@ -156,7 +156,7 @@ def _matched(
 def _first_cells(table: Table, options: Options, workspace: Workspace) -> dict[str, pd.Series]:
     """The first rows as they are written. Nothing, if they do not make a plain table."""
     with contextlib.suppress(DataError):
-        ((piece, *_),) = open_tables([table], options, workspace)
+        piece = open_tables([table], options, workspace)[0].pieces[0]
         if (batch := piece.read()).length and not batch.problems:
             return {name: key_matching.texts(each.values) for name, each in batch.columns.items()}
     return {}

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
+from shardsmith.core.kernels import kernel
 from shardsmith.core.names import resolve_name
 from shardsmith.errors import DataError, Problem, short_repr, suggestion
 from shardsmith.layouts.splits.from_names import SPLIT_WORDS
@@ -82,7 +83,7 @@ def _keys(batch: Batch, name: str) -> pa.Array:
     return (keys if arrays.is_bytes(keys.type) else keys.cast(arrays.TEXT)).fill_null("")
 
 
-@arrays.kernel
+@kernel(steps=lambda *_: 1 << 60)
 def hashed(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
     """FNV-1a, then SplitMix64's finish. A change here would move users' rows between splits."""
     hashes = np.empty(len(offsets) - 1, np.uint64)

@@ -17,8 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardsmith.core.arrays import inlined, kernel, new_bytes, offsets_of
+from shardsmith.core.arrays import new_bytes, offsets_of
 from shardsmith.core.intrinsics import copy_bytes, prefetch
+from shardsmith.core.kernels import kernel, subroutine
 from shardsmith.shards.encode.wire import (
     BYTES_LIST,
     FIELD_1,
@@ -54,7 +55,7 @@ def unpack(packed: Records, keys: tuple[Key, ...]) -> Iterator[Records]:
         yield Records(out, offsets[:-1], np.diff(offsets))
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def add_sizes(
     full_sizes: np.ndarray, packed_sizes: np.ndarray, name_size: int, tag: int, sizes: np.ndarray
 ) -> None:
@@ -64,17 +65,17 @@ def add_sizes(
         packed_sizes[row] += varint_size(size) + size
 
 
-@inlined
+@subroutine
 def _list_size(tag: int, size: int) -> int:
     return field_size(size) if size and tag != BYTES_LIST else size
 
 
-@inlined
+@subroutine
 def _entry_size(name_size: int, list_size: int) -> int:
     return field_size(name_size) + field_size(field_size(list_size))
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def put_framings(
     out: np.ndarray, cursors: np.ndarray, name: np.ndarray, tag: int, sizes: np.ndarray
 ) -> None:
@@ -83,7 +84,7 @@ def put_framings(
         cursors[row] = _put_framing(out, cursors[row], name, 0, len(name), tag, size)
 
 
-@inlined
+@subroutine
 def _put_framing(
     out: np.ndarray, at: int, names: np.ndarray, start: int, stop: int, tag: int, size: int
 ) -> int:
@@ -96,7 +97,7 @@ def _put_framing(
     return at if list_size == size else put_field(out, at, FIELD_1, size)
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _unpack(
     out: np.ndarray,
     data: np.ndarray,

@@ -5,14 +5,14 @@ Each row has a cursor into the output, which a kernel moves past what it writes 
 
 import numpy as np
 
-from shardsmith.core.arrays import inlined, kernel
 from shardsmith.core.intrinsics import copy_bytes
+from shardsmith.core.kernels import kernel, subroutine
 
 BYTES_LIST, FLOAT_LIST, INT64_LIST = 0x0A, 0x12, 0x1A
 FIELD_1, FIELD_2 = 0x0A, 0x12
 
 
-@kernel
+@subroutine
 def varint_size(value: int) -> int:
     if value < 0:
         return 10
@@ -23,12 +23,12 @@ def varint_size(value: int) -> int:
     return size
 
 
-@kernel
+@subroutine
 def field_size(size: int) -> int:
     return 1 + varint_size(size) + size
 
 
-@inlined
+@subroutine
 def put_varint(out: np.ndarray, at: int, value: int) -> int:
     bits = np.uint64(value)
     while bits >= np.uint64(0x80):
@@ -39,7 +39,7 @@ def put_varint(out: np.ndarray, at: int, value: int) -> int:
     return at + 1
 
 
-@inlined
+@subroutine
 def get_varint(data: np.ndarray, at: int) -> tuple[int, int]:
     """The value, and where it ends."""
     value = shift = 0
@@ -49,13 +49,13 @@ def get_varint(data: np.ndarray, at: int) -> tuple[int, int]:
     return value | data[np.uint64(at)] << shift, at + 1
 
 
-@inlined
+@subroutine
 def put_field(out: np.ndarray, at: int, tag: int, size: int) -> int:
     out[np.uint64(at)] = tag
     return put_varint(out, at + 1, size)
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def varint_sizes(values: np.ndarray) -> np.ndarray:
     sizes = np.empty(len(values), np.int64)
     for row, value in enumerate(values):
@@ -63,7 +63,7 @@ def varint_sizes(values: np.ndarray) -> np.ndarray:
     return sizes
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def integer_sizes(bounds: np.ndarray, values: np.ndarray) -> np.ndarray:
     sizes = np.zeros(len(bounds) - 1, np.int64)
     for row in range(len(sizes)):
@@ -72,7 +72,7 @@ def integer_sizes(bounds: np.ndarray, values: np.ndarray) -> np.ndarray:
     return sizes
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def string_sizes(bounds: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     sizes = np.zeros(len(bounds) - 1, np.int64)
     for row in range(len(sizes)):
@@ -81,13 +81,13 @@ def string_sizes(bounds: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return sizes
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def put_varints(out: np.ndarray, cursors: np.ndarray, values: np.ndarray) -> None:
     for row, value in enumerate(values):
         cursors[row] = put_varint(out, cursors[row], value)
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def put_integers(
     out: np.ndarray, cursors: np.ndarray, bounds: np.ndarray, values: np.ndarray
 ) -> None:
@@ -97,7 +97,7 @@ def put_integers(
         cursors[row] = at
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def put_strings(
     out: np.ndarray, cursors: np.ndarray, bounds: np.ndarray, offsets: np.ndarray, data: np.ndarray
 ) -> None:
@@ -110,7 +110,7 @@ def put_strings(
         cursors[row] = at
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def put_raw(out: np.ndarray, cursors: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> None:
     for row, at in enumerate(cursors):
         size = offsets[row + 1] - offsets[row]

@@ -22,15 +22,13 @@ import tensorflow_datasets as tfds
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from shardsmith.core.tasks import Result, Task
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, short_repr
 from shardsmith.shards.runners.threads import ThreadRunner, available_cores, progress_bar
 from shardsmith.storage import paths
 
 _DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
-_CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.02
-# A stage with less than this is over, on this machine, before a pipeline would have started.
-_FEW_BYTES, _FEW_LIGHT_BYTES = 1 << 16, 4 << 30
 _UNPICKLING = threading.Lock()
 
 
@@ -52,7 +50,11 @@ class BeamRunner:
         return cls(options, work if paths.is_remote(work) else work.absolute())
 
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
-        few = _FEW_LIGHT_BYTES if all(task.is_io_bound for task in tasks) else _FEW_BYTES
+        few = (
+            tuning.beam_io_stage_bytes
+            if all(task.is_io_bound for task in tasks)
+            else tuning.beam_stage_bytes
+        )
         if len(tasks) < 2 or sum(task.size for task in tasks) < few:
             yield from ThreadRunner()(stage, tasks)
             return
@@ -176,7 +178,7 @@ def _check_scheduler(options: dict[str, Any]) -> None:
         raise DataError("Give Dask's scheduler, as in beam_options dask=tcp://HOST:8786.")
     try:
         with distributed.Client(
-            **where, timeout=options.get("timeout", _CONNECT_SECONDS)
+            **where, timeout=options.get("timeout", tuning.dask_connect_seconds)
         ) as client:
             if not client.nthreads():
                 logging.getLogger("shardsmith").warning("Waiting for a Dask worker to join.")

@@ -8,20 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from shardsmith.core.arrays import offsets_of
+from shardsmith.core.tuning import tuning
 from shardsmith.shards.encode.packing import Key, unpack
 from shardsmith.shards.records import Records
 from shardsmith.shards.shuffle.order import Ranking
 from shardsmith.shards.shuffle.runs import Marks, Run, Slicing, read_sorted
 from shardsmith.shards.writer import Reader
 
-SLICE_BYTES = 4 << 20
 # A band's runs are deleted once its shards are written, which makes room for the next shards.
-BAND_BYTES, _MOST_BAND_BITS = 1 << 30, 3
+_MOST_BAND_BITS = 3
 # How much is sorted at a time. A small window is quicker, as it stays in the processor's cache
 # and the allocator's pool, until there are so many runs that each gives it only a short read.
-WINDOW_BYTES = 40 << 20
 _SMALL_WINDOW_BYTES, _READ_BYTES = 16 << 20, 32 << 10
-_WINDOWS_A_READ_OF_MARKS = 8  # They are read ahead too: up to 320 MB of page cache a worker.
 
 
 class _Window(NamedTuple):
@@ -32,8 +30,8 @@ class _Window(NamedTuple):
 
 def slicing_for(size: int) -> Slicing:
     return Slicing(
-        bits=min(max(1, (size // SLICE_BYTES).bit_length()), 20),
-        band_bits=min((size // BAND_BYTES).bit_length(), _MOST_BAND_BITS),
+        bits=min(max(1, (size // tuning.slice_bytes).bit_length()), 20),
+        band_bits=min((size // tuning.band_bytes).bit_length(), _MOST_BAND_BITS),
     )
 
 
@@ -65,7 +63,7 @@ class SortedRuns:
 
     def _windows(self, start: int, stop: int) -> Iterator[_Window]:
         counts, sizes = self._count_before, self._size_before
-        size = min(max(_SMALL_WINDOW_BYTES, _READ_BYTES * self._pieces), WINDOW_BYTES)
+        size = min(max(_SMALL_WINDOW_BYTES, _READ_BYTES * self._pieces), tuning.window_bytes)
         end = int(np.searchsorted(counts, stop))
         while start < stop:
             first = int(np.searchsorted(counts, start, side="right")) - 1
@@ -83,8 +81,8 @@ def _span(windows: list[_Window]) -> range:
 def _merged(
     runs: list[Run], windows: list[_Window], ranking: Ranking, keys: tuple[Key, ...]
 ) -> Iterator[Records]:
-    for start in range(0, len(windows), _WINDOWS_A_READ_OF_MARKS):
-        group = windows[start : start + _WINDOWS_A_READ_OF_MARKS]
+    for start in range(0, len(windows), tuning.windows_per_read_ahead):
+        group = windows[start : start + tuning.windows_per_read_ahead]
         marks = Marks(runs, _span(group))
         marks.read_ahead(_span(group))
         for slices, count, wanted in group:

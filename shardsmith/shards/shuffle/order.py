@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from shardsmith.core.arrays import kernel
+from shardsmith.core.kernels import kernel, subroutine
 
 _SINES = np.array([int(abs(math.sin(step + 1)) * 2**32) for step in range(64)], np.uint32)
 _SHIFTS = np.array([[7, 12, 17, 22], [5, 9, 14, 20], [4, 11, 16, 23], [6, 10, 15, 21]], np.uint32)
@@ -42,7 +42,7 @@ def _source_ranks(count: int, positions: np.ndarray) -> tuple[np.ndarray, np.nda
     return high, np.zeros_like(high)
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _md5_of_positions(salt: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Hashes many one-block messages side by side, in loops that the compiler vectorises."""
     halves = np.empty((2, len(positions)), np.uint64)
@@ -71,7 +71,7 @@ def _md5_of_positions(salt: np.ndarray, positions: np.ndarray) -> tuple[np.ndarr
     return halves[0], halves[1]
 
 
-@kernel
+@subroutine
 def _spell(message: np.ndarray, at: int, position: int) -> None:
     """Writes a position's digits, then MD5's end mark and the length in bits."""
     message[at:] = 0
@@ -84,7 +84,7 @@ def _spell(message: np.ndarray, at: int, position: int) -> None:
     message[stop], message[56], message[57] = 0x80, stop * 8 & 0xFF, stop * 8 >> 8
 
 
-@kernel
+@subroutine
 def _compress(blocks: np.ndarray, state: np.ndarray) -> None:
     for row in range(4):
         for lane in range(_LANES):
@@ -111,7 +111,7 @@ def _compress(blocks: np.ndarray, state: np.ndarray) -> None:
             a[lane] = b[lane] + (np.uint32(total << shift) | np.uint32(total >> back))
 
 
-@kernel
+@subroutine
 def _big_endian(word: int) -> np.uint64:
     low = np.int64(word)
     return np.uint64(
@@ -119,7 +119,7 @@ def _big_endian(word: int) -> np.uint64:
     )
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def sorted_ranks(ranks: np.ndarray) -> np.ndarray:
     """A sort for evenly spread numbers: deal them into bins, then tidy within each."""
     least = ranks.min()

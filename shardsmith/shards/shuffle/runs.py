@@ -16,8 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
-from shardsmith.core.arrays import kernel, new_bytes, offsets_of
+from shardsmith.core.arrays import new_bytes, offsets_of
 from shardsmith.core.intrinsics import copy_bytes, load_word, prefetch, store_word
+from shardsmith.core.kernels import kernel
 from shardsmith.shards.encode.encoder import Encoded
 from shardsmith.shards.encode.wire import get_varint, put_varint, varint_size
 from shardsmith.shards.records import Records
@@ -123,7 +124,7 @@ def _by_top_bits(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (keys & _ROW_MASK).view(np.int64), np.union1d(ties, ties + 1)
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _measure(
     places: np.ndarray, slices: int, sizes: np.ndarray, packed_sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -138,7 +139,7 @@ def _measure(
     return totals, marks
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _deal(
     out: np.ndarray,
     cursors: np.ndarray,
@@ -156,7 +157,7 @@ def _deal(
         cursors[place] = at + sizes[row]
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _walk(data: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The head, start and size of each example. Of none, unless `count` of them fill `data`."""
     heads = np.empty(count, np.uint64)

@@ -14,6 +14,7 @@ from PIL import ImageColor
 
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Runner, Task, group_by_size
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, ProblemKind, counted, list_some
 from shardsmith.options import Options
 from shardsmith.schema.types import Feature, features, number_feature
@@ -28,7 +29,6 @@ Shape = tuple[int | None, ...]
 Note = Callable[[str], None]
 _FILES_A_TASK = 512
 _BYTES_A_TASK = 16 << 20
-_BYTES_A_READ = 4 << 20
 _MASK_PADDING = 255
 
 
@@ -151,7 +151,7 @@ class Member:
         if self.kind == "grid":
             return [self._inspect(location, b"") for location in locations]
         found: list[ImageFacts | GridFacts | str] = []
-        for group, _ in group_by_size(sizes, _BYTES_A_READ, len(sizes)):
+        for group, _ in group_by_size(sizes, tuning.file_read_bytes, len(sizes)):
             files = read_files(locations[group], sizes[group])
             known = (
                 decoding.ordinary_pictures(files) if self.kind == "image" else [None] * len(files)

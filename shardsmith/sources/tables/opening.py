@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,23 +12,20 @@ import pyarrow as pa
 
 from shardsmith.core.batch import Piece
 from shardsmith.core.tasks import Task, Workspace
-from shardsmith.errors import DataError, Problem, ProblemKind, list_some
-from shardsmith.layouts.splits.from_names import split_named_by
+from shardsmith.core.tuning import tuning
+from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.options import Options
 from shardsmith.sources.archives import shown_name
-from shardsmith.sources.listing import Listing, suffix_of
-from shardsmith.sources.tables import arrow_tables
+from shardsmith.sources.listing import SourceFile, suffix_of
+from shardsmith.sources.tables import in_memory, parquet
 from shardsmith.sources.tables.csv import quotes
 from shardsmith.sources.tables.csv.headers import open_delimited
 from shardsmith.sources.tables.csv.pieces import DelimitedPiece
 from shardsmith.sources.tables.excel import sheet_as_csv
 from shardsmith.sources.tables.json import json_array
 from shardsmith.sources.tables.json.json_lines import JsonPiece, refuse_indented_object
-from shardsmith.sources.tables.partitions import partition_of
 from shardsmith.sources.text_files import LINE_END, open_text, write_copy
 from shardsmith.storage import paths
-
-PIECE_BYTES = 8 << 20
 
 DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -44,49 +41,53 @@ class Table(NamedTuple):
     partition: dict[str, str | None] | None = None
 
 
-def tables_in(listing: Listing, pattern: str | None) -> tuple[list[Table], list[str]]:
-    """The tables of a source, and a note on the files that are not among them."""
-    if pattern:
-        files = listing.matching(pattern)
-    else:
-        files = [file for file in listing.files if file.is_named or file.suffix in TABLE_SUFFIXES]
-    if not files:
-        wanted = f"that matches {pattern!r}" if pattern else f"of {', '.join(TABLE_SUFFIXES)}"
-        raise DataError(f"{listing.root} has no file {wanted}. Set files to a glob of the tables.")
-    splits = {file: file.split or split_named_by(file.name) for file in files}
-    if not pattern and "train" in splits.values():
-        files = [file for file in files if splits[file] or file.is_named]
-    why = "with no table suffix or no split in the name (set files to choose)"
-    notes = [] if pattern else listing.left_out(files, why)
-    named = [file.name for file in files if splits[file] and not file.split]
-    if named and "train" not in splits.values():
-        notes.append(f"Took splits from the names {list_some(named)}. Rename those that mean none.")
-    return [Table(f.location, splits[f], partition=partition_of(f.name)) for f in files], notes
+class OpenedTable(NamedTuple):
+    pieces: Sequence[Piece]
+    notes: Sequence[str] = ()
 
 
 def open_tables(
     tables: Sequence[Table], options: Options, workspace: Workspace
-) -> list[list[Piece]]:
-    """Each table's pieces."""
+) -> list[OpenedTable]:
+    """Cuts each table into pieces."""
     files = [table.location for table in tables if table.rows is None]
     pieces_of_files = iter(cut_files(files, options, workspace))
-    opened: list[list[Piece]] = []
+    opened = []
     for location, _, rows, _ in tables:
-        in_memory = [] if rows is None else arrow_tables.cut_table(rows, location, PIECE_BYTES)
-        opened.append(next(pieces_of_files) if rows is None else [*in_memory])
-        if not opened[-1]:
+        pieces: list[Piece]
+        if rows is None:
+            pieces = next(pieces_of_files)
+        else:
+            pieces = [*in_memory.cut_table(rows, location, tuning.piece_bytes)]
+        if not pieces:
             reason = "there are no rows. Fill it, or leave it out."
             raise DataError(
                 Problem(shown_name(location), reason, line=1, kind=ProblemKind.BAD_FILE)
             )
+        opened.append(OpenedTable(pieces, getattr(pieces[0], "notes", ())))
     return opened
+
+
+def table_files(files: Iterable[SourceFile]) -> list[SourceFile]:
+    """Returns the files that some table format claims."""
+    return [file for file in files if file.suffix in TABLE_SUFFIXES]
+
+
+def table_suffixes() -> list[str]:
+    """Returns the suffixes of the table formats, for messages."""
+    return list(TABLE_SUFFIXES)
+
+
+def may_lack_header(location: str) -> bool:
+    """Tells whether a file's format leaves it open if the first row names the columns."""
+    return suffix_of(location) not in TYPED_SUFFIXES
 
 
 def cut_files(
     locations: Sequence[paths.Location], options: Options, workspace: Workspace
 ) -> list[list[Piece]]:
     """Each file's pieces, which begin and end between rows."""
-    cut = partial(_or_error, _cut_roughly, options, PIECE_BYTES)
+    cut = partial(_or_error, _cut_roughly, options, tuning.piece_bytes)
     tasks = [
         Task(
             partial(cut, str(each), workspace.new_path("source")),
@@ -128,7 +129,7 @@ def _cut_roughly(options: Options, size: int, location: str, copy: Path) -> list
     """A file's pieces. Those of a text file may still begin inside a quoted cell."""
     suffix = suffix_of(location)
     if suffix in _PARQUET_SUFFIXES:
-        return arrow_tables.cut_parquet(location, size, copy)
+        return parquet.cut_parquet(location, size, copy)
     if suffix not in (*TABLE_SUFFIXES, ".txt", ".dat") and options.delimiter is None:
         reason = (
             f"the name does not tell the format. Use one of {', '.join(TABLE_SUFFIXES)}, "

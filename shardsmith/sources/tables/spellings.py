@@ -18,7 +18,7 @@ from shardsmith.errors import short_repr
 from shardsmith.options import Options
 from shardsmith.schema import cells
 from shardsmith.schema.cells import Cell
-from shardsmith.sources.tables.arrow_tables import iso_8601
+from shardsmith.sources.tables.arrow_types import iso_8601
 
 _FITTING_SHARE = 0.75  # Of a column's cells. The others are then reported, one by one.
 _SPACERS = " \u00a0\u202f'\u2019"

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from shardsmith.core.arrays import kernel, new_bytes
+from shardsmith.core.arrays import new_bytes
+from shardsmith.core.kernels import kernel
 from shardsmith.sources.text_files import CR, LF
 
 _MINUS, _POINT, _ZERO, _NINE, _N, _A = b"-.09na"
@@ -21,7 +22,7 @@ def read_bare_grid(text: bytes, delimiter: int) -> np.ndarray | None:
     return None if [0, 1] in (grid[0, :2].tolist(), grid[:2, 0].tolist()) else grid
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _parse(data: np.ndarray, delimiter: int, values: np.ndarray) -> tuple[int, int]:
     at = count = row_start = width = 0
     while at < len(data) - 2:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardsmith.core import arrays
+from shardsmith.core.kernels import kernel
 from shardsmith.errors import counted, short_repr
 from shardsmith.options import Options
 from shardsmith.schema import cells
@@ -249,7 +250,7 @@ def _split(text: bytes, delimiter: int, first_line: int = 1) -> _Cells:
     return _Cells(texts, widths, lines + first_line)
 
 
-@arrays.kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _tokenize(
     data: np.ndarray, delimiter: int, out: np.ndarray, offsets: np.ndarray
 ) -> tuple[int, np.ndarray, np.ndarray]:

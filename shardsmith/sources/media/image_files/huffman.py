@@ -6,8 +6,8 @@ byte up, how many bits to pass over, how many coefficients they stand for, and i
 
 import numpy as np
 
-from shardsmith.core.arrays import inlined, kernel
 from shardsmith.core.intrinsics import load_big_endian_word
+from shardsmith.core.kernels import subroutine
 
 OVERRUN_BYTES = 2048  # How far past its data `holds_units` may read: more than one MCU can take.
 
@@ -25,7 +25,7 @@ def new_tables() -> np.ndarray:
     return np.zeros((12, _DEFINITION + 17 + 256), np.int32)
 
 
-@kernel
+@subroutine
 def define(body: np.ndarray, tables: np.ndarray) -> int:
     """Takes a DHT segment. Returns a bit for each row that it defines, or -1."""
     at = defined = 0
@@ -48,7 +48,7 @@ def define(body: np.ndarray, tables: np.ndarray) -> int:
     return defined
 
 
-@inlined
+@subroutine
 def _fill(table: np.ndarray, definition: np.ndarray) -> bool:
     is_ac, at, code, long = definition[0] >> 4, 17, 0, _LONG
     for prefix in range(_LONG):
@@ -71,7 +71,7 @@ def _fill(table: np.ndarray, definition: np.ndarray) -> bool:
     return True
 
 
-@inlined
+@subroutine
 def _chain(single: np.ndarray, chained: np.ndarray) -> None:
     for at in range(_DEFINITION):
         step = single[at] + 0
@@ -83,7 +83,7 @@ def _chain(single: np.ndarray, chained: np.ndarray) -> None:
         chained[at] = step
 
 
-@kernel
+@subroutine
 def holds_units(
     data: np.ndarray, size: int, count: int, selectors: np.ndarray, tables: np.ndarray
 ) -> bool:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.core.arrays import inlined, kernel, string_buffers
+from shardsmith.core.arrays import string_buffers
 from shardsmith.core.intrinsics import copy_bytes, find_byte
+from shardsmith.core.kernels import kernel, subroutine
 from shardsmith.sources.media.image_files import huffman
 
 _SOF0, _DHT, _RST0, _SOI, _EOI, _SOS, _DQT, _DRI = 0xC0, 0xC4, 0xD0, 0xD8, 0xD9, 0xDA, 0xDB, 0xDD
@@ -27,7 +28,7 @@ def survey(files: pa.Array) -> np.ndarray:
     return _survey(*string_buffers(files), huffman.new_tables())
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _survey(offsets: np.ndarray, data: np.ndarray, tables: np.ndarray) -> np.ndarray:
     found = np.zeros((len(offsets) - 1, 4), np.int64)
     for index in range(len(found)):
@@ -36,7 +37,7 @@ def _survey(offsets: np.ndarray, data: np.ndarray, tables: np.ndarray) -> np.nda
     return found
 
 
-@inlined
+@subroutine
 def _is_flawless(file: np.ndarray, tables: np.ndarray, facts: np.ndarray) -> bool:
     if len(file) < 2 or file[0] != 0xFF or file[1] != _SOI:
         return False
@@ -68,7 +69,7 @@ def _is_flawless(file: np.ndarray, tables: np.ndarray, facts: np.ndarray) -> boo
     return False
 
 
-@kernel
+@subroutine
 def _read_quantisers(body: np.ndarray) -> int:
     """Returns a bit for each table that it defines, or -1."""
     defined = 0
@@ -79,7 +80,7 @@ def _read_quantisers(body: np.ndarray) -> int:
     return defined
 
 
-@kernel
+@subroutine
 def _is_ordinary(frame: np.ndarray, scan: np.ndarray, quantisers: int, codes: int) -> bool:
     """Whether the one scan holds all of an 8-bit frame, by tables that have been defined."""
     count = scan[0]
@@ -99,7 +100,7 @@ def _is_ordinary(frame: np.ndarray, scan: np.ndarray, quantisers: int, codes: in
     return is_ordinary
 
 
-@kernel
+@subroutine
 def _is_whole_scan(
     data: np.ndarray, frame: np.ndarray, scan: np.ndarray, interval: int, tables: np.ndarray
 ) -> bool:
@@ -121,7 +122,7 @@ def _is_whole_scan(
     return at == len(data)
 
 
-@inlined
+@subroutine
 def _unstuff(data: np.ndarray, at: int, bits: np.ndarray) -> tuple[int, int]:
     """Copies up to a marker, less the zero after each 0xFF. Returns how much, and where it ends."""
     size = 0
@@ -135,6 +136,6 @@ def _unstuff(data: np.ndarray, at: int, bits: np.ndarray) -> tuple[int, int]:
             return size - 1, at
 
 
-@inlined
+@subroutine
 def _pair(data: np.ndarray, at: int) -> Any:
     return np.int64(data[at]) << 8 | np.int64(data[at + 1])

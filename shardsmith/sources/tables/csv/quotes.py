@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardsmith.core.arrays import kernel
 from shardsmith.core.intrinsics import find_byte
+from shardsmith.core.kernels import kernel
 from shardsmith.sources.text_files import CR, LF, MAX_ROW_BYTES, Span, count_lines, row_too_long
 
 QUOTE = ord('"')
@@ -89,7 +89,7 @@ def align(spans: Sequence[Span], surveys: Sequence[Survey]) -> list[Span]:
     return aligned
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _enclosing(data: np.ndarray, delimiter: int, inside: bool) -> np.ndarray:
     found = []
     at = find_byte(data, 0, QUOTE)
@@ -103,7 +103,7 @@ def _enclosing(data: np.ndarray, delimiter: int, inside: bool) -> np.ndarray:
     return np.array(found)
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _rows(
     data: np.ndarray, quotes: np.ndarray, delimiter: int, inside: bool, most: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shardsmith.core.arrays import kernel
+from shardsmith.core.kernels import kernel
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.text_files import Span, count_lines, write_copy
 from shardsmith.storage.paths import Location
@@ -42,7 +42,7 @@ def _unwrapped_blocks(span: Span) -> Iterator[bytes]:
         raise DataError(Problem(span.file, reason, line=span.first_line))
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _unwrap(
     block: np.ndarray, depth: int, in_string: bool, escaped: bool, closed: bool
 ) -> tuple[int, int, bool, bool, bool]:

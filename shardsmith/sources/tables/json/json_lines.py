@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from shardsmith.core.arrays import TEXT, is_list, kernel, read_only, single_array
+from shardsmith.core.arrays import TEXT, is_list, read_only, single_array
 from shardsmith.core.batch import Batch, Column, Notation, Origin, columns_of
+from shardsmith.core.kernels import kernel
 from shardsmith.errors import DataError, Problem, ProblemKind, short_repr
 from shardsmith.sources.tables.json.json_array import SEPARATOR
 from shardsmith.sources.text_files import CR, LF, MAX_COLUMNS, MAX_DEPTH, Span, too_many_columns
@@ -81,7 +82,7 @@ def refuse_indented_object(span: Span) -> None:
         raise DataError(Problem(span.file, reason, line=span.first_line, kind=ProblemKind.BAD_FILE))
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _rows(data: np.ndarray, from_array: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where the text of each row starts and stops, and the line ends before it."""
     starts, stops, lines = [0][:0], [0][:0], [0][:0]
@@ -112,7 +113,7 @@ def _json_column(rows: Iterable[dict[str, Any]], name: str) -> Column:
     return Column(pa.array([json.dumps(row.get(name)) for row in rows], TEXT), Notation.JSON)
 
 
-@kernel
+@kernel(steps=lambda *_: 1 << 60)
 def _may_be_deep(data: np.ndarray) -> bool:
     """Brackets in text count too, so this only picks the careful way. Arrow's stack has an end."""
     depth = 0

@@ -1,0 +1,48 @@
+"""The one home of what a build has to tell its user."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from shardsmith.errors import Problem
+
+
+@dataclasses.dataclass
+class Findings:
+    """Collects a build's notes, its problems, and the options that it inferred.
+
+    The stages of a build return their results, and add here whatever the user should know.
+
+    Attributes:
+        notes: Sentences about what was decided, each said once.
+        problems: The rows and files that were left out.
+        problem_count: How many there were. A table lists only its first 100,000.
+        inferred_options: Values that were found for options which the user did not set.
+    """
+
+    notes: list[str] = dataclasses.field(default_factory=list)
+    problems: list[Problem] = dataclasses.field(default_factory=list)
+    problem_count: int = 0
+    inferred_options: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def note(self, sentence: str) -> None:
+        """Adds a note, unless it has been made already."""
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+    def add_problems(self, problems: Sequence[Problem], unlisted: int = 0) -> None:
+        """Adds problems, and counts any further ones that were too many to list."""
+        self.problems += problems
+        self.problem_count += len(problems) + unlisted
+
+    def infer_option(self, name: str, value: Any) -> None:
+        """Records an option's inferred value, which `shardsmith init` writes into a recipe."""
+        self.inferred_options[name] = value
+
+    def merge(self, other: "Findings") -> None:
+        """Adds what was found in a trial reading, once that reading has been chosen."""
+        for sentence in other.notes:
+            self.note(sentence)
+        self.problems += other.problems
+        self.problem_count += other.problem_count
+        self.inferred_options |= other.inferred_options

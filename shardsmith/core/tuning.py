@@ -1,0 +1,46 @@
+"""The sizes that decide how work is cut up and run. No dataset's bytes depend on them."""
+
+import dataclasses
+import os
+
+KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
+
+
+def _fifth_of_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
+
+
+@dataclasses.dataclass(slots=True)
+class Tuning:
+    """Sizes that suit real data. Tests shrink them, so that small inputs take every path."""
+
+    # Compiling. A step is about a microsecond of Python.
+    uncompiled_steps: float = 0  # What a kernel may take in all before it is compiled.
+
+    # Reading.
+    piece_bytes: int = 8 * MB  # The part of a table that one task reads.
+    file_piece_bytes: int = 16 * MB  # The images or grids that one task loads.
+    file_piece_examples: int = 1024
+    file_read_bytes: int = 4 * MB  # The small files that are read in one call.
+    unchecked_expansion_bytes: int = 1 * GB  # Any archive may unpack to this much.
+
+    # Shuffling.
+    slice_bytes: int = 4 * MB  # The examples in one slice of the ranks.
+    band_bytes: int = 1 * GB  # The scratch that is deleted at a time.
+    window_bytes: int = 40 * MB  # The most that is sorted at a time.
+    windows_per_read_ahead: int = 8  # This takes up to 320 MB of page cache for each worker.
+
+    # Writing. Past this much unwritten data, Linux makes writers wait for the disk.
+    page_cache_bytes: int = dataclasses.field(default_factory=_fifth_of_memory)
+    blocks_per_eviction: int = 8
+
+    # Beam. A smaller stage is over, on this machine, before a pipeline would have started.
+    beam_stage_bytes: int = 64 * KB
+    beam_io_stage_bytes: int = 4 * GB
+    dask_connect_seconds: int = 10
+
+    # Inspecting.
+    statistics_batch_rows: int = 4096
+
+
+tuning = Tuning()
