@@ -31,7 +31,9 @@ Source: TypeAlias = "_Part | Mapping[str, _Part] | Listing"
 _FEW_IMAGES, _LARGE_TABLES = 5, 1 << 20
 
 
-def find_layout(source: Source, options: Options, hook: Hook | None, finder: Finder) -> Layout:
+def find_layout(source: Source, options: Options, hook: Hook | None, kind: Any) -> Layout:
+    finders = {"table": rows.find, "images": images.find, "pairs": pairs.find, "any": recognise}
+    finder = finders.get(kind, kind)
     if options.images and options.metadata is None and _is_table(source):
         source, options = _images_of_table(source, options)
     parts = source if isinstance(source, Mapping) else {"train": source}
