@@ -1,19 +1,16 @@
 """`shardsmith.build`: from a source to a dataset, with no class to write."""
 
-import itertools
 import os
-import re
-from pathlib import Path
 from typing import Any
 
 import tensorflow_datasets as tfds
 
 from shardsmith.builders.base import ColumnarBuilder
 from shardsmith.builders.kinds import AnyBuilder
+from shardsmith.builders.naming import check_name, is_catalog_name, name_of
 from shardsmith.builders.recipes import Recipe, is_recipe
 from shardsmith.errors import DataError
 from shardsmith.layouts.detection import Source
-from shardsmith.sources import archives
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import latest_version
 
@@ -55,7 +52,7 @@ def builder_for(
             raise DataError(f"{recipe.source} keeps its name. Set data_dir to build another copy.")
         return tfds.builder_cls(recipe.source)(data_dir=data_dir, **recipe.options)
     name = name_of(recipe.source) if recipe.name is None else recipe.name
-    _check_name(name)
+    check_name(name)
     builder = AnyBuilder(recipe.source, name=name, data_dir=data_dir, **recipe.options)
     _check_no_later_version(builder)
     return builder
@@ -75,53 +72,8 @@ def refresh(builder: ColumnarBuilder, manual_dir: str | None = None) -> bool:
     return builder._build(None, config, builder._options(), only_if_changed=True)
 
 
-def free_name(name: str) -> str:
-    """`name`, or one like it if `tfds.load(name)` would open another dataset."""
-    taken = set(tfds.list_builders(with_community_datasets=False))
-    ours = {cls.name for cls in _subclasses(ColumnarBuilder)}
-    candidates = itertools.chain(
-        [name], (f"my_{name}{number or ''}" for number in itertools.count())
-    )
-    return next(each for each in candidates if each not in taken - ours)
-
-
 def _is_in_catalog(source: Source) -> bool:
-    if not isinstance(source, str) or paths.exists(source):
-        return False
-    ours = _subclasses(ColumnarBuilder)
-    return any(
-        cls.name == source and cls.__module__.startswith("shardsmith.datasets.") for cls in ours
-    )
-
-
-def name_of(source: Source) -> str:
-    if not isinstance(source, str | os.PathLike):
-        raise DataError("This source has no name of its own. Set name.")
-    path = Path(source).expanduser().resolve()
-    while not path.exists() and re.search(r"[*?\[]", str(path)):
-        path = path.parent
-    if path.is_dir() or archives.is_archive(path.name):
-        return _as_name(archives.without_suffix(path.name))
-    return _as_name(Path(path.name.removesuffix(".gz")).stem)
-
-
-def _as_name(text: str) -> str:
-    name = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
-    return name if name[:1].isalpha() else f"data_{name}".rstrip("_")
-
-
-def _check_name(name: str) -> None:
-    # TFDS turns CamelCase into snake_case when it loads, and would look in another folder.
-    if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
-        raise DataError(
-            f"{name!r} cannot name a dataset: use lower-case letters, digits and '_', "
-            f"as in {_as_name(name)!r}."
-        )
-    if (free := free_name(name)) != name:
-        raise DataError(
-            f"TFDS has its own dataset named {name!r}, and tfds.load would open that one. "
-            f"Set name to a free one, such as {free!r}."
-        )
+    return isinstance(source, str) and not paths.exists(source) and is_catalog_name(source)
 
 
 def _check_no_later_version(builder: ColumnarBuilder) -> None:
@@ -130,7 +82,3 @@ def _check_no_later_version(builder: ColumnarBuilder) -> None:
         raise DataError(
             f"tfds.load would open {folder / latest} in place of this build. Set another name."
         )
-
-
-def _subclasses(cls: Any) -> list[Any]:
-    return [each for child in cls.__subclasses__() for each in (child, *_subclasses(child))]

@@ -33,7 +33,7 @@ class CheckResult:
     splits: dict[str, int] = dataclasses.field(default_factory=dict)
     features: dict[str, str] = dataclasses.field(default_factory=dict)
     columns: dict[str, str] = dataclasses.field(default_factory=dict)  # With types to set.
-    chosen: dict[str, Any] = dataclasses.field(default_factory=dict)  # Options that were inferred.
+    inferred_options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def would_build(self) -> bool:
@@ -67,7 +67,7 @@ def check(source: Source, options: Options, finds_leaks: bool = True) -> CheckRe
             for name in columns
             if name not in plan.schema.loaders and not _has_class_ids(columns[name].feature)
         },
-        chosen=workspace.findings.inferred_options,
+        inferred_options=workspace.findings.inferred_options,
     )
 
 

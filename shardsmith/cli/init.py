@@ -21,8 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(parsed: argparse.Namespace) -> int:
-    from shardsmith.builders.build import as_recipe, free_name, name_of
+    from shardsmith.builders.build import as_recipe
     from shardsmith.builders.checking import check
+    from shardsmith.builders.naming import free_name, name_of
     from shardsmith.builders.recipes import is_recipe
     from shardsmith.options import make_options
     from shardsmith.sources.listing import list_files
@@ -36,7 +37,7 @@ def run(parsed: argparse.Namespace) -> int:
         raise DataError(f"A recipe's name ends in .toml, and {path} does not.")
     list_files(recipe.source)  # Refuses a source that is not there.
     found = check(recipe.source, make_options(recipe.options), finds_leaks=False)
-    recipe = dataclasses.replace(recipe, name=name, options=found.chosen | recipe.options)
+    recipe = dataclasses.replace(recipe, name=name, options=found.inferred_options | recipe.options)
     path.write_text(
         recipe.as_toml(str(path.parent)) + _hints(found, recipe.options), encoding="utf-8"
     )
