@@ -1,0 +1,1 @@
+"""What a release wrote and offered, which every later one must honour. See README.md."""
