@@ -61,7 +61,7 @@ def _as_array(records: Records) -> pa.Array:
     return arrays.binary_array(offsets, out)
 
 
-@kernel(steps=lambda *_: 1 << 60)
+@kernel(steps=lambda out, offsets, data, starts: len(starts) + len(out) // 8000)
 def _gather(out: np.ndarray, offsets: np.ndarray, data: np.ndarray, starts: np.ndarray) -> None:
     for row, start in enumerate(starts):
         copy_bytes(out, offsets[row], data, start, offsets[row + 1] - offsets[row])

@@ -1,21 +1,12 @@
 """Reads from many files in one go. In Python, threads would fight over the GIL at every call."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from numba import types
 
 from shardsmith.core import arrays
-from shardsmith.core.kernels import kernel
-from shardsmith.storage import paths
-
-_open = types.ExternalFunction("open", types.int32(types.uintp, types.int32))
-_close = types.ExternalFunction("close", types.int32(types.int32))
-_pread = types.ExternalFunction(
-    "pread", types.intp(types.int32, types.uintp, types.intp, types.int64)
-)
+from shardsmith.storage import local_reads, paths
 
 
 def read_files(locations: Sequence[str], sizes: Sequence[int]) -> pa.Array:
@@ -45,27 +36,8 @@ def _read_locally(
     locations: Sequence[str], starts: np.ndarray, offsets: np.ndarray, to_the_end: bool
 ) -> np.ndarray | None:
     """None if anything is remote or amiss, which Python can then read or put into words."""
-    names = "\0".join([*locations, ""])
-    if paths.is_remote(names):
+    if any(map(paths.is_remote, locations)):
         return None
     data = arrays.new_bytes(offsets[-1] + 1)
-    is_read = _read(np.frombuffer(os.fsencode(names), np.uint8), starts, offsets, data, to_the_end)
+    is_read = local_reads.read_into(data, offsets, locations, starts, int(to_the_end))
     return data[:-1] if is_read else None
-
-
-@kernel(steps=lambda *_: 1 << 60)
-def _read(
-    names: np.ndarray, starts: np.ndarray, offsets: np.ndarray, data: np.ndarray, to_the_end: bool
-) -> bool:
-    at = 0
-    for index, start in enumerate(starts):
-        descriptor, size = _open(names[at:].ctypes.data, 0), offsets[index + 1] - offsets[index]
-        # Asking for one byte more shows whether the file has grown.
-        found = _pread(descriptor, data[offsets[index] :].ctypes.data, size + to_the_end, start)
-        _close(descriptor)
-        if found != size:
-            return False
-        while names[at]:
-            at += 1
-        at += 1
-    return True

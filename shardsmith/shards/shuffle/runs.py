@@ -1,18 +1,20 @@
-"""Runs: files of packed examples, grouped by rank, from which shards are merged.
+"""Writes and reads runs: files of packed examples, grouped by rank, from which shards are merged.
 
 The range of ranks is divided into equal slices. A run holds
 
     marks: the number of bytes before each slice that it spans, and after the last
-    for each example: its row in the run, the top 32 bits of its rank, <size> and its bytes
+    for each example: a head, <size> and its bytes
 
-so any range of slices is one read, and no file is ever held open. A large build waits for its disk,
-which is why the rest of a rank is left out: the few examples that tie are ranked again.
+so any range of slices is one read, and no file is ever held open. A head has the top 32 bits of
+the example's rank, and its row in the run. A large build waits for its disk, which is why the rest
+of a rank is left out: the few examples that tie are ranked again.
 """
 
 import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,146 +29,204 @@ from shardsmith.storage import page_cache, paths
 from shardsmith.storage.bulk_reads import read_ranges
 
 FORMAT = 2  # Of runs, packing and the journal. A build resumes only from its own.
-_MARK_BYTES = _HEAD_BYTES = 8
-_RANK_MASK, _ROW_MASK = np.uint64(0xFFFFFFFF << 32), np.uint64(0xFFFFFFFF)
-_ROWS_AHEAD = 16
+
+_MARK_BYTES = 8
+_HEAD_BYTES = 8
+_RANK_MASK = np.uint64(0xFFFFFFFF << 32)
+_ROW_MASK = np.uint64(0xFFFFFFFF)
+_PREFETCH_ROWS = 16
+_PREFETCH_BYTES = 1024
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
+    """One file of examples that come from one piece of a source.
+
+    Attributes:
+        path: The file.
+        first: The position in its split of the example in row 0.
+        slices: The slices in which it may hold examples.
+    """
+
     path: Path
-    first: int  # The position in its split of the example in row 0.
-    slices: range  # Those that may hold examples.
+    first: int
+    slices: range
+
+    def overlaps(self, slices: range) -> bool:
+        return self.slices.start < slices.stop and slices.start < self.slices.stop
 
 
 @dataclasses.dataclass(frozen=True)
 class Slicing:
-    """How a split's ranks are divided: into slices, and those into bands of a power of two."""
+    """How a split's ranks are divided: into `2**bits` slices, which form `2**band_bits` bands."""
 
     bits: int
     band_bits: int
 
     def bands(self, slices: range) -> Iterator[range]:
+        """Cuts a range of slices wherever a band ends."""
         width = 1 << (self.bits - self.band_bits)
         for start in range(slices.start - slices.start % width, slices.stop, width):
             yield range(max(start, slices.start), min(start + width, slices.stop))
 
 
+class WrittenRuns(NamedTuple):
+    """Runs, and for each slice that they span, its number of examples and of serialised bytes."""
+
+    runs: list[Run]
+    totals: np.ndarray
+
+
 def write_runs(
     path: Path, examples: Encoded, first: int, ranking: Ranking, slicing: Slicing
-) -> tuple[list[Run], np.ndarray]:
-    """A run for each band. Also the number of examples and of serialised bytes in their slices."""
+) -> WrittenRuns:
+    """Writes examples as a run for each band.
+
+    Args:
+        path: What the runs' paths start with.
+        examples: Consecutive examples of one split.
+        first: The position in the split of the first of them.
+        ranking: The split's ranking.
+        slicing: The split's slicing.
+    """
     packed = examples.pack()
     ranks, _ = ranking(np.arange(first, first + len(packed)))
-    places = (ranks >> np.uint64(64 - slicing.bits)).view(np.int64)
-    slices = range(int(places.min()), int(places.max()) + 1)
-    places -= slices.start
-    totals, marks = _measure(places, len(slices), examples.sizes, packed.sizes)
+    row_slices = (ranks >> np.uint64(64 - slicing.bits)).view(np.int64)
+    slices = range(int(row_slices.min()), int(row_slices.max()) + 1)
+    row_slices -= slices.start
+
+    totals, marks = _measure_slices(row_slices, len(slices), examples.sizes, packed.sizes)
     data = new_bytes(marks[-1])
-    _deal(data, marks.copy(), places, ranks, packed.data, packed.starts, packed.sizes)
-    runs = [
-        Run(path.parent / f"{path.name}-{band.start}", first, band)
-        for band in slicing.bands(slices)
-    ]
-    for run in runs:
-        own = marks[run.slices.start - slices.start : run.slices.stop - slices.start + 1]
+    _deal_rows(data, marks.copy(), row_slices, ranks, packed.data, packed.starts, packed.sizes)
+
+    runs = []
+    for band in slicing.bands(slices):
+        run = Run(path.parent / f"{path.name}-{band.start}", first, band)
+        band_marks = marks[band.start - slices.start : band.stop - slices.start + 1]
         with paths.writing(run.path) as stream:
-            stream.writelines([(own - own[0]).data, data[own[0] : own[-1]].data])
-    return runs, totals
+            stream.write((band_marks - band_marks[0]).data)
+            stream.write(data[band_marks[0] : band_marks[-1]].data)
+        runs.append(run)
+    return WrittenRuns(runs, totals)
 
 
 class Marks:
-    """Where each of some neighbouring slices lies in each run."""
+    """Knows where some neighbouring slices lie in each of the runs that overlap them.
+
+    Attributes:
+        files: The path of each of those runs.
+        firsts: The `first` of each.
+    """
 
     def __init__(self, runs: Sequence[Run], slices: range) -> None:
-        runs = [r for r in runs if r.slices.start < slices.stop and slices.start < r.slices.stop]
+        runs = [run for run in runs if run.overlaps(slices)]
         self.files = np.array([os.fspath(run.path) for run in runs], object)
-        described = np.array([(run.first, run.slices.start, run.slices.stop) for run in runs])
-        self.firsts, starts, stops = described.T
-        self._low, self._high = np.maximum(starts, slices.start), np.minimum(stops, slices.stop)
-        wanted = np.array([self._low, self._high + 1]) - starts
-        self._marks = read_ranges(self.files.tolist(), *wanted * _MARK_BYTES).view(np.int64)
-        self._rows = offsets_of(wanted[1] - wanted[0])[:-1]
-        self._data_starts = (stops + 1 - starts) * _MARK_BYTES
+        self.firsts = np.array([run.first for run in runs])
+        run_starts = np.array([run.slices.start for run in runs])
+        run_stops = np.array([run.slices.stop for run in runs])
+        self._data_starts = (run_stops + 1 - run_starts) * _MARK_BYTES
 
-    def offsets(self, slice_: int) -> np.ndarray:
-        within = np.clip(slice_, self._low, self._high) - self._low
-        return self._data_starts + self._marks[self._rows + within]
+        # Only the marks of the overlap are read. Those of all runs are kept end to end.
+        self._overlap_starts = np.maximum(run_starts, slices.start)
+        self._overlap_stops = np.minimum(run_stops, slices.stop)
+        mark_starts = self._overlap_starts - run_starts
+        mark_stops = self._overlap_stops + 1 - run_starts
+        self._marks = read_ranges(
+            self.files.tolist(), mark_starts * _MARK_BYTES, mark_stops * _MARK_BYTES
+        ).view(np.int64)
+        self._marks_before_run = offsets_of(mark_stops - mark_starts)[:-1]
+
+    def offsets(self, slice_number: int) -> np.ndarray:
+        """Returns the offset in each file at which a slice starts."""
+        nearest = np.clip(slice_number, self._overlap_starts, self._overlap_stops)
+        indices = self._marks_before_run + nearest - self._overlap_starts
+        return self._data_starts + self._marks[indices]
 
     def read_ahead(self, slices: range) -> None:
-        """Asks for all the runs at once. Read in turn, each would wait for the disk."""
-        bounds = self.offsets(slices.start).tolist(), self.offsets(slices.stop).tolist()
-        for file, start, stop in zip(self.files, *bounds, strict=True):
+        """Asks the disk for these slices of all the runs at once. Read in turn, each would wait."""
+        starts = self.offsets(slices.start).tolist()
+        stops = self.offsets(slices.stop).tolist()
+        for file, start, stop in zip(self.files, starts, stops, strict=True):
             page_cache.read_ahead(file, start, stop)
 
 
 def read_sorted(marks: Marks, slices: range, count: int, ranking: Ranking) -> Records:
-    """The `count` packed examples that the runs hold in some slices, by rank."""
-    starts, stops = marks.offsets(slices.start), marks.offsets(slices.stop)
-    used = np.flatnonzero(starts < stops)
-    data = read_ranges(marks.files[used].tolist(), starts[used], stops[used])
-    heads, *bounds = _walk(data, count)
-    records = Records(data, *bounds)
-    if len(records) != count:
+    """Returns the `count` packed examples that the runs hold in some slices, in order of rank."""
+    starts = marks.offsets(slices.start)
+    stops = marks.offsets(slices.stop)
+    used_runs = np.flatnonzero(starts < stops)
+    data = read_ranges(marks.files[used_runs].tolist(), starts[used_runs], stops[used_runs])
+    heads, record_starts, record_sizes = _find_records(data, count)
+    if len(heads) != count:
         raise OSError(f"Scratch files such as {marks.files[0]} are damaged. Build again.")
-    order, tied = _by_top_bits(heads)
-    rivals = order[tied]
-    homes = used[np.searchsorted(np.cumsum((stops - starts)[used]), records.starts[rivals])]
-    high, low = ranking(marks.firsts[homes] + (heads[rivals] & _ROW_MASK).view(np.int64))
-    order[tied] = rivals[np.lexsort((low, high))]
-    return records[order]
+
+    order, ties = _sort_by_top_bits(heads)
+    # An example that ties is ranked in full, from its run's first position and its own row.
+    tied_records = order[ties]
+    run_ends = np.cumsum((stops - starts)[used_runs])
+    tied_runs = used_runs[np.searchsorted(run_ends, record_starts[tied_records])]
+    tied_rows = (heads[tied_records] & _ROW_MASK).view(np.int64)
+    high, low = ranking(marks.firsts[tied_runs] + tied_rows)
+    order[ties] = tied_records[np.lexsort((low, high))]
+    return Records(data, record_starts, record_sizes)[order]
 
 
-def _by_top_bits(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An argsort, and the places in it that tie with a neighbour."""
-    keys = sorted_ranks(heads & _RANK_MASK | np.arange(len(heads), dtype=np.uint64))
-    ties = np.flatnonzero((keys[1:] ^ keys[:-1]) <= _ROW_MASK)
-    return (keys & _ROW_MASK).view(np.int64), np.union1d(ties, ties + 1)
+def _sort_by_top_bits(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the indices that sort heads, and the places among them that tie with a neighbour."""
+    keys = sorted_ranks((heads & _RANK_MASK) | np.arange(len(heads), dtype=np.uint64))
+    ties_with_next = np.flatnonzero((keys[1:] ^ keys[:-1]) <= _ROW_MASK)
+    return (keys & _ROW_MASK).view(np.int64), np.union1d(ties_with_next, ties_with_next + 1)
 
 
-@kernel(steps=lambda *_: 1 << 60)
-def _measure(
-    places: np.ndarray, slices: int, sizes: np.ndarray, packed_sizes: np.ndarray
+@kernel(steps=lambda row_slices, slice_count, *_: 2 * len(row_slices) + slice_count)
+def _measure_slices(
+    row_slices: np.ndarray, slice_count: int, sizes: np.ndarray, packed_sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The totals of each slice, and the marks."""
-    totals, marks = np.zeros((slices, 2), np.int64), np.zeros(slices + 1, np.int64)
-    for row, place in enumerate(places):
-        totals[place, 0] += 1
-        totals[place, 1] += sizes[row]
-        marks[place + 1] += _HEAD_BYTES + varint_size(packed_sizes[row]) + packed_sizes[row]
-    for place in range(slices):
-        marks[place + 1] += marks[place]
+    """Returns each slice's number of examples and of serialised bytes, and the marks."""
+    totals = np.zeros((slice_count, 2), np.int64)
+    marks = np.zeros(slice_count + 1, np.int64)
+    for row, slice_number in enumerate(row_slices):
+        totals[slice_number, 0] += 1
+        totals[slice_number, 1] += sizes[row]
+        marks[slice_number + 1] += _HEAD_BYTES + varint_size(packed_sizes[row]) + packed_sizes[row]
+    for slice_number in range(slice_count):
+        marks[slice_number + 1] += marks[slice_number]
     return totals, marks
 
 
-@kernel(steps=lambda *_: 1 << 60)
-def _deal(
+@kernel(steps=lambda out, cursors, row_slices, *_: 8 * len(row_slices) + len(out) // 8000)
+def _deal_rows(
     out: np.ndarray,
     cursors: np.ndarray,
-    places: np.ndarray,
+    row_slices: np.ndarray,
     ranks: np.ndarray,
     data: np.ndarray,
     starts: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
-    for row, place in enumerate(places):
-        prefetch(out, cursors[places[min(row + _ROWS_AHEAD, len(places) - 1)]])
-        store_word(out, cursors[place], ranks[row] & _RANK_MASK | np.uint64(row))
-        at = put_varint(out, cursors[place] + _HEAD_BYTES, sizes[row])
-        copy_bytes(out, at, data, starts[row], sizes[row])
-        cursors[place] = at + sizes[row]
+    """Writes each example at the cursor of its slice, and moves that cursor on."""
+    last_row = len(row_slices) - 1
+    for row, slice_number in enumerate(row_slices):
+        prefetch(out, cursors[row_slices[min(row + _PREFETCH_ROWS, last_row)]])
+        store_word(out, cursors[slice_number], (ranks[row] & _RANK_MASK) | np.uint64(row))
+        offset = put_varint(out, cursors[slice_number] + _HEAD_BYTES, sizes[row])
+        copy_bytes(out, offset, data, starts[row], sizes[row])
+        cursors[slice_number] = offset + sizes[row]
 
 
-@kernel(steps=lambda *_: 1 << 60)
-def _walk(data: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The head, start and size of each example. Of none, unless `count` of them fill `data`."""
+@kernel(steps=lambda data, count: 4 * count)
+def _find_records(data: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the head, start and size of up to `count` examples, or of none if bytes are left."""
     heads = np.empty(count, np.uint64)
-    starts, sizes = np.empty(count, np.int64), np.empty(count, np.int64)
-    at = row = 0
-    while row < count and 0 <= at < len(data) - _HEAD_BYTES:
-        prefetch(data, at + 1024)
-        heads[row] = load_word(data, at)
-        sizes[row], starts[row] = get_varint(data, at + _HEAD_BYTES)
-        at, row = starts[row] + sizes[row], row + 1
-    found = row if at == len(data) else 0
-    return heads[:found], starts[:found], sizes[:found]
+    starts = np.empty(count, np.int64)
+    sizes = np.empty(count, np.int64)
+    offset = 0
+    row = 0
+    while row < count and 0 <= offset < len(data) - _HEAD_BYTES:
+        prefetch(data, offset + _PREFETCH_BYTES)
+        heads[row] = load_word(data, offset)
+        sizes[row], starts[row] = get_varint(data, offset + _HEAD_BYTES)
+        offset = starts[row] + sizes[row]
+        row += 1
+    sound_rows = row if offset == len(data) else 0
+    return heads[:sound_rows], starts[:sound_rows], sizes[:sound_rows]
