@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from shardsmith.builders.kinds import ImageBuilder, PairBuilder, TableBuilder
     from shardsmith.inspecting.statistics import statistics
     from shardsmith.loading.collating import collate
+    from shardsmith.loading.tf.joining import join
     from shardsmith.loading.tf.load import load
-    from shardsmith.loading.tf.lookup import Lookup, join
+    from shardsmith.loading.tf.lookup import Lookup
     from shardsmith.loading.tf.padding import padded_batch
 
 __all__ = [
@@ -37,7 +38,7 @@ _HOMES = {
     "TableBuilder": "builders.kinds",
     "build": "builders.build",
     "collate": "loading.collating",
-    "join": "loading.tf.lookup",
+    "join": "loading.tf.joining",
     "load": "loading.tf.load",
     "padded_batch": "loading.tf.padding",
     "statistics": "inspecting.statistics",

@@ -1,1 +1,1 @@
-"""Batches, padding and lookups, for any dataset, whoever built it."""
+"""Batches, pads and joins any TFDS dataset, whoever built it."""

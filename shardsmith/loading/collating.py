@@ -1,107 +1,158 @@
-"""The same padding in NumPy, for PyTorch's DataLoader and Grain."""
+"""Batches and pads examples in NumPy, for PyTorch's DataLoader and Grain."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+import tensorflow_datasets as tfds
 
 from shardsmith.errors import DataError
-from shardsmith.loading.padding_rules import Leaf, Padding, Rule, round_up
+from shardsmith.loading.padding_rules import Leaf, Padding, Rule, by_suffix, round_up
 from shardsmith.loading.structure import Place, leaves, rebuilt
 
 
-def collate(source: Any, **padding: Any) -> Callable[[Sequence[Any]], Any]:
-    """A function that makes one batch of NumPy arrays from a list of examples.
+@runtime_checkable
+class DataSource(Protocol):
+    """Stands for what `tfds.data_source` returns, whose class depends on the file format."""
+
+    dataset_info: "tfds.core.DatasetInfo"
+
+
+def collate(
+    source: "DataSource | tfds.features.FeatureConnector", **padding: Any
+) -> Callable[[Sequence[Any]], Any]:
+    """Returns a function that makes one batch of NumPy arrays from a list of examples.
 
     Args:
-        source: What `tfds.data_source` returned, or its features.
+        source: What `tfds.data_source` returned for one split, or its features.
         **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks` and `lengths`, as
             for `padded_batch`.
+
+    Returns:
+        A function to use as a DataLoader's `collate_fn`. It can be pickled.
+
+    Raises:
+        DataError: If `source` is something else, or an option does not fit a feature.
     """
-    features = source.dataset_info.features if hasattr(source, "dataset_info") else source
-    if not hasattr(features, "get_tensor_info"):
+    features = source.dataset_info.features if isinstance(source, DataSource) else source
+    if not isinstance(features, tfds.features.FeatureConnector):
         raise DataError("collate takes one split's data source, and returns the function to call.")
-    found = {
-        place: Leaf(
-            tuple(info.shape),
-            np.dtype(object if np.dtype(info.np_dtype).kind in "SU" else info.np_dtype),
-            info.sequence_rank * (info.sequence_rank > 1),
-        )
-        for place, info in leaves(features.get_tensor_info()).items()
-    }
-    return _Collator(found, Padding(**padding).rules(found))
+    tensor_infos = leaves(features.get_tensor_info())
+    feature_leaves = {place: _describe(info) for place, info in tensor_infos.items()}
+    return _Collator(feature_leaves, Padding(**padding).rules(feature_leaves))
+
+
+def _describe(info: "tfds.features.TensorInfo") -> Leaf:
+    dtype = np.dtype(info.np_dtype)
+    if dtype.kind in "SU":
+        dtype = np.dtype(object)
+    # A single sequence is a dense array. Only sequences of sequences are ragged.
+    ragged_axes = info.sequence_rank if info.sequence_rank > 1 else 0
+    return Leaf(tuple(info.shape), dtype, ragged_axes)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Collator:
-    """A class, since worker processes need it pickled."""
+    """Makes a batch of examples. It is a class because worker processes need it pickled."""
 
     features: dict[Place, Leaf]
     rules: dict[Place, Rule]
 
     def __call__(self, examples: Sequence[Any]) -> Any:
-        flat = [leaves(example) for example in examples]
+        flat_examples = [leaves(example) for example in examples]
 
-        def outputs(place: Place, _: Any) -> dict[str, np.ndarray]:
-            items = [example[place] for example in flat]
+        def batch_feature(place: Place, _: Any) -> dict[str, np.ndarray]:
+            values = [example[place] for example in flat_examples]
             if place in self.rules:
-                return _padded(items, self.rules[place])
+                return _pad_feature(values, self.rules[place])
             dtype = self.features[place].dtype if place in self.features else None
-            return {"": np.array(items, dtype)}
+            return {"": np.array(values, dtype)}
 
-        return rebuilt(examples[0], outputs)
-
-
-def _padded(items: list[Any], rule: Rule) -> dict[str, np.ndarray]:
-    rank = len(rule.sizes)
-    blocks = [block for row, item in enumerate(items) for block in _blocks(item, (row,), rule)]
-    sizes: list[Any] = []
-    for axis, (size, multiple) in enumerate(zip(rule.sizes, rule.multiples, strict=True)):
-        longest = max((each.size_on(axis) for each in blocks), default=0)
-        if size is not None and longest > size:
-            raise DataError(rule.too_long(axis))
-        sizes.append(size or round_up(longest, multiple))
-    shape = (len(items), *sizes)
-    inner: Any = rule.leaf.shape[rank:]
-    padded = np.full((*shape, *inner), rule.value, rule.leaf.dtype)
-    mask = np.zeros(shape, bool)
-    lengths = [np.zeros(shape[: axis + 1], np.int64) for axis in range(rank)]
-    for block in blocks:
-        window: Any = (*block.at, *map(slice, block.sizes))
-        for axis, size in enumerate(block.sizes, len(block.at) - 1):
-            lengths[axis][window[: axis + 1]] = size
-        if block.values is not None and all(block.sizes):
-            padded[window], mask[window] = block.values, True
-
-    def sided(array: np.ndarray) -> np.ndarray:
-        axes = tuple(range(1, min(array.ndim, rank + 1)))
-        return np.flip(array, axes).copy() if rule.left else array
-
-    return rule.outputs(sided(padded), sided(mask), [*map(sided, lengths)] * rule.length)
+        return rebuilt(examples[0], batch_feature)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Block:
-    """A dense part of an example, or a list of such parts, which has no values of its own."""
+class _Block(NamedTuple):
+    """Holds a dense part of one example's feature, or stands for a list of such parts.
 
-    at: tuple[int, ...]
+    Attributes:
+        index: Where it lies: the row of the batch, then the position in each list around it.
+        sizes: Its size on each padded axis that it spans. A list spans one.
+        values: The array, or None for a list.
+    """
+
+    index: tuple[int, ...]
     sizes: tuple[int, ...]
     values: np.ndarray | None
 
+    @property
+    def first_axis(self) -> int:
+        """The first padded axis that it spans."""
+        return len(self.index) - 1
+
     def size_on(self, axis: int) -> int:
-        own = axis - len(self.at) + 1
-        return self.sizes[own] if 0 <= own < len(self.sizes) and all(self.sizes[:own]) else 0
+        """Returns its size on a padded axis, or 0 if it has nothing on that axis."""
+        own_axis = axis - self.first_axis
+        if 0 <= own_axis < len(self.sizes) and all(self.sizes[:own_axis]):
+            return self.sizes[own_axis]
+        return 0
 
 
-def _blocks(item: Any, at: tuple[int, ...], rule: Rule) -> list[_Block]:
-    """Mirrored if the padding goes on the left, and cut if that was asked for."""
-    sizes = rule.sizes[len(at) - 1 :]
-    step = slice(None, None, -1 if rule.left else 1)
-    cuts = [slice(size if rule.truncate else None) for size in sizes]
-    if len(at) < rule.leaf.ragged_axes or not len(item):
-        parts = item[step][cuts[0]]
-        inner = [_blocks(part, (*at, index), rule) for index, part in enumerate(parts)]
-        return [_Block(at, (len(parts),), None), *(block for each in inner for block in each)]
-    values = np.asarray(item, rule.leaf.dtype)[(step,) * len(sizes)][tuple(cuts)]
-    return [_Block(at, values.shape[: len(sizes)], values)]
+def _pad_feature(values: list[Any], rule: Rule) -> dict[str, np.ndarray]:
+    """Pads one feature of a batch. To pad on the left, it mirrors, pads, and mirrors back."""
+    blocks = []
+    for row, value in enumerate(values):
+        blocks += _split_into_blocks(value, (row,), rule)
+    shape = (len(values), *_batch_sizes(blocks, rule))
+    inner_shape: Any = rule.leaf.shape[rule.rank :]
+
+    padded = np.full((*shape, *inner_shape), rule.value, rule.leaf.dtype)
+    mask = np.zeros(shape, bool)
+    lengths = [np.zeros(shape[: axis + 1], np.int64) for axis in range(rule.rank)]
+    for block in blocks:
+        window: Any = (*block.index, *map(slice, block.sizes))
+        for axis, size in enumerate(block.sizes, start=block.first_axis):
+            lengths[axis][window[: axis + 1]] = size
+        if block.values is not None and all(block.sizes):
+            padded[window] = block.values
+            mask[window] = True
+
+    if rule.pads_left:
+        padded = _mirror(padded, rule.rank)
+        mask = _mirror(mask, rule.rank)
+        lengths = [_mirror(axis_lengths, axis) for axis, axis_lengths in enumerate(lengths)]
+    return by_suffix(padded, mask if rule.adds_mask else None, lengths if rule.adds_lengths else [])
+
+
+def _split_into_blocks(value: Any, index: tuple[int, ...], rule: Rule) -> list[_Block]:
+    """Returns a value's blocks: mirrored if the padding goes on the left, and cut if asked."""
+    sizes = rule.sizes[len(index) - 1 :]
+    direction = slice(None, None, -1 if rule.pads_left else 1)
+    cuts = tuple(slice(size if rule.truncates else None) for size in sizes)
+
+    is_list = len(index) < rule.leaf.ragged_axes or len(value) == 0
+    if not is_list:
+        array = np.asarray(value, rule.leaf.dtype)[(direction,) * len(sizes)][cuts]
+        return [_Block(index, array.shape[: len(sizes)], array)]
+
+    items = value[direction][cuts[0]]
+    blocks = [_Block(index, (len(items),), None)]
+    for position, item in enumerate(items):
+        blocks += _split_into_blocks(item, (*index, position), rule)
+    return blocks
+
+
+def _batch_sizes(blocks: list[_Block], rule: Rule) -> list[int]:
+    """Returns the size of each padded axis in this batch."""
+    sizes = []
+    for axis, (size, multiple) in enumerate(zip(rule.sizes, rule.multiples, strict=True)):
+        longest = max((block.size_on(axis) for block in blocks), default=0)
+        if size is not None and longest > size:
+            raise DataError(rule.too_long_message(axis))
+        sizes.append(size or round_up(longest, multiple))
+    return sizes
+
+
+def _mirror(batch: np.ndarray, axis_count: int) -> np.ndarray:
+    """Reverses some axes, starting with the one after the batch's."""
+    return np.flip(batch, tuple(range(1, axis_count + 1))).copy()

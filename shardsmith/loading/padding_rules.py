@@ -1,56 +1,88 @@
-"""What the padding options mean for each feature. TensorFlow and NumPy both follow these rules."""
+"""Works out what the padding options mean for each feature, for both TensorFlow and NumPy."""
 
 import dataclasses
 import numbers
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
 from shardsmith.errors import DataError, short_repr
 from shardsmith.loading.structure import Place, name_of, places_named
 
-Sizes: TypeAlias = int | Sequence[int | None]
+Sizes: TypeAlias = int | Sequence[int | None]  # For the first axis, or for each leading axis.
 Choice: TypeAlias = bool | Collection[str | int]  # All features, none, or those named.
+
+_CHOICE_OPTIONS = ("truncate", "left", "masks", "lengths")
 
 
 class Leaf(NamedTuple):
-    """A feature of one example."""
+    """Describes a feature of one example.
+
+    Attributes:
+        shape: The size of each axis, or None where it varies.
+        dtype: The type of its values. That of text is `object`.
+        ragged_axes: How many of its leading axes are nested lists.
+    """
 
     shape: tuple[int | None, ...]
     dtype: np.dtype
     ragged_axes: int = 0
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Rule:
-    """How to pad the leading axes of a feature."""
+    """Says how to pad the leading axes of one feature. Axes are counted without the batch's.
+
+    Attributes:
+        name: The feature's name, for errors.
+        leaf: The feature before padding.
+        sizes: The size of each padded axis, or None for the longest in the batch.
+        multiples: For each padded axis, what the longest is rounded up to a multiple of.
+        value: What to pad with, in the feature's type.
+        truncates: Whether to cut what is longer than its size, which is otherwise an error.
+        pads_left: Whether the padding goes at the start.
+        adds_mask: Whether the feature gets a mask beside it.
+        adds_lengths: Whether it gets the lengths of each padded axis beside it.
+    """
 
     name: str
     leaf: Leaf
-    sizes: tuple[int | None, ...]  # None for the batch's longest.
+    sizes: tuple[int | None, ...]
     multiples: tuple[int, ...]
     value: Any
-    truncate: bool
-    left: bool
-    mask: bool
-    length: bool
+    truncates: bool
+    pads_left: bool
+    adds_mask: bool
+    adds_lengths: bool
 
-    def too_long(self, axis: int) -> str:
+    @property
+    def rank(self) -> int:
+        """The number of padded axes."""
+        return len(self.sizes)
+
+    def too_long_message(self, axis: int) -> str:
+        """Returns the error for an example that does not fit the size of an axis."""
         return (
             f"Feature {self.name} is longer than its shape of {self.sizes[axis]} on axis {axis}. "
             "Give it a larger shape, or set truncate."
         )
 
-    def outputs(self, padded: Any, mask: Any, lengths: Sequence[Any]) -> dict[str, Any]:
-        ends = [f"_length_{axis}" if axis else "_length" for axis in range(len(lengths))]
-        masks = {"_mask": mask} if self.mask else {}
-        return {"": padded, **masks, **dict(zip(ends, lengths, strict=True))}
+
+def by_suffix(padded: Any, mask: Any | None, lengths: Sequence[Any]) -> dict[str, Any]:
+    """Returns a padded feature with its mask and lengths, by the suffixes of their names."""
+    outputs = {"": padded}
+    if mask is not None:
+        outputs["_mask"] = mask
+    for axis, axis_lengths in enumerate(lengths):
+        suffix = "_length" if axis == 0 else f"_length_{axis}"
+        outputs[suffix] = axis_lengths
+    return outputs
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Padding:
-    """The padding options. `padded_batch` describes them."""
+    """Holds the padding options as the user gave them. `padded_batch` describes each."""
 
     shapes: Mapping[Any, Sizes] | None = None
     multiples: int | Mapping[Any, Sizes] | None = None
@@ -61,96 +93,188 @@ class Padding:
     lengths: Choice = False
 
     def rules(self, leaves: Mapping[Place, Leaf]) -> dict[Place, Rule]:
-        """For the features that need padding."""
+        """Returns a rule for each of the features that needs padding.
+
+        Raises:
+            DataError: If an option does not fit a feature.
+        """
         if not isinstance(self.shapes, Mapping | None):
             raise DataError("shapes must map features to shapes, as in {'tokens': 128}.")
-        named = {name: _by_place(name, given, leaves) for name, given in vars(self).items()}
+        own_options: dict[Place, dict[str, Any]] = {place: {} for place in leaves}
+        for option, setting in vars(self).items():
+            for place, value in _values_by_place(option, setting, leaves).items():
+                own_options[place][option] = value
         rules = {
-            place: self._rule(
-                name_of(place), leaf, {n: v[place] for n, v in named.items() if place in v}
-            )
+            place: self._make_rule(name_of(place), leaf, own_options[place])
             for place, leaf in leaves.items()
         }
-        return {place: rule for place, rule in rules.items() if rule.sizes}
+        return {place: rule for place, rule in rules.items() if rule.rank > 0}
 
-    def _rule(self, name: str, leaf: Leaf, own: dict[str, Any]) -> Rule:
-        def is_on(option: str) -> bool:
-            return getattr(self, option) is True or option in own
+    def _make_rule(self, name: str, leaf: Leaf, own_options: dict[str, Any]) -> Rule:
+        """Returns one feature's rule. `own_options` are the options that name the feature."""
+        shape = _sizes_by_axis(name, "shapes", own_options.get("shapes"), leaf)
+        multiples = self._multiples_by_axis(name, leaf, shape, own_options)
+        sizes = _padded_sizes(leaf, shape, multiples)
 
-        shape = _axes(name, "shapes", own.get("shapes"), leaf)
-        multiples = _axes(name, "multiples", own.get("multiples"), leaf)
-        if isinstance(self.multiples, numbers.Integral):
-            free = [not size and not given for size, given in zip(leaf.shape, shape, strict=True)]
-            multiples = _axes(
-                name, "multiples", [self.multiples if f else None for f in free], leaf
-            )
-        sizes, rank = [], max(leaf.ragged_axes, int(bool(own.keys() & {"masks", "lengths"})))
-        for axis, (has, given, multiple) in enumerate(
-            zip(leaf.shape, shape, multiples, strict=True)
-        ):
-            size = has if given is None else given
-            sizes.append(size if size is None else round_up(size, multiple or 1))
-            rank = max(rank, axis + 1) if has is None or sizes[-1] != has else rank
-        if rank > len(leaf.shape):
-            raise DataError(f"Feature {name!r} is a scalar, so it has no mask and no length.")
-        # One value for all features means those of its kind.
-        is_for_all = not isinstance(self.values, Mapping) and rank and leaf.dtype != bool
-        is_kind = isinstance(self.values, str | bytes) == (leaf.dtype.kind in "OSU")
-        value = own.get("values", self.values if is_for_all and is_kind else None)
+        rank = _count_padded_axes(leaf, sizes)
+        if "masks" in own_options or "lengths" in own_options:
+            if not leaf.shape:
+                raise DataError(f"Feature {name!r} is a scalar, so it has no mask and no length.")
+            rank = max(rank, 1)
+
+        shared_value = self._shared_value(leaf) if rank > 0 else None
+        value = own_options.get("values", shared_value)
         rule = Rule(
-            name,
-            leaf,
-            tuple(sizes[:rank]),
-            tuple(each or 1 for each in multiples[:rank]),
-            fitted(value, leaf.dtype, f"The pad value of {name!r}"),
-            *map(is_on, ("truncate", "left", "masks", "lengths")),
+            name=name,
+            leaf=leaf,
+            sizes=tuple(sizes[:rank]),
+            multiples=tuple(multiples[:rank]),
+            value=fitted(value, leaf.dtype, f"The pad value of {name!r}"),
+            truncates=self.truncate is True or "truncate" in own_options,
+            pads_left=self.left is True or "left" in own_options,
+            adds_mask=self.masks is True or "masks" in own_options,
+            adds_lengths=self.lengths is True or "lengths" in own_options,
         )
-        for axis, (has, size) in enumerate(zip(leaf.shape, rule.sizes, strict=False)):
-            if has is not None and size is not None and has > size and not rule.truncate:
-                raise DataError(rule.too_long(axis))
+        if not rule.truncates:
+            _check_fixed_axes_fit(rule)
         return rule
+
+    def _multiples_by_axis(
+        self, name: str, leaf: Leaf, shape: list[int | None], own_options: dict[str, Any]
+    ) -> list[int]:
+        """Returns each axis's multiple. A plain number is for the axes that nothing else fixes."""
+        setting = own_options.get("multiples")
+        if isinstance(self.multiples, numbers.Integral):
+            setting = [
+                None if own_size or given_size else self.multiples
+                for own_size, given_size in zip(leaf.shape, shape, strict=True)
+            ]
+        return [multiple or 1 for multiple in _sizes_by_axis(name, "multiples", setting, leaf)]
+
+    def _shared_value(self, leaf: Leaf) -> Any:
+        """Returns the one value given for all features, if it is of this one's kind, or None."""
+        if isinstance(self.values, Mapping) or leaf.dtype == bool:
+            return None
+        is_same_kind = isinstance(self.values, str | bytes) == _is_text(leaf.dtype)
+        return self.values if is_same_kind else None
 
 
 def round_up(size: Any, multiple: int) -> Any:
-    return size if multiple == 1 else (size + multiple - 1) // multiple * multiple
+    """Rounds an integer, or a tensor of them, up to a multiple."""
+    if multiple == 1:
+        return size
+    return (size + multiple - 1) // multiple * multiple
+
+
+@runtime_checkable
+class _EagerTensor(Protocol):
+    """Stands for a tensor of TensorFlow or PyTorch, so that neither has to be imported."""
+
+    def numpy(self) -> Any: ...
 
 
 def fitted(value: Any, dtype: np.dtype, what: str) -> Any:
-    """A scalar in a feature's type. None is zero, or empty text."""
-    value = value.numpy() if hasattr(value, "numpy") else value
-    if dtype.kind in "OSU":
-        if isinstance(value, str | bytes | None):
-            return value.encode() if isinstance(value, str) else value or b""
-    elif isinstance(value, int | float | np.number | np.bool_ | None):
-        with np.errstate(all="ignore"):
-            result = np.array(value or 0).astype(dtype)[()]
-        if dtype.kind in "iub":
-            fits = int(result) == (value or 0)
-        else:
-            fits = np.isinf(result) == (abs(value or 0) == np.inf)
-        if fits:
-            return result
-    kind = "text" if dtype.kind in "OSU" else dtype.name
-    raise DataError(f"{what}, {short_repr(value)}, does not fit its type, {kind}.")
+    """Converts a scalar that the user gave to a feature's type.
+
+    Args:
+        value: A number or text. None stands for zero, or for empty text.
+        dtype: The feature's type.
+        what: What the value is, to open the error with.
+
+    Raises:
+        DataError: If the type cannot hold the value.
+    """
+    if isinstance(value, _EagerTensor):
+        value = value.numpy()
+    converted = _to_bytes(value) if _is_text(dtype) else _to_number(value, dtype)
+    if converted is None:
+        type_name = "text" if _is_text(dtype) else dtype.name
+        raise DataError(f"{what}, {short_repr(value)}, does not fit its type, {type_name}.")
+    return converted
 
 
-def _by_place(option: str, given: Any, leaves: Mapping[Place, Leaf]) -> dict[Place, Any]:
-    if option in ("truncate", "left", "masks", "lengths") and not isinstance(given, bool):
-        given = dict.fromkeys([given] if isinstance(given, str | int) else given or (), True)
-    if not isinstance(given, Mapping):
+def _is_text(dtype: np.dtype) -> bool:
+    return dtype.kind in "OSU"
+
+
+def _to_bytes(value: Any) -> bytes | None:
+    """Returns text as bytes, or None if the value is not text."""
+    if value is None:
+        return b""
+    if isinstance(value, str):
+        return value.encode()
+    return value if isinstance(value, bytes) else None
+
+
+def _to_number(value: Any, dtype: np.dtype) -> Any:
+    """Returns a NumPy scalar, or None if an integer would change or a float would overflow."""
+    if not isinstance(value, int | float | np.number | np.bool_ | None):
+        return None
+    number: Any = value or 0
+    with np.errstate(all="ignore"):
+        converted = np.array(number).astype(dtype)[()]
+    if dtype.kind in "iub":
+        fits = int(converted) == number
+    else:
+        fits = np.isinf(converted) == (abs(number) == np.inf)
+    return converted if fits else None
+
+
+def _values_by_place(option: str, setting: Any, leaves: Mapping[Place, Leaf]) -> dict[Place, Any]:
+    """Returns an option's value for each feature that it names."""
+    if option in _CHOICE_OPTIONS and not isinstance(setting, bool):
+        names = [setting] if isinstance(setting, str | int) else setting
+        setting = dict.fromkeys(names or (), True)
+    if not isinstance(setting, Mapping):
         return {}
-    records_first = sorted(given, key=lambda name: str(name).count("/"))
-    return {at: given[name] for name in records_first for at in places_named(name, leaves, option)}
+    values = {}
+    # Records come first, so that the value for a feature overrides that for its record.
+    for name in sorted(setting, key=lambda name: str(name).count("/")):
+        for place in places_named(name, leaves, option):
+            values[place] = setting[name]
+    return values
 
 
-def _axes(name: str, option: str, given: Any, leaf: Leaf) -> list[int | None]:
-    """One entry for each axis. Those that are left out at the end are None."""
-    sizes: list[Any] = [] if given is None else [given] if np.isscalar(given) else [*given]
-    sizes = [None if size == -1 else size for size in sizes]
-    are_sizes = all(s is None or (isinstance(s, numbers.Integral) and int(s) > 0) for s in sizes)
-    if len(sizes) > len(leaf.shape) or not are_sizes:
+def _sizes_by_axis(name: str, option: str, setting: Any, leaf: Leaf) -> list[int | None]:
+    """Returns one size for each axis of a feature. It is None where the user gave none, or -1."""
+    if setting is None:
+        return [None] * len(leaf.shape)
+    entries = [setting] if np.isscalar(setting) else list(setting)
+    entries = [None if entry == -1 else entry for entry in entries]
+    if len(entries) > len(leaf.shape) or not all(map(_is_size, entries)):
         raise DataError(
-            f"{option}: {short_repr(given)} does not fit feature {name!r}, of shape {leaf.shape}. "
-            "Give a size above 0, or None, for each axis but the batch's."
+            f"{option}: {short_repr(setting)} does not fit feature {name!r}, of shape "
+            f"{leaf.shape}. Give a size above 0, or None, for each axis but the batch's."
         )
-    return [size and int(size) for size in sizes] + [None] * (len(leaf.shape) - len(sizes))
+    sizes = [None if entry is None else int(entry) for entry in entries]
+    return sizes + [None] * (len(leaf.shape) - len(sizes))
+
+
+def _is_size(entry: Any) -> bool:
+    return entry is None or (isinstance(entry, numbers.Integral) and int(entry) > 0)
+
+
+def _padded_sizes(leaf: Leaf, shape: list[int | None], multiples: list[int]) -> list[int | None]:
+    """Returns the size of each axis after padding, or None where that depends on the batch."""
+    sizes = []
+    for own_size, given_size, multiple in zip(leaf.shape, shape, multiples, strict=True):
+        size = own_size if given_size is None else given_size
+        sizes.append(None if size is None else round_up(size, multiple))
+    return sizes
+
+
+def _count_padded_axes(leaf: Leaf, sizes: list[int | None]) -> int:
+    """Counts the axes up to the last one that is ragged, varies, or changes its size."""
+    count = leaf.ragged_axes
+    for axis, (own_size, size) in enumerate(zip(leaf.shape, sizes, strict=True)):
+        if own_size is None or size != own_size:
+            count = max(count, axis + 1)
+    return count
+
+
+def _check_fixed_axes_fit(rule: Rule) -> None:
+    """Refuses a size that is too small for every example, before any is read."""
+    for axis, size in enumerate(rule.sizes):
+        own_size = rule.leaf.shape[axis]
+        if own_size is not None and size is not None and own_size > size:
+            raise DataError(rule.too_long_message(axis))

@@ -1,37 +1,28 @@
-"""`shardsmith.load`: from a dataset's name to batches that are ready for a model."""
+"""Defines `shardsmith.load`, which goes from a dataset's name to batches for a model."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from shardsmith.errors import DataError, list_some, suggestion
+from shardsmith.augment import Compose
+from shardsmith.errors import DataError, suggestion
 from shardsmith.loading.padding_rules import Padding
 from shardsmith.loading.structure import leaves
+from shardsmith.loading.tf import selection
+from shardsmith.loading.tf.batching import Batching
 from shardsmith.loading.tf.mapping import mapped
-from shardsmith.loading.tf.padding import (
-    bucket_of,
-    bucketing_place,
-    check_batch_size,
-    pad,
-    ragged_batch,
-)
+from shardsmith.loading.tf.padding import pad
 from shardsmith.loading.tf.parsing import batch_parser
 from shardsmith.loading.tf.records import read_records, split_info
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
 
-if TYPE_CHECKING:
-    from shardsmith.augment import Compose
-
-_RECORDS_MEASURED = 256  # At a time, for bucketing.
-
 
 def load(
-    name: Any,
+    name: str | tfds.core.DatasetBuilder,
     split: Any = "train",
     *,
     batch_size: int | None = None,
@@ -42,8 +33,8 @@ def load(
     seed: int | None = None,
     shuffle_buffer: int | None = None,
     drop_remainder: bool = False,
-    input_context: Any = None,
-    augment: "Compose | None" = None,
+    input_context: "tf.distribute.InputContext | None" = None,
+    augment: Compose | None = None,
     ragged: bool = False,
     buckets: Sequence[int] | None = None,
     bucket_by: str | None = None,
@@ -52,130 +43,138 @@ def load(
     """Reads any TFDS dataset that is stored as TFRecord. Unshuffled, its order is `tfds.load`'s.
 
     Args:
-        name: As for `tfds.load`, or a builder.
-        split: In TFDS's syntax, such as "train[:90%]+test".
-        batch_size: Examples in a batch. Without it, they come one by one, at TFDS's speed.
-        data_dir: Where TFDS keeps datasets.
-        columns: The features to read. By default, all.
-        as_supervised: True for the keys set at build time, or keys such as ("text", "label").
-            A list in place of a key gives a dict of those features.
+        name: The dataset's name, as for `tfds.load`, or its builder.
+        split: The split to read, in TFDS's syntax, such as "train[:90%]+test".
+        batch_size: The number of examples in a batch. Without it, they come one by one, at
+            TFDS's speed.
+        data_dir: The folder where TFDS keeps datasets.
+        columns: The features to read. By default, all are read.
+        as_supervised: Gives tuples in place of dicts. It is True for the keys set at build time,
+            or keys such as ("text", "label"). A list in place of a key gives a dict of those
+            features.
         shuffle: Gives a new order each epoch.
         seed: Makes shuffling and augmentation the same in every run.
-        shuffle_buffer: Examples to shuffle among. By default 20,000, or as many as fit 256 MB.
+        shuffle_buffer: The number of examples to shuffle among. By default it is 20,000, or as
+            many as fit 256 MB.
         drop_remainder: Leaves out batches that are not full.
-        input_context: A `tf.distribute.InputContext`. Each host reads its own share.
-        augment: A `shardsmith.augment.Compose` to apply before padding.
+        input_context: Makes each host of a distributed job read its own share.
+        augment: The augmentation to apply before padding.
         ragged: Gives ragged tensors in place of padded ones.
-        buckets: As for `padded_batch`.
-        bucket_by: As for `padded_batch`.
+        buckets: Rising lengths. A batch has only examples from between two of them.
+        bucket_by: The feature whose length picks the bucket, if several vary.
         **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks` and `lengths`, as
             for `padded_batch`.
+
+    Returns:
+        A dataset of batches, or of examples. It knows its length, unless there are buckets.
 
     Raises:
         DataError: If the dataset is not there, or an option does not fit it.
     """
     info = open_builder(name, data_dir).info
-    _check(info, batch_size, ragged, padding, buckets or bucket_by)
-    if augment is not None and not hasattr(augment, "targets"):
-        raise DataError("augment takes an augment.Compose, which has the steps and their targets.")
-    keys = _supervised_keys(info, as_supervised)
-    if keys is not None and augment is None and bucket_by is None:
-        columns = columns or tf.nest.flatten(keys)
-    features = _chosen(info.features, columns)
-    _chosen(features, keys and tf.nest.flatten(keys))
-    part = split_info(info, split, input_context, evenly=drop_remainder)
-    records = read_records(info, part, shuffle, seed, shuffle_buffer)
-    if seed is not None and input_context is not None:
-        seed = hash((seed, input_context.input_pipeline_id))
-
-    def finish(batch: Any) -> Any:
-        padded = batch if ragged or batch_size is None else pad(batch, Padding(**padding))
-        return padded if keys is None else tuple(_picked(key, padded, batch) for key in keys)
-
-    if batch_size is None:
-        examples = mapped(records, features.deserialize_example)
-        result = mapped(
-            examples if augment is None else augment.apply(examples, seed, batched=False), finish
-        )
-    else:
-        batching = _Batching(batch_size, drop_remainder, buckets, bucket_by)
-        result = batching.batches(records, features, augment, seed, finish)
-    if buckets is None:
-        count, rest = divmod(part.num_examples, batch_size or 1)
-        count += bool(rest and not drop_remainder)
-        result = result.apply(tf.data.experimental.assert_cardinality(count))
-    return result.prefetch(tf.data.AUTOTUNE)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Batching:
-    size: int
-    drop_remainder: bool
-    buckets: Sequence[int] | None
-    bucket_by: str | None
-
-    def batches(
-        self,
-        records: tf.data.Dataset,
-        features: Any,
-        augment: "Compose | None",
-        seed: int | None,
-        finish: Callable[[Any], Any],
-    ) -> tf.data.Dataset:
-        parse = batch_parser(features)
-        if parse is not None and augment is None:
-            return mapped(
-                self._of_records(records, features, parse), lambda batch: finish(parse(batch))
-            )
-        is_dense = all(
-            None not in each.shape for each in leaves(features.get_tensor_info()).values()
-        )
-        if parse is not None and is_dense:
-            batches = mapped(self._of_records(records, features, parse), parse)
-        else:
-            examples = mapped(records, features.deserialize_example)
-            if augment is not None:
-                early, augment = augment.around_batching()
-                examples = early.apply(examples, seed, batched=False)
-            batches = ragged_batch(
-                examples, self.size, self.drop_remainder, self.buckets, self.bucket_by
-            )
-        return mapped(
-            batches if augment is None else augment.apply(batches, seed, batched=True), finish
-        )
-
-    def _of_records(self, records: tf.data.Dataset, features: Any, parse: Any) -> tf.data.Dataset:
-        batch = partial(
-            tf.data.Dataset.batch, batch_size=self.size, drop_remainder=self.drop_remainder
-        )
-        if self.buckets is None and self.bucket_by is None:
-            return batch(records)
-        place = bucketing_place(leaves(features.get_tensor_spec()), self.buckets, self.bucket_by)
-
-        def with_buckets(some: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return some, bucket_of(leaves(parse(some))[place].row_lengths(), self.buckets)
-
-        measured = mapped(records.batch(_RECORDS_MEASURED), with_buckets).unbatch()
-        grouped = measured.group_by_window(
-            lambda _, bucket: bucket, lambda _, some: batch(some), self.size
-        )
-        return grouped.map(lambda some, _: some)
-
-
-def _check(
-    info: Any, batch_size: int | None, ragged: bool, padding: dict[str, Any], bucketing: Any
-) -> None:
-    known = [field.name for field in dataclasses.fields(Padding)]
-    for name in padding.keys() - set(known):
-        options = [*known, *load.__annotations__]
-        raise DataError(f"load has no option {name!r}. {suggestion(name, options)}")
+    padding_options = _parse_padding(padding)
+    batching = None
     if batch_size is not None:
-        check_batch_size(batch_size)
-    needs_batches = padding or bucketing is not None
-    if (needs_batches and batch_size is None) or (padding and ragged):
+        batching = Batching(batch_size, drop_remainder, buckets, bucket_by)
+    needs_batches = padding or buckets or bucket_by is not None
+    if (needs_batches and batching is None) or (padding and ragged):
         raise DataError(
             "Padding and buckets need a batch_size, and padding does not go with ragged."
         )
+    _check_is_tfrecord(info)
+    if augment is not None and not isinstance(augment, Compose):
+        raise DataError("augment takes an augment.Compose, which has the steps and their targets.")
+
+    keys = selection.supervised_keys(info, as_supervised)
+    # Augmenting and bucketing may need other features than those that are returned.
+    if keys is not None and not columns and augment is None and bucket_by is None:
+        columns = tf.nest.flatten(keys)
+    features = selection.select_features(info.features, columns)
+    if keys is not None:
+        selection.check_features_exist(features, tf.nest.flatten(keys))
+
+    share = split_info(info, split, input_context, evenly=drop_remainder)
+    records = read_records(info, share, shuffle, seed, shuffle_buffer)
+    if seed is not None and input_context is not None:
+        seed = hash((seed, input_context.input_pipeline_id))  # Hosts must not augment alike.
+
+    def finish(element: Any) -> Any:
+        padded = element if ragged or batching is None else pad(element, padding_options)
+        if keys is None:
+            return padded
+        return tuple(selection.supervised_part(key, padded, element) for key in keys)
+
+    decoder = _Decoder(features, augment, seed, finish)
+    dataset = decoder.examples(records) if batching is None else decoder.batches(records, batching)
+    if buckets is None:
+        length = _count_batches(share.num_examples, batch_size or 1, drop_remainder)
+        dataset = dataset.apply(tf.data.experimental.assert_cardinality(length))
+    return dataset.prefetch(tf.data.AUTOTUNE)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Decoder:
+    """Decodes and augments records, a batch at a time wherever the features allow it.
+
+    Attributes:
+        features: The features to decode.
+        augment: The augmentation, if there is any.
+        seed: The seed of the augmentation.
+        finish: The last step for each example or batch, which pads it and picks its keys.
+    """
+
+    features: tfds.features.FeaturesDict
+    augment: Compose | None
+    seed: int | None
+    finish: Callable[[Any], Any]
+
+    def examples(self, records: tf.data.Dataset) -> tf.data.Dataset:
+        """Returns a dataset of single examples."""
+        examples = mapped(records, self.features.deserialize_example)
+        if self.augment is not None:
+            examples = self.augment.apply(examples, self.seed, batched=False)
+        return mapped(examples, self.finish)
+
+    def batches(self, records: tf.data.Dataset, batching: Batching) -> tf.data.Dataset:
+        """Returns a dataset of batches."""
+        parse = batch_parser(self.features)
+        # A batch can be augmented as a whole only if its examples have one shape.
+        if parse is None or (self.augment is not None and not self._has_fixed_shapes()):
+            return self._decode_then_batch(records, batching)
+
+        record_batches = batching.batch_records(records, self.features.get_tensor_spec(), parse)
+        if self.augment is None:
+            return mapped(record_batches, lambda batch: self.finish(parse(batch)))
+        batches = self.augment.apply(mapped(record_batches, parse), self.seed, batched=True)
+        return mapped(batches, self.finish)
+
+    def _decode_then_batch(self, records: tf.data.Dataset, batching: Batching) -> tf.data.Dataset:
+        examples = mapped(records, self.features.deserialize_example)
+        batch_steps = None
+        if self.augment is not None:
+            example_steps, batch_steps = self.augment.around_batching()
+            examples = example_steps.apply(examples, self.seed, batched=False)
+        batches = batching.batch_examples(examples)
+        if batch_steps is not None:
+            batches = batch_steps.apply(batches, self.seed, batched=True)
+        return mapped(batches, self.finish)
+
+    def _has_fixed_shapes(self) -> bool:
+        tensor_infos = leaves(self.features.get_tensor_info()).values()
+        return all(None not in info.shape for info in tensor_infos)
+
+
+def _parse_padding(keywords: dict[str, Any]) -> Padding:
+    """Returns the padding options among `load`'s further keywords, and refuses any others."""
+    padding_names = [field.name for field in dataclasses.fields(Padding)]
+    for name in keywords:
+        if name not in padding_names:
+            all_names = [*padding_names, *load.__annotations__]
+            raise DataError(f"load has no option {name!r}. {suggestion(name, all_names)}")
+    return Padding(**keywords)
+
+
+def _check_is_tfrecord(info: tfds.core.DatasetInfo) -> None:
     if info.file_format not in (None, tfds.core.FileFormat.TFRECORD):
         raise DataError(
             f"{info.name} is stored as {info.file_format.value}, and load reads tfrecord. "
@@ -183,34 +182,8 @@ def _check(
         )
 
 
-def _supervised_keys(info: Any, as_supervised: bool | Sequence[Any]) -> Sequence[Any] | None:
-    if as_supervised is True and not info.supervised_keys:
-        raise DataError(
-            f"{info.name} has no supervised keys. Give them here, as in "
-            f"as_supervised=(INPUT, TARGET), from {list_some(info.features.keys())}."
-        )
-    if isinstance(as_supervised, str):
-        raise DataError(f"as_supervised takes a pair of keys, as in ({as_supervised!r}, 'label').")
-    return info.supervised_keys if as_supervised is True else as_supervised or None
-
-
-def _chosen(features: Any, columns: Sequence[str] | None) -> Any:
-    if columns is None:
-        return features
-    columns, known = [columns] if isinstance(columns, str) else columns, [*features.keys()]
-    for name in columns:
-        if name not in known:
-            raise DataError(f"There is no feature {name!r}. {suggestion(name, known)}")
-    return tfds.features.FeaturesDict({name: features[name] for name in columns})
-
-
-def _picked(key: Any, padded: dict[str, Any], unpadded: dict[str, Any]) -> Any:
-    """A feature that padding gave a mask or lengths comes in a dict with them."""
-    if not isinstance(key, str | list):
-        return tf.nest.map_structure(padded.__getitem__, key)
-    names = [key] if isinstance(key, str) else key
-    prefixes = tuple(f"{name}_{end}" for name in names for end in ("mask", "length"))
-    added = [name for name in padded if name not in unpadded and name.startswith(prefixes)]
-    if isinstance(key, str) and not added:
-        return padded[key]
-    return {name: padded[name] for name in names + added}
+def _count_batches(example_count: int, batch_size: int, drop_remainder: bool) -> int:
+    full_batches, remainder = divmod(example_count, batch_size)
+    if remainder and not drop_remainder:
+        return full_batches + 1
+    return full_batches

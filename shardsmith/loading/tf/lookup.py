@@ -1,36 +1,40 @@
-"""Mappings that run inside a TensorFlow graph, and joins by them."""
+"""Defines `Lookup`, a mapping that runs inside a TensorFlow graph."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import tensorflow as tf
+import tensorflow_datasets as tfds
 
 from shardsmith.errors import DataError, list_some, short_repr, suggestion
 from shardsmith.loading.padding_rules import fitted
-from shardsmith.loading.structure import leaves, places_named
-from shardsmith.loading.tf.mapping import mapped
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
 from shardsmith.storage.lookup_file import read_lookups
 
+_UNKNOWN_KEYS_SHOWN = 8
+
 
 class Lookup:
-    """Maps text or integer keys to values. Keys may be a scalar, a batch, or ragged.
+    """Maps text or integer keys to values, eagerly or inside a graph.
 
     Args:
-        mapping: From keys to values, or to dicts of values.
+        mapping: Maps each key to a value, or to a dict with a value for each column.
         default: What an unknown key gives: a value, or one for each column. Without it, an unknown
             key raises an error that names it.
+
+    Raises:
+        DataError: If the keys or values mix types, or the default does not fit them.
     """
 
     def __init__(self, mapping: Mapping[Any, Any], default: Any = None) -> None:
-        keys, values = [*mapping.keys()], [value for _, value in mapping.items()]
-        has_columns = bool(values) and isinstance(values[0], Mapping)
-        frame = pd.DataFrame(values if has_columns else {"value": pd.Series(values)})
-        self._fill(pd.Series(keys, name="key"), frame, default, has_columns)
+        keys = pd.Series(list(mapping.keys()), name="key")
+        values = [value for _, value in mapping.items()]  # A pandas Series has no values().
+        gives_dicts = bool(values) and isinstance(values[0], Mapping)
+        frame = pd.DataFrame(values if gives_dicts else {"value": pd.Series(values)})
+        self._initialise(keys, frame, default, gives_dicts)
 
     @classmethod
     def from_frame(
@@ -41,178 +45,197 @@ class Lookup:
         *,
         default: Any = None,
     ) -> Self:
-        """`values` is a column, or a list of them for a dict. By default, all but the key."""
-        frame = _with_column(frame, key)
-        others = [name for name in frame if name != key]
+        """Makes a lookup from the columns of a table.
+
+        Args:
+            frame: The table.
+            key: The column, or the index, that holds the keys.
+            values: The column that holds the values, or a list of columns for a lookup that gives
+                dicts. By default, all columns but the key.
+            default: What an unknown key gives, as for `Lookup`.
+
+        Raises:
+            DataError: If a column is missing or mixes types, or a key is there twice.
+        """
+        frame = with_key_column(frame, key)
         if values is None:
-            values = others[0] if len(others) == 1 else others
-        names = [values] if isinstance(values, str) else [*values]
-        for name in (key, *names):
+            other_columns = [name for name in frame if name != key]
+            values = other_columns[0] if len(other_columns) == 1 else other_columns
+        value_columns = [values] if isinstance(values, str) else list(values)
+        for name in (key, *value_columns):
             if name not in frame:
                 raise DataError(f"The table has no column {name!r}. {suggestion(name, frame)}")
         lookup = cls.__new__(cls)
-        lookup._fill(frame[key], frame[names], default, has_columns=not isinstance(values, str))
+        gives_dicts = not isinstance(values, str)
+        lookup._initialise(frame[key], frame[value_columns], default, gives_dicts)
         return lookup
 
     @classmethod
     def from_dataset(
         cls,
-        name: Any,
+        name: str | tfds.core.DatasetBuilder,
         key: str | None = None,
         values: str | Sequence[str] | None = None,
         *,
         data_dir: paths.Location | None = None,
         default: Any = None,
     ) -> Self:
-        """The mapping that a build stored for the feature `key`. Labels come as class ids."""
+        """Reads the mapping that a build stored beside its shards. Labels come as class ids.
+
+        Args:
+            name: The dataset's name, as for `tfds.load`, or its builder.
+            key: The feature that holds the keys. It may be left out if only one has a mapping.
+            values: The column or columns to give, as for `from_frame`.
+            data_dir: The folder where TFDS keeps datasets.
+            default: What an unknown key gives, as for `Lookup`.
+
+        Raises:
+            DataError: If the dataset is not there, or has no mapping for `key`.
+        """
         builder = open_builder(name, data_dir)
-        stored = read_lookups(paths.as_path(builder.data_dir))
-        if not stored:
+        tables = read_lookups(paths.as_path(builder.data_dir))
+        if not tables:
             raise DataError(
                 f"{builder.name} has no stored lookup. Build it with a table of labels."
             )
-        key = next(iter(stored)) if key is None and len(stored) == 1 else key
-        if key not in stored:
-            raise DataError(f"{builder.name} has lookups for {list_some(stored)}. Set key to one.")
-        return cls.from_frame(pd.DataFrame(stored[key]), key, values, default=default)
+        if key is None and len(tables) == 1:
+            (key,) = tables
+        if key not in tables:
+            raise DataError(f"{builder.name} has lookups for {list_some(tables)}. Set key to one.")
+        return cls.from_frame(pd.DataFrame(tables[key]), key, values, default=default)
 
     def __call__(self, keys: Any) -> Any:
-        if not isinstance(keys, tf.Tensor | tf.RaggedTensor):
-            keys = tf.ragged.constant(keys) if isinstance(keys, list) else tf.constant(keys)
-        columns = self._columns_at(keys, self._key)
-        return columns if self._has_columns else next(iter(columns.values()))
+        """Looks up keys.
 
-    def _fill(self, keys: pd.Series, frame: pd.DataFrame, default: Any, has_columns: bool) -> None:
-        self._key = str(keys.name)
-        self._has_columns, self._has_default = has_columns, default is not None
-        if not frame.size:
-            raise DataError("A lookup needs at least one key and one value.")
-        known = _as_array(keys)
-        if known.dtype.kind not in "iuO" or known.ndim > 1:
-            raise DataError(
-                f"The keys in {self._key!r} are {known.dtype}. Make them text or integers."
-            )
-        if len(twins := keys[keys.duplicated()].unique()):
-            raise DataError(
-                f"{self._key!r} has keys twice: {list_some(twins.tolist())}. Keep one of each."
-            )
-        if isinstance(default, Mapping) and default.keys() != set(frame):
-            raise DataError(
-                f"default needs a value for each of {list_some(frame)}, and for no other."
-            )
-        with tf.init_scope():
-            known = known if known.dtype == object else known.astype(np.int64)
-            rows = tf.lookup.KeyValueTensorInitializer(known, np.arange(len(known)))
-            self._rows = tf.lookup.StaticHashTable(rows, len(known), experimental_is_anonymous=True)
-            self._columns = {}
-            for name, series in frame.items():
-                column = _as_array(series)
-                given = default[name] if isinstance(default, Mapping) else default
-                last = fitted(given, column.dtype, f"The default of {name!r}")
-                self._columns[name] = tf.constant(
-                    np.concatenate([column, np.full_like(column[:1], last)])
-                )
+        Args:
+            keys: One key, a batch of keys, or ragged keys, as a tensor or as Python values.
 
-    def _columns_at(self, keys: Any, feature: str) -> dict[str, Any]:
+        Returns:
+            A tensor in the shape of `keys`, or a dict with one for each column.
+        """
+        if isinstance(keys, list):
+            keys = tf.ragged.constant(keys)
+        elif not isinstance(keys, tf.Tensor | tf.RaggedTensor):
+            keys = tf.constant(keys)
+        columns = self.gather_columns(keys, self._key_name)
+        if self._gives_dicts:
+            return columns
+        return next(iter(columns.values()))
+
+    def gather_columns(self, keys: tf.Tensor | tf.RaggedTensor, feature: str) -> dict[str, Any]:
+        """Looks up keys, and returns a dict even if there is only one column.
+
+        Args:
+            keys: A tensor of any shape.
+            feature: What errors call the keys.
+        """
         if isinstance(keys, tf.RaggedTensor):
-            found = self._columns_at(keys.flat_values, feature)
-            return {name: keys.with_flat_values(values) for name, values in found.items()}
-        wanted = "text" if self._rows.key_dtype == tf.string else "integers"
-        if not (keys.dtype == tf.string if wanted == "text" else keys.dtype.is_integer):
-            raise DataError(
-                f"{feature!r} is {keys.dtype.name}, and the keys are {wanted}. Convert one."
-            )
-        rows = self._rows.lookup(tf.cast(keys, self._rows.key_dtype))
-        checks = []
-        if not self._has_default:
-            is_unknown = tf.reshape(rows == self._rows.default_value, [-1])
-            message = f"The lookup has no such {feature}. Add it, or give a default:"
-            unknown = tf.boolean_mask(tf.reshape(keys, [-1]), is_unknown)
-            checks.append(tf.Assert(tf.size(unknown) == 0, [message, unknown], summarize=8))
+            flat_columns = self.gather_columns(keys.flat_values, feature)
+            return {name: keys.with_flat_values(values) for name, values in flat_columns.items()}
+        self._check_key_type(keys.dtype, feature)
+        rows = self._row_of_key.lookup(tf.cast(keys, self._row_of_key.key_dtype))
+        checks = [] if self._has_default else [self._assert_known(keys, rows, feature)]
         with tf.control_dependencies(checks):
             return {name: tf.gather(column, rows) for name, column in self._columns.items()}
 
+    def _initialise(
+        self, keys: pd.Series, frame: pd.DataFrame, default: Any, gives_dicts: bool
+    ) -> None:
+        """Makes a hash table from keys to rows. Unknown keys lead to a last row of defaults."""
+        if frame.size == 0:
+            raise DataError("A lookup needs at least one key and one value.")
+        key_array = _to_key_array(keys)
+        if not isinstance(default, Mapping):
+            defaults = dict.fromkeys(frame, default)
+        elif default.keys() == set(frame):
+            defaults = dict(default)
+        else:
+            raise DataError(
+                f"default needs a value for each of {list_some(frame)}, and for no other."
+            )
 
-def join(
-    dataset: tf.data.Dataset,
-    frame: pd.DataFrame,
-    on: str,
-    *,
-    key: str | None = None,
-    id_pattern: str | None = None,
-    default: Any = None,
-) -> tf.data.Dataset:
-    """Gives examples, or batches, the columns of a table, in place of features of those names.
+        self._key_name = str(keys.name)
+        self._gives_dicts = gives_dicts
+        self._has_default = default is not None
+        with tf.init_scope():  # The tables must outlive any graph that is being traced.
+            row_count = len(key_array)
+            self._row_of_key = tf.lookup.StaticHashTable(
+                tf.lookup.KeyValueTensorInitializer(key_array, np.arange(row_count)),
+                default_value=row_count,
+                experimental_is_anonymous=True,
+            )
+            self._columns = {
+                name: _column_with_default(series, defaults[name]) for name, series in frame.items()
+            }
 
-    Args:
-        dataset: Dicts of features.
-        frame: The table.
-        on: The feature that holds the keys.
-        key: The column that holds them. By default, the one named `on`.
-        id_pattern: If `on` holds file names: a regex whose first group is the key in a name.
-        default: As for `Lookup`.
-    """
-    if not isinstance(dataset.element_spec, Mapping):
-        raise DataError("join needs dicts of features. Join first, and make tuples afterwards.")
-    place = places_named(on, leaves(dataset.element_spec), "on")[0]
-    key = key or on
-    frame = _with_column(frame, key)
-    is_numbered = id_pattern is not None and key in frame and frame[key].dtype.kind in "iu"
-    frame = frame.astype({key: str}) if is_numbered else frame
-    lookup = Lookup.from_frame(frame, key, default=default)
+    def _check_key_type(self, dtype: tf.DType, feature: str) -> None:
+        has_text_keys = self._row_of_key.key_dtype == tf.string
+        fits = dtype == tf.string if has_text_keys else dtype.is_integer
+        if not fits:
+            key_kind = "text" if has_text_keys else "integers"
+            raise DataError(
+                f"{feature!r} is {dtype.name}, and the keys are {key_kind}. Convert one."
+            )
 
-    def joined(example: dict[str, Any]) -> dict[str, Any]:
-        keys = leaves(example)[place]
-        if id_pattern is not None:
-            keys = _ids(keys, on, id_pattern)
-            keys = tf.strings.regex_replace(keys, r"^0+(\d)", r"\1") if is_numbered else keys
-        return example | lookup._columns_at(keys, on)
-
-    return mapped(dataset, joined)
+    def _assert_known(self, keys: tf.Tensor, rows: tf.Tensor, feature: str) -> tf.Operation:
+        """Returns an op that fails if any keys are unknown, and names them."""
+        is_unknown = tf.reshape(rows == self._row_of_key.default_value, [-1])
+        unknown_keys = tf.boolean_mask(tf.reshape(keys, [-1]), is_unknown)
+        message = f"The lookup has no such {feature}. Add it, or give a default:"
+        return tf.Assert(
+            tf.size(unknown_keys) == 0, [message, unknown_keys], summarize=_UNKNOWN_KEYS_SHOWN
+        )
 
 
-def _with_column(frame: pd.DataFrame, key: str) -> pd.DataFrame:
-    """The key may be the index."""
+def with_key_column(frame: pd.DataFrame, key: str) -> pd.DataFrame:
+    """Returns a table in which the key is a column, even if it was the index."""
     if not isinstance(frame, pd.DataFrame):
         raise DataError(f"The table must be a pandas DataFrame, not {short_repr(frame)}.")
-    return frame.reset_index() if key not in frame and key in frame.index.names else frame
+    if key not in frame and key in frame.index.names:
+        return frame.reset_index()
+    return frame
 
 
-def _ids(names: tf.Tensor, feature: str, pattern: str) -> tf.Tensor:
-    if names.dtype != tf.string:
-        raise DataError(
-            f"{feature!r} is {names.dtype.name}, so id_pattern cannot apply. Leave it out."
-        )
-    whole = f"^.*?(?:{pattern}).*$"
-    try:
-        with tf.init_scope():
-            tf.strings.regex_replace("", whole, "")
-        if not re.compile(pattern).groups:
-            raise re.error("it has no group around the id")
-    except (re.error, tf.errors.InvalidArgumentError) as error:
-        raise DataError(f"id_pattern {pattern!r} cannot be used: {error}") from None
-    names = names if "/" in pattern else tf.strings.regex_replace(names, "^.*/", "")
-    return tf.strings.regex_replace(names, whole, r"\1")
+def _to_key_array(keys: pd.Series) -> np.ndarray:
+    """Returns keys as text or as int64, and refuses other types and duplicates."""
+    array = _to_array(keys)
+    name = str(keys.name)
+    if array.dtype.kind not in "iuO" or array.ndim > 1:
+        raise DataError(f"The keys in {name!r} are {array.dtype}. Make them text or integers.")
+    duplicates = keys[keys.duplicated()].unique().tolist()
+    if duplicates:
+        raise DataError(f"{name!r} has keys twice: {list_some(duplicates)}. Keep one of each.")
+    return array if array.dtype == object else array.astype(np.int64)
 
 
-def _as_array(series: pd.Series) -> np.ndarray:
-    """Decimals are float32 where that keeps every digit, as in a build."""
+def _column_with_default(series: pd.Series, default: Any) -> tf.Tensor:
+    """Returns a column's values, followed by one more row that holds the default."""
+    column = _to_array(series)
+    default = fitted(default, column.dtype, f"The default of {series.name!r}")
+    return tf.constant(np.concatenate([column, np.full_like(column[:1], default)]))
+
+
+def _to_array(series: pd.Series) -> np.ndarray:
+    """Returns a column as an array of only text, or of only numbers."""
     values = series.tolist()
     if all(isinstance(value, str | bytes) for value in values):
         return np.array(values, object)
-    is_typed = isinstance(series.dtype, np.dtype) and series.dtype != object
+    has_numpy_type = isinstance(series.dtype, np.dtype) and series.dtype != object
     try:
-        array = np.array(values, series.dtype if is_typed else None)
-    except ValueError:
-        array = np.array([None])
-    if array.dtype.kind not in "biuf":
+        array = np.array(values, series.dtype if has_numpy_type else None)
+    except ValueError:  # Its lists differ in length.
+        array = None
+    if array is None or array.dtype.kind not in "biuf":
         raise DataError(
             f"{series.name!r} has missing values, or mixes types or lengths. "
             "Give it only text or only numbers, or leave it out."
         )
-    if array.dtype != np.float64:
-        return array
+    return _narrow_floats(array) if array.dtype == np.float64 else array
+
+
+def _narrow_floats(array: np.ndarray) -> np.ndarray:
+    """Returns decimals as float32 where that keeps every digit, as a build does."""
     with np.errstate(over="ignore"):
         narrow = array.astype(np.float32)
-    survives = np.array_equal(narrow.astype(str).astype(float), array, equal_nan=True)
-    return narrow if survives else array
+    keeps_digits = np.array_equal(narrow.astype(str).astype(float), array, equal_nan=True)
+    return narrow if keeps_digits else array

@@ -1,69 +1,125 @@
-"""Reads the serialised records of a split."""
+"""Reads the serialised records of a split, in the order that TFDS does."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from shardsmith.core.tuning import KB, MB
 from shardsmith.errors import DataError, list_some
 from shardsmith.storage import paths
 
-_CYCLE = _BLOCK = 16  # TFDS's, which give its order.
-_READ_BYTES = 1 << 20
-_LARGE_RECORD_BYTES, _AHEAD_BYTES = 64 << 10, 4 << 20
-_SHUFFLE_EXAMPLES, _SHUFFLE_BYTES = 20_000, 256 << 20
+# TFDS's order comes of reading 16 shards at once, 16 records from each in turn.
+_CYCLE_LENGTH = 16
+_BLOCK_LENGTH = 16
+
+_READ_BUFFER_BYTES = 1 * MB
+_LARGE_RECORD_BYTES = 64 * KB
+_READ_AHEAD_BYTES = 4 * MB  # For each open shard of large records.
+
+# The default shuffle buffer is within both limits.
+_SHUFFLE_EXAMPLES = 20_000
+_SHUFFLE_BYTES = 256 * MB
 
 
-def split_info(info: Any, split: Any, context: Any = None, evenly: bool = False) -> Any:
-    """A split, or one host's share of it."""
+def split_info(
+    info: tfds.core.DatasetInfo,
+    split: Any,
+    context: "tf.distribute.InputContext | None" = None,
+    evenly: bool = False,
+) -> tfds.core.SplitInfo:
+    """Returns the shards and the size of a split, or of one host's share of it.
+
+    Args:
+        info: The dataset's description.
+        split: The split in TFDS's syntax, such as "train[:10%]".
+        context: Says how many hosts there are, and which one this is.
+        evenly: Whether to leave out the last few examples, so that all shares are equal.
+
+    Raises:
+        DataError: If the dataset has no such split, or the split has no examples.
+    """
     if isinstance(split, list | tuple | dict):
         raise DataError("load reads one split. Call it for each, or add them: 'train+test'.")
     try:
-        if context is not None and (hosts := context.num_input_pipelines) > 1:
-            split = tfds.even_splits(split, hosts, drop_remainder=evenly)[context.input_pipeline_id]
-        found = info.splits[split]
-        if not found.file_instructions:
+        if context is not None and context.num_input_pipelines > 1:
+            shares = tfds.even_splits(split, context.num_input_pipelines, drop_remainder=evenly)
+            split = shares[context.input_pipeline_id]
+        selection = info.splits[split]
+        if not selection.file_instructions:
             raise ValueError("It has no examples.")
     except (KeyError, ValueError, AssertionError) as error:
         raise DataError(
             f"Split {split!r} cannot be read: {str(error).strip()} "
             f"{info.name} has {list_some(info.splits)}, which can be sliced, as in 'train[:10%]'."
         ) from None
-    return found
+    return selection
 
 
 def read_records(
-    info: Any, split: Any, shuffle: bool, seed: int | None, buffer: int | None
+    info: tfds.core.DatasetInfo,
+    split: tfds.core.SplitInfo,
+    shuffle: bool = False,
+    seed: int | None = None,
+    buffer: int | None = None,
 ) -> tf.data.Dataset:
-    """`split` comes from `split_info`."""
-    parts = split.file_instructions
-    are_whole = all(part.takes_all and not part.skip for part in parts)
-    size = max(1, int(info.dataset_size) // info.splits.total_num_examples)
+    """Returns a dataset of a split's records, each a serialised tf.Example.
 
-    are_large = _LARGE_RECORD_BYTES <= size <= _AHEAD_BYTES
-    # On a local disk, a buffer would only be one more copy of a large record.
-    read_bytes = 0 if are_large and not paths.is_remote(parts[0].filename) else _READ_BYTES
+    Args:
+        info: The dataset's description.
+        split: What `split_info` returned.
+        shuffle: Whether to shuffle the shards and the records, anew in each epoch.
+        seed: Makes the shuffle the same in every run.
+        buffer: How many records to shuffle among. By default, it depends on their size.
+    """
+    record_bytes = max(1, int(info.dataset_size) // info.splits.total_num_examples)
+    shards = split.file_instructions
+    read_shard = _shard_reader(split, record_bytes)
 
-    def read(file: Any, skip: Any, take: Any) -> tf.data.Dataset:
-        records = tf.data.TFRecordDataset(file, buffer_size=read_bytes)
-        records = records if are_whole else records.skip(skip).take(take)
-        # Checksumming large records is most of the work, so each open shard gets a thread.
-        # A parallel interleave would do that too, but holds 1,500 of them.
-        return records.prefetch(min(_BLOCK, _AHEAD_BYTES // size)) if are_large else records
-
-    columns = zip(
-        *((os.fspath(part.filename), part.skip, part.take) for part in parts), strict=True
-    )
-    names, skips, takes = map(list, columns)
-    if len(parts) == 1:  # Every step between a file and its batch is paid for each record.
-        records = read(names[0], skips[0], takes[0])
+    if len(shards) == 1:  # Every step between a file and its batch is paid for each record.
+        records = read_shard(os.fspath(shards[0].filename), shards[0].skip, shards[0].take)
     else:
-        counts = (tf.constant(each, tf.int64) for each in (skips, takes))
-        files = tf.data.Dataset.from_tensor_slices((names, *counts))
-        files = files.shuffle(len(parts), seed) if shuffle else files
-        in_turn = info.disable_shuffling and not shuffle
-        records = files.interleave(read, cycle_length=1 if in_turn else _CYCLE, block_length=_BLOCK)
+        files = _list_shards(split)
+        if shuffle:
+            files = files.shuffle(len(shards), seed)
+        keeps_source_order = info.disable_shuffling and not shuffle
+        cycle_length = 1 if keeps_source_order else _CYCLE_LENGTH
+        records = files.interleave(read_shard, cycle_length, _BLOCK_LENGTH)
+
     if not shuffle:
         return records
-    return records.shuffle(buffer or max(2, min(_SHUFFLE_EXAMPLES, _SHUFFLE_BYTES // size)), seed)
+    default_buffer = max(2, min(_SHUFFLE_EXAMPLES, _SHUFFLE_BYTES // record_bytes))
+    return records.shuffle(buffer or default_buffer, seed)
+
+
+def _list_shards(split: tfds.core.SplitInfo) -> tf.data.Dataset:
+    """Returns a dataset of each shard's path, and the numbers of records to skip and to take."""
+    shards = split.file_instructions
+    files = [os.fspath(shard.filename) for shard in shards]
+    skips = tf.constant([shard.skip for shard in shards], tf.int64)
+    takes = tf.constant([shard.take for shard in shards], tf.int64)
+    return tf.data.Dataset.from_tensor_slices((files, skips, takes))
+
+
+def _shard_reader(split: tfds.core.SplitInfo, record_bytes: int) -> Callable[..., tf.data.Dataset]:
+    """Returns a function that reads part of one shard, in the way that suits its records' size."""
+    shards = split.file_instructions
+    takes_whole_shards = all(shard.takes_all and not shard.skip for shard in shards)
+    has_large_records = _LARGE_RECORD_BYTES <= record_bytes <= _READ_AHEAD_BYTES
+    buffer_bytes = _READ_BUFFER_BYTES
+    if has_large_records and not paths.is_remote(shards[0].filename):
+        buffer_bytes = 0  # On a local disk, a buffer would only be one more copy of each record.
+
+    def read_shard(file: tf.Tensor, skip: tf.Tensor, take: tf.Tensor) -> tf.data.Dataset:
+        records = tf.data.TFRecordDataset(file, buffer_size=buffer_bytes)
+        if not takes_whole_shards:
+            records = records.skip(skip).take(take)
+        if has_large_records:
+            # Checksumming large records is most of the work, so each open shard gets a thread.
+            # A parallel interleave would do that too, but holds 1,500 records.
+            records = records.prefetch(min(_BLOCK_LENGTH, _READ_AHEAD_BYTES // record_bytes))
+        return records
+
+    return read_shard
