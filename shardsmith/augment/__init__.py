@@ -1,7 +1,8 @@
 """Random transforms that keep an input and its labels together. See docs/augmenting.md."""
 
 from shardsmith.augment.compose import Compose, OneOf
-from shardsmith.augment.geometry import (
+from shardsmith.augment.steps.base import Step
+from shardsmith.augment.steps.geometric import (
     Affine,
     CenterCrop,
     Elastic,
@@ -14,9 +15,8 @@ from shardsmith.augment.geometry import (
     Transpose,
     Turn,
 )
-from shardsmith.augment.mixing import CutMix, MixUp
-from shardsmith.augment.steps import Step
-from shardsmith.augment.values import (
+from shardsmith.augment.steps.mixing import CutMix, MixUp
+from shardsmith.augment.steps.values import (
     Blur,
     Brightness,
     Contrast,

@@ -8,12 +8,12 @@ from typing import Any
 import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
-from shardsmith.augment.geometry import Geometric, Move, make_move
-from shardsmith.augment.resampling import dimensions
 from shardsmith.augment.scene import RASTERS, Scene, same_sizes
-from shardsmith.augment.steps import Operation
+from shardsmith.augment.steps.base import Operation
+from shardsmith.augment.steps.geometric import Geometric, Move, make_move
 from shardsmith.augment.targets import Targets, check_kinds
-from shardsmith.augment.warp import Border
+from shardsmith.augment.warping.rasters import dimensions
+from shardsmith.augment.warping.warp import Border
 from shardsmith.errors import DataError, short_repr
 from shardsmith.loading.tf.mapping import mapped
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from shardsmith.augment import resampling
-from shardsmith.augment.resampling import dimensions
-from shardsmith.augment.warp import Border, Link, Size, Warp, Window
+from shardsmith.augment.warping import rasters as resampling
+from shardsmith.augment.warping.rasters import dimensions
+from shardsmith.augment.warping.warp import Border, Link, Size, Warp, Window
 from shardsmith.errors import DataError
 
 RASTERS = ("image", "mask", "grid", "vector", "direction")

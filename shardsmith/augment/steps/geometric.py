@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
 from shardsmith.augment.scene import Scene, require
-from shardsmith.augment.steps import Operation, Range
-from shardsmith.augment.warp import Matrix, Size, Waves, Window
+from shardsmith.augment.steps.base import Operation, Range
+from shardsmith.augment.warping.warp import Matrix, Size, Waves, Window
 from shardsmith.errors import DataError, short_repr
 
 _WAVES = 4

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
-from shardsmith.augment.resampling import as_floats, as_type
 from shardsmith.augment.scene import RASTERS, Scene, per_example
+from shardsmith.augment.warping.rasters import as_floats, as_type
 from shardsmith.errors import DataError, list_some, short_repr, suggestion
 
 Range: TypeAlias = float | tuple[float, float]

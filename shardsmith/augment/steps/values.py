@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
-from shardsmith.augment.resampling import dimensions
 from shardsmith.augment.scene import Scene
-from shardsmith.augment.steps import Names, Range, Step
+from shardsmith.augment.steps.base import Names, Range, Step
+from shardsmith.augment.warping.rasters import dimensions
 from shardsmith.errors import DataError
 
 _LUMA = (0.299, 0.587, 0.114)

@@ -5,9 +5,9 @@ import abc
 import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
-from shardsmith.augment.resampling import as_floats, as_type
 from shardsmith.augment.scene import RASTERS, Scene, per_example
-from shardsmith.augment.steps import Operation
+from shardsmith.augment.steps.base import Operation
+from shardsmith.augment.warping.rasters import as_floats, as_type
 from shardsmith.errors import DataError
 
 _BISECTIONS = 20

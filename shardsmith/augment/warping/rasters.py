@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from shardsmith.augment.warp import Size, Warp, Window
+from shardsmith.augment.warping.warp import Size, Warp, Window
 
 _SUBDIVISIONS = 1024.0  # Of a cell. Rounding to these leaves a cell that has not moved exact.
 _OUTLINE = [(y / 4, x / 4) for y in range(5) for x in range(5) if y in (0, 4) or x in (0, 4)]

@@ -1,0 +1,1 @@
+"""The steps that a `Compose` takes, and their base classes."""
