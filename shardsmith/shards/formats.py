@@ -14,16 +14,7 @@ from shardsmith.core.intrinsics import copy_bytes
 from shardsmith.core.kernels import kernel
 from shardsmith.shards import tfrecord
 from shardsmith.shards.records import Records
-from shardsmith.storage import paths
-
-
-def checksum(path: paths.Location) -> str:
-    """XXH3-128, as `xxh128sum` prints it."""
-    digest = xxhash.xxh3_128()
-    with paths.reading(path) as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+from shardsmith.storage.checksums import checksum
 
 
 def _write_tfrecord(local: str, blocks: Iterable[Records]) -> str:

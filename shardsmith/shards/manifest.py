@@ -6,15 +6,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Task
 from shardsmith.errors import DataError, Problem, ProblemKind
-from shardsmith.shards.formats import checksum
-from shardsmith.shards.writer import Shard
-from shardsmith.sources.fingerprints import Fingerprint
 from shardsmith.storage import paths
+from shardsmith.storage.checksums import checksum
 
 FILE_NAME = "manifest.json"
 FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    name: str
+    examples: int
+    size: int
+    checksum: str
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,6 +12,7 @@ from tensorflow_datasets.core.utils import shard_utils
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError
 from shardsmith.shards import formats, tfrecord
+from shardsmith.shards.manifest import Shard
 from shardsmith.shards.records import Records
 from shardsmith.storage import page_cache, paths, receipts
 
@@ -32,14 +33,6 @@ class Ordered(Protocol):
 
     def spent_by(self, start: int, stop: int) -> list[Path]:
         """Scratch files that these examples are the last to need."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Shard:
-    name: str
-    examples: int
-    size: int
-    checksum: str
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import xxhash
 
 from shardsmith.core.arrays import memoryviews_of, offsets_of
+from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Task, group_by_size
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_files
@@ -19,13 +19,6 @@ _BLOCK_BYTES = 64 << 20
 _DIGEST_BYTES = 16
 _READ_BYTES = 1 << 19
 _SMALL_FILES_BYTES = 2 << 20  # At a time.
-
-
-class Fingerprint(NamedTuple):
-    name: str
-    size: int
-    digest: str
-    stamp: int | None = None  # Of a file: see `paths.stamp`.
 
 
 def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint]:

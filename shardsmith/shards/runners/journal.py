@@ -14,8 +14,8 @@ import cloudpickle
 import xxhash
 
 from shardsmith.core.tasks import Result, Runner, Task
-from shardsmith.shards.formats import checksum
 from shardsmith.storage import paths, receipts
+from shardsmith.storage.checksums import checksum
 from shardsmith.storage.receipts import Receipt
 
 _PREFIX = "result-"
