@@ -1,13 +1,15 @@
-"""python -m benchmarks [WORKLOAD ...]"""
+"""Runs the benchmarks, and prints their tables as Markdown: python -m benchmarks [WORKLOAD ...]"""
 
 import argparse
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks import augmenting, building, loading, scaling
+from benchmarks import augmenting, building, first_build, loading, scaling
+from benchmarks.inputs import Inputs
 
 WORKLOADS = {
+    "first-build": first_build.compare_caches,
     "build-text": building.text,
     "build-ragged": building.ragged,
     "build-60m": building.text_at_scale,
@@ -24,9 +26,27 @@ WORKLOADS = {
     "beam-memory": scaling.worker_memory,
 }
 
-if __name__ == "__main__":
+
+def main() -> None:
+    """Runs the workloads that the command line names, each in a temporary folder."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)} (default: all)")
-    for name in parser.parse_args().workloads or WORKLOADS:
+    parser.add_argument(
+        "workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)"
+    )
+    parser.add_argument(
+        "--scale",
+        type=float,
+        default=1.0,
+        help="multiplies the sizes of the inputs; 0 gives the smallest, to try the code",
+    )
+    arguments = parser.parse_args()
+    for name in arguments.workloads:
+        if name not in WORKLOADS:
+            parser.error(f"there is no workload {name!r}")
+    for name in arguments.workloads or WORKLOADS:
         with tempfile.TemporaryDirectory(prefix="shardsmith-bench-") as folder:
-            WORKLOADS[name](Path(folder))
+            WORKLOADS[name](Inputs(Path(folder), arguments.scale))
+
+
+if __name__ == "__main__":
+    main()

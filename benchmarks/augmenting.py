@@ -1,149 +1,195 @@
-"""Augmentation speed, as a training loop sees it."""
+"""Measures augmentation as a training loop sees it."""
 
 import concurrent.futures
 import functools
+import multiprocessing
 import os
-import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from benchmarks import inputs
-from benchmarks.harness import Contender, compare
-from benchmarks.loading import bare_records, built, timed_pass
+from benchmarks import loading
+from benchmarks.harness import Contender, Work, compare
+from benchmarks.inputs import GRID_SHAPE, IMAGE_SHAPE, SMALL_FILES, Inputs
 
-_BATCH = 32
-
-
-def _pairs(source: Path) -> tuple[np.ndarray, np.ndarray, int]:
-    """A batch of images and masks, and how many batches to time, which the name gives."""
-    images = np.random.default_rng(0).integers(0, 256, (_BATCH, 224, 224, 3), np.uint8)
-    return images, images[..., :1] % 5, int(source.name)
-
-
-def _batches(source: Path) -> Any:
+if TYPE_CHECKING:
     import tensorflow as tf
 
-    images, masks, count = _pairs(source)
-    return tf.data.Dataset.from_tensors({"image": images, "mask": masks}).repeat(count)
-
-
-def ours(source: Path, _: Path) -> tuple[int, float]:
     from shardsmith import augment
 
-    steps = [augment.Flip(), augment.Affine(rotate=15, zoom=0.1, shift=0.1)]
-    compose = augment.Compose(steps, {"image": "image", "mask": "mask"})
-    return timed_pass(compose.apply(_batches(source), seed=0).prefetch(2), _BATCH)
+_BATCH_SIZE = 32
+_DEGREES = 15
+_ZOOM = 0.1
+_SHIFT = 0.1
+_SMALL_BATCHES = 2
+_MOST_CSV_PAIRS = 1024  # Parsing CSV files is slow, so it is timed on a slice.
 
 
-def keras_layers(source: Path, _: Path) -> tuple[int, float]:
-    import tensorflow as tf
-    from keras import layers
-
-    def chain(values: Any, interpolation: str) -> Any:
-        for layer in chains[interpolation]:
-            values = layer(values, training=True)
-        return values
-
-    chains = {
-        kind: [
-            layers.RandomFlip("horizontal", seed=1),
-            layers.RandomRotation(15 / 360, interpolation=kind, seed=2),
-            layers.RandomZoom(0.1, interpolation=kind, seed=3),
-            layers.RandomTranslation(0.1, 0.1, interpolation=kind, seed=4),
-        ]
-        for kind in ("bilinear", "nearest")
-    }
-    batches = _batches(source).map(
-        lambda batch: (chain(batch["image"], "bilinear"), chain(batch["mask"], "nearest")),
-        tf.data.AUTOTUNE,
-    )
-    return timed_pass(batches.prefetch(2), _BATCH)
-
-
-def albumentations(source: Path, _: Path) -> tuple[int, float]:
-    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
-    import albumentations as a
-    import cv2
-
-    cv2.setNumThreads(1)
-    images, masks, count = _pairs(source)
-
-    amounts = {"rotate": (-15, 15), "scale": (0.9, 1.1), "translate_percent": (-0.1, 0.1)}
-
-    @functools.cache
-    def steps_of(thread: int) -> Any:
-        affine = a.Affine(**amounts, border_mode=cv2.BORDER_REFLECT, p=1)
-        return a.Compose([a.HorizontalFlip(), affine], seed=0)
-
-    def batch(_: int) -> list[np.ndarray]:
-        compose = steps_of(threading.get_ident())
-        done = [compose(image=image, mask=mask) for image, mask in zip(images, masks, strict=True)]
-        return [np.stack([each[name] for each in done]) for name in ("image", "mask")]
-
-    started = time.perf_counter()
-    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
-        total = sum(len(images) for images, _ in pool.map(batch, range(count)))
-    return total, time.perf_counter() - started
-
-
-def images(folder: Path) -> None:
+def images(inputs: Inputs) -> None:
+    """Compares the same geometric steps on images and masks that are in memory."""
+    many = _write_batch_count(inputs, 200)
+    few = _write_batch_count(inputs, 30)
+    small = _write_batch_count(inputs, _SMALL_BATCHES)
     compare(
         "Augment: flip, rotate, zoom and shift, 224x224 images with masks",
         "Pairs",
-        Contender("Keras layers", keras_layers, folder / "30", folder / "2"),
-        Contender("shardsmith", ours, folder / "200", folder / "2"),
-        Contender("Albumentations, a thread a core", albumentations, folder / "200", folder / "2"),
+        Contender("Keras layers", _augment_with_keras, few, small),
+        Contender("shardsmith", _augment_with_shardsmith, many, small),
+        Contender("Albumentations, a process a core", _augment_with_albumentations, many, small),
     )
 
 
-def _grid_steps() -> Any:
+def _write_batch_count(inputs: Inputs, count: int) -> Path:
+    """Writes the only input that the image jobs need, which is how many batches to time."""
+    path = inputs.folder / f"batches_{count}.txt"
+    path.write_text(str(inputs.scaled(count, _SMALL_BATCHES)))
+    return path
+
+
+@functools.cache
+def _image_batch() -> dict[str, np.ndarray]:
+    pixels = np.random.default_rng(0).integers(0, 256, (_BATCH_SIZE, *IMAGE_SHAPE), np.uint8)
+    return {"image": pixels, "mask": pixels[..., :1] % 5}
+
+
+def _image_batches(count_file: Path) -> "tf.data.Dataset":
+    import tensorflow as tf
+
+    return tf.data.Dataset.from_tensors(_image_batch()).repeat(int(count_file.read_text()))
+
+
+def _augment_with_shardsmith(count_file: Path, _: Path) -> Work:
+    from shardsmith import augment
+
+    steps = augment.Compose(
+        [augment.Flip(), augment.Affine(rotate=_DEGREES, zoom=_ZOOM, shift=_SHIFT)],
+        {"image": "image", "mask": "mask"},
+    )
+    batches = steps.apply(_image_batches(count_file), seed=0)
+    return loading.time_pass(batches.prefetch(2), _BATCH_SIZE)
+
+
+def _augment_with_keras(count_file: Path, _: Path) -> Work:
+    import tensorflow as tf
+
+    # A layer has one interpolation, so masks need their own layers, with the same seeds.
+    augment_images = _keras_layers("bilinear")
+    augment_masks = _keras_layers("nearest")
+    batches = _image_batches(count_file).map(
+        lambda batch: (augment_images(batch["image"]), augment_masks(batch["mask"])),
+        tf.data.AUTOTUNE,
+    )
+    return loading.time_pass(batches.prefetch(2), _BATCH_SIZE)
+
+
+def _keras_layers(interpolation: str) -> Callable[[Any], Any]:
+    """Returns the steps as Keras has them. It has no one layer that rotates, zooms and shifts."""
+    from keras import layers
+
+    return layers.Pipeline(
+        [
+            layers.RandomFlip("horizontal", seed=1),
+            layers.RandomRotation(_DEGREES / 360, interpolation=interpolation, seed=2),
+            layers.RandomZoom(_ZOOM, interpolation=interpolation, seed=3),
+            layers.RandomTranslation(_SHIFT, _SHIFT, interpolation=interpolation, seed=4),
+        ]
+    )
+
+
+def _augment_with_albumentations(count_file: Path, _: Path) -> Work:
+    """Forks a worker for each core, as a `DataLoader` does, since threads wait for the GIL."""
+    _albumentations_steps()  # The workers inherit the imports.
+    workers = os.cpu_count()
+    context = multiprocessing.get_context("fork")
+    with concurrent.futures.ProcessPoolExecutor(workers, context) as pool:
+        list(pool.map(_albumentations_batch, range(workers)))  # Starting them is not timed.
+        started = time.perf_counter()
+        pair_count = sum(pool.map(_albumentations_batch, range(int(count_file.read_text()))))
+        return Work(pair_count, time.perf_counter() - started)
+
+
+@functools.cache
+def _albumentations_steps() -> Any:
+    import albumentations
+    import cv2
+
+    cv2.setNumThreads(1)
+    affine = albumentations.Affine(
+        rotate=(-_DEGREES, _DEGREES),
+        scale=(1 - _ZOOM, 1 + _ZOOM),
+        translate_percent=(-_SHIFT, _SHIFT),
+        border_mode=cv2.BORDER_REFLECT,
+        p=1,
+    )
+    return albumentations.Compose([albumentations.HorizontalFlip(), affine], seed=0)
+
+
+def _albumentations_batch(_: int) -> int:
+    """Makes one batch, and returns only its size: a `DataLoader` would share it, not copy it."""
+    steps = _albumentations_steps()
+    batch = _image_batch()
+    pairs = [
+        steps(image=image, mask=mask)
+        for image, mask in zip(batch["image"], batch["mask"], strict=True)
+    ]
+    for name in batch:
+        np.stack([pair[name] for pair in pairs])
+    return len(pairs)
+
+
+def grids(inputs: Inputs) -> None:
+    """Compares three ways to feed pairs of grids to the same steps."""
+    whole = inputs.grid_pairs(6_400)
+    small = inputs.grid_pairs(SMALL_FILES)
+    whole_data = loading.build_beside(whole)
+    small_data = loading.build_beside(small)
+    read_bare_records = functools.partial(loading.read_bare_records, batch_size=_BATCH_SIZE)
+    compare(
+        "Load and augment: 160x160 pairs, with flips, turns and an offset",
+        "Pairs",
+        Contender("CSV files parsed in tf.data", _grids_from_csv, whole, small),
+        Contender("tfds.load", _grids_from_tfds, whole_data, small_data),
+        Contender("shardsmith", _grids_from_shardsmith, whole_data, small_data),
+        Contender("Bare records, unparsed", read_bare_records, whole_data, small_data),
+    )
+
+
+def _grid_steps() -> "augment.Compose":
     from shardsmith import augment
 
     steps = [augment.Flip(), augment.Flip("vertical"), augment.Turn(), augment.Offset(0, 5, p=0.1)]
     return augment.Compose(steps, {"input": "grid", "label": "grid"})
 
 
-def from_shards(data_dir: Path, _: Path) -> tuple[int, float]:
-    import shardsmith
-
-    settings = {"batch_size": _BATCH, "drop_remainder": True, "augment": _grid_steps(), "seed": 0}
-    return timed_pass(shardsmith.load("bench", data_dir=data_dir, **settings), _BATCH)
+def _time_grid_steps(batches: "tf.data.Dataset") -> Work:
+    return loading.time_pass(_grid_steps().apply(batches, seed=0).prefetch(2), _BATCH_SIZE)
 
 
-def from_csv(source: Path, _: Path) -> tuple[int, float]:
+def _grids_from_shardsmith(data_dir: Path, output: Path) -> Work:
+    return loading.load_with_shardsmith(
+        data_dir, output, _BATCH_SIZE, augment=_grid_steps(), seed=0
+    )
+
+
+def _grids_from_tfds(data_dir: Path, _: Path) -> Work:
+    return _time_grid_steps(loading.tfds_batches(data_dir, _BATCH_SIZE, shuffle=False))
+
+
+def _grids_from_csv(source: Path, _: Path) -> Work:
     import tensorflow as tf
 
-    def grid(path: Any) -> Any:
+    def read_grid(path: tf.Tensor) -> tf.Tensor:
         lines = tf.strings.split(tf.strings.strip(tf.io.read_file(path)), "\n")
-        return tf.reshape(
-            tf.strings.to_number(tf.strings.split(lines, ",").flat_values), [160, 160]
-        )
+        cells = tf.strings.split(lines, ",").flat_values
+        return tf.reshape(tf.strings.to_number(cells), GRID_SHAPE)
 
-    def pair(path: Any) -> dict[str, Any]:
-        return {
-            "input": grid(path),
-            "label": grid(tf.strings.regex_replace(path, "input_", "label_")),
-        }
+    def read_pair(input_path: tf.Tensor) -> dict[str, tf.Tensor]:
+        label_path = tf.strings.regex_replace(input_path, "input_", "label_")
+        return {"input": read_grid(input_path), "label": read_grid(label_path)}
 
-    paths = tf.data.Dataset.from_tensor_slices(sorted(map(str, source.glob("input_*")))[:1024])
-    batches = paths.map(pair, tf.data.AUTOTUNE).batch(_BATCH, drop_remainder=True)
-    return timed_pass(_grid_steps().apply(batches, seed=0).prefetch(2), _BATCH)
-
-
-def grids(folder: Path) -> None:
-    whole, small = (inputs.grid_pairs(folder / str(count), count) for count in (6_400, 64))
-    compare(
-        "Load and augment: 160x160 pairs, with flips, turns and an offset",
-        "Pairs",
-        Contender("CSV files parsed in tf.data", from_csv, whole, small),
-        Contender("shardsmith", from_shards, built(whole), built(small)),
-        Contender(
-            "Bare records, unparsed",
-            functools.partial(bare_records, batch_size=_BATCH),
-            built(whole),
-            built(small),
-        ),
-    )
+    input_paths = sorted(map(str, source.glob("input_*")))[:_MOST_CSV_PAIRS]
+    pairs = tf.data.Dataset.from_tensor_slices(input_paths).map(read_pair, tf.data.AUTOTUNE)
+    return _time_grid_steps(pairs.batch(_BATCH_SIZE, drop_remainder=True))

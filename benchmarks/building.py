@@ -1,111 +1,112 @@
-"""Build speed. Jobs import their libraries themselves, so that each process holds only its own."""
+"""Measures how fast datasets are built."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import inputs
-from benchmarks.harness import Contender, compare
+from benchmarks import hugging_face, stock
+from benchmarks.harness import Contender, Job, Work, compare
+from benchmarks.inputs import SMALL_FILES, SMALL_ROWS, Inputs
+
+DATASET = "bench"
 
 
-def ours(source: Path, out: Path, **options: Any) -> int:
+def build_with_shardsmith(source: Path, output: Path, **options: Any) -> Work:
+    """Builds a source as the dataset `DATASET`, with `output` as the data dir."""
     import shardsmith
 
-    builder = shardsmith.build(source, name="bench", data_dir=out, **options)
-    return builder.info.splits.total_num_examples
+    builder = shardsmith.build(source, name=DATASET, data_dir=output, **options)
+    return Work(builder.info.splits.total_num_examples)
 
 
-def stock(workload: str, source: Path, out: Path) -> int:
-    from benchmarks import stock
-
-    return getattr(stock, workload)(source, out)
-
-
-def hugging_face(source: Path, out: Path, shuffle: bool) -> int:
-    import datasets
-
-    cache = str(out / "cache")
-    if source.suffix == ".csv":
-        settings = {"keep_default_na": False, "skip_blank_lines": False}
-        rows = datasets.Dataset.from_csv(str(source), cache_dir=cache, **settings)
-    else:
-        rows = datasets.Dataset.from_json(str(source), cache_dir=cache)
-    if shuffle:
-        rows.shuffle(seed=0).save_to_disk(out / "shuffled")
-    return len(rows)
+def text(inputs: Inputs) -> None:
+    """Compares builds of a text CSV."""
+    _compare_tables(
+        "Build: text CSV",
+        stock.text,
+        whole=inputs.text(6_000_000),
+        part=inputs.text(500_000),
+        small=inputs.text(SMALL_ROWS),
+    )
 
 
-def _compare_tables(title: str, workload: str, whole: Path, part: Path, small: Path) -> None:
+def ragged(inputs: Inputs) -> None:
+    """Compares builds of ragged JSONL."""
+    _compare_tables(
+        "Build: ragged JSONL",
+        stock.ragged,
+        whole=inputs.ragged(1_000_000),
+        part=inputs.ragged(40_000),
+        small=inputs.ragged(SMALL_ROWS),
+    )
+
+
+def _compare_tables(title: str, stock_job: Job, whole: Path, part: Path, small: Path) -> None:
+    """Compares builds of a table. The slow contenders get only a part of it."""
     compare(
         title,
         "Rows",
-        Contender("Stock TFDS", partial(stock, workload), part, small),
-        Contender("shardsmith", ours, whole, small),
-        Contender("HF datasets, shuffled", partial(hugging_face, shuffle=True), part, small),
-        Contender("HF datasets, source order", partial(hugging_face, shuffle=False), whole, small),
+        Contender("Stock TFDS", stock_job, part, small),
+        Contender("shardsmith", build_with_shardsmith, whole, small, warm_up=whole),
+        Contender("HF datasets, shuffled", hugging_face.table_shuffled, part, small),
+        Contender(
+            "HF datasets, shuffled in memory", hugging_face.table_shuffled_in_memory, whole, small
+        ),
+        Contender("HF datasets, source order", hugging_face.table_in_source_order, whole, small),
     )
 
 
-def text(folder: Path) -> None:
-    sizes = {"whole": 6_000_000, "part": 500_000, "small": 1_000}
-    files = [inputs.text_csv(folder / f"{name}.csv", rows) for name, rows in sizes.items()]
-    _compare_tables("Build: text CSV", "text", *files)
-
-
-def ragged(folder: Path) -> None:
-    sizes = {"whole": 1_000_000, "part": 40_000, "small": 1_000}
-    files = [inputs.ragged_jsonl(folder / f"{name}.jsonl", rows) for name, rows in sizes.items()]
-    _compare_tables("Build: ragged JSONL", "ragged", *files)
-
-
-def text_at_scale(folder: Path) -> None:
+def text_at_scale(inputs: Inputs) -> None:
+    """Compares shardsmith's rate and memory at two sizes, and counts the larger one's rows."""
     import shardsmith
 
-    small = inputs.text_csv(folder / "small.csv", 1_000)
-    six = Contender("6 million", ours, inputs.text_csv(folder / "six.csv", 6_000_000), small)
-    large = inputs.text_csv(folder / "sixty.csv", 60_000_000)
-    sixty = Contender("60 million", ours, large, small, repeats=3)
-    compare("Build: text CSV at scale", "Rows", six, sixty)
-    ours(large, folder)
-    batches = shardsmith.load("bench", data_dir=folder, batch_size=8192)
+    small = inputs.text(SMALL_ROWS)
+    medium = inputs.text(6_000_000)
+    large = inputs.text(60_000_000)
+    compare(
+        "Build: text CSV at scale",
+        "Rows",
+        Contender("6 million", build_with_shardsmith, medium, small, warm_up=medium),
+        Contender("60 million", build_with_shardsmith, large, small, warm_up=medium),
+    )
+    build_with_shardsmith(large, inputs.folder)
+    batches = shardsmith.load(DATASET, data_dir=inputs.folder, batch_size=8192)
     print(f"\nLoading counted {sum(len(batch['text']) for batch in batches):,} rows.")
 
 
-def image_folder(source: Path, out: Path) -> int:
-    """Saving is what puts the files' bytes in the dataset."""
-    import datasets
-    from datasets.packaged_modules.imagefolder.imagefolder import ImageFolder
-
-    files = datasets.data_files.DataFilesDict.from_patterns({"train": [f"{source}/**"]})
-    builder = ImageFolder(data_files=files, cache_dir=str(out / "cache"))
-    builder.download_and_prepare()
-    rows = builder.as_dataset(split="train")
-    rows.save_to_disk(out / "saved")
-    return len(rows)
-
-
-def images(folder: Path, suffix: str, count: int) -> None:
-    whole, small = (inputs.images(folder / str(size), size, suffix) for size in (count, 20))
+def images(inputs: Inputs, suffix: str, count: int) -> None:
+    """Compares builds of image files with a table. Only shardsmith checks the files."""
+    whole = inputs.images(count, suffix)
+    small = inputs.images(SMALL_FILES, suffix)
     compare(
         f"Build: 224x224 {suffix} files with a CSV",
         "Images",
-        Contender("Stock TFDS, unchecked", partial(stock, "images"), whole, small),
-        Contender("shardsmith", ours, whole, small),
-        Contender("HF imagefolder, unchecked", image_folder, whole, small),
+        Contender("Stock TFDS, unchecked", stock.images, whole, small),
+        Contender("shardsmith", build_with_shardsmith, whole, small, warm_up=whole),
+        Contender("HF datasets, unchecked, source order", hugging_face.images, whole, small),
     )
 
 
-def images_at_scale(folder: Path) -> None:
-    small, few, many = (inputs.images(folder / str(n), n, ".jpg") for n in (20, 3_000, 30_000))
-    contenders = Contender("3,000", ours, few, small), Contender("30,000", ours, many, small)
-    compare("Build: JPEG files at scale", "Images", *contenders)
+def images_at_scale(inputs: Inputs) -> None:
+    """Compares shardsmith's rate and memory for two numbers of JPEG files."""
+    small = inputs.images(SMALL_FILES)
+    few = inputs.images(3_000)
+    many = inputs.images(30_000)
+    compare(
+        "Build: JPEG files at scale",
+        "Images",
+        Contender("3,000", build_with_shardsmith, few, small, warm_up=few),
+        Contender("30,000", build_with_shardsmith, many, small, warm_up=many),
+    )
 
 
-def grids(folder: Path) -> None:
-    whole, part, small = (inputs.grid_pairs(folder / str(size), size) for size in (2_000, 400, 4))
+def grids(inputs: Inputs) -> None:
+    """Compares builds of pairs of CSV grids."""
+    whole = inputs.grid_pairs(2_000)
+    part = inputs.grid_pairs(400)
+    small = inputs.grid_pairs(4)
     compare(
         "Build: pairs of 160x160 CSV grids",
         "Pairs",
-        Contender("Stock TFDS", partial(stock, "grids"), part, small),
-        Contender("shardsmith", ours, whole, small),
+        Contender("Stock TFDS", stock.grids, part, small),
+        Contender("shardsmith", build_with_shardsmith, whole, small, warm_up=whole),
     )

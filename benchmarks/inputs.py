@@ -1,6 +1,10 @@
-"""Seeded input files."""
+"""Writes the seeded input files."""
 
+import dataclasses
+import io
 import json
+import string
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,71 +13,125 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
+IMAGE_SHAPE = (224, 224, 3)
+GRID_SHAPE = (160, 160)
+RAGGED_CLASSES = 10
+
+# The sizes of a first run. Each fills at least one batch.
+SMALL_ROWS = 1_000
+SMALL_FILES = 64
+
 _ROWS_AT_A_TIME = 200_000
+_DISTINCT_WORDS = 20_000
+_DISTINCT_IMAGES = 64
+_DISTINCT_GRIDS = 17
 
 
-def text_csv(path: Path, rows: int) -> Path:
-    """One column of about 80 bytes a row. 1% are empty, and 10% are quoted around a comma."""
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+    """Writes a workload's inputs to a folder, and returns their paths.
+
+    Attributes:
+        folder: Where the files go.
+        scale: Multiplies the sizes that are asked for. None shrinks below the size of a first run.
+    """
+
+    folder: Path
+    scale: float = 1.0
+
+    def scaled(self, count: int, floor: int) -> int:
+        """Returns `count` times the scale, but does not shrink it below `floor`."""
+        return max(round(count * self.scale), min(count, floor))
+
+    def text(self, rows: int) -> Path:
+        rows = self.scaled(rows, SMALL_ROWS)
+        return self._write_once(f"text_{rows}.csv", write_text_csv, rows)
+
+    def ragged(self, rows: int) -> Path:
+        rows = self.scaled(rows, SMALL_ROWS)
+        return self._write_once(f"ragged_{rows}.jsonl", write_ragged_jsonl, rows)
+
+    def images(self, count: int, suffix: str = ".jpg") -> Path:
+        count = self.scaled(count, SMALL_FILES)
+        return self._write_once(f"{suffix[1:]}_{count}", write_images, count, suffix)
+
+    def grid_pairs(self, count: int) -> Path:
+        count = self.scaled(count, SMALL_FILES)
+        return self._write_once(f"grids_{count}", write_grid_pairs, count)
+
+    def _write_once(self, name: str, write: Callable[..., None], *arguments: object) -> Path:
+        path = self.folder / name
+        if not path.exists():
+            write(path, *arguments)
+        return path
+
+
+def write_text_csv(path: Path, rows: int) -> None:
+    """Writes one column of about 80 bytes a row. 1% are empty, and 10% quote a comma."""
     random = np.random.default_rng(0)
-    letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
-    words = pa.array("".join(random.choice(letters, random.integers(2, 10))) for _ in range(20_000))
+    letters = np.array(list(string.ascii_lowercase))
+    words = pa.array(
+        "".join(random.choice(letters, random.integers(2, 10))) for _ in range(_DISTINCT_WORDS)
+    )
     with path.open("wb") as stream:
         stream.write(b"text\n")
         for start in range(0, rows, _ROWS_AT_A_TIME):
-            count = min(_ROWS_AT_A_TIME, rows - start)
-            offsets = np.append(0, np.cumsum(random.integers(5, 21, count)))
-            chosen = words.take(random.integers(0, len(words), offsets[-1]))
-            lines = pc.binary_join(pa.ListArray.from_arrays(offsets, chosen), " ")
-            quoted = pc.binary_join_element_wise('"', lines, ', too"', "")
-            draw = random.random(count)
-            draw[-1] = 0.5  # A blank last line would not be a row.
-            lines = pc.if_else(draw < 0.01, "", pc.if_else(draw > 0.9, quoted, lines))
-            stream.write(("\n".join(lines.to_pylist()) + "\n").encode())
-    return path
+            lines = _text_lines(random, words, min(_ROWS_AT_A_TIME, rows - start))
+            stream.write(("\n".join(lines) + "\n").encode())
 
 
-def ragged_jsonl(path: Path, rows: int) -> Path:
-    """A label, about 20 integers, and about 4 by 4 ragged floats a row."""
+def _text_lines(random: np.random.Generator, words: pa.Array, count: int) -> list[str]:
+    offsets = np.append(0, np.cumsum(random.integers(5, 21, count)))
+    chosen_words = words.take(random.integers(0, len(words), offsets[-1]))
+    lines = pc.binary_join(pa.ListArray.from_arrays(offsets, chosen_words), " ")
+    quoted_lines = pc.binary_join_element_wise('"', lines, ', too"', "")
+    draws = random.random(count)
+    draws[-1] = 0.5  # A blank last line would not be a row.
+    lines = pc.if_else(draws > 0.9, quoted_lines, lines)
+    return pc.if_else(draws < 0.01, "", lines).to_pylist()
+
+
+def write_ragged_jsonl(path: Path, rows: int) -> None:
+    """Writes a label, about 20 integers, and about 4 by 4 ragged floats in each row."""
     random = np.random.default_rng(0)
     with path.open("w") as stream:
         for _ in range(rows):
             lengths = random.integers(1, 8, random.integers(1, 8))
             row = {
-                "label": int(random.integers(10)),
+                "label": int(random.integers(RAGGED_CLASSES)),
                 "sequence_feature": random.integers(0, 30_000, random.integers(1, 40)).tolist(),
                 "seq_of_seqs_feature": [random.random(size).round(4).tolist() for size in lengths],
             }
             stream.write(json.dumps(row) + "\n")
-    return path
 
 
-def images(folder: Path, count: int, suffix: str) -> Path:
-    """224x224 pictures, smooth with some grain as photos are, and a table of their values."""
+def write_images(folder: Path, count: int, suffix: str) -> None:
+    """Writes pictures, and a table with a value for each."""
     random = np.random.default_rng(0)
     folder.mkdir()
-    contents = []
-    for _ in range(64):
-        smooth = Image.fromarray(random.integers(30, 220, (7, 7, 3), np.uint8)).resize((224, 224))
-        pixels = (np.asarray(smooth) + random.normal(0, 5, (224, 224, 3))).clip(0, 255)
-        Image.fromarray(pixels.astype(np.uint8)).save(
-            path := folder / f"0_data{suffix}", quality=85
-        )
-        contents.append(path.read_bytes())
+    contents = [_picture(random, suffix) for _ in range(_DISTINCT_IMAGES)]
     names = [f"{index}_data{suffix}" for index in range(count)]
     for index, name in enumerate(names):
-        (folder / name).write_bytes(contents[index % len(contents)])
-    table = {"file_name": names, "value": random.random(count).round(3)}
-    pd.DataFrame(table).to_csv(folder / "metadata.csv", index=False)
-    return folder
+        (folder / name).write_bytes(contents[index % _DISTINCT_IMAGES])
+    table = pd.DataFrame({"file_name": names, "value": random.random(count).round(3)})
+    table.to_csv(folder / "metadata.csv", index=False)
 
 
-def grid_pairs(folder: Path, count: int) -> Path:
-    """160x160 wave heights with four decimals, and no header."""
+def _picture(random: np.random.Generator, suffix: str) -> bytes:
+    """Returns an image file that is smooth with some grain, as photos are."""
+    smooth = Image.fromarray(random.integers(30, 220, (7, 7, 3), np.uint8)).resize(IMAGE_SHAPE[:2])
+    pixels = (np.asarray(smooth) + random.normal(0, 5, IMAGE_SHAPE)).clip(0, 255).astype(np.uint8)
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, Image.registered_extensions()[suffix], quality=85)
+    return stream.getvalue()
+
+
+def write_grid_pairs(folder: Path, count: int) -> None:
+    """Writes pairs of CSV grids of wave heights, with four decimals and no header."""
     random = np.random.default_rng(0)
     folder.mkdir()
-    grids = [pd.DataFrame(random.random((160, 160)) * 8) for _ in range(17)]
+    grids = [pd.DataFrame(random.random(GRID_SHAPE) * 8) for _ in range(_DISTINCT_GRIDS)]
     texts = [grid.to_csv(header=False, index=False, float_format="%.4f") for grid in grids]
     for index in range(count):
-        (folder / f"input_{index}.csv").write_text(texts[index % 17])
-        (folder / f"label_{index}.csv").write_text(texts[(index + 1) % 17])
-    return folder
+        (folder / f"input_{index}.csv").write_text(texts[index % _DISTINCT_GRIDS])
+        (folder / f"label_{index}.csv").write_text(texts[(index + 1) % _DISTINCT_GRIDS])

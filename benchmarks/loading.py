@@ -1,95 +1,120 @@
-"""Load speed: one pass over a built dataset from a Python loop, with caching off."""
+"""Measures one pass over a built dataset from a Python loop, with caching off."""
 
 import time
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from benchmarks import inputs
-from benchmarks.harness import Contender, compare
+from benchmarks.building import DATASET, build_with_shardsmith
+from benchmarks.harness import Contender, Work, compare
+from benchmarks.inputs import SMALL_FILES, SMALL_ROWS, Inputs
 
-_STOCK_BATCHES = 800  # At most: `tfds.load` is timed on a slice.
+if TYPE_CHECKING:
+    import tensorflow as tf
 
-
-def built(source: Path, **options: Any) -> Path:
-    import shardsmith
-
-    shardsmith.build(source, name="bench", data_dir=source.with_suffix(".data"), **options)
-    return source.with_suffix(".data")
+_MOST_TFDS_BATCHES = 800  # `tfds.load` is slow, so it is timed on a slice.
+_SHUFFLE_BUFFER = 20_000  # The default of `shardsmith.load`.
 
 
-def timed_pass(batches: Any, batch_size: int) -> tuple[int, float]:
-    """A second pass, so that tracing and compiling are left out on every side."""
+def build_beside(source: Path) -> Path:
+    """Builds a source in a data dir next to it, and returns that data dir."""
+    data_dir = source.with_suffix(".data")
+    build_with_shardsmith(source, data_dir)
+    return data_dir
+
+
+def time_pass(batches: "tf.data.Dataset", batch_size: int) -> Work:
+    """Times a second pass, so that tracing and compiling are left out on every side."""
     next(iter(batches))
     started = time.perf_counter()
     iterator = iter(batches)  # Held past the clock: tf.data may sleep for seconds in freeing it.
-    return sum(1 for _ in iterator) * batch_size, time.perf_counter() - started
+    batch_count = sum(1 for _ in iterator)
+    return Work(batch_count * batch_size, time.perf_counter() - started)
 
 
-def ours(data_dir: Path, _: Path, batch_size: int, shuffle: bool) -> tuple[int, float]:
+def load_with_shardsmith(data_dir: Path, _: Path, batch_size: int, **options: Any) -> Work:
+    """Times `shardsmith.load`."""
     import shardsmith
 
     batches = shardsmith.load(
-        "bench", data_dir=data_dir, batch_size=batch_size, shuffle=shuffle, drop_remainder=True
+        DATASET, data_dir=data_dir, batch_size=batch_size, drop_remainder=True, **options
     )
-    return timed_pass(batches, batch_size)
+    return time_pass(batches, batch_size)
 
 
-def stock(data_dir: Path, _: Path, batch_size: int, shuffle: bool) -> tuple[int, float]:
+def load_with_tfds(data_dir: Path, _: Path, batch_size: int, shuffle: bool) -> Work:
+    """Times `tfds.load`."""
+    import tensorflow as tf
+
+    batches = tfds_batches(data_dir, batch_size, shuffle)
+    return time_pass(batches.prefetch(tf.data.AUTOTUNE), batch_size)
+
+
+def tfds_batches(data_dir: Path, batch_size: int, shuffle: bool) -> "tf.data.Dataset":
+    """Returns padded batches from `tfds.load`."""
     import tensorflow as tf
     import tensorflow_datasets as tfds
 
+    def pad(values: Any) -> tf.Tensor:
+        return values.to_tensor() if isinstance(values, tf.RaggedTensor) else values
+
     config = tfds.ReadConfig(try_autocache=False)
     rows = tfds.load(
-        "bench", split="train", data_dir=data_dir, read_config=config, shuffle_files=shuffle
+        DATASET, split="train", data_dir=data_dir, read_config=config, shuffle_files=shuffle
     )
-    rows = (rows.shuffle(20_000) if shuffle else rows).take(_STOCK_BATCHES * batch_size)
-    if any(isinstance(spec, tf.RaggedTensorSpec) for spec in rows.element_spec.values()):
-        # `padded_batch` takes no ragged tensors.
-        batches = rows.ragged_batch(batch_size, drop_remainder=True).map(
-            lambda batch: {
-                name: values.to_tensor() if isinstance(values, tf.RaggedTensor) else values
-                for name, values in batch.items()
-            },
-            tf.data.AUTOTUNE,
-        )
-    else:
-        batches = rows.batch(batch_size, drop_remainder=True)
-    return timed_pass(batches.prefetch(tf.data.AUTOTUNE), batch_size)
+    # The slice comes before the shuffle, so that every row that is read is also counted.
+    rows = rows.take(_MOST_TFDS_BATCHES * batch_size)
+    if shuffle:
+        rows = rows.shuffle(_SHUFFLE_BUFFER)
+    if not any(isinstance(spec, tf.RaggedTensorSpec) for spec in rows.element_spec.values()):
+        return rows.batch(batch_size, drop_remainder=True)
+    # `padded_batch` takes no ragged tensors.
+    batches = rows.ragged_batch(batch_size, drop_remainder=True)
+    return batches.map(partial(tf.nest.map_structure, pad), tf.data.AUTOTUNE)
 
 
-def bare_records(data_dir: Path, _: Path, batch_size: int) -> tuple[int, float]:
+def read_bare_records(data_dir: Path, _: Path, batch_size: int) -> Work:
+    """Times reading without parsing, which is the limit for any user of `TFRecordDataset`."""
     import tensorflow as tf
 
-    files = sorted(map(str, data_dir.glob("bench/*/*.tfrecord-*")))
-    records = tf.data.TFRecordDataset(files, buffer_size=1 << 20)
-    return timed_pass(records.batch(batch_size, drop_remainder=True).prefetch(2), batch_size)
+    shards = sorted(map(str, data_dir.glob(f"{DATASET}/*/*.tfrecord-*")))
+    records = tf.data.TFRecordDataset(shards, buffer_size=1 << 20)
+    return time_pass(records.batch(batch_size, drop_remainder=True).prefetch(2), batch_size)
 
 
-def _compare(title: str, whole: Path, small: Path, batch_size: int, shuffles: list[bool]) -> None:
-    for shuffle in shuffles:
-        jobs = {
-            "tfds.load": partial(stock, shuffle=shuffle),
-            "shardsmith.load": partial(ours, shuffle=shuffle),
-            **({} if shuffle else {"Bare records, unparsed": bare_records}),
-        }
-        contenders = [
-            Contender(name, partial(job, batch_size=batch_size), whole, small)
-            for name, job in jobs.items()
-        ]
-        compare(f"Load: {title}, batch {batch_size}{', shuffled' * shuffle}", "Rows", *contenders)
+def text(inputs: Inputs) -> None:
+    """Compares loading text, in order and shuffled."""
+    whole = build_beside(inputs.text(3_000_000))
+    small = build_beside(inputs.text(SMALL_ROWS))
+    for shuffle in (False, True):
+        _compare_loaders("text", whole, small, batch_size=256, shuffle=shuffle)
 
 
-def text(folder: Path) -> None:
-    whole, small = (built(inputs.text_csv(folder / f"{n}.csv", n)) for n in (3_000_000, 1_000))
-    _compare("text", whole, small, 256, [False, True])
+def ragged(inputs: Inputs) -> None:
+    """Compares loading padded sequences, in order and shuffled."""
+    whole = build_beside(inputs.ragged(400_000))
+    small = build_beside(inputs.ragged(SMALL_ROWS))
+    for shuffle in (False, True):
+        _compare_loaders("padded ragged sequences", whole, small, batch_size=64, shuffle=shuffle)
 
 
-def ragged(folder: Path) -> None:
-    whole, small = (built(inputs.ragged_jsonl(folder / f"{n}.jsonl", n)) for n in (400_000, 1_000))
-    _compare("padded ragged sequences", whole, small, 64, [False, True])
+def images(inputs: Inputs) -> None:
+    """Compares loading JPEG files."""
+    whole = build_beside(inputs.images(10_000))
+    small = build_beside(inputs.images(SMALL_FILES))
+    _compare_loaders("224x224 JPEG", whole, small, batch_size=32, shuffle=False)
 
 
-def images(folder: Path) -> None:
-    whole, small = (built(inputs.images(folder / str(n), n, ".jpg")) for n in (10_000, 100))
-    _compare("224x224 JPEG", whole, small, 32, [False])
+def _compare_loaders(
+    subject: str, whole: Path, small: Path, batch_size: int, shuffle: bool
+) -> None:
+    title = f"Load: {subject}, batch {batch_size}"
+    jobs = {
+        "tfds.load": partial(load_with_tfds, batch_size=batch_size, shuffle=shuffle),
+        "shardsmith.load": partial(load_with_shardsmith, batch_size=batch_size, shuffle=shuffle),
+    }
+    if shuffle:
+        title += ", shuffled"
+    else:
+        jobs["Bare records, unparsed"] = partial(read_bare_records, batch_size=batch_size)
+    compare(title, "Rows", *(Contender(name, job, whole, small) for name, job in jobs.items()))

@@ -1,4 +1,4 @@
-"""Builds on Beam, on a Dask cluster of one worker process for each core, on loopback."""
+"""Measures builds on Beam, with one worker process for each core of this machine."""
 
 import contextlib
 import json
@@ -7,82 +7,97 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-from benchmarks import building, inputs
-from benchmarks.harness import Contender, PeakMemory, compare
+from benchmarks import stock
+from benchmarks.building import build_with_shardsmith
+from benchmarks.harness import Contender, PeakMemory, compare, megabytes, print_row
+from benchmarks.inputs import SMALL_ROWS, Inputs
 
-_DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
+_DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
+_CLUSTER_START_SECONDS = 60
+
+
+class Cluster(NamedTuple):
+    """A running Dask cluster."""
+
+    address: str
+    worker_pids: list[int]
 
 
 @contextlib.contextmanager
-def cluster(folder: Path, workers: int | None = None) -> Iterator[tuple[str, list[int]]]:
-    """The scheduler's address, and the workers' process ids."""
+def cluster(folder: Path, workers: int | None = None) -> Iterator[Cluster]:
+    """Runs a Dask cluster on loopback. By default, it has a worker for each core."""
     import distributed
 
-    dask, file = Path(sys.executable).with_name("dask"), folder / "scheduler.json"
-    file.unlink(missing_ok=True)
-    shared = ["--scheduler-file", file, "--host", "127.0.0.1"]
-    shared += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    worker = [dask, "worker", *shared, "--nthreads", "1", "--no-nanny", "--memory-limit", "0"]
-    commands = [
-        [dask, "scheduler", *shared, "--port", "0"],
-        *[worker] * (workers or psutil.cpu_count()),
-    ]
+    workers = workers or psutil.cpu_count()
+    scheduler_file = folder / "scheduler.json"
+    scheduler_file.unlink(missing_ok=True)
+    flags = ["--scheduler-file", str(scheduler_file), "--host", "127.0.0.1"]
+    flags += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    worker_flags = [*flags, "--nthreads", "1", "--no-nanny", "--memory-limit", "0"]
     with contextlib.ExitStack() as stack:
-        processes = []
-        for command in commands:
-            processes.append(
-                stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
-            )
-            stack.callback(processes[-1].kill)
-        with distributed.Client(scheduler_file=str(file), timeout=60) as client:
-            client.wait_for_workers(len(commands) - 1, timeout=60)
-        yield json.loads(file.read_text())["address"], [each.pid for each in processes[1:]]
+        stack.enter_context(_run_dask("scheduler", *flags, "--port", "0"))
+        pids = [stack.enter_context(_run_dask("worker", *worker_flags)) for _ in range(workers)]
+        with distributed.Client(
+            scheduler_file=str(scheduler_file), timeout=_CLUSTER_START_SECONDS
+        ) as client:
+            client.wait_for_workers(workers, timeout=_CLUSTER_START_SECONDS)
+        yield Cluster(json.loads(scheduler_file.read_text())["address"], pids)
 
 
-def stock(source: Path, out: Path, flags: list[str]) -> int:
-    from benchmarks import stock
+@contextlib.contextmanager
+def _run_dask(*arguments: str) -> Iterator[int]:
+    """Runs the `dask` command until the block ends, and yields its process id."""
+    command = [Path(sys.executable).with_name("dask"), *arguments]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process.pid
+        finally:
+            process.kill()
 
-    return stock.text_on_beam(source, out, flags)
 
-
-def text(folder: Path) -> None:
-    sizes = {"whole": 6_000_000, "part": 100_000, "small": 5_000}
-    whole, part, small = (inputs.text_csv(folder / f"{name}.csv", n) for name, n in sizes.items())
-
-    def on_runner(title: str, *flags: str) -> None:
-        compare(
-            f"Build on Beam: text CSV, {title}",
-            "Rows",
-            Contender(
-                "Stock TFDS Beam builder", partial(stock, flags=[*flags]), part, small, repeats=1
-            ),
-            Contender(
-                "shardsmith", partial(building.ours, beam_options=[*flags]), whole, small, repeats=3
-            ),
-        )
-
-    with cluster(folder) as (address, _):
-        on_runner(
-            "Dask",
-            f"--runner={_DASK}",
-            f"--dask_client_address={address}",
+def text(inputs: Inputs) -> None:
+    """Compares builds of a text CSV on Dask, and on Beam's own runner."""
+    with cluster(inputs.folder) as dask:
+        dask_flags = [
+            f"--runner={_DASK_RUNNER}",
+            f"--dask_client_address={dask.address}",
             "--dask_partition_size=1",
-        )
-    processes = [
+        ]
+        _compare_on_runner(inputs, "Dask", dask_flags, stock_rows=10_000)
+    process_flags = [
+        "--runner=FnApiRunner",
         f"--direct_num_workers={psutil.cpu_count()}",
         "--direct_running_mode=multi_processing",
     ]
-    on_runner("FnApiRunner in processes", "--runner=FnApiRunner", *processes)
+    _compare_on_runner(inputs, "FnApiRunner in processes", process_flags, stock_rows=100_000)
 
 
-def worker_memory(folder: Path) -> None:
-    print("\n### Build on Beam: a Dask worker's memory\n\n| Rows | Peak memory |\n| ---: | ---: |")
+def _compare_on_runner(inputs: Inputs, runner: str, flags: list[str], stock_rows: int) -> None:
+    whole = inputs.text(6_000_000)
+    small = inputs.text(SMALL_ROWS)
+    stock_job = partial(stock.text_on_beam, flags=flags)
+    shardsmith_job = partial(build_with_shardsmith, beam_options=flags)
+    compare(
+        f"Build on Beam: text CSV, {runner}",
+        "Rows",
+        Contender("Stock TFDS Beam builder", stock_job, inputs.text(stock_rows), small),
+        Contender("shardsmith", shardsmith_job, whole, small, warm_up=whole),
+    )
+
+
+def worker_memory(inputs: Inputs) -> None:
+    """Prints the most memory that a Dask worker takes, for two sizes of a text CSV."""
+    print("\n### Build on Beam: a Dask worker's memory\n")
+    print("| Rows | Peak memory |")
+    print("| ---: | ---: |")
     for rows in (2_000_000, 20_000_000):
-        source = inputs.text_csv(folder / f"{rows}.csv", rows)
-        with cluster(folder) as (address, workers), contextlib.ExitStack() as stack:
-            meters = [stack.enter_context(PeakMemory(pid)) for pid in workers]
-            building.ours(source, folder / str(rows), beam_options=f"dask={address}")
-        print(f"| {rows:,} | {max(each.peak for each in meters) / 1e6:,.0f} MB |", flush=True)
+        source = inputs.text(rows)
+        with cluster(inputs.folder) as dask, contextlib.ExitStack() as stack:
+            meters = [stack.enter_context(PeakMemory(pid)) for pid in dask.worker_pids]
+            data_dir = inputs.folder / f"data_{rows}"
+            work = build_with_shardsmith(source, data_dir, beam_options=f"dask={dask.address}")
+        print_row(f"{work.items:,}", megabytes(max(meter.peak_bytes for meter in meters)))

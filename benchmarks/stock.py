@@ -1,4 +1,4 @@
-"""Plain TFDS builders, written as a careful user would write them."""
+"""Builds with plain TFDS builders, written as an expert would write them."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -7,16 +7,109 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import tensorflow_datasets as tfds
 
-Examples = Iterator[tuple[Any, dict[str, Any]]]
+from benchmarks.harness import Work
+from benchmarks.inputs import GRID_SHAPE, IMAGE_SHAPE, RAGGED_CLASSES
+
+Examples = Iterator[tuple[int | str, dict[str, Any]]]
+
+# These keep empty rows and "NA" as text, as shardsmith does.
+_CSV_SETTINGS = {"dtype": str, "keep_default_na": False, "skip_blank_lines": False}
+_CHUNK_ROWS = 100_000
+_BEAM_CHUNK_ROWS = 2_500
 
 
-def build(features: dict[str, Any], examples: Callable[[], Any], out: Path, **config: Any) -> int:
+def text(source: Path, output: Path) -> Work:
+    """Builds a CSV of text, which pandas reads in chunks."""
+    import tensorflow_datasets as tfds
+
+    def examples() -> Examples:
+        for chunk in pd.read_csv(source, chunksize=_CHUNK_ROWS, **_CSV_SETTINGS):
+            yield from _text_examples(chunk)
+
+    return _build({"text": tfds.features.Text()}, examples, output)
+
+
+def text_on_beam(source: Path, output: Path, flags: list[str]) -> Work:
+    """Builds a CSV of text on the Beam runner that `flags` name."""
+    import apache_beam as beam
+    import tensorflow_datasets as tfds
+
+    def examples() -> beam.PTransform:
+        # Dask's `Reshuffle` spreads nothing, so the chunks are listed up front.
+        chunks = list(pd.read_csv(source, chunksize=_BEAM_CHUNK_ROWS, **_CSV_SETTINGS))
+        return beam.Create(chunks) | beam.FlatMap(_text_examples)
+
+    options = beam.options.pipeline_options.PipelineOptions(flags)
+    return _build({"text": tfds.features.Text()}, examples, output, beam_options=options)
+
+
+def _text_examples(chunk: pd.DataFrame) -> Examples:
+    for key, value in zip(chunk.index.tolist(), chunk["text"].tolist(), strict=True):
+        yield key, {"text": value}
+
+
+def ragged(source: Path, output: Path) -> Work:
+    """Builds ragged JSONL."""
+    import tensorflow_datasets as tfds
+
+    def examples() -> Examples:
+        with source.open() as lines:
+            yield from enumerate(map(json.loads, lines))
+
+    features = {
+        "label": tfds.features.ClassLabel(num_classes=RAGGED_CLASSES),
+        # This stores the same bytes as a `Sequence`, and does not encode item by item.
+        "sequence_feature": tfds.features.Tensor(shape=(None,), dtype=np.int64),
+        "seq_of_seqs_feature": tfds.features.Sequence(tfds.features.Sequence(np.float32)),
+    }
+    return _build(features, examples, output)
+
+
+def images(source: Path, output: Path) -> Work:
+    """Builds images with their table. Given a path, TFDS stores a file without decoding it."""
+    import tensorflow_datasets as tfds
+
+    def examples() -> Examples:
+        for key, name, value in pd.read_csv(source / "metadata.csv").itertuples():
+            yield key, {"image": str(source / name), "file_name": name, "value": value}
+
+    features = {
+        "image": tfds.features.Image(shape=IMAGE_SHAPE),
+        "file_name": tfds.features.Text(),
+        "value": np.float32,
+    }
+    return _build(features, examples, output)
+
+
+def grids(source: Path, output: Path) -> Work:
+    """Builds pairs of CSV grids."""
+    import tensorflow_datasets as tfds
+
+    def read_grid(name: str) -> np.ndarray:
+        return pd.read_csv(source / name, header=None, dtype=np.float32).to_numpy()
+
+    def examples() -> Examples:
+        for path in source.glob("input_*.csv"):
+            key = path.stem.removeprefix("input_")
+            label = read_grid(f"label_{key}.csv")
+            yield key, {"id": key, "input": read_grid(path.name), "label": label}
+
+    # A cell takes four bytes either way, but TFDS fills a list of floats far more slowly.
+    grid = tfds.features.Tensor(shape=GRID_SHAPE, dtype=np.float32, encoding="bytes")
+    return _build({"id": tfds.features.Text(), "input": grid, "label": grid}, examples, output)
+
+
+def _build(
+    features: dict[str, Any], examples: Callable[[], Any], output: Path, **download_config: Any
+) -> Work:
+    """Builds one split from a function that returns examples, or a Beam transform of them."""
+    import tensorflow_datasets as tfds
+
     class Stock(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         VERSION = tfds.core.Version("1.0.0")
 
-        def _info(self) -> Any:
+        def _info(self) -> tfds.core.DatasetInfo:
             return tfds.core.DatasetInfo(
                 builder=self, features=tfds.features.FeaturesDict(features)
             )
@@ -27,69 +120,7 @@ def build(features: dict[str, Any], examples: Callable[[], Any], out: Path, **co
         def _generate_examples(self) -> Any:
             return examples()
 
-    builder = Stock(data_dir=out)
-    builder.download_and_prepare(download_config=tfds.download.DownloadConfig(**config))
-    return builder.info.splits["train"].num_examples
-
-
-def text(source: Path, out: Path) -> int:
-    def examples() -> Examples:
-        settings = {"dtype": str, "keep_default_na": False, "skip_blank_lines": False}
-        for chunk in pd.read_csv(source, chunksize=100_000, **settings):
-            for key, value in zip(chunk.index.tolist(), chunk["text"].tolist(), strict=True):
-                yield key, {"text": value}
-
-    return build({"text": tfds.features.Text()}, examples, out)
-
-
-def ragged(source: Path, out: Path) -> int:
-    def examples() -> Examples:
-        with source.open() as lines:
-            yield from enumerate(map(json.loads, lines))
-
-    sequence = tfds.features.Sequence
-    features = {
-        "label": tfds.features.ClassLabel(num_classes=10),
-        "sequence_feature": sequence(np.int64),
-        "seq_of_seqs_feature": sequence(sequence(np.float32)),
-    }
-    return build(features, examples, out)
-
-
-def images(source: Path, out: Path) -> int:
-    def examples() -> Examples:
-        for key, name, value in pd.read_csv(source / "metadata.csv").itertuples():
-            yield key, {"image": str(source / name), "file_name": name, "value": value}
-
-    features = {"image": tfds.features.Image(), "file_name": np.str_, "value": np.float32}
-    return build(features, examples, out)
-
-
-def grids(source: Path, out: Path) -> int:
-    def read(path: Path) -> np.ndarray:
-        return pd.read_csv(path, header=None, dtype=np.float32).to_numpy()
-
-    def examples() -> Examples:
-        for path in source.glob("input_*.csv"):
-            label = path.with_name(path.name.replace("input", "label"))
-            yield path.name, {"input": read(path), "label": read(label)}
-
-    grid = tfds.features.Tensor(shape=(160, 160), dtype=np.float32)
-    return build({"input": grid, "label": grid}, examples, out)
-
-
-def text_on_beam(source: Path, out: Path, flags: list[str]) -> int:
-    """Dask's `Reshuffle` spreads nothing, so the chunks are listed up front."""
-    import apache_beam as beam
-
-    def rows(chunk: pd.DataFrame) -> Examples:
-        return ((key, {"text": text}) for key, text in chunk["text"].items())
-
-    def examples() -> Any:
-        settings = {"dtype": str, "keep_default_na": False, "skip_blank_lines": False}
-        return beam.Create([*pd.read_csv(source, chunksize=25_000, **settings)]) | beam.FlatMap(
-            rows
-        )
-
-    options = beam.options.pipeline_options.PipelineOptions(flags)
-    return build({"text": tfds.features.Text()}, examples, out, beam_options=options)
+    builder = Stock(data_dir=output)
+    config = tfds.download.DownloadConfig(try_download_gcs=False, **download_config)
+    builder.download_and_prepare(download_config=config)
+    return Work(builder.info.splits["train"].num_examples)
