@@ -1,4 +1,4 @@
-"""Builds all five jobs from made-up files, loads each with TFDS, and writes a report.
+"""Builds five datasets from made-up files, loads each with TFDS, and writes a report.
 
 python examples/demo.py [FOLDER]
 """
@@ -7,30 +7,39 @@ import sys
 from pathlib import Path
 
 import sample_data
+import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from shardsmith.cli.main import main
-
-root = Path(sys.argv[1] if len(sys.argv) > 1 else "build/demo")
+from shardsmith.cli.main import main as run_command
 
 
-def shardsmith(*arguments):
-    arguments = [*map(str, arguments), "--data-dir", str(root / "datasets")]
+def run_shardsmith(*arguments):
+    """Prints a `shardsmith` command and runs it. Exits if it fails."""
+    arguments = [str(argument) for argument in arguments]
     print("\n$ shardsmith", *arguments, flush=True)
-    if main(arguments):
+    if run_command(arguments) != 0:
         sys.exit(1)
 
 
-def brief(value):
-    if hasattr(value, "to_list"):  # It is ragged.
+def describe(value):
+    """Returns a tensor as short text. An image or a grid shows only its type and shape."""
+    if isinstance(value, tf.RaggedTensor):
         return " ".join(str(row.numpy()) for row in value)
-    return f"{value.dtype.name}{value.shape.as_list()}" if value.shape.rank > 1 else value.numpy()
+    if value.shape.rank > 1:
+        return f"{value.dtype.name}{value.shape.as_list()}"
+    return str(value.numpy())
 
 
-for name, folder in sample_data.write_all(root / "files").items():
-    shardsmith("build", folder)
-    print("\nTwo examples, from tfds.load")
-    for example in tfds.load(name, split="train[:2]", data_dir=root / "datasets"):
-        print(*(f"  {key}={brief(value)!s}" for key, value in example.items()))
+def main(root):
+    """Writes the files, the datasets and the report under `root`."""
+    data_dir = root / "datasets"
+    for name, folder in sample_data.write_all(root / "files").items():
+        run_shardsmith("build", folder, "--data-dir", data_dir)
+        print("\nTwo examples, from tfds.load")
+        for example in tfds.load(name, split="train[:2]", data_dir=data_dir):
+            print(*(f"  {key}={describe(value)}" for key, value in example.items()))
+    run_shardsmith("show", "grid_pairs", "--html", root / "report.html", "--data-dir", data_dir)
 
-shardsmith("show", "grid_pairs", "--html", root / "report.html")
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "build/demo"))

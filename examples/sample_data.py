@@ -1,4 +1,4 @@
-"""Writes a small made-up input for each of the five jobs.
+"""Writes a small made-up source for each of the manual's five guides.
 
 python examples/sample_data.py FOLDER
 """
@@ -12,83 +12,94 @@ import pandas as pd
 from PIL import Image, ImageDraw
 
 SHAPES = ["ball", "box", "cone"]
+POLYGON_SIDES = {"ball": 40, "box": 4, "cone": 3}
+WORDS_BY_LABEL = {"happy": ["great", "quick", "lovely"], "unhappy": ["broken", "late", "rude"]}
 
 
-def text_table(folder, random, count):
-    words = {"happy": ["great", "quick", "lovely"], "unhappy": ["broken", "late", "rude"]}
-    labels = random.choice([*words], count)
-    things = random.choice(["service", "delivery", "kettle", "reply"], count)
+def write_text_table(folder, random, count):
+    """Writes a CSV of short opinions, each with a label."""
+    labels = random.choice(list(WORDS_BY_LABEL), count)
+    subjects = random.choice(["service", "delivery", "kettle", "reply"], count)
     texts = [
-        f"the {thing} was {random.choice(words[label])}"
-        for thing, label in zip(things, labels, strict=True)
+        f"the {subject} was {random.choice(WORDS_BY_LABEL[label])}"
+        for subject, label in zip(subjects, labels, strict=True)
     ]
     pd.DataFrame({"text": texts, "label": labels}).to_csv(folder / "data.csv", index=False)
 
 
-def nested_sequences(folder, random, count):
+def write_nested_sequences(folder, random, count):
+    """Writes JSONL with a list of integers, and lists of floats that lie around the label."""
     with (folder / "data.jsonl").open("w") as stream:
         for label in random.integers(0, 2, count).tolist():
-            lengths = random.integers(1, 5, random.integers(1, 4))
-            row = {
-                "label": label,
-                "sequence_feature": random.integers(1, 20, random.integers(1, 8)).tolist(),
-                "seq_of_seqs_feature": [
-                    random.normal(label, 1, n).round(2).tolist() for n in lengths
-                ],
-            }
+            inner_lengths = random.integers(1, 5, random.integers(1, 4))
+            integers = random.integers(1, 20, random.integers(1, 8)).tolist()
+            floats = [random.normal(label, 1, length).round(2).tolist() for length in inner_lengths]
+            row = {"label": label, "sequence_feature": integers, "seq_of_seqs_feature": floats}
             stream.write(json.dumps(row) + "\n")
 
 
-def drawing(random, shape, radius):
+def draw_shape(random, shape, radius):
+    """Returns a picture of a shape, in a random colour and near the centre."""
     image = Image.new("RGB", (64, 64), "ivory")
-    draw, colour = ImageDraw.Draw(image), tuple(random.integers(0, 200, 3).tolist())
-    centre = random.integers(26, 38, 2).tolist()
-    sides = {"ball": 40, "box": 4, "cone": 3}[shape]
-    draw.regular_polygon((*centre, radius), sides, fill=colour)
+    colour = tuple(random.integers(0, 200, 3).tolist())
+    x, y = random.integers(26, 38, 2).tolist()
+    ImageDraw.Draw(image).regular_polygon((x, y, radius), POLYGON_SIDES[shape], fill=colour)
     return image
 
 
-def image_metadata(folder, random, count):
+def write_image_metadata(folder, random, count):
+    """Writes pictures of balls, and a table of their radii."""
     radii = random.uniform(6, 24, count).round(1)
     for index, radius in enumerate(radii.tolist()):
-        drawing(random, "ball", radius).save(folder / f"{index}_data.bmp")
-    pd.DataFrame({"idx": range(count), "radius": radii}).to_csv(
-        folder / "metadata.csv", index=False
-    )
+        draw_shape(random, "ball", radius).save(folder / f"{index}_data.bmp")
+    table = pd.DataFrame({"idx": range(count), "radius": radii})
+    table.to_csv(folder / "metadata.csv", index=False)
 
 
-def product_images(folder, random, count):
-    categories = {f"prod_{index:03}": SHAPES[index % 3] for index in range(count)}
+def write_product_images(folder, random, count):
+    """Writes a picture of each product, and a table of their categories."""
+    categories = {f"prod_{index:03}": SHAPES[index % len(SHAPES)] for index in range(count)}
     for product, category in categories.items():
-        drawing(random, category, 22).save(folder / f"{product}.jpg")
+        draw_shape(random, category, radius=22).save(folder / f"{product}.jpg")
     table = pd.DataFrame(categories.items(), columns=["product_id", "category"])
     table.to_csv(folder / "categories.csv", index=False)
 
 
 def wave_heights(random):
-    """Swell around an island, which is NaN."""
+    """Returns a 160x160 grid of swell around an island. The island's cells are NaN."""
     y, x = np.indices((160, 160)) / 160
-    a, b, top, left = random.uniform(0.2, 0.8, 4)
-    heights = 2 + np.sin(14 * a * x + 9 * b * y) * np.hypot(y - top, x - left)
-    return np.where(np.hypot(y - top, x - left) < 0.12, np.nan, heights)
+    x_frequency, y_frequency, island_y, island_x = random.uniform(0.2, 0.8, 4)
+    distance = np.hypot(y - island_y, x - island_x)
+    heights = 2 + np.sin(14 * x_frequency * x + 9 * y_frequency * y) * distance
+    return np.where(distance < 0.12, np.nan, heights)
 
 
-def grid_pairs(folder, random, count):
-    for index in range(max(4, count // 4)):
-        label = wave_heights(random)
-        np.savetxt(folder / f"input_{index}.csv", label[8::16, 8::16], "%.3f", ",")
-        np.savetxt(folder / f"label_{index}.csv", label, "%.3f", ",")
+def write_grid_pairs(folder, random, count):
+    """Writes fine grids as labels, and every 16th cell of them as inputs."""
+    pair_count = max(4, count // 4)  # Grids are large, so there are fewer of them.
+    for index in range(pair_count):
+        fine = wave_heights(random)
+        coarse = fine[8::16, 8::16]
+        np.savetxt(folder / f"input_{index}.csv", coarse, fmt="%.3f", delimiter=",")
+        np.savetxt(folder / f"label_{index}.csv", fine, fmt="%.3f", delimiter=",")
 
 
-JOBS = [text_table, nested_sequences, image_metadata, product_images, grid_pairs]
+WRITERS = {
+    "text_table": write_text_table,
+    "nested_sequences": write_nested_sequences,
+    "image_metadata": write_image_metadata,
+    "product_images": write_product_images,
+    "grid_pairs": write_grid_pairs,
+}
 
 
 def write_all(root, count=48):
-    """Returns each job's folder, by its name."""
-    folders = {job.__name__: Path(root, job.__name__) for job in JOBS}
-    for job, folder in zip(JOBS, folders.values(), strict=True):
-        folder.mkdir(parents=True, exist_ok=True)
-        job(folder, np.random.default_rng(0), count)
+    """Writes each source to a folder under `root`, and returns the folders by name."""
+    folders = {}
+    for name, write in WRITERS.items():
+        folders[name] = Path(root, name)
+        folders[name].mkdir(parents=True, exist_ok=True)
+        write(folders[name], np.random.default_rng(0), count)
     return folders
 
 
