@@ -82,8 +82,7 @@ def _after_lines(span: Span, count: int) -> Span:
 def _named(span: Span, dialect: Dialect, options: Options) -> DelimitedPiece:
     if not len(head := span.read(_HEADER_BYTES)):
         return DelimitedPiece(span, dialect, (), span.stop)
-    first = dialect.rows(head, dialect.enclosing_quotes(head), most=1)
-    size, lines = int(first.stops[0]), int(first.lines[0])
+    size, lines = dialect.first_row_end(head)
     cells = _first_row(span, head[:size], dialect)
     sample = Sample.of(_head(span), dialect.delimiter, dialect.quoting)
     if options.header is None and options.column_names is None and sample.begins_with_data():
@@ -159,8 +158,9 @@ def _with_spellings(piece: DelimitedPiece, options: Options) -> DelimitedPiece:
     as_written = {fold_name(name) for name, each in declared.items() if not types.is_number(each)}
     for size in _SPELLING_BYTES if len(piece.span) else ():
         head = piece.span.read(size)
-        stops = piece.dialect.rows(head, piece.dialect.enclosing_quotes(head)).stops
-        stops = stops if len(head) == len(piece.span) else stops[:-1]
+        stops = np.array([len(head)])
+        if len(head) < len(piece.span):
+            stops = piece.dialect.rows(head, piece.dialect.enclosing_quotes(head)).stops[:-1]
         if not len(stops):
             continue
         span = dataclasses.replace(piece.span, stop=piece.span.start + int(stops[-1]))

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,62 +11,82 @@ from shardsmith.errors import DataError, Problem
 from shardsmith.sources.text_files import Span, count_lines, write_copy
 from shardsmith.storage.paths import Location
 
-# Parsers skip it as white space, and unlike a line break it leaves line numbers as they were.
+# Parsers skip a tab as white space, and unlike a line break it leaves line numbers as they were.
 SEPARATOR = b"\t"
-_TAB, _SPACE, _QUOTE, _BACKSLASH, _COMMA, _LIST, _END_LIST, _OBJECT, _END_OBJECT = b'\t "\\,[]{}'
+
+_TAB, _SPACE, _QUOTE, _BACKSLASH, _COMMA = b'\t "\\,'
+_OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = b"[]{}"
+_CONTROL_BYTE = 1  # In a string it is as invalid as a tab, and it is no separator.
+_PEEK_BYTES = 4 << 10
 _BLOCK_BYTES = 4 << 20
 
 
+class _State(NamedTuple):
+    """Carries what is open at the end of one block of the array into the next."""
+
+    depth: int
+    in_string: bool
+    is_escaped: bool
+    is_closed: bool
+
+
 def is_array(span: Span) -> bool:
-    return span.read(1 << 12).tobytes().lstrip().startswith(b"[")
+    """Tells whether a JSON text begins as an array."""
+    return span.read(_PEEK_BYTES).tobytes().lstrip().startswith(b"[")
 
 
 def unwrap(span: Span, copy: Location) -> Span:
-    """A copy without the outer brackets, and with `SEPARATOR` between rows and nowhere else."""
+    """Writes a copy with no outer brackets, and with `SEPARATOR` between rows and nowhere else."""
     unwrapped = write_copy(span.file, copy, _unwrapped_blocks(span))
     return dataclasses.replace(unwrapped, first_line=span.first_line)
 
 
 def _unwrapped_blocks(span: Span) -> Iterator[bytes]:
-    depth, in_string, escaped, closed = 0, False, False, False
+    """Yields the bytes of the copy, and checks that the text is one whole array."""
+    state = _State(depth=0, in_string=False, is_escaped=False, is_closed=False)
     while len(span):
         original = span.read(_BLOCK_BYTES)
         block = original.copy()
-        size, depth, in_string, escaped, closed = _unwrap(block, depth, in_string, escaped, closed)
+        size, state = _unwrap_block(block, state)
         span = span.after(size, count_lines(original[:size]))
         if size < len(block):
             reason = "more follows the array. Write one array of objects, or one object a line."
             raise DataError(Problem(span.file, reason, line=span.first_line))
         yield block.tobytes()
-    if not closed:
+    if not state.is_closed:
         reason = "the array never closes. Is the file cut short, or a quote left open?"
         raise DataError(Problem(span.file, reason, line=span.first_line))
 
 
-@kernel(steps=lambda *_: 1 << 60)
-def _unwrap(
-    block: np.ndarray, depth: int, in_string: bool, escaped: bool, closed: bool
-) -> tuple[int, int, bool, bool, bool]:
-    for at, byte in enumerate(block):
+@kernel(steps=lambda block, _: len(block) // 2)
+def _unwrap_block(block: np.ndarray, state: _State) -> tuple[int, _State]:
+    """Rewrites a block in place, and stops at any text that follows the array.
+
+    Returns:
+        How many bytes were rewritten, and the state after them.
+    """
+    depth, in_string, is_escaped, is_closed = state
+    for position, byte in enumerate(block):
         if in_string:
             if byte == _TAB:
-                block[at] = 1  # As invalid here as the tab was, and not a separator.
-            in_string = escaped or byte != _QUOTE
-            escaped = byte == _BACKSLASH and not escaped
+                block[position] = _CONTROL_BYTE
+            in_string = is_escaped or byte != _QUOTE
+            is_escaped = byte == _BACKSLASH and not is_escaped
         elif byte == _TAB:
-            block[at] = _SPACE
-        elif closed and byte > _SPACE:
-            return at, depth, in_string, escaped, closed
+            block[position] = _SPACE
+        elif is_closed and byte > _SPACE:
+            return position, _State(depth, in_string, is_escaped, is_closed)
         elif byte == _QUOTE:
             in_string = True
-        elif byte in (_LIST, _OBJECT):
+        elif byte in (_OPEN_LIST, _OPEN_OBJECT):
             depth += 1
             if depth == 1:
-                block[at] = _SPACE
-        elif byte in (_END_LIST, _END_OBJECT):
+                block[position] = _SPACE
+        elif byte in (_CLOSE_LIST, _CLOSE_OBJECT):
             depth -= 1
             if depth == 0:
-                block[at], closed = _SPACE, True
+                block[position] = _SPACE
+                is_closed = True
         elif byte == _COMMA and depth == 1:
-            block[at] = _TAB
-    return len(block), depth, in_string, escaped, closed
+            block[position] = _TAB
+    return len(block), _State(depth, in_string, is_escaped, is_closed)

@@ -13,17 +13,14 @@ import pyarrow.json
 
 from shardsmith.core.arrays import TEXT, is_list, read_only, single_array
 from shardsmith.core.batch import Batch, Column, Notation, Origin, columns_of
-from shardsmith.core.kernels import kernel
 from shardsmith.errors import DataError, Problem, ProblemKind, short_repr
-from shardsmith.sources.tables.json.json_array import SEPARATOR
-from shardsmith.sources.text_files import CR, LF, MAX_COLUMNS, MAX_DEPTH, Span, too_many_columns
+from shardsmith.sources.tables.json.scanning import find_rows, may_be_deep
+from shardsmith.sources.text_files import MAX_COLUMNS, MAX_DEPTH, Span, too_many_columns
 
 _LONG_INTEGER = re.compile(rb"[:\[,\s]-?\d{16,}[,\]}\s]")
 _INDENTED_OBJECT = re.compile(rb'\s*\{ *[\r\n]\s*"')
 _OPEN, _CLOSE, _SPACE = b"{} "
-_SEPARATOR = ord(SEPARATOR)
 _PROBE_BYTES = 1 << 14
-_DEPTH_BLOCK = 128
 _KEYS_IN_A_PROBE = 256  # With more, ids may be keys, and Arrow would make a column of each.
 
 
@@ -39,11 +36,11 @@ class JsonPiece:
 
     def read(self) -> Batch:
         data = self.span.read()
-        starts, stops, lines = _rows(data, self.from_array)
+        starts, stops, lines = find_rows(data, self.from_array)
         lines += self.span.first_line
         # Arrow takes a bare `null` for a row, or crashes on it.
         are_objects = (data[starts] == _OPEN).all() and (data[stops - 1] == _CLOSE).all()
-        table = _parse_with_arrow(data) if are_objects and not _may_be_deep(data) else None
+        table = _parse_with_arrow(data) if are_objects and not may_be_deep(data) else None
         if table is not None and table.num_rows == len(lines):
             return self._batch(columns_of(table, Notation.DECIMAL), lines)
         self.span.decode(data)
@@ -82,54 +79,8 @@ def refuse_indented_object(span: Span) -> None:
         raise DataError(Problem(span.file, reason, line=span.first_line, kind=ProblemKind.BAD_FILE))
 
 
-@kernel(steps=lambda *_: 1 << 60)
-def _rows(data: np.ndarray, from_array: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Where the text of each row starts and stops, and the line ends before it."""
-    starts, stops, lines = [0][:0], [0][:0], [0][:0]
-    at = line = 0
-    while at < len(data):
-        if data[at] <= _SPACE:
-            is_crlf = data[at] == CR and at + 1 < len(data) and data[at + 1] == LF
-            line += data[at] == LF or (data[at] == CR and not is_crlf)
-            at += 1
-            continue
-        starts.append(at)
-        lines.append(line)
-        if from_array:
-            while at < len(data) and data[at] != _SEPARATOR:
-                line += data[at] == LF
-                at += 1
-        else:
-            while at < len(data) and data[at] != LF and data[at] != CR:
-                at += 1
-        stop = at
-        while data[stop - 1] <= _SPACE:
-            stop -= 1
-        stops.append(stop)
-    return np.array(starts), np.array(stops), np.array(lines)
-
-
 def _json_column(rows: Iterable[dict[str, Any]], name: str) -> Column:
     return Column(pa.array([json.dumps(row.get(name)) for row in rows], TEXT), Notation.JSON)
-
-
-@kernel(steps=lambda *_: 1 << 60)
-def _may_be_deep(data: np.ndarray) -> bool:
-    """Brackets in text count too, so this only picks the careful way. Arrow's stack has an end."""
-    depth = 0
-    for start in range(0, len(data), _DEPTH_BLOCK):
-        opened = closed = np.uint8(0)
-        for byte in data[start : start + _DEPTH_BLOCK]:
-            opened = np.uint8(opened + ((byte | 32) == _OPEN))
-            closed = np.uint8(closed + ((byte | 32) == _CLOSE))
-        if depth + opened > MAX_DEPTH:
-            level = depth
-            for byte in data[start : start + _DEPTH_BLOCK]:
-                level += int((byte | 32) == _OPEN) - int((byte | 32) == _CLOSE)
-                if level > MAX_DEPTH:
-                    return True
-        depth = max(0, depth + int(opened) - int(closed))
-    return False
 
 
 def _depth(value: Any, keys: set[str]) -> int:
