@@ -1,87 +1,99 @@
-"""Writes the pages that come from the code.
+"""Writes the manual's pages that come from the code. Run it as `python docs/generate.py`."""
 
-python docs/generate.py
-"""
-
+import dataclasses
 import itertools
 import typing
 from pathlib import Path
 
+from shardsmith.builders.base import ColumnarBuilder
 from shardsmith.datasets import CATALOG
 from shardsmith.options import FIELDS, value_type
 
-_GENERATED = "<!-- Written by docs/generate.py. -->"
+_NOTICE = "<!-- Written by docs/generate.py. -->"
 
-_OPTIONS = """
+_OPTIONS_INTRODUCTION = """
 # Options
 
-An option has one name: as a keyword of `shardsmith.build`, a key of a recipe, an entry in a
-builder's `OPTIONS`, and a field of `tfds build --config`. As a flag, `id_column` is `--id-column`,
-and `shuffle` has `--no-shuffle`. A flag that takes a list or a mapping also takes JSON.
+An option has the same name everywhere: as a keyword of `shardsmith.build`, a key of a recipe, an
+entry in a builder's `OPTIONS`, and a field of `tfds build --config`.
 
-Beside the options, `build` takes `name` and `data_dir`. The default folder is `$TFDS_DATA_DIR`, or
-else `~/tensorflow_datasets`.
+On the command line, the option `id_column` is the flag `--id-column`. An option that is true or
+false also has a flag that turns it off, such as `--no-shuffle`. A flag that takes a list or a
+mapping also takes JSON.
+
+Besides these options, `build` takes the dataset's `name`, and the `data_dir` to build it in. The
+default folder is `$TFDS_DATA_DIR` if that is set, and `~/tensorflow_datasets` otherwise.
 """
 
-_CATALOG = """
+_CATALOG_INTRODUCTION = """
 # Catalog
 
-`shardsmith build NAME` builds one of these, and so does `tfds.load(NAME)` after
-`import shardsmith`. `tfds.dataset_collection("shardsmith_public")` lists the public ones.
+The catalog holds the datasets that come with shardsmith. `shardsmith build NAME` builds one of
+them, and so does `tfds.load(NAME)` after `import shardsmith`.
+`tfds.dataset_collection("shardsmith_public")` lists the public ones.
 
-Downloads go through TFDS's download manager, and one that differs from its pinned checksum is
-refused. The builders are tested on copies of the real files, served locally. **The public URLs
+Downloads go through TFDS's download manager, which refuses a file that differs from its pinned
+checksum. The builders are tested on copies of the real files, served locally. **The public URLs
 themselves are untested.** If one fails, put the file in a folder and pass `--manual-dir`.
 """
 
 
-def options() -> str:
-    parts = [_OPTIONS]
-    for group, fields in itertools.groupby(FIELDS.values(), lambda each: each.metadata["group"]):
-        rows = [f"| `{each.name}` | {_values(each)} | {_meaning(each)} |" for each in fields]
-        head = [f"## {group.title()}", "", "| Option | Value | Meaning |", "| --- | --- | --- |"]
-        parts.append("\n".join(head + rows))
-    return _page(parts)
+def options_page() -> str:
+    """Returns the page that has a table for each group of options."""
+    blocks = [_OPTIONS_INTRODUCTION]
+    for group, fields in itertools.groupby(FIELDS.values(), lambda field: field.metadata["group"]):
+        rows = [[f"`{field.name}`", _values(field), field.metadata["help"]] for field in fields]
+        blocks += [f"## {group.title()}", _table(["Option", "Value", "Meaning"], rows)]
+    return _page(blocks)
 
 
-def _values(field) -> str:
+def _values(field: dataclasses.Field) -> str:
+    """Returns an option's choices, or the placeholder for its value."""
     kind = value_type(field.type)
-    choices = ("true", "false") if kind is bool else None
-    choices = typing.get_args(kind) if typing.get_origin(kind) is typing.Literal else choices
-    return " or ".join(f"`{each}`" for each in choices or [field.metadata["metavar"]])
+    if kind is bool:
+        values = ("true", "false")
+    elif typing.get_origin(kind) is typing.Literal:
+        values = typing.get_args(kind)
+    else:
+        values = (field.metadata["metavar"],)
+    return " or ".join(f"`{value}`" for value in values)
 
 
-def _meaning(field) -> str:
-    text = field.metadata["help"]
-    if field.default is not None and "(default" not in text:
-        text += f" (default: {str(field.default).lower()})"
-    return text[0].upper() + text[1:]
+def catalog_page() -> str:
+    """Returns the page that describes the public datasets, and lists the other builders."""
+    blocks = [_CATALOG_INTRODUCTION, "## Public datasets"]
+    rows = []
+    for name, builder_class in CATALOG.items():
+        if builder_class.LICENSE:
+            blocks += _describe_public_dataset(name, builder_class)
+        else:
+            rows.append([f"[`{name}`]({name}.md)", builder_class.__doc__])
+    blocks += ["## For your own files", _table(["Dataset", "Description"], rows)]
+    return _page(blocks)
 
 
-def catalog() -> str:
-    parts = [_CATALOG, "## Public datasets"]
-    for name, cls in CATALOG.items():
-        if cls.LICENSE:
-            folder = f"../shardsmith/datasets/{name}"
-            parts += [f"### `{name}`", Path(cls.code_path).with_name("README.md").read_text()]
-            parts += [] if cls.URLS else [cls.MANUAL_DOWNLOAD_INSTRUCTIONS]
-            links = f"[Homepage]({cls.HOMEPAGE}), [citation]({folder}/CITATIONS.bib)"
-            parts.append(f"Licence: {cls.LICENSE}. {links}.")
-    own = [
-        f"| [`{name}`]({name}.md) | {cls.__doc__} |"
-        for name, cls in CATALOG.items()
-        if not cls.LICENSE
-    ]
-    table = "\n".join(["| Dataset | Has |", "| --- | --- |", *own])
-    return _page([*parts, "## For your own files", table])
+def _describe_public_dataset(name: str, builder_class: type[ColumnarBuilder]) -> list[str]:
+    readme = Path(builder_class.code_path).with_name("README.md")
+    blocks = [f"### `{name}`", readme.read_text()]
+    if not builder_class.URLS:
+        blocks.append(builder_class.MANUAL_DOWNLOAD_INSTRUCTIONS)
+    homepage = f"[Homepage]({builder_class.HOMEPAGE})"
+    citation = f"[citation](../shardsmith/datasets/{name}/CITATIONS.bib)"
+    blocks.append(f"Licence: {builder_class.LICENSE}. {homepage}, {citation}.")
+    return blocks
 
 
-def _page(parts: list[str]) -> str:
-    return "\n\n".join(part.strip() for part in [_GENERATED, *parts]) + "\n"
+def _table(headings: list[str], rows: list[list[str]]) -> str:
+    rule = ["---"] * len(headings)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [headings, rule, *rows])
 
 
-PAGES = {"options.md": options, "catalog.md": catalog}
+def _page(blocks: list[str]) -> str:
+    return "\n\n".join(block.strip() for block in [_NOTICE, *blocks]) + "\n"
+
+
+PAGES = {"options.md": options_page, "catalog.md": catalog_page}
 
 if __name__ == "__main__":
-    for name, page in PAGES.items():
-        Path(__file__).with_name(name).write_text(page(), encoding="utf-8")
+    for file_name, make_page in PAGES.items():
+        Path(__file__).with_name(file_name).write_text(make_page(), encoding="utf-8")

@@ -1,3 +1,5 @@
+"""Runs the command as `python -m shardsmith`."""
+
 import sys
 
 from shardsmith.cli.main import main

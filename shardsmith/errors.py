@@ -1,4 +1,4 @@
-"""What shardsmith says when the input is wrong."""
+"""Defines the error for input that needs mending, and helpers that word its messages."""
 
 import dataclasses
 import difflib
@@ -6,11 +6,12 @@ import enum
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-_PROBLEMS_SHOWN = 20
+_PROBLEMS_SHOWN = 20  # Of each kind.
+_CHOICES_SHOWN = 20
 
 
 class ProblemKind(enum.StrEnum):
-    """The kinds of problem, spelled as the manifest stores them."""
+    """Lists the kinds of problem, spelled as the manifest stores them."""
 
     BAD_ROW = "bad row"
     BAD_FILE = "bad file"
@@ -28,13 +29,25 @@ class ProblemKind(enum.StrEnum):
         return "bad_rows" if self in (ProblemKind.BAD_ROW, ProblemKind.BAD_FILE) else "unmatched"
 
     def counted(self, count: int) -> str:
-        noun, *rest = self.split(" ", 1) if self.count(" ") > 1 else [self]
-        return " ".join([counted(count, noun), *rest])
+        """Returns the kind with a number, as in "2 bad rows" or "2 files with no row"."""
+        noun, _, qualifier = self.partition(" ")
+        if noun in ("file", "row"):
+            return f"{counted(count, noun)} {qualifier}"
+        return counted(count, self)
 
 
 @dataclasses.dataclass(frozen=True)
 class Problem:
-    """One thing that is wrong, and where. Text files have lines; other tables have rows."""
+    """Says what is wrong with one row or file, and where it is.
+
+    Attributes:
+        file: The file at fault.
+        reason: What is wrong.
+        line: The line, in a text file.
+        row: The row, in a table that has no lines.
+        column: The column's name, if one cell is at fault.
+        kind: The kind of problem, which decides the option that skips it.
+    """
 
     file: str
     reason: str
@@ -55,7 +68,11 @@ class Problem:
 
 
 class DataError(ValueError):
-    """A failure that the user can mend: in the files, or in the options that describe them.
+    """Reports a failure that the user can mend, in the files or in the options.
+
+    Args:
+        message: What is wrong and how to mend it, or a single problem that says so.
+        problems: The places at fault, if `message` is text.
 
     Attributes:
         problems: The places at fault, each with `file`, `line`, `row`, `column`, `kind` and
@@ -67,56 +84,80 @@ class DataError(ValueError):
         self.problems = (message,) if isinstance(message, Problem) else tuple(problems)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Keeps the problems when the error is pickled, as on its way from a Beam worker."""
         return type(self), (str(self), self.problems)
 
     @classmethod
     def listing(cls, problems: Sequence[Problem], mend: str = "", opening: str = "") -> Self:
-        """One error for many problems. By default, the mend is to skip them."""
-        options = " and ".join(sorted({problem.kind.option for problem in problems}))
-        if not mend:
-            mend = f"To build without these, and have them listed, set {options} to skip."
-            if any(
-                problem.kind in (ProblemKind.NO_ROW, ProblemKind.NO_CLASS) for problem in problems
-            ):
-                mend += " For files that have no labels, set unmatched to keep."
-        return cls(f"{opening}{describe_problems(problems)}\n{mend}", problems)
+        """Returns one error that lists many problems.
+
+        Args:
+            problems: The problems.
+            mend: The advice that ends the message. By default, it says how to skip them.
+            opening: Text to put before the list.
+        """
+        advice = mend or _advise_skipping(problems)
+        return cls(f"{opening}{describe_problems(problems)}\n{advice}", problems)
+
+
+def _advise_skipping(problems: Sequence[Problem]) -> str:
+    kinds = {problem.kind for problem in problems}
+    options = " and ".join(sorted({kind.option for kind in kinds}))
+    advice = f"To build without these, and have them listed, set {options} to skip."
+    if ProblemKind.NO_ROW in kinds or ProblemKind.NO_CLASS in kinds:
+        advice += " For files that have no labels, set unmatched to keep."
+    return advice
 
 
 def by_kind(problems: Sequence[Problem]) -> dict[ProblemKind, list[Problem]]:
-    groups = {kind: [each for each in problems if each.kind == kind] for kind in ProblemKind}
-    return {kind: group for kind, group in groups.items() if group}
+    """Groups problems by their kind, in the order in which the kinds are defined."""
+    groups = {}
+    for kind in ProblemKind:
+        group = [problem for problem in problems if problem.kind == kind]
+        if group:
+            groups[kind] = group
+    return groups
 
 
 def describe_problems(problems: Sequence[Problem], most: int = _PROBLEMS_SHOWN) -> str:
+    """Returns a heading for each kind of problem, with the first `most` of them under it."""
     lines = []
     for kind, group in by_kind(problems).items():
-        lines += [f"{kind.counted(len(group))}:", *(f"  {problem}" for problem in group[:most])]
+        lines.append(f"{kind.counted(len(group))}:")
+        lines += [f"  {problem}" for problem in group[:most]]
         if len(group) > most:
             lines.append(f"  ... and {len(group) - most:,} more")
     return "\n".join(lines)
 
 
 def short_repr(value: object, width: int = 60) -> str:
-    """A user's value, short enough for a message."""
+    """Returns a value's repr, cut to at most `width` characters."""
     text = repr(value)
-    return text if len(text) <= width else f"{text[: width - 3]}..."
+    if len(text) <= width:
+        return text
+    return text[: width - len("...")] + "..."
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Returns a number with its noun, as in "1 row" or "1,200 rows"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def list_some(values: Iterable[object], most: int = 8, width: int = 60) -> str:
+    """Lists the first `most` values for a message, each cut to `width` characters."""
     values = list(values)
-    return ", ".join(short_repr(value, width) for value in values[:most]) + (
-        ", ..." if len(values) > most else ""
-    )
+    text = ", ".join(short_repr(value, width) for value in values[:most])
+    if len(values) > most:
+        text += ", ..."
+    return text
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The sentence that follows "there is no such name"."""
+    """Returns a sentence that offers the known name nearest to a wrong one, or lists them all."""
     known = list(known)
-    by_case = {str(each).casefold(): each for each in known}
-    if nearest := difflib.get_close_matches(str(name).casefold(), by_case, n=1):
-        return f"Did you mean {by_case[nearest[0]]!r}?"
-    return f"Choose from {list_some(known, 20)}."
+    by_folded_name = {str(candidate).casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_folded_name, n=1)
+    if nearest:
+        return f"Did you mean {by_folded_name[nearest[0]]!r}?"
+    return f"Choose from {list_some(known, _CHOICES_SHOWN)}."

@@ -1,4 +1,4 @@
-"""Every build option, defined once: each field is a keyword, a flag and a config field."""
+"""Defines every build option once. Each is a keyword, a flag, a recipe key and a config field."""
 
 import codecs
 import dataclasses
@@ -9,162 +9,284 @@ import re
 import types
 import typing
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from shardsmith.errors import DataError, short_repr, suggestion
 
+# A tab, two control characters that exports use, or any printable ASCII but the double quote.
+_DELIMITER = re.compile(r"[\t\x01\x1f !#-~]")
+_SIZE = re.compile(r"(?P<height>[1-9]\d{0,4})(?:[x,](?P<width>[1-9]\d{0,4}))?")
+# The shuffle hashes a split's name and a row number as one MD5 block, which bounds the length.
+_SPLIT_NAME = re.compile(r"[\w-]{1,32}", re.ASCII)
+_BEST_JPEG_QUALITY = 100
 
-def _option(default: Any, group: str, metavar: str, help: str) -> Any:
+
+def _option(group: str, help: str, *, metavar: str = "", default: Any = None) -> Any:
+    """Declares an option.
+
+    Args:
+        group: The heading under which `--help` and the manual list it.
+        help: One or two whole sentences, for `--help`, the manual and the comments in recipes.
+        metavar: What stands for its value in `--help`, unless its type lists the choices.
+        default: Its value when it is not set.
+    """
     metadata = {"group": group, "metavar": metavar, "help": help}
     return dataclasses.field(default=default, metadata=metadata)
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class Options:
-    """How to read the sources and what to make of them."""
+    """Says how to read the sources and what to make of them. Values are checked on creation."""
 
     files: str | None = _option(
-        None, "reading", "GLOB", "which files of a folder to read (default: every table)"
+        "reading",
+        "Read only the files of a folder or archive that match this glob. By default, every "
+        "table in it is read.",
+        metavar="GLOB",
     )
-    encoding: str = _option("utf-8", "reading", "NAME", "of text files (default: utf-8)")
-    delimiter: str | None = _option(None, "reading", "CHAR", "between cells (default: found)")
+    encoding: str = _option(
+        "reading",
+        "Read text files in this encoding, such as utf-16 or cp1252. The default is utf-8.",
+        metavar="NAME",
+        default="utf-8",
+    )
+    delimiter: str | None = _option(
+        "reading",
+        "Cut each line into cells at this character, or write 'tab' for a tab. By default, it is "
+        "detected.",
+        metavar="CHAR",
+    )
     quoting: bool = _option(
-        True, "reading", "", "whether double quotes enclose cells, or are plain text"
+        "reading",
+        "If true, which is the default, double quotes enclose cells. If false, they are ordinary "
+        "characters.",
+        default=True,
     )
-    header: bool | None = _option(None, "reading", "", "whether the first line names the columns")
+    header: bool | None = _option(
+        "reading",
+        "Say whether the first line of a table names its columns. By default it does, and the "
+        "build asks if that line looks like data.",
+    )
     column_names: Sequence[str] | None = _option(
-        None, "reading", "A,B", "names for a file with no header; with header, replaces its names"
+        "reading",
+        "Give these names to the columns of a file that has no header. To replace the names in a "
+        "header, also set header to true.",
+        metavar="A,B",
     )
-    skip_rows: int | None = _option(None, "reading", "N", "lines above the header (default: found)")
-    sheet: str | None = _option(None, "reading", "NAME", "of a workbook that has several")
+    skip_rows: int | None = _option(
+        "reading",
+        "Skip this many lines above the header, such as a title. By default, they are detected.",
+        metavar="N",
+    )
+    sheet: str | None = _option(
+        "reading",
+        "Read this sheet of an Excel workbook. It must be set if the workbook has several.",
+        metavar="NAME",
+    )
     decimal: Literal[".", ","] | None = _option(
-        None, "reading", "", "the mark before a number's decimals (default: found)"
+        "reading",
+        "Read this mark as the decimal point, as in 1.5 or 1,5. By default, it is detected.",
     )
     date_format: Any = _option(
-        None, "reading", "FORMAT", "of dates, as in %d/%m/%Y; or COLUMN=FORMAT (default: found)"
+        "reading",
+        "Read dates in this format, such as %d/%m/%Y, or write COLUMN=FORMAT for one column. By "
+        "default, the format is detected.",
+        metavar="FORMAT",
     )
     bad_rows: Literal["error", "skip"] = _option(
-        "error", "reading", "", "whether a bad row stops the build, or is skipped and listed"
+        "reading",
+        "With 'error', the default, a row or file that cannot be read stops the build. With "
+        "'skip', it is left out and listed.",
+        default="error",
     )
 
-    columns: Sequence[str] | None = _option(None, "features", "A,B", "keep only these columns")
+    columns: Sequence[str] | None = _option(
+        "features", "Keep only these columns. By default, all are kept.", metavar="A,B"
+    )
     features: Mapping[str, Any] | None = _option(
-        None,
         "features",
-        "COLUMN=TYPE",
-        "types, in place of inference: text, bytes, label, bool, int64, float32, ...; "
-        "list[TYPE]; a tensor such as float32[3,4]",
+        "Give columns these types instead of the inferred ones. A type is text, bytes, label, "
+        "bool, a number such as int64 or float32, list[TYPE], or a tensor such as float32[3,4].",
+        metavar="COLUMN=TYPE",
     )
     class_names: Mapping[str, Any] | None = _option(
-        None, "features", "COLUMN=A,B", "a label's classes in order, or a file that lists them"
+        "features",
+        "List the classes of a label column in the order of their ids, or name a file that lists "
+        "them.",
+        metavar="COLUMN=A,B",
     )
     supervised_keys: Sequence[str] | None = _option(
-        None, "features", "INPUT,TARGET", "the features that as_supervised returns"
+        "features",
+        "Name the input and target features, which loading with as_supervised=True returns.",
+        metavar="INPUT,TARGET",
     )
 
     metadata: Any = _option(
-        None,
         "joining",
-        "TABLE",
-        "the table to join: a file or a glob (default: found; '' for none)",
+        "Join images or grids to the rows of this table, which is a file or a glob. By default "
+        "it is looked for in the source, and '' means that there is none.",
+        metavar="TABLE",
     )
     id_column: str | None = _option(
-        None, "joining", "COLUMN", "the column that identifies a row (default: found)"
+        "joining",
+        "Identify each row by this column, to match it to a file and to pick its split. By "
+        "default, the column is detected.",
+        metavar="COLUMN",
     )
     id_pattern: str | None = _option(
-        None, "joining", "REGEX", "its first group is the id in a file name (default: found)"
+        "joining",
+        "Take each file's id from its name, as the first group of this regular expression. By "
+        "default, the pattern is detected.",
+        metavar="REGEX",
     )
     label_pattern: str | None = _option(
-        None, "joining", "REGEX", "its first group is the class in a file name"
+        "joining",
+        "Take each file's class from its name, as the first group of this regular expression.",
+        metavar="REGEX",
     )
     unmatched: Literal["error", "skip", "keep"] = _option(
-        "error",
         "joining",
-        "",
-        "for files and rows with no partner; keep gives a file with no row missing values",
+        "With 'error', the default, a file or row that has no partner stops the build, and with "
+        "'skip' it is left out. With 'keep', a file that has no row is kept, with missing values.",
+        default="error",
     )
     lookups: Mapping[str, Any] | None = _option(
-        None, "joining", "COLUMN=TABLE", "further tables, each joined on a column"
+        "joining",
+        "Join further tables to the metadata, each on one of its columns, as in "
+        "product_id=products.csv.",
+        metavar="COLUMN=TABLE",
     )
     group_as: str | None = _option(
-        None, "joining", "NAME", "the sequence that holds a file's rows, if it has several"
+        "joining",
+        "Collect the rows of each file into a sequence of this name, for a table that has "
+        "several rows for a file.",
+        metavar="NAME",
     )
     box_columns: Sequence[str] | None = _option(
-        None,
         "joining",
-        "LEFT,TOP,RIGHT,BOTTOM",
-        "the corners of boxes, or a corner with width and height (default: found)",
+        "Read bounding boxes from these four columns, of which the last two may instead be named "
+        "width and height. By default, the columns are found by their names.",
+        metavar="LEFT,TOP,RIGHT,BOTTOM",
     )
     follow_links: bool = _option(
-        False, "joining", "", "whether links may lead out of the source folder"
+        "joining",
+        "If true, symbolic links may lead out of the source folder. By default, such links are "
+        "refused.",
+        default=False,
     )
 
-    images: str | None = _option(None, "images", "GLOB", "the image files (default: all)")
-    channels: Literal[1, 3, 4] | None = _option(
-        None, "images", "", "grey, RGB or RGBA (default: 1 if all are grey, else 3)"
+    images: str | None = _option(
+        "images",
+        "Read only the images that match this glob. By default, all are read.",
+        metavar="GLOB",
     )
-    resize: Sequence[int] | None = _option(None, "images", "HxW", "give every image this size")
-    max_side: int | None = _option(None, "images", "N", "shrink larger images, in proportion")
-    image_format: Literal["jpeg", "png"] | None = _option(None, "images", "", "store images as")
-    jpeg_quality: int | None = _option(None, "images", "N", "encode JPEGs again, at 1 to 100")
+    channels: Literal[1, 3, 4] | None = _option(
+        "images",
+        "Store images as grey (1), RGB (3) or RGBA (4). The default is 1 if all images are grey, "
+        "and 3 otherwise.",
+    )
+    resize: Sequence[int] | None = _option(
+        "images", "Resize every image to this height and width, as in 224x160.", metavar="HxW"
+    )
+    max_side: int | None = _option(
+        "images",
+        "Shrink each image that has a side longer than this many pixels, and keep its proportions.",
+        metavar="N",
+    )
+    image_format: Literal["jpeg", "png"] | None = _option(
+        "images", "Store images in this format, and convert those that are in another."
+    )
+    jpeg_quality: int | None = _option(
+        "images", "Encode JPEG images again at this quality, from 1 to 100.", metavar="N"
+    )
     mask_colors: Sequence[str] | None = _option(
-        None, "images", "#RRGGBB,...", "the colour of each class id in colour masks"
+        "images",
+        "List the colours of segmentation masks in the order of their class ids. By default, "
+        "colours are numbered in sorted order.",
+        metavar="#RRGGBB,...",
     )
 
     pairs: Mapping[str, str] | None = _option(
-        None, "grids", "NAME=PATTERN", "each feature's files: input=input_{id}.csv (default: found)"
+        "grids",
+        "Give the file names of each feature as a pattern, as in input=input_{id}.csv, so that "
+        "files with the same id make one example. By default, usual names are recognised.",
+        metavar="NAME=PATTERN",
     )
     tile: Sequence[int] | None = _option(
-        None, "grids", "HxW", "cut into aligned tiles of this size, in cells of the coarsest grid"
+        "grids",
+        "Cut grids into tiles of this height and width, each of which is an example. If grids "
+        "differ in resolution, the size is in cells of the coarsest.",
+        metavar="HxW",
     )
-    nodata: float | None = _option(None, "grids", "NUMBER", "a cell value that becomes NaN")
-    grid_header: bool | None = _option(None, "grids", "", "whether a grid's first row is labels")
-    grid_index: bool | None = _option(None, "grids", "", "whether its first column is labels")
+    nodata: float | None = _option(
+        "grids", "Store grid cells that have this value, such as -9999, as NaN.", metavar="NUMBER"
+    )
+    grid_header: bool | None = _option(
+        "grids",
+        "Say whether the first row of a grid holds column labels instead of data. By default, "
+        "this is detected.",
+    )
+    grid_index: bool | None = _option(
+        "grids",
+        "Say whether the first column of a grid holds row labels instead of data. By default, "
+        "this is detected.",
+    )
 
     splits: Mapping[str, float] | None = _option(
-        None, "splits", "NAME=FRACTION", "divide the training rows: train=0.9,validation=0.1"
+        "splits",
+        "Divide the training examples into splits, as in train=0.9,validation=0.1. The fractions "
+        "must add up to 1.",
+        metavar="NAME=FRACTION",
     )
     split_by: str | None = _option(
-        None,
         "splits",
-        "COLUMN",
-        "the column whose groups never straddle splits; without splits, it names each row's split",
+        "Keep rows that share a value of this column in the same split. If splits is not set, "
+        "the column holds the name of each row's split.",
+        metavar="COLUMN",
     )
 
-    shuffle: bool = _option(True, "shards", "", "whether to shuffle, or keep source order")
+    shuffle: bool = _option(
+        "shards",
+        "If true, which is the default, examples are stored in shuffled order. If false, they "
+        "keep the order of the source.",
+        default=True,
+    )
     file_format: Literal["tfrecord", "array_record", "parquet"] | None = _option(
-        None, "shards", "", "of the shards (default: tfrecord)"
+        "shards",
+        "Write the shards, which are the files that hold the examples, in this format. The "
+        "default is tfrecord.",
     )
-    num_shards: int | None = _option(None, "shards", "N", "shards in each split")
-    max_shard_size_mb: int | None = _option(None, "shards", "MB", "size limit of a shard")
+    num_shards: int | None = _option(
+        "shards",
+        "Write each split as this many shards. By default, the number depends on its size.",
+        metavar="N",
+    )
+    max_shard_size_mb: int | None = _option(
+        "shards", "Write enough shards to keep each under about this many megabytes.", metavar="MB"
+    )
     max_examples_per_split: int | None = _option(
-        None, "shards", "N", "build a trial from the first N examples of each split"
+        "shards", "Build only the first N examples of each split, as a quick trial.", metavar="N"
     )
 
-    workers: int | None = _option(None, "running", "N", "threads (default: one a core)")
+    workers: int | None = _option(
+        "running", "Build with this many threads. The default is one for each core.", metavar="N"
+    )
     beam_options: Any = _option(
-        None,
         "running",
-        "RUNNER",
-        "run on Apache Beam: processes, dask=ADDRESS, or pipeline options as in runner=...,a=b",
+        "Run the build on Apache Beam instead of threads. Give 'processes', dask=ADDRESS, or "
+        "pipeline options as in runner=NAME,option=value.",
+        metavar="RUNNER",
     )
 
     def __post_init__(self) -> None:
-        self.resize, self.tile = _size("resize", self.resize), _size("tile", self.tile)
+        self.resize = _parse_size("resize", self.resize)
+        self.tile = _parse_size("tile", self.tile)
         for name, field in FIELDS.items():
             _check_type(name, getattr(self, name), field.type)
-        if self.delimiter in ("\\t", "tab"):
-            self.delimiter = "\t"
-        if self.delimiter is not None and not re.fullmatch(r"[\t\x01\x1f !#-~]", self.delimiter):
-            raise DataError(f"delimiter must be one ASCII character, not {self.delimiter!r}.")
-        try:
-            self.encoding = codecs.lookup(self.encoding).name
-            "a".encode(self.encoding)  # Some codecs are not for text.
-        except (LookupError, ValueError):
-            raise DataError(
-                f"encoding {self.encoding!r} is unknown. Usual ones are utf-8, utf-16 and cp1252."
-            ) from None
+        self.delimiter = _parse_delimiter(self.delimiter)
+        self.encoding = _parse_encoding(self.encoding)
         self._check_joining()
+        self._check_images()
         _check_date_formats(self.date_format)
         if self.supervised_keys is not None and len(self.supervised_keys) not in (2, 3):
             raise DataError("supervised_keys takes an input, a target and optionally a weight.")
@@ -174,47 +296,62 @@ class Options:
     def _check_joining(self) -> None:
         _check_pattern("id_pattern", self.id_pattern, r"the id, as in prod_(\d+)")
         _check_pattern("label_pattern", self.label_pattern, "the class, as in ^([a-z]+)")
-        if not (
-            isinstance(self.metadata, str | os.PathLike | None) or hasattr(self.metadata, "columns")
-        ):
+        if not isinstance(self.metadata, str | os.PathLike | _Table | None):
             raise DataError(f"metadata must be a file or a table, not {short_repr(self.metadata)}.")
-        if self.box_columns is not None and len(self.box_columns) not in (0, 4):
+        if self.box_columns and len(self.box_columns) != 4:
             raise DataError("box_columns takes four columns: left, top, right and bottom.")
+
+    def _check_images(self) -> None:
         if self.resize and self.max_side:
             raise DataError("Set resize or max_side, not both.")
-        if (self.jpeg_quality or 0) > 100:
+        if self.jpeg_quality is not None and self.jpeg_quality > _BEST_JPEG_QUALITY:
             raise DataError("jpeg_quality goes from 1 to 100.")
 
     def given(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        values = {name: getattr(self, name) for name in FIELDS}
-        return {
-            name: value
-            for name, value in values.items()
-            if value is not None and (FIELDS[name].default is None or value != FIELDS[name].default)
-        }
+        """Returns the options that differ from their defaults."""
+        changed = {}
+        for name, field in FIELDS.items():
+            value = getattr(self, name)
+            # A value may be a DataFrame, for which `!= None` is no truth value.
+            if value is not None and (field.default is None or value != field.default):
+                changed[name] = value
+        return changed
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Options)}
 
 
+@runtime_checkable
+class _Table(Protocol):
+    """Stands for a pandas or Arrow table, so that `--help` has to import neither."""
+
+    columns: Any
+
+
 def make_options(*layers: Mapping[str, Any]) -> Options:
-    """Options from mappings, of which later ones win."""
-    merged = {name: value for layer in layers for name, value in layer.items()}
-    for name in merged.keys() - FIELDS.keys():
-        raise DataError(f"There is no option {name!r}. {suggestion(name, FIELDS)}")
+    """Makes options from mappings of names to values, of which later ones win.
+
+    Raises:
+        DataError: If a name is not an option's, or a value does not fit.
+    """
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        merged.update(layer)
+    for name in merged:
+        if name not in FIELDS:
+            raise DataError(f"There is no option {name!r}. {suggestion(name, FIELDS)}")
     return Options(**merged)
 
 
 def value_type(annotation: Any) -> Any:
-    """An option's type without its `| None`."""
+    """Returns an option's type without its `| None`."""
     is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
     return typing.get_args(annotation)[0] if is_union else annotation
 
 
 def check_split_name(name: str) -> None:
-    # The shuffle hashes the name and a row number as one MD5 block, which bounds the length.
-    if not re.fullmatch(r"[\w-]{1,32}", str(name), re.ASCII) or name.lower() == "all":
+    """Raises a DataError if no split may have this name."""
+    if not _SPLIT_NAME.fullmatch(str(name)) or name.lower() == "all":
         raise DataError(
             f"{name!r} cannot name a split. Use up to 32 letters, digits, '_' and '-', "
             "and not 'all', which TFDS reserves."
@@ -223,63 +360,107 @@ def check_split_name(name: str) -> None:
 
 def _check_type(name: str, value: object, annotation: Any) -> None:
     expected = value_type(annotation)
-    if expected is Any or (value is None and expected is not annotation):
+    allows_none = expected is not annotation
+    if expected is Any or (value is None and allows_none):
         return
+    requirement = _unmet_requirement(name, value, expected)
+    if requirement is not None:
+        raise DataError(f"{name} must be {requirement}, not {short_repr(value)}.")
+
+
+def _unmet_requirement(name: str, value: object, expected: Any) -> str | None:
+    """Returns what a value must be, in words, or None if it is that already."""
     kind = typing.get_origin(expected) or expected
     if kind is Literal:
-        fits, wanted = value in expected.__args__, " or ".join(map(repr, expected.__args__))
-    elif kind is int:
-        least = int(name != "skip_rows")
-        fits, wanted = type(value) is int and value >= least, f"a whole number from {least} up"
-    elif kind is float:
-        fits, wanted = type(value) in (int, float), "a number"
-    elif kind in (Sequence, Mapping):
-        fits = isinstance(value, list | tuple if kind is Sequence else Mapping)
-        wanted = "a list" if kind is Sequence else "a mapping"
-        if fits and expected.__args__[-1] is str:
-            items: Any = value.values() if isinstance(value, Mapping) else value
-            fits, wanted = all(isinstance(item, str) for item in items), f"{wanted} of text"
+        choices = typing.get_args(expected)
+        return None if value in choices else " or ".join(map(repr, choices))
+    if kind is int:  # This compares exact types, since a bool is also an int.
+        least = 0 if name == "skip_rows" else 1
+        return None if type(value) is int and value >= least else f"a whole number from {least} up"
+    if kind is float:
+        return None if type(value) in (int, float) else "a number"
+    if kind is str:
+        return None if isinstance(value, str) else "text"
+    if kind is bool:
+        return None if isinstance(value, bool) else "true or false"
+
+    collection = "a list" if kind is Sequence else "a mapping"
+    if kind is Sequence and isinstance(value, list | tuple):
+        items = list(value)
+    elif kind is Mapping and isinstance(value, Mapping):
+        items = list(value.values())
     else:
-        fits, wanted = isinstance(value, kind), {str: "text", bool: "true or false"}[kind]
-    if not fits:
-        raise DataError(f"{name} must be {wanted}, not {short_repr(value)}.")
+        return collection
+    item_type = typing.get_args(expected)[-1]
+    if item_type is str and not all(isinstance(item, str) for item in items):
+        return f"{collection} of text"
+    return None
 
 
-def _size(name: str, value: Any) -> tuple[int, ...] | None:
-    """Height and width, from 224, "224x160" or a pair."""
+def _parse_size(name: str, value: Any) -> tuple[int, int] | None:
+    """Returns a height and a width, from 224, "224x160" or a pair."""
     if value is None:
         return None
     text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    if not (found := re.fullmatch(r"([1-9]\d{0,4})(?:[x,]([1-9]\d{0,4}))?", text)):
+    match = _SIZE.fullmatch(text)
+    if not match:
         raise DataError(
             f"{name} must be a height and a width, as in 224x160, not {short_repr(value)}."
         )
-    return int(found[1]), int(found[2] or found[1])
+    return int(match["height"]), int(match["width"] or match["height"])
 
 
-def _check_pattern(name: str, pattern: str | None, sought: str) -> None:
+def _parse_delimiter(delimiter: str | None) -> str | None:
+    if delimiter in ("\\t", "tab"):
+        return "\t"
+    if delimiter is not None and not _DELIMITER.fullmatch(delimiter):
+        raise DataError(f"delimiter must be one ASCII character, not {delimiter!r}.")
+    return delimiter
+
+
+def _parse_encoding(encoding: str) -> str:
+    """Returns Python's own name for an encoding."""
     try:
-        if pattern is not None and not re.compile(pattern).groups:
-            raise DataError(f"{name} needs a group around {sought}.")
+        encoding = codecs.lookup(encoding).name
+        "a".encode(encoding)  # Some codecs are not for text.
+    except (LookupError, ValueError):
+        raise DataError(
+            f"encoding {encoding!r} is unknown. Usual ones are utf-8, utf-16 and cp1252."
+        ) from None
+    return encoding
+
+
+def _check_pattern(name: str, pattern: str | None, group_content: str) -> None:
+    if pattern is None:
+        return
+    try:
+        group_count = re.compile(pattern).groups
     except re.error as error:
         raise DataError(f"{name} is not a regular expression: {error}.") from None
+    if group_count == 0:
+        raise DataError(f"{name} needs a group around {group_content}.")
 
 
-def _check_date_formats(given: Any) -> None:
-    for format_ in given.values() if isinstance(given, Mapping) else [given] * (given is not None):
-        try:
-            moment = datetime.datetime(2001, 2, 3, tzinfo=datetime.UTC)
-            is_whole = (
-                datetime.datetime.strptime(moment.strftime(format_), format_).date()
-                == moment.date()
-            )
-        except (ValueError, TypeError, re.error):
-            is_whole = False
-        if not is_whole:
+def _check_date_formats(setting: Any) -> None:
+    if setting is None:
+        return
+    date_formats = setting.values() if isinstance(setting, Mapping) else [setting]
+    for date_format in date_formats:
+        if not _keeps_whole_date(date_format):
             raise DataError(
                 "date_format needs a year, a month and a day, as in %d/%m/%Y, not "
-                f"{short_repr(format_)}."
+                f"{short_repr(date_format)}."
             )
+
+
+def _keeps_whole_date(date_format: Any) -> bool:
+    """Tells whether a date that is written in this format reads back as the same day."""
+    moment = datetime.datetime(2001, 2, 3, tzinfo=datetime.UTC)
+    try:
+        read_back = datetime.datetime.strptime(moment.strftime(date_format), date_format)
+    except (ValueError, TypeError, re.error):
+        return False
+    return read_back.date() == moment.date()
 
 
 def _check_fractions(splits: Mapping[str, float]) -> None:
@@ -287,5 +468,6 @@ def _check_fractions(splits: Mapping[str, float]) -> None:
         check_split_name(name)
         if not isinstance(fraction, int | float) or not 0 < fraction <= 1:
             raise DataError(f"splits: {name} needs a fraction from 0 to 1, not {fraction!r}.")
-    if not math.isclose(total := sum(splits.values()), 1, abs_tol=1e-6):
+    total = sum(splits.values())
+    if not math.isclose(total, 1, abs_tol=1e-6):
         raise DataError(f"splits must add up to 1, so that no row is lost; these make {total:g}.")
