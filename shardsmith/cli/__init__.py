@@ -1,1 +1,1 @@
-"""The `shardsmith` command."""
+"""Implements the `shardsmith` command. A subcommand's docstring is its line in `--help`."""

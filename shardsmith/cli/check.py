@@ -2,44 +2,64 @@
 
 import argparse
 import json
+from typing import TYPE_CHECKING
 
-from shardsmith.cli import flags, summary
+from shardsmith.cli import flags, terminal
 from shardsmith.errors import by_kind, counted, describe_problems
+from shardsmith.options import make_options
+
+if TYPE_CHECKING:
+    from shardsmith.builders.checking import CheckResult
 
 USAGE = "shardsmith check SOURCE [--json] [options]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
     flags.add_source(parser)
-    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+    parser.add_argument("--json", action="store_true", help="Print the findings as JSON.")
     flags.add_option_flags(parser)
 
 
-def run(parsed: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace) -> int:
+    """Prints the findings. Returns 0 if the source would build, and 1 if not."""
     from shardsmith.builders.build import as_recipe
     from shardsmith.builders.checking import check
-    from shardsmith.options import make_options
 
-    recipe = as_recipe(flags.source_from(parsed), None, flags.options_from(parsed))
-    found = check(recipe.source, make_options(recipe.options))
-    if parsed.json:
-        keys = ("error", "splits", "features", "notes", "warnings", "problem_count", "problems")
-        counts = {kind: len(group) for kind, group in by_kind(found.problems).items()}
-        content = {key: getattr(found, key) for key in keys}
-        findings = {"ok": found.would_build, "counts": counts, **content}
-        print(json.dumps(findings, indent=1, default=vars))
-    elif found.error:
-        print(found.error)
+    recipe = as_recipe(flags.source_from(arguments), None, flags.options_from(arguments))
+    result = check(recipe.source, make_options(recipe.options))
+    print(_format_json(result) if arguments.json else _format_text(result))
+    return 0 if result.would_build else 1
+
+
+def _format_json(result: "CheckResult") -> str:
+    content = {
+        "ok": result.would_build,
+        "counts": {kind: len(problems) for kind, problems in by_kind(result.problems).items()},
+        "error": result.error,
+        "splits": result.splits,
+        "features": result.features,
+        "notes": result.notes,
+        "warnings": result.warnings,
+        "problem_count": result.problem_count,
+        "problems": [vars(problem) for problem in result.problems],
+    }
+    return json.dumps(content, indent=1)
+
+
+def _format_text(result: "CheckResult") -> str:
+    if result.error:
+        return result.error
+    splits = {name: counted(count, "example") for name, count in result.splits.items()}
+    sections = {
+        "Splits": terminal.align(splits),
+        "Features": terminal.align(result.features),
+        "Notes": result.notes,
+        "Warnings": result.warnings,
+        counted(result.problem_count, "problem"): describe_problems(result.problems).splitlines(),
+    }
+    if result.would_build:
+        verdict = "It would build."
     else:
-        mend = f"Mend these, or set {' and '.join(found.stopping)} to skip."
-        splits = {name: counted(count, "example") for name, count in found.splits.items()}
-        sections = {
-            "Splits": summary.aligned(splits),
-            "Features": summary.aligned(found.features),
-            "Notes": found.notes,
-            "Warnings": found.warnings,
-            counted(found.problem_count, "problem"): describe_problems(found.problems).splitlines(),
-        }
-        verdict = "It would build." if found.would_build else mend
-        print(summary.in_sections(sections).lstrip(), verdict, sep="\n\n")
-    return 0 if found.would_build else 1
+        verdict = f"Mend these, or set {' and '.join(result.stopping)} to skip."
+    return f"{terminal.format_sections(sections)}\n\n{verdict}"

@@ -1,124 +1,146 @@
-"""Makes a flag of every build option."""
+"""Declares the arguments that commands share, and a flag for every build option."""
 
 import argparse
-import json
-import re
+import dataclasses
 import typing
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
+from shardsmith.cli import flag_values
 from shardsmith.options import FIELDS, value_type
 
+_ALIASES = {"beam_options": ["--beam"]}
 
-def add_option_flags(parser: argparse.ArgumentParser) -> None:
-    groups: dict[str, Any] = {}
-    for name, field in FIELDS.items():
-        title = field.metadata["group"]
-        group = groups[title] = groups.get(title) or parser.add_argument_group(title)
-        settings = {"dest": name, "default": argparse.SUPPRESS, **_parsing(name, field)}
-        spellings = [f"--{name.replace('_', '-')}", *(["--beam"] if name == "beam_options" else [])]
-        group.add_argument(*spellings, help=field.metadata["help"].replace("%", "%%"), **settings)
-        if value_type(field.type) is bool:
-            negation = f"--no-{name.replace('_', '-')}"
-            group.add_argument(negation, dest=name, action="store_false", default=argparse.SUPPRESS)
-        if "_" in name:  # As TFDS spells its flags.
-            group.add_argument(f"--{name}", help=argparse.SUPPRESS, **settings)
+# The options whose text is not parsed as their type alone would suggest.
+_SPECIAL_PARSERS: dict[str, Callable[[str], Any]] = {
+    "class_names": flag_values.parse_class_names,
+    "date_format": flag_values.parse_date_format,
+    "splits": flag_values.parse_fractions,
+}
 
 
-def add_source(parser: argparse.ArgumentParser) -> None:
-    explanation = (
-        "files, a folder, an archive, a glob or a .toml recipe; for build, a catalog name too"
+def add_help_flag(parser: argparse.ArgumentParser) -> None:
+    """Adds `--help`, with a whole sentence in place of argparse's own words."""
+    parser.add_argument("-h", "--help", action="help", help="Show this help and exit.")
+
+
+def add_source(parser: argparse.ArgumentParser, more_help: str = "") -> None:
+    """Adds the SOURCE argument. `more_help` is a sentence about what else this command takes."""
+    parser.add_argument(
+        "source",
+        metavar="SOURCE",
+        nargs="+",
+        help=f"Read these files, or this folder, archive, glob or .toml recipe. {more_help}",
     )
-    parser.add_argument("source", metavar="SOURCE", nargs="+", help=explanation)
 
 
-def source_from(parsed: argparse.Namespace) -> Any:
-    return parsed.source[0] if len(parsed.source) == 1 else parsed.source
+def source_from(arguments: argparse.Namespace) -> str | list[str]:
+    """Returns the source as `shardsmith.build` takes it: one path, or a list of several."""
+    return arguments.source[0] if len(arguments.source) == 1 else arguments.source
 
 
 def add_name_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--name", help="of the dataset (default: that of the file or folder)")
+    """Adds `--name`, for a dataset that is yet to be built."""
+    parser.add_argument(
+        "--name",
+        help="Give the dataset this name, which tfds.load takes. By default, it is named after "
+        "the file or folder.",
+    )
 
 
 def add_dataset(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="of a built dataset")
+    """Adds the arguments that say where a built dataset is."""
+    parser.add_argument(
+        "name",
+        metavar="NAME",
+        help="Open the dataset of this name. `shardsmith list` shows those that are built.",
+    )
     add_data_dir_flag(parser)
 
 
 def add_data_dir_flag(parser: argparse.ArgumentParser) -> None:
-    explanation = "where TFDS keeps datasets (default: $TFDS_DATA_DIR or ~/tensorflow_datasets)"
-    parser.add_argument("--data-dir", metavar="DIR", help=explanation)
+    """Adds `--data-dir`, and TFDS's spelling of it."""
+    parser.add_argument(
+        "--data-dir",
+        metavar="DIR",
+        help="Datasets are kept in this folder. The default is $TFDS_DATA_DIR if that is set, and "
+        "~/tensorflow_datasets otherwise.",
+    )
     parser.add_argument("--data_dir", help=argparse.SUPPRESS)
 
 
-def options_from(parsed: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name, value in vars(parsed).items() if name in FIELDS}
+def add_option_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags of every build option, under the heading of its group."""
+    groups = {}
+    for field in FIELDS.values():
+        title = field.metadata["group"]
+        if title not in groups:
+            groups[title] = parser.add_argument_group(title)
+        _add_option(groups[title], field)
 
 
-def _parsing(name: str, field: Any) -> dict[str, Any]:
+def options_from(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Returns the build options that were given as flags."""
+    return {name: value for name, value in vars(arguments).items() if name in FIELDS}
+
+
+def _add_option(group: argparse._ArgumentGroup, field: dataclasses.Field) -> None:
+    dashed_name = field.name.replace("_", "-")
+    # A flag that is not given sets nothing, so that it cannot override a recipe.
+    destination: dict[str, Any] = {"dest": field.name, "default": argparse.SUPPRESS}
+    parsing = _parsing_settings(field)
+
+    spellings = [f"--{dashed_name}", *_ALIASES.get(field.name, [])]
+    help_text = field.metadata["help"].replace("%", "%%")  # argparse formats it with %.
+    group.add_argument(*spellings, help=help_text, **destination, **parsing)
+    if value_type(field.type) is bool:
+        group.add_argument(
+            f"--no-{dashed_name}",
+            action="store_false",
+            help=f"This is the same as --{dashed_name} false.",
+            **destination,
+        )
+    if dashed_name != field.name:  # TFDS spells its flags with underscores.
+        group.add_argument(f"--{field.name}", help=argparse.SUPPRESS, **destination, **parsing)
+
+
+def _parsing_settings(field: dataclasses.Field) -> dict[str, Any]:
+    """Returns the keywords of `add_argument` that turn a flag's text into the option's value."""
     expected = value_type(field.type)
     kind = typing.get_origin(expected) or expected
     if kind is bool:
-        return {"type": _truth, "nargs": "?", "const": True, "metavar": "true|false"}
+        return {
+            "type": flag_values.parse_bool,
+            "nargs": "?",
+            "const": True,
+            "metavar": "true|false",
+        }
     if kind is Literal:
-        return {"choices": expected.__args__, "type": type(expected.__args__[0])}
-    settings: dict[str, Any] = {"metavar": field.metadata["metavar"]}
+        choices = typing.get_args(expected)
+        metavar = "|".join(map(str, choices))
+        return {"type": type(choices[0]), "choices": choices, "metavar": metavar}
+
+    settings: dict[str, Any] = {"type": str, "metavar": field.metadata["metavar"]}
     if kind is Mapping:
-        return {**settings, "action": _Merge, "type": _MAPPINGS.get(name, _pairs)}
-    if name == "date_format":
-        return {**settings, "type": lambda text: _pairs(text) if "=" in text else text}
-    if expected == Sequence[str]:
-        return {**settings, "type": _names}
-    return {**settings, "type": kind if kind in (int, float) else str}
+        settings.update(type=flag_values.parse_mapping, action=_MergeMappings)
+    elif expected == Sequence[str]:
+        settings["type"] = flag_values.parse_list
+    elif kind in (int, float):
+        settings["type"] = kind
+    if field.name in _SPECIAL_PARSERS:
+        settings["type"] = _SPECIAL_PARSERS[field.name]
+    return settings
 
 
-def _truth(text: str) -> bool:
-    if text.lower() not in ("true", "false"):
-        raise argparse.ArgumentTypeError(f"{text!r} is not true or false")
-    return text.lower() == "true"
+class _MergeMappings(argparse.Action):
+    """Lets a flag be repeated, as in `--features a=text --features b=label`."""
 
-
-class _Merge(argparse.Action):
-    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
-        setattr(namespace, self.dest, getattr(namespace, self.dest, {}) | value)
-
-
-def _names(text: str) -> list[str]:
-    return _json(text) if text.startswith("[") else text.split(",")
-
-
-def _pairs(text: str) -> dict[str, Any]:
-    """`a=1,b=2`, where a comma that no `name=` follows is part of a value; or a JSON object."""
-    if text.startswith("{"):
-        return _json(text)
-    pairs = [pair.partition("=") for pair in re.split(r",(?=[^,=\]]+=)", text)]
-    if not all(equals for _, equals, _ in pairs):
-        raise argparse.ArgumentTypeError(f"{text!r} is neither NAME=VALUE nor a JSON object")
-    return {name.strip(): value for name, _, value in pairs}
-
-
-def _json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise argparse.ArgumentTypeError(f"{text!r} is not JSON: {error}") from None
-
-
-def _fractions(text: str) -> dict[str, float]:
-    try:
-        return {name: float(value) for name, value in _pairs(text).items()}
-    except (ValueError, TypeError):
-        raise argparse.ArgumentTypeError(f"{text!r} is not like train=0.9,test=0.1") from None
-
-
-def _class_names(text: str) -> dict[str, Any]:
-    def is_list(value: object) -> bool:
-        return isinstance(value, str) and "," in value and not Path(value[:255]).is_file()
-
-    return {
-        name: _names(value) if is_list(value) else value for name, value in _pairs(text).items()
-    }
-
-
-_MAPPINGS = {"splits": _fractions, "class_names": _class_names}
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: Any,
+        option_string: str | None = None,
+    ) -> None:
+        earlier = vars(namespace).get(self.dest, {})
+        setattr(namespace, self.dest, earlier | values)

@@ -1,41 +1,46 @@
-"""List the catalog, and the datasets that are built."""
+"""List the catalog of ready-made datasets, and the datasets that are built."""
 
 import argparse
 import json
 
-from shardsmith.cli import flags, summary
-from shardsmith.storage import paths
+from shardsmith.cli import flags, terminal
 
 USAGE = "shardsmith list [--data-dir DIR]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
     flags.add_data_dir_flag(parser)
 
 
-def run(parsed: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace) -> int:
+    """Prints the lists."""
     from shardsmith.datasets import CATALOG
     from shardsmith.storage.data_dir import built_names, data_root
 
-    def entries(is_public: bool) -> list[str]:
-        chosen = {name: cls for name, cls in CATALOG.items() if bool(cls.LICENSE) == is_public}
-        return summary.aligned({name: str(cls.__doc__) for name, cls in chosen.items()})
-
-    built = {name: _contents(folder) for name, folder in built_names(parsed.data_dir).items()}
+    public = {}
+    for_own_files = {}
+    for name, builder_class in CATALOG.items():
+        section = public if builder_class.LICENSE else for_own_files
+        section[name] = str(builder_class.__doc__)
+    folders = built_names(arguments.data_dir)
+    built = {name: _describe_splits(folder) for name, folder in folders.items()}
     sections = {
-        "Public datasets": entries(is_public=True),
-        "For your own files": entries(is_public=False),
-        f"Built in {data_root(parsed.data_dir)}": summary.aligned(built) or ["Nothing yet."],
+        "Public datasets": terminal.align(public),
+        "For your own files": terminal.align(for_own_files),
+        f"Built in {data_root(arguments.data_dir)}": terminal.align(built) or ["Nothing yet."],
     }
-    print(summary.in_sections(sections).lstrip())
+    print(terminal.format_sections(sections))
     return 0
 
 
-def _contents(folder: str) -> str:
+def _describe_splits(folder: str) -> str:
+    """Returns a dataset's splits with their sizes, as in "train 900, test 100"."""
+    from shardsmith.storage import paths
+
     try:
-        splits = json.loads(paths.read_bytes(f"{folder}/dataset_info.json"))["splits"]
-        return ", ".join(
-            f"{each['name']} {sum(map(int, each['shardLengths'])):,}" for each in splits
-        )
+        info = json.loads(paths.read_bytes(f"{folder}/dataset_info.json"))
+        sizes = {split["name"]: sum(map(int, split["shardLengths"])) for split in info["splits"]}
     except (OSError, ValueError, KeyError):
         return "incomplete or damaged"
+    return ", ".join(f"{name} {size:,}" for name, size in sizes.items())

@@ -1,4 +1,7 @@
-"""Parses the command line. Commands import what is slow to import only when they run."""
+"""Parses the command line and runs a command.
+
+Each command imports NumPy, TFDS and the build engine only when it runs, so that `--help` is quick.
+"""
 
 import argparse
 import contextlib
@@ -9,7 +12,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 
-from shardsmith.cli import build, check, init, listing, show, verify
+from shardsmith.cli import build, check, flags, init, listing, show, verify
 from shardsmith.errors import DataError
 
 _COMMANDS = {
@@ -21,42 +24,74 @@ _COMMANDS = {
     "verify": verify,
 }
 
+# A shell reports 128 plus the number of the signal that ended a program.
+_EXIT_INTERRUPTED = 130
+_EXIT_BROKEN_PIPE = 141
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="shardsmith", description="Turn the files you have into TensorFlow Datasets."
-    )
-    parser.add_argument("--version", action="version", version=metadata.version("shardsmith"))
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, usage=module.USAGE
-        )
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
-    parsed = parser.parse_args(arguments)
+    """Runs the `shardsmith` command.
+
+    Args:
+        arguments: The words after the program's name. By default, those of this process.
+
+    Returns:
+        The exit code, which is 1 if the input needs mending.
+    """
+    parsed = _make_parser().parse_args(arguments)
     try:
-        importlib.import_module("shardsmith.datasets")
-        with _printing_notices():
+        importlib.import_module("shardsmith.datasets")  # Registers the catalog with TFDS.
+        with _printing_log_messages():
             return parsed.run(parsed)
     except BrokenPipeError:  # A reader such as `head` has seen enough.
-        os._exit(141)
+        os._exit(_EXIT_BROKEN_PIPE)
     except (DataError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Stopped. The same command resumes a build.", file=sys.stderr, flush=True)
-        os._exit(130)  # An ordinary exit would wait for the tasks that are running.
+        os._exit(_EXIT_INTERRUPTED)  # An ordinary exit would wait for the tasks that are running.
+
+
+def _make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="shardsmith",
+        description="Turn the files you have into TensorFlow Datasets.",
+        epilog="Run `shardsmith COMMAND --help` to see the options of a command.",
+        add_help=False,
+    )
+    flags.add_help_flag(parser)
+    parser.add_argument(
+        "--version",
+        action="version",
+        version=metadata.version("shardsmith"),
+        help="Show the version of shardsmith and exit.",
+    )
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            usage=module.USAGE,
+            add_help=False,
+        )
+        flags.add_help_flag(command)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
 
 
 @contextlib.contextmanager
-def _printing_notices() -> Iterator[None]:
-    log, handler = logging.getLogger("shardsmith"), logging.StreamHandler()
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False
+def _printing_log_messages() -> Iterator[None]:
+    """Prints what shardsmith logs as bare lines on stderr, and keeps it from other handlers."""
+    logger = logging.getLogger("shardsmith")
+    handler = logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
     try:
         yield
     finally:
-        log.removeHandler(handler)
-        log.propagate = True
+        logger.removeHandler(handler)
+        logger.propagate = True

@@ -1,72 +1,71 @@
-"""A built dataset in a few lines."""
+"""Describes a built dataset in a few lines."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
 
+import tensorflow_datasets as tfds
+
+from shardsmith.cli import terminal
 from shardsmith.errors import counted, list_some
+from shardsmith.schema.types import describe, is_label
+from shardsmith.shards.manifest import FILE_NAME, Manifest
 from shardsmith.storage import paths
 
-_MOST_FEATURES = 30
-_MOST_SKIPPED = 5
+_FEATURES_SHOWN = 30
+_SKIPPED_SHOWN = 5
+_CLASSES_SHOWN = 5
+_CLASS_NAME_WIDTH = 30
 
 
-def splits_and_features(info: Any) -> dict[str, list[str]]:
-    from shardsmith.schema.types import describe, is_label
+def describe_build(builder: tfds.core.DatasetBuilder, with_data_dir: bool) -> str:
+    """Returns what a build made, what it noted and skipped, and how to load the dataset.
 
+    Args:
+        builder: The builder of a dataset that shardsmith built.
+        with_data_dir: Whether the line that loads it has to name its folder.
+    """
+    manifest = Manifest.read(paths.as_path(builder.data_dir))
+    skipped = [str(problem) for problem in manifest.skipped]
+    skipped = _shorten(skipped, _SKIPPED_SHOWN, manifest.skipped_count, FILE_NAME)
+    sections = splits_and_features(builder.info) | {
+        "Notes": manifest.notes,
+        f"Skipped {manifest.skipped_count:,}": skipped,
+        "Load it with": [_loading_code(builder, with_data_dir)],
+    }
+    return terminal.format_sections(sections)
+
+
+def splits_and_features(info: tfds.core.DatasetInfo) -> dict[str, list[str]]:
+    """Returns the lines of the sections "Splits" and "Features"."""
     splits = {
         name: f"{counted(split.num_examples, 'example')} in {counted(split.num_shards, 'shard')}"
         for name, split in info.splits.items()
     }
-    features = {
-        name: describe(each) + (f": {list_some(each.names, 5, 30)}" if is_label(each) else "")
-        for name, each in info.features.items()
-    }
+    features = terminal.align(
+        {name: _describe_feature(feature) for name, feature in info.features.items()}
+    )
     return {
-        "Splits": aligned(splits),
-        "Features": _first(aligned(features), _MOST_FEATURES, len(features), "features.json"),
+        "Splits": terminal.align(splits),
+        "Features": _shorten(features, _FEATURES_SHOWN, len(features), "features.json"),
     }
 
 
-def of_dataset(builder: Any, with_data_dir: bool) -> str:
-    from shardsmith.shards.manifest import FILE_NAME, Manifest
-
-    manifest = Manifest.read(paths.as_path(builder.data_dir))
-    sections = splits_and_features(builder.info) | {
-        "Notes": manifest.notes,
-        f"Skipped {manifest.skipped_count:,}": _first(
-            list(map(str, manifest.skipped)), _MOST_SKIPPED, manifest.skipped_count, FILE_NAME
-        ),
-        "Load it with": [_load_line(builder, with_data_dir)],
-    }
-    return in_sections(sections)
+def _describe_feature(feature: tfds.features.FeatureConnector) -> str:
+    if is_label(feature):
+        return f"{describe(feature)}: {list_some(feature.names, _CLASSES_SHOWN, _CLASS_NAME_WIDTH)}"
+    return describe(feature)
 
 
-def in_sections(sections: Mapping[str, list[str]]) -> str:
-    return "".join(
-        f"\n{title}\n" + "".join(f"  {_printable(line)}\n" for line in lines)
-        for title, lines in sections.items()
-        if lines
-    ).rstrip()
+def _shorten(lines: list[str], most: int, total: int, file_name: str) -> list[str]:
+    """Keeps the first `most` of `total` lines, and says which file has the rest."""
+    if total <= most:
+        return lines
+    return [*lines[:most], f"... and {total - most:,} more in {file_name}"]
 
 
-def aligned(rows: Mapping[str, str]) -> list[str]:
-    names = [*map(_printable, rows)]
-    width = min(max(map(len, names), default=0), 40)
-    return [f"{name:<{width}}  {text}" for name, text in zip(names, rows.values(), strict=True)]
-
-
-def _printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def _first(lines: list[str], most: int, total: int, file: str) -> list[str]:
-    return lines if total <= most else [*lines[:most], f"... and {total - most:,} more in {file}"]
-
-
-def _load_line(builder: Any, with_data_dir: bool) -> str:
-    arguments = [json.dumps(builder.name), f"split={json.dumps(next(iter(builder.info.splits)))}"]
+def _loading_code(builder: tfds.core.DatasetBuilder, with_data_dir: bool) -> str:
+    """Returns a line of Python that loads the dataset's first split."""
+    first_split = next(iter(builder.info.splits))
+    arguments = [json.dumps(builder.name), f"split={json.dumps(first_split)}"]
     if with_data_dir:
         folder = paths.absolute(builder.data_dir_root)
         arguments.append(f"data_dir={json.dumps(folder, ensure_ascii=False)}")
