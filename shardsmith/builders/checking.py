@@ -13,7 +13,7 @@ from shardsmith.builders.plan import Part, Plan, make_plan
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Runner, Task, Workspace
 from shardsmith.errors import DataError, Problem, counted
-from shardsmith.layouts.detection import Source, find_layout, recognise
+from shardsmith.layouts.detection import Source, find_layout
 from shardsmith.layouts.splits.from_rows import hashed
 from shardsmith.options import Options
 from shardsmith.schema.schema import Schema
@@ -46,7 +46,7 @@ def check(source: Source, options: Options, finds_leaks: bool = True) -> CheckRe
     with tempfile.TemporaryDirectory(prefix="shardsmith-") as scratch:
         workspace = Workspace(ThreadRunner(options.workers), Path(scratch), checks_everything=True)
         try:
-            contents = find_layout(source, lenient, None, recognise).open(workspace)
+            contents = find_layout(source, lenient, None, "any").open(workspace)
             plan = make_plan(contents, lenient, workspace)
             leaks = _leaks(plan, workspace.run) if finds_leaks and len(plan.counts) > 1 else []
             found = plan.schema.features()

@@ -1,7 +1,6 @@
 """The builders to subclass: one for each layout."""
 
 from shardsmith.builders.base import ColumnarBuilder
-from shardsmith.layouts import detection, images, pairs, rows
 
 
 class TableBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -17,22 +16,22 @@ class TableBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[cal
                 return frame.assign(text=frame.text.str.lower())
     """
 
-    _finder = staticmethod(rows.find)
+    _finder = "table"
 
 
 class ImageBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
     """One example for each image, with its rows of a table, or with its folder as its label."""
 
-    _finder = staticmethod(images.find)
+    _finder = "images"
 
 
 class PairBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
     """One example for each id that several files share: grids, or images with masks."""
 
-    _finder = staticmethod(pairs.find)
+    _finder = "pairs"
 
 
 class AnyBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Whichever of the others the files call for."""
 
-    _finder = staticmethod(detection.recognise)
+    _finder = "any"

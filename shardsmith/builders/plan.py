@@ -1,4 +1,4 @@
-"""Decides, from a scan, the features and which rows become which examples of which split."""
+"""Decides the features, and which rows become which examples of which split."""
 
 import collections
 import dataclasses
@@ -9,90 +9,99 @@ import pyarrow as pa
 
 from shardsmith.core.batch import Batch, Origin, Piece
 from shardsmith.core.findings import Findings
-from shardsmith.core.names import lookalikes, resolve_name, with_resolved_keys
+from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, Problem, list_some, suggestion
+from shardsmith.errors import DataError, Problem, suggestion
 from shardsmith.layouts.layout import OpenedSource
-from shardsmith.layouts.splits.from_names import SPLIT_COLUMNS, in_usual_order
-from shardsmith.layouts.splits.from_rows import Divider, Fractions, SplitColumn
+from shardsmith.layouts.splits import from_rows
+from shardsmith.layouts.splits.from_names import in_usual_order
+from shardsmith.layouts.splits.from_rows import Divider, RowsBySplit
 from shardsmith.options import Options
-from shardsmith.schema.inference import Inference, InferredFeature
-from shardsmith.schema.scan import CheckedPiece, Scan, Scanned, scan
+from shardsmith.schema.column_checks import check_columns
+from shardsmith.schema.labels.lookalikes import note_lookalike_classes
+from shardsmith.schema.scan import Scan, ScannedPiece, scan
 from shardsmith.schema.schema import Schema
-from shardsmith.schema.types import describe, is_label
 from shardsmith.storage.lookup_file import Lookups
 
 
 @dataclasses.dataclass(frozen=True)
 class Part:
-    """A piece, and the positions that its rows take in each split."""
+    """A piece, and the places that its rows take in the dataset.
+
+    Attributes:
+        piece: What reads the rows.
+        rows: How many rows the scan found there.
+        size: About how many bytes they take in memory.
+        positions: The positions of its examples in each split, before any shuffle.
+        divider: What puts its rows in splits, unless all of them go to one.
+        first_row: The position of its first row, among the rows that the divider divides.
+    """
 
     piece: Piece
     rows: int
     size: int
     positions: dict[str, range]
     divider: Divider | None
-    first_row: int  # Among the rows that it divides.
+    first_row: int
 
     def examples(self, schema: Schema) -> Iterator[tuple[str, pa.StructArray, Origin]]:
+        """Reads the piece, and yields each split with its examples and where they came from."""
         batch = self.piece.read()
         if batch.length != self.rows:
             raise DataError(Problem(batch.origin.file, "the file changed while it was being read."))
-        for split, rows in self._rows(batch).items():
-            if self.positions.get(split):
-                chosen = batch.take(rows[: len(self.positions[split])])
+        for split, rows in self._divide(batch).items():
+            if positions := self.positions.get(split):
+                chosen = batch.take(rows[: len(positions)])
                 yield split, schema.to_examples(chosen), chosen.origin
 
-    def _rows(self, batch: Batch) -> dict[str, np.ndarray]:
+    def _divide(self, batch: Batch) -> RowsBySplit:
         if self.divider is None:
             return dict.fromkeys(self.positions, np.arange(batch.length))
-        return self.divider.by_key(batch) or self.divider.by_position(self.first_row, batch.length)
+        return self.divider.divide(batch, self.first_row)
 
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
+    """All that is known of a dataset before its examples are encoded.
+
+    Attributes:
+        schema: The features.
+        parts: The rows, in source order.
+        counts: The number of examples in each split.
+        supervised_keys: The features that `as_supervised` returns.
+        lookups: The mappings to store beside the shards.
+        loads_whole_local_files: Whether every loader gives whole image files from a local disk.
+    """
+
     schema: Schema
     parts: list[Part]
-    counts: dict[str, int]  # Examples in each split.
+    counts: dict[str, int]
     supervised_keys: tuple[str, ...]
     lookups: Lookups
     loads_whole_local_files: bool
 
 
-def make_plan(contents: OpenedSource, options: Options, workspace: Workspace) -> Plan:
-    key = options.split_by or contents.key or options.id_column
-    dividers = _dividers(contents, options, key)
-    declared, columns = contents.declared, contents.columns
-    wanted = columns and [*columns, *([key] if key and dividers else [])]
-    pieces = {
-        split: [CheckedPiece(piece, declared, wanted) for piece in contents.pieces[split]]
-        for split in contents.pieces
-    }
-    found = scan(pieces, dividers, options.bad_rows == "skip", workspace)
-    declared = with_resolved_keys(declared, [*found.profile.fields, *found.left_out])
-    columns = columns and [resolve_name(name, found.profile.fields) for name in columns]
-    _check_columns(found, [*declared, *(columns or ())], contents.notes)
-    if columns:
-        found.profile.fields = {name: found.profile.fields[name] for name in columns}
-    known = declared | {name: loader.feature for name, loader in contents.loaders.items()}
-    kept = {name: known[name] for name in found.profile.fields if name in known}
-    schema = Schema(Inference(contents.notes.append).table(found.profile, kept), contents.loaders)
-    contents.notes += _lookalike_classes(schema.table, "")
-    keys = tuple(resolve_name(name, [*schema.features()]) for name in options.supervised_keys or ())
-    for name in keys:
-        if name not in schema.features():
-            hint = suggestion(name, schema.features())
-            raise DataError(f"supervised_keys: there is no feature {name!r}. {hint}")
-    parts, counts = _place(found.pieces, dividers, options.max_examples_per_split)
-    contents.notes += _surprises(schema, found, counts)
-    contents.skipped += found.problems
-    contents.skipped_count += found.problem_count
-    if most := options.max_examples_per_split:
-        contents.notes.append(trial_note(most))
-    workspace.findings.merge(
-        Findings(contents.notes, contents.skipped, contents.skipped_count, contents.chosen)
+def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> Plan:
+    """Scans a source, and plans its dataset."""
+    findings = workspace.findings
+    split_key = options.split_by or source.key or options.id_column
+    dividers = from_rows.choose_dividers(list(source.pieces), options, split_key)
+
+    scanned = _scan_source(source, dividers, split_key, options, workspace)
+    schema = scanned.infer_schema(findings, source.loaders)
+    note_lookalike_classes(schema.table, findings)
+    supervised_keys = _resolve_supervised_keys(options, schema)
+
+    parts, counts = _place_rows(scanned, dividers, options.max_examples_per_split)
+    from_rows.refuse_empty_splits(counts, options)
+    from_rows.note_unused_split_column(schema, counts, findings)
+    _note_lone_json_object(scanned, findings)
+    if options.max_examples_per_split:
+        findings.note(trial_note(options.max_examples_per_split))
+    counts = {split: counts[split] for split in in_usual_order(counts)}
+    return Plan(
+        schema, parts, counts, supervised_keys, source.lookups, source.loads_whole_local_files
     )
-    return Plan(schema, parts, counts, keys, contents.lookups, contents.can_defer_images)
 
 
 def trial_note(limit: int) -> str:
@@ -100,100 +109,74 @@ def trial_note(limit: int) -> str:
     return f"A trial: at most {limit:,} examples of each split."
 
 
-def _dividers(contents: OpenedSource, options: Options, key: str | None) -> dict[str, Divider]:
-    """Fractions divide the only split there is, or else `train`. A column divides them all."""
-    if options.splits is None:
-        return dict.fromkeys(contents.pieces, SplitColumn(key)) if key and options.split_by else {}
-    named = list(contents.pieces)
-    divided = named[0] if len(named) == 1 else "train"
-    if divided not in named or options.splits.keys() & (set(named) - {divided}):
-        raise DataError(
-            f"The files already have the splits {list_some(named)}. "
-            "splits can only divide train, into train and splits with new names."
-        )
-    return {divided: Fractions(options.splits, key)}
+def _scan_source(
+    source: OpenedSource,
+    dividers: dict[str, Divider],
+    split_key: str | None,
+    options: Options,
+    workspace: Workspace,
+) -> Scan:
+    """Returns the scan of the columns that the dataset keeps."""
+    columns_to_read = source.columns
+    if source.columns and split_key and dividers:
+        columns_to_read = [*source.columns, split_key]
+    scanned = scan(
+        source.pieces,
+        source.declared,
+        workspace,
+        skip_bad_rows=options.bad_rows == "skip",
+        columns=columns_to_read,
+        split_counters={split: divider.count_by_key for split, divider in dividers.items()},
+    )
+    columns = [resolve_name(name, scanned.profile.fields) for name in source.columns or ()]
+    check_columns(scanned, [*scanned.declared, *columns], workspace.findings)
+    return scanned.select_columns(columns) if columns else scanned
 
 
-def _check_columns(found: Scan, named: list[str], notes: list[str]) -> None:
-    known = [*found.profile.fields, *sorted(found.left_out)]
-    for name in named:
-        if name not in known:
-            reason = f"the options name this column, but no file has it. {suggestion(name, known)}"
-            raise DataError(Problem(next(iter(found.columns_of_file)), reason, line=1, column=name))
-    for twins in lookalikes(found.profile.fields):
-        if not any(each.issuperset(twins) for each in found.columns_of_file.values()):
-            homes = {name: file for file, names in found.columns_of_file.items() for name in names}
-            reason = f"{homes[twins[0]]} spells this column {twins[0]!r}. Give both one spelling."
-            raise DataError(Problem(homes[twins[1]], reason, line=1, column=twins[1]))
-    (first, ours), *others = found.columns_of_file.items()
-    for file, theirs in others:
-        if ours and theirs and ours.isdisjoint(theirs):
-            reason = f"it shares no column with {first}. Give it that header, or leave it out."
-            raise DataError(Problem(file, reason, line=1))
-    lacking = collections.defaultdict(list)
-    for file, names in found.columns_of_file.items():
-        if absent := tuple(name for name in found.profile.fields if name not in names):
-            lacking[absent].append(file)
-    for absent, files in lacking.items():
-        more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
-        notes.append(f"No {list_some(absent)} in {files[0]}{more}: the values there are missing.")
+def _resolve_supervised_keys(options: Options, schema: Schema) -> tuple[str, ...]:
+    names = list(schema.features())
+    keys = tuple(resolve_name(key, names) for key in options.supervised_keys or ())
+    for key in keys:
+        if key not in names:
+            hint = suggestion(key, names)
+            raise DataError(f"supervised_keys: there is no feature {key!r}. {hint}")
+    return keys
 
 
-def _surprises(schema: Schema, found: Scan, counts: dict[str, int]) -> Iterator[str]:
-    for name, field in schema.table.fields.items():
-        if name.lower() in SPLIT_COLUMNS and len(counts) == 1 and describe(field.feature) == "text":
-            yield f"All rows are in one split. If {name!r} names theirs, set split_by to it."
-    file = next(iter(found.columns_of_file))
-    if found.profile.present == 1 and file.lower().endswith(".json"):
-        yield f"{file} is one object, so one example. For rows, save an array of objects."
-
-
-def _lookalike_classes(node: InferredFeature, path: str) -> Iterator[str]:
-    if node.items is not None:
-        yield from _lookalike_classes(node.items, path)
-    for name, field in node.fields.items():
-        yield from _lookalike_classes(field, f"{path}/{name}" if path else name)
-    if is_label(node.feature) and (groups := lookalikes(node.feature.names)):
-        yield (
-            f"{path!r} has classes that differ only by case, spaces or Unicode form: "
-            f"{list_some(groups, 5)}. Mend them if they are one class."
-        )
-
-
-def _place(
-    pieces: dict[str, list[Scanned]], dividers: dict[str, Divider], limit: int | None
+def _place_rows(
+    scanned: Scan, dividers: dict[str, Divider], limit: int | None
 ) -> tuple[list[Part], dict[str, int]]:
+    """Gives the rows their positions, up to `limit` a split. Returns the parts and the counts."""
     parts = []
     counts: collections.Counter[str] = collections.Counter()
-    for source_split, scanned in pieces.items():
-        divider, first_row = dividers.get(source_split), 0
-        for found in scanned:
+    for source_split, pieces in scanned.pieces.items():
+        divider = dividers.get(source_split)
+        first_row = 0
+        for piece in pieces:
             positions = {}
-            for split, rows in _rows_by_split(found, source_split, divider, first_row).items():
-                stop = min(counts[split] + rows, limit or counts[split] + rows)
-                positions[split], counts[split] = range(counts[split], stop), stop
+            for split, rows in _count_by_split(piece, source_split, divider, first_row).items():
+                stop = min(counts[split] + rows, limit) if limit else counts[split] + rows
+                positions[split] = range(counts[split], stop)
+                counts[split] = stop
             if any(positions.values()):
                 parts.append(
-                    Part(found.piece, found.rows, found.size, positions, divider, first_row)
+                    Part(piece.piece, piece.rows, piece.size, positions, divider, first_row)
                 )
-            first_row += found.rows
-    for split, count in counts.items():
-        if not count:
-            mend = (
-                "Give it a larger fraction, or set split_by to a column with more distinct values."
-                if any(split in getattr(each, "shares", ()) for each in dividers.values())
-                else "Fill its files, or leave them out."
-            )
-            raise DataError(f"Split {split!r} would have no examples. {mend}")
-    return parts, {split: counts[split] for split in in_usual_order(counts)}
+            first_row += piece.rows
+    return parts, dict(counts)
 
 
-def _rows_by_split(
-    found: Scanned, split: str, divider: Divider | None, first_row: int
+def _count_by_split(
+    piece: ScannedPiece, source_split: str, divider: Divider | None, first_row: int
 ) -> dict[str, int]:
     if divider is None:
-        return {split: found.rows}
-    if found.keyed_counts is not None:
-        return found.keyed_counts
-    rows = divider.by_position(first_row, found.rows)
-    return {split: len(rows[split]) for split in rows}
+        return {source_split: piece.rows}
+    if piece.split_counts is not None:
+        return piece.split_counts
+    return {split: len(rows) for split, rows in divider.by_position(first_row, piece.rows).items()}
+
+
+def _note_lone_json_object(scanned: Scan, findings: Findings) -> None:
+    file = next(iter(scanned.columns_of_file))
+    if scanned.profile.present == 1 and file.lower().endswith(".json"):
+        findings.note(f"{file} is one object, so one example. For rows, save an array of objects.")

@@ -1,70 +1,86 @@
-"""Small pictures of examples: images with their masks and boxes, and grids as heat maps."""
+"""Draws the pictures of an example: each medium's preview, with masks and boxes on top."""
 
 import base64
 import io
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw
+from PIL import Image, ImageDraw
 
-SIDE = 200
-CLASS_COLOURS = [
-    "#e6553a",
-    "#2f7ed8",
-    "#2ba05a",
-    "#f0b400",
-    "#9353c9",
-    "#14b8b8",
-    "#e0529c",
-    "#8c6d31",
-]
-HEAT_COLOURS = ["#1b1a55", "#27609b", "#2aa198", "#a3d15b", "#fdf08c"]
-NO_DATA_COLOUR = "#c8c8c8"
+from shardsmith.schema import types
+from shardsmith.schema.types import Feature, features
+from shardsmith.sources.media import registry
+from shardsmith.sources.media.colour_maps import CLASS_COLOURS, PREVIEW_SIDE, class_map
+from shardsmith.sources.media.mask import MaskMedia
+from shardsmith.sources.media.medium import Preview
+
+_MASK_OPACITY = 130  # Of 255.
 
 
-def photo(
-    pixels: np.ndarray, mask: np.ndarray | None, boxes: list[tuple[np.ndarray, int]]
-) -> Image.Image:
-    """`boxes` have their class ids. Class 0 of a mask is left clear."""
-    if pixels.dtype != np.uint8:
-        pixels = (pixels / max(pixels.max(), 1) * 255).astype(np.uint8)
-    shown = Image.fromarray(pixels[..., 0] if pixels.shape[-1] < 3 else pixels[..., :3])
-    shown = _fitted(shown.convert("RGB"))
-    if mask is not None:
-        tint = class_map(mask).resize(shown.size, Image.Resampling.NEAREST)
-        cover = Image.fromarray((mask[..., 0] != 0).astype(np.uint8) * 130)
-        shown.paste(tint, mask=cover.resize(shown.size, Image.Resampling.NEAREST))
-    for box, class_id in boxes:
-        top, left, bottom, right = box * (shown.size[::-1] * 2)
-        corners = (*sorted([left, right]), *sorted([top, bottom]))
-        colour = CLASS_COLOURS[class_id % len(CLASS_COLOURS)]
-        ImageDraw.Draw(shown).rectangle(
-            [corners[at] for at in (0, 2, 1, 3)], outline=colour, width=2
-        )
-    return shown
+class Box(NamedTuple):
+    corners: np.ndarray  # Top, left, bottom and right, from 0 to 1.
+    class_id: int
 
 
-def class_map(mask: np.ndarray) -> Image.Image:
-    colours = np.array([*map(ImageColor.getrgb, CLASS_COLOURS)], np.uint8)
-    return _fitted(Image.fromarray(colours[mask[..., 0] % len(colours)]))
+def preview_of(feature: Feature, value: Any, value_range: tuple[float, float]) -> Preview | None:
+    """Returns the preview of the first medium that can draw a value."""
+    for medium in registry.MEDIA:
+        if preview := medium.preview(feature, value, value_range):
+            return preview
+    return None
 
 
-def heat_map(grid: np.ndarray, low: float, high: float) -> Image.Image:
-    """Of the first channel."""
-    step = max(1, max(grid.shape[:2]) // SIDE)
-    values = np.atleast_3d(grid)[::step, ::step, 0].astype(float)
-    stops = np.linspace(low, max(high, np.nextafter(low, np.inf)), len(HEAT_COLOURS))
-    ramps = np.array([*map(ImageColor.getrgb, HEAT_COLOURS)]).T
-    pixels = np.dstack([np.interp(np.nan_to_num(values), stops, ramp) for ramp in ramps])
-    pixels[np.isnan(values)] = ImageColor.getrgb(NO_DATA_COLOUR)
-    return _fitted(Image.fromarray(pixels.astype(np.uint8)))
+def box_features(example: Mapping[str, Any], leaves: Mapping[str, Feature]) -> list[str]:
+    """Returns the names of the features that are drawn as boxes."""
+    return [
+        name
+        for name, value in example.items()
+        if isinstance(leaves[name], features.BBoxFeature) and not isinstance(value, list)
+    ]
 
 
-def data_url(image: Image.Image) -> str:
-    image.save(stream := io.BytesIO(), "png")
+def draw(preview: Preview, example: Mapping[str, Any], leaves: Mapping[str, Feature]) -> str:
+    """Returns a preview at the report's size, with its overlays, as a data URL."""
+    picture = _fit(preview.picture)
+    if preview.takes_overlays:
+        masks = [value for name, value in example.items() if MaskMedia.holds(leaves[name], value)]
+        if masks:
+            _tint(picture, masks[0])
+        for name in box_features(example, leaves):
+            for box in _boxes_of(name, example, leaves):
+                _outline(picture, box)
+    stream = io.BytesIO()
+    picture.save(stream, "png")
     return f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 
-def _fitted(image: Image.Image) -> Image.Image:
-    scale = SIDE / max(image.size)
-    size = [max(1, round(side * scale)) for side in image.size]
-    return image.resize(size, Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BOX)
+def _boxes_of(name: str, example: Mapping[str, Any], leaves: Mapping[str, Feature]) -> list[Box]:
+    """Pairs a feature's boxes with the first label that lies beside them."""
+    corners = np.reshape(example[name], (-1, 4))
+    record = name.rpartition("/")[0]
+    for other, value in example.items():
+        is_sibling = other.rpartition("/")[0] == record
+        if is_sibling and types.is_label(leaves[other]) and np.size(value) == len(corners):
+            return list(map(Box, corners, np.ravel(value)))
+    return [Box(box, 0) for box in corners]
+
+
+def _tint(picture: Image.Image, mask: np.ndarray) -> None:
+    """Colours a picture by class, and leaves class 0 clear."""
+    colours = class_map(mask).resize(picture.size, Image.Resampling.NEAREST)
+    opacity = Image.fromarray((mask[..., 0] != 0).astype(np.uint8) * _MASK_OPACITY)
+    picture.paste(colours, mask=opacity.resize(picture.size, Image.Resampling.NEAREST))
+
+
+def _outline(picture: Image.Image, box: Box) -> None:
+    top, bottom = sorted(box.corners[0::2] * picture.height)
+    left, right = sorted(box.corners[1::2] * picture.width)
+    colour = CLASS_COLOURS[box.class_id % len(CLASS_COLOURS)]
+    ImageDraw.Draw(picture).rectangle([left, top, right, bottom], outline=colour, width=2)
+
+
+def _fit(picture: Image.Image) -> Image.Image:
+    scale = PREVIEW_SIDE / max(picture.size)
+    size = [max(1, round(side * scale)) for side in picture.size]
+    return picture.resize(size, Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BOX)

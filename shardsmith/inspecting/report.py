@@ -1,11 +1,13 @@
-"""One self-contained page about a dataset. The template escapes every value, and has no script."""
+"""Writes one self-contained page about a dataset.
+
+The template escapes every value, and has no script.
+"""
 
 import contextlib
+import dataclasses
 from typing import Any
 
 import jinja2
-import numpy as np
-import tensorflow_datasets as tfds
 
 from shardsmith.errors import DataError, by_kind, counted
 from shardsmith.inspecting import pictures
@@ -14,106 +16,95 @@ from shardsmith.inspecting.statistics import Statistics, statistics
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 from shardsmith.shards.manifest import Manifest
+from shardsmith.sources.media.colour_maps import HEAT_COLOURS
 from shardsmith.storage import paths
 
-_MOST_BARS = 40
-_LONGEST_TEXT = 240
+_MAX_BARS = 40
+_MAX_TEXT_LENGTH = 240
+
+
+@dataclasses.dataclass(frozen=True)
+class _Card:
+    """What the page shows of one example, by feature."""
+
+    pictures: dict[str, str]  # As data URLs.
+    heat_maps: list[str]  # The pictures whose colours stand for numbers.
+    texts: dict[str, str]
 
 
 def report(builder: Any, split: str, count: int) -> str:
-    features = leaf_features(builder.info.features)
-    found = statistics(builder, split)
+    """Returns the HTML page about a split, with its first `count` examples."""
+    leaves = leaf_features(builder.info.features)
+    summaries = statistics(builder, split)
+    examples = first_examples(builder, split, count)
     manifest = None
     with contextlib.suppress(DataError):  # TFDS's own datasets have none.
         manifest = Manifest.read(paths.as_path(builder.data_dir))
-    templates = jinja2.Environment(
+    return _template().render(
+        info=builder.info,
+        split=split,
+        types={name: types.describe(feature) for name, feature in builder.info.features.items()},
+        leaf_types={name: types.describe(feature) for name, feature in leaves.items()},
+        statistics=summaries,
+        length_bars={name: _length_bars(summary.lengths) for name, summary in summaries.items()},
+        examples=[_make_card(example, leaves, summaries) for example in examples],
+        manifest=manifest,
+        skipped=by_kind(manifest.skipped) if manifest else {},
+        heat_colours=HEAT_COLOURS,
+    )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"figure": _figure, "counted": counted}
-    return templates.get_template("report.html").render(
-        info=builder.info,
-        split=split,
-        types={name: types.describe(feature) for name, feature in builder.info.features.items()},
-        leaf_types={name: types.describe(feature) for name, feature in features.items()},
-        statistics=found,
-        length_bars={name: _binned(each.lengths) for name, each in found.items()},
-        examples=[_card(each, features, found) for each in first_examples(builder, split, count)],
-        manifest=manifest,
-        skipped=by_kind(manifest.skipped) if manifest else {},
-        pictures=pictures,
-    )
+    environment.filters |= {"figure": _format_figure, "counted": counted}
+    return environment.get_template("report.html")
 
 
-def _card(
-    example: dict[str, Any], features: dict[str, Feature], found: dict[str, Statistics]
-) -> dict[str, Any]:
-    def named(test: Any) -> list[str]:
-        return [name for name in example if test(features[name], example[name])]
-
-    images = named(lambda f, value: isinstance(f, tfds.features.Image) and np.ndim(value) == 3)
-    masks = [name for name in images if types.is_mask(features[name])]
-    boxes = named(
-        lambda f, value: isinstance(f, tfds.features.BBoxFeature) and not isinstance(value, list)
-    )
-    grids = named(_is_grid)
-    outlines = [pair for name in boxes for pair in _boxes_with_classes(name, example, features)]
-    mask = example[masks[0]] if masks else None
-    drawn = {
-        name: pictures.photo(example[name], mask, outlines) for name in images if name not in masks
-    }
-    drawn |= {name: pictures.class_map(example[name]) for name in masks}
-    drawn |= {
-        name: pictures.heat_map(example[name], found[name].minimum or 0, found[name].maximum or 0)
-        for name in grids
-    }
-    return {
-        "pictures": {name: pictures.data_url(image) for name, image in drawn.items()},
-        "grids": grids,
-        "values": {
-            name: as_text(value, features[name], _LONGEST_TEXT)
+def _make_card(
+    example: dict[str, Any], leaves: dict[str, Feature], summaries: dict[str, Statistics]
+) -> _Card:
+    previews = {}
+    for name, value in example.items():
+        if preview := pictures.preview_of(leaves[name], value, _value_range(summaries.get(name))):
+            previews[name] = preview
+    photos_first = sorted(previews, key=lambda name: not previews[name].takes_overlays)
+    drawn = {*previews, *pictures.box_features(example, leaves)}
+    return _Card(
+        pictures={name: pictures.draw(previews[name], example, leaves) for name in photos_first},
+        heat_maps=[name for name, preview in previews.items() if preview.is_heat_map],
+        texts={
+            name: as_text(value, leaves[name], _MAX_TEXT_LENGTH)
             for name, value in example.items()
-            if name not in drawn and name not in boxes
+            if name not in drawn
         },
-    }
-
-
-def _is_grid(feature: Feature, value: Any) -> bool:
-    is_numbers = isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.size
-    return bool(
-        is_numbers and types.is_tensor(feature) and len(feature.shape) == value.ndim in (2, 3)
     )
 
 
-def _boxes_with_classes(
-    name: str, example: dict[str, Any], features: dict[str, Feature]
-) -> list[tuple[np.ndarray, int]]:
-    boxes, record = np.reshape(example[name], (-1, 4)), name.rpartition("/")[0]
-    labels = [
-        np.ravel(example[other])
-        for other in example
-        if other.rpartition("/")[0] == record
-        and types.is_label(features[other])
-        and np.size(example[other]) == len(boxes)
-    ]
-    return [*zip(boxes, labels[0] if labels else [0] * len(boxes), strict=True)]
+def _value_range(summary: Statistics | None) -> tuple[float, float]:
+    if summary is None:
+        return 0, 0
+    return summary.minimum or 0, summary.maximum or 0
 
 
-def _binned(lengths: dict[int, int]) -> dict[int, int]:
+def _length_bars(lengths: dict[int, int]) -> dict[int, int]:
+    """Gathers the counts of lengths into bars of one width, by the length that each starts at."""
     if len(lengths) < 2:
         return {}
-    step = (max(lengths) - min(lengths)) // _MOST_BARS + 1
+    step = (max(lengths) - min(lengths)) // _MAX_BARS + 1
     bins = dict.fromkeys(range(min(lengths), max(lengths) + 1, step), 0)
     for length, count in lengths.items():
         bins[length - (length - min(lengths)) % step] += count
     return bins
 
 
-def _figure(value: Any) -> str:
+def _format_figure(value: Any) -> str:
     if isinstance(value, list):
-        return " / ".join(map(_figure, value))
+        return " / ".join(map(_format_figure, value))
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"

@@ -1,129 +1,157 @@
-"""From whatever the user named to a layout."""
+"""Decides whether a source is rows, files or pairs, and finds its layout."""
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, list_some
-from shardsmith.layouts import images, pair_patterns, pairs, rows
-from shardsmith.layouts.layout import Finder, Hook, Layout, OpenedSource
-from shardsmith.layouts.rows import tables_in
+from shardsmith.layouts import files, pairs, rows
+from shardsmith.layouts.layout import Hook, Layout, OpenedSource
+from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.options import Options, check_split_name
 from shardsmith.sources import archives
 from shardsmith.sources.listing import Listing, SourceFile, list_files, suffix_of
-from shardsmith.sources.media.grid_files.reading import GRID_SUFFIXES
-from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES
+from shardsmith.sources.media import registry
+from shardsmith.sources.media.grid import GridMedia
 from shardsmith.sources.tables import in_memory
-from shardsmith.sources.tables.opening import Table, table_suffixes
+from shardsmith.sources.tables.opening import Table, table_files, table_suffixes
 from shardsmith.storage import paths
 
-_Part: TypeAlias = (
+_SplitSource: TypeAlias = (
     "str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame | pa.Table"
 )
-Source: TypeAlias = "_Part | Mapping[str, _Part] | Listing"
+Source: TypeAlias = "_SplitSource | Mapping[str, _SplitSource] | Listing"
+LayoutKind: TypeAlias = Literal["table", "images", "pairs", "any"]
 
-# A few pictures beside this much table illustrate it.
-_FEW_IMAGES, _LARGE_TABLES = 5, 1 << 20
+# So few pictures, beside so much table, only illustrate it.
+_FEW_IMAGES = 5
+_LARGE_TABLE_BYTES = 1 << 20
 
 
-def find_layout(source: Source, options: Options, hook: Hook | None, kind: Any) -> Layout:
-    finders = {"table": rows.find, "images": images.find, "pairs": pairs.find, "any": recognise}
-    finder = finders.get(kind, kind)
+def find_layout(source: Source, options: Options, hook: Hook | None, kind: LayoutKind) -> Layout:
+    """Returns the layout of whatever the user named, from the names of its files alone."""
     if options.images and options.metadata is None and _is_table(source):
-        source, options = _images_of_table(source, options)
-    parts = source if isinstance(source, Mapping) else {"train": source}
-    if any(isinstance(part, list | tuple) and any(map(_is_frame, part)) for part in parts.values()):
-        raise DataError(
-            "A list can hold only files. Join tables with pd.concat or pa.concat_tables, "
-            "or give a mapping from split names to them."
-        )
-    if any(map(_is_frame, parts.values())):
-        layout = rows.of_tables(_tables_by_split(parts, options), [], options, hook)
+        source, options = _table_as_metadata(source, options)
+    by_split = source if isinstance(source, Mapping) else {"train": source}
+    _refuse_lists_of_frames(by_split.values())
+    if any(map(_is_frame, by_split.values())):
+        layout = rows.layout_of_tables(_tables_by_split(by_split, options), [], options, hook)
     else:
         listing = list_files(source)
-        options = _with_class_files_of(listing, options)
-        layout = _of_listing(listing, options, hook, finder)
-    lists = [Table(os.fspath(each)) for each in _existing((options.class_names or {}).values())]
-    return dataclasses.replace(layout, tables=layout.tables + lists)
+        options = _locate_class_files(listing, options)
+        if packed := _archives_to_open(listing, options, kind):
+            opener = partial(_open_archives, listing, packed, options, hook, kind)
+            layout = Layout(_inputs_of_archives(listing, options), opener)
+        else:
+            layout = _find_loose_layout(listing, options, hook, kind)
+    class_files = _existing_files((options.class_names or {}).values())
+    return dataclasses.replace(layout, tables=layout.tables + class_files)
 
 
-def recognise(listing: Listing, options: Options, hook: Hook | None) -> Layout:
-    """The finder for a source of any layout."""
-    if options.images or options.files:
-        return (images if options.images else rows).find(listing, options, hook)
-    if options.pairs or pair_patterns.recognise(listing.files):
-        return pairs.find(listing, options, hook)
-    tables = listing.with_suffix(table_suffixes())
-    if pictures := listing.with_suffix(IMAGE_SUFFIXES):
-        size = sum(paths.size(table.location) for table in tables)
-        if len(pictures) > _FEW_IMAGES or size < _LARGE_TABLES or options.metadata is not None:
-            return images.find(listing, options, hook)
-    if suffixes := {file.suffix for file in listing.with_suffix(GRID_SUFFIXES)}:
-        alone = dataclasses.replace(options, pairs={"grid": "{id}" + min(suffixes)})
-        return pairs.find(listing, alone, hook)
-    return rows.find(listing, options, hook)
+def _find_loose_layout(
+    listing: Listing, options: Options, hook: Hook | None, kind: LayoutKind
+) -> Layout:
+    if kind == "any":
+        kind, options = _recognise_kind(listing, options)
+    finders = {"table": rows.find_layout, "images": files.find_layout, "pairs": pairs.find_layout}
+    return finders[kind](listing, options, hook)
 
 
-def _with_class_files_of(listing: Listing, options: Options) -> Options:
-    """A file of class names is looked for within the source first."""
-    files = {file.name: file.location for file in listing.files} if options.class_names else {}
-    given = (options.class_names or {}).items()
-    found = {
-        column: files.get(each, each) if isinstance(each, str) else each for column, each in given
-    }
-    return dataclasses.replace(options, class_names=found) if found else options
+def _recognise_kind(listing: Listing, options: Options) -> tuple[LayoutKind, Options]:
+    """Returns the kind of layout that the files call for, and the options that it needs."""
+    if options.images:
+        return "images", options
+    if options.files:
+        return "table", options
+    if options.pairs or recognise_patterns(listing.files):
+        return "pairs", options
+    if _is_mainly_media(listing, options):
+        return "images", options
+    if grids := listing.with_suffix(GridMedia.suffixes):
+        suffix = min(file.suffix for file in grids)
+        return "pairs", dataclasses.replace(options, pairs={"grid": "{id}" + suffix})
+    return "table", options
 
 
-def _of_listing(listing: Listing, options: Options, hook: Hook | None, finder: Finder) -> Layout:
-    packed = _archives_to_open(listing, options, finder)
-    if not packed:
-        return finder(listing, options, hook)
-
-    def open_unpacked(workspace: Workspace) -> OpenedSource:
-        inner = archives.unpacked(listing, packed, workspace)
-        loose = listing.with_suffix(table_suffixes())
-        is_backup = loose and not packed[0].is_named and not _holds_examples(inner)
-        if not is_backup and (nested := _archives_to_open(inner, options, finder)):
-            raise DataError(
-                f"An archive holds further archives: {list_some(file.name for file in nested)}. "
-                "Unpack it and build from the folder, or set files to read only its tables."
-            )
-        return finder(listing if is_backup else inner, options, hook).open(workspace)
-
-    specs = (options.lookups or {}).values()
-    named = [options.metadata, *(s.get("table") if isinstance(s, Mapping) else s for s in specs)]
-    inputs = [Table(file.location) for file in listing.files]
-    inputs += [Table(os.fspath(each)) for each in _existing(named)]
-    inputs += [
-        Table("a table", None, in_memory.as_table(each, "a table"))
-        for each in named
-        if _is_frame(each)
-    ]
-    return Layout(inputs, open_unpacked)
+def _is_mainly_media(listing: Listing, options: Options) -> bool:
+    count = len(listing.with_suffix(registry.standalone_suffixes()))
+    if not count:
+        return False
+    if count > _FEW_IMAGES or options.metadata is not None:
+        return True
+    table_bytes = sum(paths.size(file.location) for file in table_files(listing.files))
+    return table_bytes < _LARGE_TABLE_BYTES
 
 
-def _archives_to_open(listing: Listing, options: Options, finder: Finder) -> list[SourceFile]:
-    """Those that the user named, and those in a folder whose examples do not lie loose."""
+def _archives_to_open(listing: Listing, options: Options, kind: LayoutKind) -> list[SourceFile]:
+    """Returns the archives that the user named, and all of them if no examples lie loose."""
     packed = [file for file in listing.files if archives.is_archive(file.name)]
     if not packed:
         return []
-    wants_tables = finder is rows.find or options.files
-    is_loose = listing.with_suffix(table_suffixes()) if wants_tables else _holds_examples(listing)
-    return [file for file in packed if file.is_named or not is_loose]
+    if kind == "table" or options.files:
+        has_loose_examples = bool(table_files(listing.files))
+    else:
+        has_loose_examples = _holds_media(listing)
+    return [file for file in packed if file.is_named or not has_loose_examples]
 
 
-def _holds_examples(listing: Listing) -> bool:
-    files = listing.with_suffix(IMAGE_SUFFIXES | GRID_SUFFIXES)
-    return bool(files or pair_patterns.recognise(listing.files))
+def _open_archives(
+    listing: Listing,
+    packed: list[SourceFile],
+    options: Options,
+    hook: Hook | None,
+    kind: LayoutKind,
+    workspace: Workspace,
+) -> OpenedSource:
+    """Unpacks archives, and opens what they hold. One beside loose tables may be their backup."""
+    unpacked = archives.unpacked(listing, packed, workspace)
+    if table_files(listing.files) and not packed[0].is_named and not _holds_media(unpacked):
+        return _find_loose_layout(listing, options, hook, kind).open(workspace)
+    if nested := _archives_to_open(unpacked, options, kind):
+        raise DataError(
+            f"An archive holds further archives: {list_some(file.name for file in nested)}. "
+            "Unpack it and build from the folder, or set files to read only its tables."
+        )
+    return _find_loose_layout(unpacked, options, hook, kind).open(workspace)
 
 
-def _images_of_table(table: Any, options: Options) -> tuple[Source, Options]:
-    """A table as the source is the metadata. Its images lie beside it, or where the glob says."""
+def _inputs_of_archives(listing: Listing, options: Options) -> list[Table]:
+    """Returns all that a build may depend on, while the archives' contents are unknown."""
+    joined = [options.metadata]
+    for lookup in (options.lookups or {}).values():
+        joined.append(lookup.get("table") if isinstance(lookup, Mapping) else lookup)
+    frames = [in_memory.as_table(table, "a table") for table in joined if _is_frame(table)]
+    return [
+        *(Table(file.location) for file in listing.files),
+        *_existing_files(joined),
+        *(Table("a table", None, frame) for frame in frames),
+    ]
+
+
+def _holds_media(listing: Listing) -> bool:
+    return bool(listing.with_suffix(registry.media_suffixes()) or recognise_patterns(listing.files))
+
+
+def _locate_class_files(listing: Listing, options: Options) -> Options:
+    """Looks for each file of class names within the source first."""
+    if not options.class_names:
+        return options
+    locations = {file.name: file.location for file in listing.files}
+    class_names = {
+        column: locations.get(names, names) if isinstance(names, str) else names
+        for column, names in options.class_names.items()
+    }
+    return dataclasses.replace(options, class_names=class_names)
+
+
+def _table_as_metadata(table: Any, options: Options) -> tuple[Source, Options]:
+    """Makes the images the source. They lie beside the table, or where their glob says."""
     pattern = options.images or ""
     if not _is_frame(table):
         table = paths.absolute(paths.as_path(table))
@@ -133,18 +161,26 @@ def _images_of_table(table: Any, options: Options) -> tuple[Source, Options]:
     return pattern, dataclasses.replace(options, metadata=table, images=None)
 
 
-def _tables_by_split(parts: Mapping[str, Any], options: Options) -> list[Table]:
+def _tables_by_split(by_split: Mapping[str, Any], options: Options) -> list[Table]:
     tables = []
-    for split, part in parts.items():
+    for split, source in by_split.items():
         check_split_name(split)
-        if _is_frame(part):
+        if _is_frame(source):
             name = f"the {split} table"
-            tables.append(Table(name, split, in_memory.as_table(part, name)))
+            tables.append(Table(name, split, in_memory.as_table(source, name)))
         else:
-            tables += tables_in(list_files({split: part}), options.files)[0]
-    if not tables:
-        raise DataError("The source names no table.")
+            split_tables, _ = rows.tables_in(list_files({split: source}), options.files)
+            tables += split_tables
     return tables
+
+
+def _refuse_lists_of_frames(sources: Iterable[object]) -> None:
+    for source in sources:
+        if isinstance(source, list | tuple) and any(map(_is_frame, source)):
+            raise DataError(
+                "A list can hold only files. Join tables with pd.concat or pa.concat_tables, "
+                "or give a mapping from split names to them."
+            )
 
 
 def _is_frame(source: object) -> bool:
@@ -152,10 +188,14 @@ def _is_frame(source: object) -> bool:
 
 
 def _is_table(source: object) -> bool:
-    is_path = isinstance(source, str | os.PathLike)
-    return _is_frame(source) or (is_path and suffix_of(str(source)) in (*table_suffixes(), ".txt"))
+    if isinstance(source, str | os.PathLike):
+        return suffix_of(str(source)) in (*table_suffixes(), ".txt")
+    return _is_frame(source)
 
 
-def _existing(values: Any) -> list[Any]:
-    named = [each for each in values if isinstance(each, str | os.PathLike) and os.fspath(each)]
-    return [each for each in named if paths.exists(each) and not paths.is_folder(each)]
+def _existing_files(values: Iterable[object]) -> list[Table]:
+    """Returns those values of options that are the paths of files."""
+    names = [os.fspath(value) for value in values if isinstance(value, str | os.PathLike)]
+    return [
+        Table(name) for name in names if name and paths.exists(name) and not paths.is_folder(name)
+    ]

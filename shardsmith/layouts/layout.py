@@ -1,43 +1,55 @@
-"""What a layout is, and what opening one gives."""
+"""Defines what a layout is, and what opening one gives."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
 
 import pandas as pd
 
 from shardsmith.core.batch import Piece
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import Problem
-from shardsmith.options import Options
 from shardsmith.schema.schema import Loader
 from shardsmith.schema.types import Feature
-from shardsmith.sources.listing import Listing
 from shardsmith.sources.tables.opening import Table
+from shardsmith.storage.lookup_file import Lookups
 
-Hook = Callable[[pd.DataFrame], pd.DataFrame]
+Hook: TypeAlias = Callable[[pd.DataFrame], pd.DataFrame]  # A user's `transform`.
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)
 class OpenedSource:
-    """What a source holds."""
+    """A source as rows, whatever its layout.
 
-    pieces: dict[str, list[Piece]]  # By split, in source order.
+    Attributes:
+        pieces: The pieces of each split, in source order.
+        declared: The features that are known already, by column.
+        columns: The columns to keep, or None for all.
+        loaders: For each column that refers to files, what loads them.
+        loads_whole_local_files: Whether every loader gives whole image files from a local disk.
+        key: The column that identifies an example.
+        lookups: The mappings to store beside the shards.
+    """
+
+    pieces: Mapping[str, Sequence[Piece]]
     declared: dict[str, Feature]
-    columns: Sequence[str] | None = None  # Those to keep.
-    loaders: dict[str, Loader] = dataclasses.field(default_factory=dict)
-    can_defer_images: bool = False  # Whether all that the loaders give is whole, local images.
-    key: str | None = None  # The column that identifies an example.
-    lookups: dict[str, dict[str, list[Any]]] = dataclasses.field(default_factory=dict)
-    chosen: dict[str, Any] = dataclasses.field(default_factory=dict)  # Options that were inferred.
-    notes: list[str] = dataclasses.field(default_factory=list)
-    skipped: list[Problem] = dataclasses.field(default_factory=list)
-    skipped_count: int = 0
+    columns: Sequence[str] | None = None
+    loaders: Mapping[str, Loader] = dataclasses.field(default_factory=dict)
+    loads_whole_local_files: bool = False
+    key: str | None = None
+    lookups: Lookups = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """Known from names alone, so that an unchanged source need not be opened."""
+    """How a source's files make examples.
+
+    It is known from names alone, so that an unchanged source need not be opened.
+
+    Attributes:
+        tables: The tables that the result depends on.
+        open: Reads what is needed to turn the source into rows.
+        other_files: The other files that the result depends on.
+    """
 
     tables: list[Table]
     open: Callable[[Workspace], OpenedSource]
@@ -45,12 +57,11 @@ class Layout:
 
     @property
     def files(self) -> list[str]:
-        """With `frames`, all that the result depends on."""
-        return [*self.other_files, *(each.location for each in self.tables if each.rows is None)]
+        """Every file that the result depends on."""
+        table_files = [table.location for table in self.tables if table.rows is None]
+        return [*self.other_files, *table_files]
 
     @property
     def frames(self) -> list[Table]:
-        return [each for each in self.tables if each.rows is not None]
-
-
-Finder = Callable[[Listing, Options, Hook | None], Layout]
+        """Every table in memory that the result depends on."""
+        return [table for table in self.tables if table.rows is not None]

@@ -1,165 +1,215 @@
-"""The first pass over the sources: checks every row, and learns types and counts."""
+"""Makes the first pass over tables: checks every row, counts the rows, and infers the schema."""
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 
-from shardsmith.core import arrays
-from shardsmith.core.batch import Batch, Column, Notation, Origin, Piece, WrappedPiece
-from shardsmith.core.names import resolve_name, with_resolved_keys
+from shardsmith.core.batch import Batch, Piece
+from shardsmith.core.findings import Findings
+from shardsmith.core.names import with_resolved_keys
 from shardsmith.core.tasks import Task, Workspace
-from shardsmith.errors import DataError, Problem, short_repr
-from shardsmith.layouts.splits.from_rows import Divider
-from shardsmith.schema import cells
-from shardsmith.schema.conform import apply_declared
+from shardsmith.errors import DataError, Problem
+from shardsmith.schema.checked_piece import CheckedPiece
+from shardsmith.schema.inference import Inference
 from shardsmith.schema.profile import Profile, profile_columns
+from shardsmith.schema.schema import Loader, Schema
 from shardsmith.schema.types import Feature
-from shardsmith.storage import arrow_files
+from shardsmith.storage.stored_piece import StoredPiece
 
 MAX_PROBLEMS_LISTED = 100_000
 _PROBLEMS_BEFORE_STOPPING = 1_000
 
-
-@dataclasses.dataclass(frozen=True)
-class CheckedPiece(WrappedPiece):
-    """A piece with its declared types applied, and without the rows that do not fit them."""
-
-    declared: dict[str, Feature]
-    wanted: Sequence[str] | None  # Columns.
-    without_text: Sequence[str] = ()  # Columns in which a cell of text is a stray.
-
-    def read(self) -> Batch:
-        batch = self.piece.read()
-        if self.wanted is not None:
-            wanted = [resolve_name(name, batch.columns) for name in self.wanted]
-            columns = {name: batch.columns[name] for name in wanted if name in batch.columns}
-            left_out = tuple(batch.columns.keys() - columns.keys())
-            batch = dataclasses.replace(batch, columns=columns, left_out=left_out)
-        for name in self.without_text:
-            if name in batch.columns and batch.columns[name].notation is Notation.CELL:
-                batch = _without_strays(batch, name)
-        return apply_declared(batch, with_resolved_keys(self.declared, batch.columns))
-
-
-def _without_strays(batch: Batch, name: str) -> Batch:
-    values = batch.columns[name].values
-    rows = np.flatnonzero(cells.classify(values) == cells.Cell.TEXT)
-    reasons = [
-        f"{short_repr(text)} would turn the whole column into text. Mend it, remove the row if it "
-        "holds units or totals, or make the column text in features."
-        for text in values.take(rows).to_pylist()
-    ]
-    return batch.reject_rows(rows, reasons, name)
+# Counts the rows of a batch that go to each split, or gives None if their values do not decide.
+SplitCounter: TypeAlias = Callable[[Batch], dict[str, int] | None]
 
 
 @dataclasses.dataclass(frozen=True)
-class StoredPiece:
-    """A batch that was too costly to make twice."""
+class ScannedPiece:
+    """What one piece holds.
 
-    path: Path
-    size: int
-    origin: Origin
-    notations: dict[str, Notation]
-    is_costly_to_read = False
+    Attributes:
+        piece: A piece that reads as the rows that were found good.
+        file: The file that they come from.
+        rows: How many they are.
+        size: About how many bytes they take in memory.
+        split_counts: How many go to each split, if their values decide that.
+    """
 
-    @classmethod
-    def of(cls, batch: Batch, path: Path) -> "StoredPiece":
-        values = [column.values for column in batch.columns.values()]
-        values.append(pa.array(batch.origin.numbers()))
-        arrow_files.store(rows := pa.table(values, names=[*map(str, range(len(values)))]), path)
-        notations = {name: column.notation for name, column in batch.columns.items()}
-        origin = dataclasses.replace(batch.origin, numbers=partial(np.empty, 0))
-        return cls(path, rows.nbytes, origin, notations)
-
-    def read(self) -> Batch:
-        *values, numbers = map(arrays.single_array, arrow_files.restore(self.path).columns)
-        columns = map(Column, values, self.notations.values())
-        origin = dataclasses.replace(self.origin, numbers=numbers.to_numpy)
-        return Batch(dict(zip(self.notations, columns, strict=True)), len(numbers), origin)
-
-
-@dataclasses.dataclass(frozen=True)
-class Scanned:
-    """What a piece holds."""
-
-    piece: Piece  # Reads as the rows that were found good.
+    piece: Piece
     file: str
     rows: int
-    size: int  # In memory.
-    keyed_counts: dict[str, int] | None  # Rows of each split, where keys decide that.
+    size: int
+    split_counts: dict[str, int] | None
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)
 class Scan:
-    """What all the pieces hold."""
+    """What all the pieces hold.
 
-    pieces: dict[str, list[Scanned]] = dataclasses.field(default_factory=dict)
-    profile: Profile = dataclasses.field(default_factory=Profile)
-    columns_of_file: dict[str, set[str]] = dataclasses.field(default_factory=dict)
-    left_out: set[str] = dataclasses.field(default_factory=set)  # Columns.
-    problems: list[Problem] = dataclasses.field(default_factory=list)
-    problem_count: int = 0
+    Attributes:
+        pieces: The pieces of each split, in source order.
+        declared: The features that the user declared, under the names that the files use.
+        profile: What is known of the values of every column.
+        columns_of_file: The columns that each file has.
+        left_out_columns: The columns that the user did not ask for.
+    """
+
+    pieces: dict[str, list[ScannedPiece]]
+    declared: dict[str, Feature]
+    profile: Profile
+    columns_of_file: dict[str, set[str]]
+    left_out_columns: set[str]
+
+    def infer_schema(
+        self, findings: Findings, loaders: Mapping[str, Loader] | None = None
+    ) -> Schema:
+        """Gives each column its loader's feature, its declared one, or else an inferred one."""
+        loaders = dict(loaders or {})
+        known = self.declared | {name: loader.feature for name, loader in loaders.items()}
+        table = Inference(findings.note).table(self.profile, self._of_present_columns(known))
+        return Schema(table, loaders)
+
+    def infer_exact_schema(self) -> Schema:
+        """Infers types that keep values as they are written: no labels, and no float32."""
+        inference = Inference(Findings().note, finds_labels=False)
+        declared = self._of_present_columns(self.declared)
+        return Schema(inference.table(_keeping_float64(self.profile), declared))
+
+    def select_columns(self, names: Sequence[str]) -> "Scan":
+        """Returns the scan of these columns alone, in this order."""
+        fields = {name: self.profile.fields[name] for name in names}
+        return dataclasses.replace(self, profile=dataclasses.replace(self.profile, fields=fields))
+
+    def _of_present_columns(self, features: dict[str, Feature]) -> dict[str, Feature]:
+        return {name: features[name] for name in self.profile.fields if name in features}
 
 
 def scan(
-    pieces: dict[str, list[CheckedPiece]],
-    dividers: dict[str, Divider],
+    pieces: Mapping[str, Sequence[Piece]],
+    declared: dict[str, Feature],
+    workspace: Workspace,
+    *,
+    skip_bad_rows: bool,
+    columns: Sequence[str] | None = None,
+    split_counters: Mapping[str, SplitCounter] | None = None,
+) -> Scan:
+    """Reads every piece once. The rows that it skips go to the workspace's findings.
+
+    Args:
+        pieces: The pieces of each of the source's splits.
+        declared: The features that the user declared, by column.
+        workspace: What runs the tasks.
+        skip_bad_rows: Whether a bad row is left out, or stops the build.
+        columns: The columns to keep. By default, all are kept.
+        split_counters: A counter for each of the source's splits that is to be divided.
+
+    Raises:
+        DataError: If there are bad rows that may not be skipped, or no good rows.
+    """
+    checked = [
+        (split, CheckedPiece(piece, declared, columns))
+        for split in pieces
+        for piece in pieces[split]
+    ]
+    totals = _scan_all(checked, split_counters or {}, skip_bad_rows, workspace)
+    # Only the whole column shows that a few words among numbers are strays.
+    strays = [name for name, field in totals.profile.fields.items() if field.has_strays]
+    if strays and not totals.stopped_early:
+        checked = [
+            (split, dataclasses.replace(piece, textless_columns=strays)) for split, piece in checked
+        ]
+        totals = _scan_all(checked, split_counters or {}, skip_bad_rows, workspace)
+
+    if totals.problems and not skip_bad_rows:
+        opening = "At least " if totals.stopped_early else ""
+        raise DataError.listing(totals.problems, opening=opening)
+    if totals.problems and not totals.profile.present:
+        raise DataError.listing(totals.problems, "No row is left to build from.")
+    workspace.findings.add_problems(totals.problems, totals.problem_count - len(totals.problems))
+    declared = with_resolved_keys(declared, [*totals.profile.fields, *totals.left_out_columns])
+    return Scan(
+        totals.pieces, declared, totals.profile, totals.columns_of_file, totals.left_out_columns
+    )
+
+
+class _PieceResult(NamedTuple):
+    scanned: ScannedPiece
+    profile: Profile
+    problems: list[Problem]
+    left_out_columns: tuple[str, ...]
+
+
+@dataclasses.dataclass
+class _Totals:
+    """The sum of the results of the pieces so far."""
+
+    pieces: dict[str, list[ScannedPiece]] = dataclasses.field(default_factory=dict)
+    profile: Profile = dataclasses.field(default_factory=Profile)
+    columns_of_file: dict[str, set[str]] = dataclasses.field(default_factory=dict)
+    left_out_columns: set[str] = dataclasses.field(default_factory=set)
+    problems: list[Problem] = dataclasses.field(default_factory=list)
+    problem_count: int = 0
+    stopped_early: bool = False
+
+    def add(self, split: str, result: _PieceResult) -> None:
+        self.pieces.setdefault(split, []).append(result.scanned)
+        self.profile.add(result.profile)
+        self.columns_of_file.setdefault(result.scanned.file, set()).update(result.profile.fields)
+        self.left_out_columns.update(result.left_out_columns)
+        self.problems += result.problems[: MAX_PROBLEMS_LISTED - len(self.problems)]
+        self.problem_count += len(result.problems)
+
+
+def _scan_all(
+    pieces: list[tuple[str, CheckedPiece]],
+    split_counters: Mapping[str, SplitCounter],
     skip_bad_rows: bool,
     workspace: Workspace,
-) -> Scan:
-    """`dividers` has the splits that are to be divided."""
-    order = [(split, piece) for split in pieces for piece in pieces[split]]
+) -> _Totals:
     tasks = [
-        Task(partial(_scan, piece, dividers.get(split), workspace.new_path("rows")), piece.size)
-        for split, piece in order
+        Task(
+            partial(_scan_piece, piece, split_counters.get(split), workspace.new_path("rows")),
+            piece.size,
+        )
+        for split, piece in pieces
     ]
-    total, stopped_early = Scan(), False
+    totals = _Totals()
     with contextlib.closing(workspace.run("Checking", tasks)) as results:
-        for (split, _), (found, profile, problems, left_out) in zip(order, results, strict=True):
-            total.pieces.setdefault(split, []).append(found)
-            total.profile.add(profile)
-            total.columns_of_file.setdefault(found.file, set()).update(profile.fields)
-            total.left_out.update(left_out)
-            total.problems += problems[: MAX_PROBLEMS_LISTED - len(total.problems)]
-            total.problem_count += len(problems)
-            if not skip_bad_rows and total.problem_count >= _PROBLEMS_BEFORE_STOPPING:
-                stopped_early = True
+        for (split, _), result in zip(pieces, results, strict=True):
+            totals.add(split, result)
+            if not skip_bad_rows and totals.problem_count >= _PROBLEMS_BEFORE_STOPPING:
+                totals.stopped_early = True
                 break
-    strays = [name for name, field in total.profile.fields.items() if field.has_strays]
-    if strays and not stopped_early and not order[0][1].without_text:
-        stricter = {
-            split: [dataclasses.replace(each, without_text=strays) for each in pieces[split]]
-            for split in pieces
-        }
-        return scan(stricter, dividers, skip_bad_rows, workspace)
-    if total.problems and not skip_bad_rows:
-        raise DataError.listing(total.problems, opening="At least " if stopped_early else "")
-    if total.problems and not total.profile.present:
-        raise DataError.listing(total.problems, "No row is left to build from.")
-    return total
+    return totals
 
 
-def _scan(
-    piece: CheckedPiece, divider: Divider | None, store: Path
-) -> tuple[Scanned, Profile, list[Problem], tuple[str, ...]]:
+def _scan_piece(
+    piece: CheckedPiece, count_splits: SplitCounter | None, scratch_file: Path
+) -> _PieceResult:
     batch = piece.read()
-    counts = None
-    if divider and batch.length and (keyed := divider.by_key(batch)) is not None:
-        counts = {split: len(rows) for split, rows in keyed.items()}
-    found = Scanned(
-        StoredPiece.of(batch, store) if piece.is_costly_to_read else piece,
-        batch.origin.file,
-        batch.length,
-        max(piece.size, sum(column.values.nbytes for column in batch.columns.values())),
-        counts,
+    split_counts = count_splits(batch) if count_splits and batch.length else None
+    scanned = ScannedPiece(
+        piece=StoredPiece.store(batch, scratch_file) if piece.is_costly_to_read else piece,
+        file=batch.origin.file,
+        rows=batch.length,
+        size=max(piece.size, sum(column.values.nbytes for column in batch.columns.values())),
+        split_counts=split_counts,
     )
-    profile = profile_columns(
-        dict(batch.columns), batch.length, with_resolved_keys(piece.declared, batch.columns)
-    )
+    declared = with_resolved_keys(piece.declared, batch.columns)
+    profile = profile_columns(dict(batch.columns), batch.length, declared)
     problems = sorted(batch.problems, key=lambda problem: problem.line or problem.row or 0)
-    return found, profile, problems, batch.left_out
+    return _PieceResult(scanned, profile, problems, batch.left_out)
+
+
+def _keeping_float64(profile: Profile) -> Profile:
+    return dataclasses.replace(
+        profile,
+        needs_float64=profile.needs_float64 or np.dtype(np.float64) in profile.dtypes,
+        items=None if profile.items is None else _keeping_float64(profile.items),
+        fields={name: _keeping_float64(field) for name, field in profile.fields.items()},
+    )

@@ -1,7 +1,8 @@
-"""Tables that are read whole, to be joined: metadata and lookups."""
+"""Reads the tables that are joined, metadata and lookups, whole into memory."""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -9,72 +10,79 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.core.names import resolve_name, with_resolved_keys
+from shardsmith.core.batch import Column
+from shardsmith.core.findings import Findings
+from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, ProblemKind, suggestion
 from shardsmith.layouts.join import key_matching
 from shardsmith.layouts.layout import Hook
 from shardsmith.layouts.rows import open_rows
 from shardsmith.options import Options
-from shardsmith.schema.inference import Inference
-from shardsmith.schema.scan import CheckedPiece, scan
-from shardsmith.schema.schema import Schema
+from shardsmith.schema.conform import conform
+from shardsmith.schema.scan import scan
 from shardsmith.schema.types import Feature
 from shardsmith.sources.tables.opening import Table
 
+# A table with no split must not pass for `train`, which only the files can say.
+_UNKNOWN_SPLIT = "?"
 
-@dataclasses.dataclass
+
+@dataclasses.dataclass(frozen=True)
 class WholeTable:
-    """Columns in their final types, with nulls for missing values and names for classes."""
+    """A table in memory.
 
+    Attributes:
+        sources: The files or frames that it was read from.
+        columns: The values in their final types, with nulls for gaps and names for classes.
+        features: The columns' features.
+        places: Each row's `file`, `unit`, `number` and `split`. The split may be "".
+        findings: What reading it revealed. This counts only if the build goes on to use it.
+    """
+
+    sources: Sequence[Table]
     columns: dict[str, pa.Array]
     features: dict[str, Feature]
-    places: pd.DataFrame  # Of each row: file, unit, number and split.
-    problems: list[Problem]  # Of the rows that were left out.
-    notes: list[str]
+    places: pd.DataFrame
+    findings: Findings
 
     @classmethod
     def read(
-        cls, tables: list[Table], options: Options, hook: Hook | None, workspace: Workspace
+        cls, sources: Sequence[Table], options: Options, hook: Hook | None, workspace: Workspace
     ) -> Self:
-        # A table with no split must not pass for `train`, which only the files can say.
-        tables = [table._replace(split=table.split or "?") for table in tables]
-        lenient = dataclasses.replace(options, bad_rows="skip")
-        contents = open_rows(tables, [], lenient, hook, workspace)
-        pieces = {
-            split: [CheckedPiece(piece, contents.declared, None) for piece in pieces]
-            for split, pieces in contents.pieces.items()
-        }
-        found = scan(pieces, {}, True, workspace)
-        declared = {
-            name: each
-            for name, each in with_resolved_keys(contents.declared, found.profile.fields).items()
-            if name in found.profile.fields
-        }
-        schema = Schema(Inference(contents.notes.append).table(found.profile, declared))
-        typed, places = [], []
-        for split, scanned in found.pieces.items():
-            for batch in (each.piece.read() for each in scanned):
-                typed.append(schema.cast_columns(batch))
-                origin = batch.origin
-                place = {"file": origin.file, "unit": origin.unit, "number": origin.numbers()}
-                places.append(pd.DataFrame(place).assign(split=split.strip("?")))
-        return cls(
-            {name: pa.concat_arrays([each[name] for each in typed]) for name in typed[0]},
-            {name: field.feature for name, field in schema.table.fields.items()},
-            pd.concat(places, ignore_index=True),
-            contents.skipped + found.problems,
-            contents.notes,
-        )
+        """Reads some files or frames as one table, without its bad rows."""
+        trial = dataclasses.replace(workspace, findings=Findings())
+        tables = [table._replace(split=table.split or _UNKNOWN_SPLIT) for table in sources]
+        opened = open_rows(tables, dataclasses.replace(options, bad_rows="skip"), hook, trial)
+        scanned = scan(opened.pieces, opened.declared, trial, skip_bad_rows=True)
+        schema = scanned.infer_schema(trial.findings)
+
+        batches, places = [], []
+        for split, pieces in scanned.pieces.items():
+            for piece in pieces:
+                batch = piece.piece.read()
+                batches.append(schema.cast_columns(batch))
+                place = {
+                    "file": batch.origin.file,
+                    "unit": batch.origin.unit,
+                    "number": batch.origin.numbers(),
+                    "split": "" if split == _UNKNOWN_SPLIT else split,
+                }
+                places.append(pd.DataFrame(place))
+        features = {name: field.feature for name, field in schema.table.fields.items()}
+        columns = {name: pa.concat_arrays([batch[name] for batch in batches]) for name in features}
+        return cls(sources, columns, features, pd.concat(places, ignore_index=True), trial.findings)
 
     def __len__(self) -> int:
         return len(self.places)
 
     @property
     def file(self) -> str:
+        """The file that messages name for the table as a whole."""
         return self.places.file.iloc[0]
 
-    def keys(self) -> dict[str, pd.Series]:
+    @functools.cached_property
+    def texts(self) -> dict[str, pd.Series]:
         """The columns that could hold ids, as text."""
         return {
             name: key_matching.texts(values.cast(arrays.TEXT))
@@ -82,8 +90,24 @@ class WholeTable:
             if not (pa.types.is_nested(values.type) or arrays.is_bytes(values.type))
         }
 
-    def column_named(self, name: str, option: str) -> str:
-        if (name := resolve_name(name, self.columns)) not in self.columns:
+    def with_column(self, name: str, values: pa.Array, feature: Feature) -> Self:
+        """Adds a column, or replaces one."""
+        return dataclasses.replace(
+            self, columns=self.columns | {name: values}, features=self.features | {name: feature}
+        )
+
+    def with_features(self, features: Mapping[str, Feature]) -> Self:
+        """Gives some columns other types."""
+        table = self
+        for name, feature in features.items():
+            values, _ = conform(Column(self.columns[name]), feature, loose=True)
+            table = table.with_column(name, values, feature)
+        return table
+
+    def resolve_column(self, name: str, option: str) -> str:
+        """Returns the table's own spelling of a column that an option names."""
+        name = resolve_name(name, self.columns)
+        if name not in self.columns:
             reason = f"{option} names a column that is not there. {suggestion(name, self.columns)}"
             raise DataError(Problem(self.file, reason, line=1, column=name))
         return name
@@ -91,17 +115,12 @@ class WholeTable:
     def problems_at(
         self, rows: Sequence[int] | np.ndarray, column: str, reason: str, kind: ProblemKind
     ) -> list[Problem]:
-        """`reason` has `{}` for the value."""
+        """Returns a problem for each row. In `reason`, `{}` stands for its value in the column."""
         rows = np.unique(np.asarray(rows, np.int64))
         values = self.columns[column].take(rows).to_pylist()
-        places = self.places.iloc[rows].itertuples()
-        return [
-            Problem(
-                place.file,
-                reason.replace("{}", repr(value), 1),
-                column=column,
-                kind=kind,
-                **{place.unit: int(place.number) or None},
-            )
-            for place, value in zip(places, values, strict=True)
-        ]
+        problems = []
+        for place, value in zip(self.places.iloc[rows].itertuples(), values, strict=True):
+            number = {place.unit: int(place.number) or None}
+            text = reason.replace("{}", repr(value), 1)
+            problems.append(Problem(place.file, text, column=column, kind=kind, **number))
+        return problems

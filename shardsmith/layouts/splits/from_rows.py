@@ -1,7 +1,8 @@
-"""Divides rows among splits, in ways that adding rows never upsets."""
+"""Divides rows among splits by fractions or by a column, in ways that adding rows never upsets."""
 
+import abc
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -9,49 +10,81 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
+from shardsmith.core.findings import Findings
 from shardsmith.core.kernels import kernel
 from shardsmith.core.names import resolve_name
-from shardsmith.errors import DataError, Problem, short_repr, suggestion
-from shardsmith.layouts.splits.from_names import SPLIT_WORDS
+from shardsmith.errors import DataError, Problem, list_some, short_repr, suggestion
+from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT, SPLIT_WORDS
+from shardsmith.options import Options
+from shardsmith.schema.schema import Schema
+from shardsmith.schema.types import describe
 
-Rows: TypeAlias = dict[str, np.ndarray]  # Of each split.
+SPLIT_COLUMNS = ("split", "subset", "set", "partition")  # Usual names for a column of splits.
 
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+RowsBySplit: TypeAlias = dict[str, np.ndarray]
+
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Its fraction, in 64 bits.
+_FLOAT_BITS = 53
+
+
+class Divider(abc.ABC):
+    """A rule that puts each row in a split: by the row's key, or else by its position."""
+
+    @abc.abstractmethod
+    def by_key(self, batch: Batch) -> RowsBySplit | None:
+        """Returns the rows of each split, or None if the rows have no keys."""
+
+    @abc.abstractmethod
+    def by_position(self, first: int, count: int) -> RowsBySplit:
+        """Returns the rows of each split, for `count` rows that begin at position `first`."""
+
+    def divide(self, batch: Batch, first: int) -> RowsBySplit:
+        """Returns the rows of each split, for a batch that begins at position `first`."""
+        return self.by_key(batch) or self.by_position(first, batch.length)
+
+    def count_by_key(self, batch: Batch) -> dict[str, int] | None:
+        """Returns how many rows each split gets, or None if the rows have no keys."""
+        rows = self.by_key(batch)
+        return None if rows is None else {split: len(rows[split]) for split in rows}
 
 
 @dataclasses.dataclass(frozen=True)
-class Fractions:
-    """Each row has a point on a line, from its key or its position, and each split a stretch."""
+class Fractions(Divider):
+    """Gives each row a point on a line, and each split a stretch of that line.
+
+    Attributes:
+        shares: The fraction of the rows that each split gets.
+        key: The column whose hash is a row's point. If None, it is `id` where there is one.
+    """
 
     shares: Mapping[str, float]
-    key: str | None  # The column to go by. If None, `id` where there is one.
+    key: str | None
 
-    def by_key(self, batch: Batch) -> Rows | None:
-        """None if the rows have no keys."""
+    def by_key(self, batch: Batch) -> RowsBySplit | None:
         name = self.key or next((name for name in batch.columns if name.lower() == "id"), None)
         if name is None:
             return None
-        return self._rows(hashed(*arrays.string_buffers(_keys(batch, name))))
+        return self._divide_points(hashed(*arrays.string_buffers(_keys(batch, name))))
 
-    def by_position(self, first: int, count: int) -> Rows:
-        """Steps of the golden ratio fill the line so evenly that splits get their exact share."""
-        return self._rows(np.arange(first, first + count, dtype=np.uint64) * _GOLDEN_RATIO)
+    def by_position(self, first: int, count: int) -> RowsBySplit:
+        # Steps of the golden ratio fill the line so evenly that splits get their exact share.
+        return self._divide_points(np.arange(first, first + count, dtype=np.uint64) * _GOLDEN_RATIO)
 
-    def _rows(self, points: np.ndarray) -> Rows:
-        """Sorting by name makes the order of the fractions irrelevant."""
-        names = sorted(self.shares, reverse=True)
+    def _divide_points(self, points: np.ndarray) -> RowsBySplit:
+        names = sorted(self.shares, reverse=True)  # So the order of the fractions is irrelevant.
         ends = np.cumsum([self.shares[name] for name in names])[:-1]
-        chosen = np.searchsorted(ends, (points >> np.uint64(11)) / 2**53, side="right")
-        return {name: np.flatnonzero(chosen == names.index(name)) for name in self.shares}
+        fractions = (points >> np.uint64(64 - _FLOAT_BITS)) / 2**_FLOAT_BITS
+        stretches = np.searchsorted(ends, fractions, side="right")
+        return {name: np.flatnonzero(stretches == names.index(name)) for name in self.shares}
 
 
 @dataclasses.dataclass(frozen=True)
-class SplitColumn:
-    """Each row names its split."""
+class SplitColumn(Divider):
+    """Puts each row in the split that its `key` column names."""
 
     key: str
 
-    def by_key(self, batch: Batch) -> Rows:
+    def by_key(self, batch: Batch) -> RowsBySplit:
         words = _keys(batch, self.key).cast(arrays.TEXT).dictionary_encode()
         splits = [SPLIT_WORDS.get(word.strip().lower()) for word in words.dictionary.to_pylist()]
         codes = arrays.to_numpy(words.indices)
@@ -62,35 +95,83 @@ class SplitColumn:
                 "this column's groups by fractions, set splits, as in train=0.9,test=0.1."
             )
             raise batch.origin.error(row, reason, self.key)
-        of_rows = np.array(splits)[codes]
-        return {split: np.flatnonzero(of_rows == split) for split in splits if split}
+        split_of_row = np.array(splits)[codes]
+        return {split: np.flatnonzero(split_of_row == split) for split in splits if split}
 
-    def by_position(self, first: int, count: int) -> Rows:
+    def by_position(self, first: int, count: int) -> RowsBySplit:
         return {}  # Only a piece with no rows has no keys.
 
 
-Divider: TypeAlias = Fractions | SplitColumn
+def choose_dividers(
+    source_splits: Sequence[str], options: Options, key: str | None
+) -> dict[str, Divider]:
+    """Returns a divider for each of the source's splits that the options divide.
+
+    A column divides them all. Fractions divide the only split there is, or else `train`.
+    """
+    if options.splits is None:
+        if options.split_by:
+            return dict.fromkeys(source_splits, SplitColumn(options.split_by))
+        return {}
+    divided = source_splits[0] if len(source_splits) == 1 else DEFAULT_SPLIT
+    others = set(source_splits) - {divided}
+    if divided not in source_splits or options.splits.keys() & others:
+        raise DataError(
+            f"The files already have the splits {list_some(source_splits)}. "
+            "splits can only divide train, into train and splits with new names."
+        )
+    return {divided: Fractions(options.splits, key)}
+
+
+def refuse_empty_splits(counts: Mapping[str, int], options: Options) -> None:
+    """Raises an error for a split with no examples, which TFDS cannot store."""
+    for split, count in counts.items():
+        if count:
+            continue
+        if split in (options.splits or {}):
+            mend = (
+                "Give it a larger fraction, or set split_by to a column with more distinct values."
+            )
+        else:
+            mend = "Fill its files, or leave them out."
+        raise DataError(f"Split {split!r} would have no examples. {mend}")
+
+
+def note_unused_split_column(schema: Schema, counts: Mapping[str, int], findings: Findings) -> None:
+    """Points out a column that seems to name splits, if all the rows went to one."""
+    for name, field in schema.table.fields.items():
+        if len(counts) == 1 and name.lower() in SPLIT_COLUMNS and describe(field.feature) == "text":
+            findings.note(
+                f"All rows are in one split. If {name!r} names theirs, set split_by to it."
+            )
 
 
 def _keys(batch: Batch, name: str) -> pa.Array:
-    if (name := resolve_name(name, batch.columns)) not in batch.columns:
+    """Returns a column's values as text or bytes, with "" for those that are missing."""
+    name = resolve_name(name, batch.columns)
+    if name not in batch.columns:
         reason = f"there is no such column to split by. {suggestion(name, batch.columns)}"
         raise DataError(Problem(batch.origin.file, reason, line=1, column=name))
     keys = batch.columns[name].values
     if pa.types.is_nested(keys.type):
         reason = "lists and records cannot key a split. Set split_by to a plain column."
         raise DataError(Problem(batch.origin.file, reason, column=name))
-    return (keys if arrays.is_bytes(keys.type) else keys.cast(arrays.TEXT)).fill_null("")
+    if not arrays.is_bytes(keys.type):
+        keys = keys.cast(arrays.TEXT)
+    return keys.fill_null("")
 
 
-@kernel(steps=lambda *_: 1 << 60)
+@kernel(steps=lambda offsets, data: 3 * len(offsets) + int(offsets[-1] - offsets[0]))
 def hashed(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
-    """FNV-1a, then SplitMix64's finish. A change here would move users' rows between splits."""
+    """Hashes strings with FNV-1a, and then SplitMix64's finish.
+
+    A change here would move users' rows between splits.
+    """
     hashes = np.empty(len(offsets) - 1, np.uint64)
     for row in range(len(hashes)):
         state = np.uint64(0xCBF29CE484222325)
-        for at in range(offsets[row], offsets[row + 1]):
-            state = (state ^ data[at]) * np.uint64(0x100000001B3)
+        for position in range(offsets[row], offsets[row + 1]):
+            state = (state ^ data[position]) * np.uint64(0x100000001B3)
         state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
         state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
         hashes[row] = state ^ state >> np.uint64(31)

@@ -1,0 +1,128 @@
+"""Turns examples that are files into rows, which refer to those files."""
+
+import numpy as np
+import pyarrow as pa
+
+from shardsmith.core import arrays
+from shardsmith.core.batch import Piece
+from shardsmith.core.findings import Findings
+from shardsmith.core.names import resolve_name
+from shardsmith.core.tasks import group_by_size
+from shardsmith.core.tuning import tuning
+from shardsmith.errors import DataError, suggestion
+from shardsmith.layouts import tiles
+from shardsmith.layouts.examples import FileExamples
+from shardsmith.layouts.layout import OpenedSource
+from shardsmith.layouts.splits.from_names import with_default_split
+from shardsmith.options import Options
+from shardsmith.schema import types
+from shardsmith.sources.tables.in_memory import MemoryPiece
+from shardsmith.storage import paths
+
+
+def assemble(
+    examples: FileExamples, root: str, key: str, options: Options, findings: Findings
+) -> OpenedSource:
+    """Returns a row for each kept example, or for each of its tiles.
+
+    Args:
+        examples: The examples, with all their features.
+        root: The source's folder.
+        key: The feature that identifies an example.
+        options: The build's options.
+        findings: What has been found so far.
+
+    Raises:
+        DataError: If there are problems that the options do not excuse.
+    """
+    if options.tile:
+        examples = tiles.align_tiles(examples, options.tile, findings)
+    _stop_on_problems(examples, options, findings)
+    _refuse_unknown_names(examples, options)
+
+    kept = np.flatnonzero(examples.is_kept)
+    row_counts, tile_columns = np.ones(len(kept), np.int64), {}
+    if options.tile:
+        row_counts, tile_columns = tiles.list_tiles(examples, options.tile, findings)
+    owners = np.repeat(np.arange(len(kept)), row_counts)  # Of each row, among the kept examples.
+
+    loaders, columns = {}, {}
+    loaded_sizes = np.zeros(len(kept), np.int64)
+    for name, column in examples.media_columns.items():
+        facts = [column.facts[index] for index in kept]
+        loaders[name] = media = column.media.settle(facts, findings)
+        fields = {
+            "location": pa.array([column.files[index].location for index in kept], arrays.TEXT),
+            "size": pa.array(column.sizes[kept]),
+            **media.reference_fields(facts),
+        }
+        references = {field: values.take(owners) for field, values in fields.items()}
+        columns[name] = arrays.struct_array(references | tile_columns)
+        loaded_sizes += media.loaded_sizes(column.sizes[kept], facts)
+    for name, values in examples.columns.items():
+        columns[name] = values.take(kept[owners])
+
+    splits = with_default_split([examples.splits[index] for index in kept], findings)
+    table = pa.table(columns | tile_columns)
+    are_images = all(isinstance(media.feature, types.features.Image) for media in loaders.values())
+    return OpenedSource(
+        pieces=_cut_into_pieces(table, root, splits, row_counts, loaded_sizes),
+        declared=examples.features,
+        loaders=loaders,
+        loads_whole_local_files=are_images and not options.tile and not paths.is_remote(root),
+        key=key,
+        lookups=examples.lookups,
+    )
+
+
+def _stop_on_problems(examples: FileExamples, options: Options, findings: Findings) -> None:
+    settings = {"bad_rows": options.bad_rows, "unmatched": options.unmatched}
+    problems = findings.problems
+    if unexcused := [problem for problem in problems if settings[problem.kind.option] == "error"]:
+        raise DataError.listing(unexcused)
+    if not examples.is_kept.any():
+        raise DataError.listing(problems, "No example is left to build from.")
+
+
+def _refuse_unknown_names(examples: FileExamples, options: Options) -> None:
+    known = [*examples.columns, *examples.media_columns]
+    for feature in examples.features.values():
+        if types.is_sequence(feature) and types.is_record(feature.feature):
+            known += feature.feature.keys()
+    known += [name for name in examples.spent_columns if name not in known]
+    for names in (options.features, options.class_names, options.columns):
+        for name in names or ():
+            if resolve_name(name, known) not in known:
+                raise DataError(
+                    f"The options name {name!r}, which is no column. {suggestion(name, known)}"
+                )
+
+
+def _cut_into_pieces(
+    table: pa.Table, root: str, splits: list[str], row_counts: np.ndarray, sizes: np.ndarray
+) -> dict[str, list[Piece]]:
+    """Makes pieces of about one size. The tiles of an example stay in one.
+
+    Args:
+        table: The rows of the kept examples.
+        root: What messages call the table.
+        splits: Each example's split.
+        row_counts: How many rows each example has.
+        sizes: How many bytes each example loads.
+    """
+    first_rows = arrays.offsets_of(row_counts)
+    split_array = np.array(splits)
+    pieces: dict[str, list[Piece]] = {split: [] for split in splits}
+    for split, split_pieces in pieces.items():
+        in_split = np.flatnonzero(split_array == split)
+        limits = tuning.file_piece_bytes, tuning.file_piece_examples
+        for group, size in group_by_size(sizes[in_split].tolist(), *limits):
+            rows = _ranges(first_rows[in_split[group]], row_counts[in_split[group]])
+            split_pieces.append(MemoryPiece(root, table.take(rows), int(rows[0]) + 1, size))
+    return pieces
+
+
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Returns the numbers of several ranges, end to end."""
+    offsets = arrays.offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)

@@ -1,0 +1,82 @@
+"""Makes one example of each file, such as an image, labelled by a table or by its folder."""
+
+import dataclasses
+
+import pyarrow as pa
+
+from shardsmith.core import arrays
+from shardsmith.core.tasks import Workspace
+from shardsmith.errors import DataError
+from shardsmith.layouts import labelling
+from shardsmith.layouts.assembly import assemble
+from shardsmith.layouts.examples import FileExamples
+from shardsmith.layouts.inspection import add_media
+from shardsmith.layouts.join.columns import add_joined_columns
+from shardsmith.layouts.join.joining import JoinInputs, join_metadata
+from shardsmith.layouts.layout import Hook, Layout, OpenedSource
+from shardsmith.layouts.splits.from_names import splits_of_examples
+from shardsmith.options import Options
+from shardsmith.schema.types import features
+from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
+from shardsmith.sources.media import registry
+from shardsmith.sources.media.medium import Media
+from shardsmith.sources.tables.opening import table_files
+
+_NAME_FEATURE = "file_name"
+
+
+def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout:
+    """Returns the layout of a listing in which each file of one medium is an example."""
+    candidates = listing.matching(options.images) if options.images else listing.files
+    medium = registry.commonest_medium(candidates)
+    files = [file for file in candidates if file.suffix in medium.suffixes]
+    if options.images and not files:  # The user chose them, so their suffixes do not matter.
+        tables = set(table_files(candidates))
+        files = [file for file in candidates if file not in tables]
+    if not files:
+        sought = f"file that matches {options.images!r}" if options.images else "images"
+        raise DataError(f"{listing.root} has no {sought}. Set images to a glob of the files.")
+    if not options.follow_links:
+        refuse_links_out(files)
+    join_inputs = JoinInputs.find(listing, files, options, hook)
+    source = _FileSource(listing, files, medium(medium.kind, options), join_inputs, options)
+    return Layout(join_inputs.tables, source.open, [file.location for file in files])
+
+
+@dataclasses.dataclass(frozen=True)
+class _FileSource:
+    listing: Listing
+    files: list[SourceFile]
+    media: Media
+    join_inputs: JoinInputs
+    options: Options
+
+    def open(self, workspace: Workspace) -> OpenedSource:
+        options, findings, name = self.options, workspace.findings, self.media.name
+        splits_in_paths = splits_of_examples(self.files)
+        examples = FileExamples.of(self.files, splits_in_paths)
+        examples, join, tables_used = join_metadata(examples, self.join_inputs, [], workspace)
+
+        if options.label_pattern:
+            examples = labelling.add_labels_from_names(
+                examples, options.label_pattern, options, findings
+            )
+        elif join is None:
+            examples = labelling.add_labels_from_folders(
+                examples, splits_in_paths, name, options, findings
+            )
+        examples = add_media(examples, self.media, self.files, workspace)
+
+        key = None
+        if join is not None:
+            examples, key = add_joined_columns(examples, join, [name, _NAME_FEATURE], findings)
+        elif options.id_pattern:
+            examples = labelling.add_groups(examples, options.id_pattern)
+            key = labelling.GROUP_FEATURE
+        names = pa.array([file.name.encode(errors="replace") for file in self.files], arrays.TEXT)
+        examples = examples.with_column(_NAME_FEATURE, names, features.Text())
+
+        if not options.images:
+            for note in self.listing.left_out(self.files, "with no part here", tables_used):
+                findings.note(note)
+        return assemble(examples, self.listing.root, key or _NAME_FEATURE, options, findings)

@@ -1,0 +1,76 @@
+"""Has a medium inspect the files of examples, and rejects those that it cannot use."""
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from shardsmith.core.tasks import Task, Workspace, group_by_size
+from shardsmith.core.tuning import tuning
+from shardsmith.errors import Problem, ProblemKind
+from shardsmith.layouts.examples import FileExamples, MediaColumn
+from shardsmith.sources.listing import SourceFile
+from shardsmith.sources.media.image_files.decoding import UnreadableFile
+from shardsmith.sources.media.medium import Facts, Media
+from shardsmith.storage import paths
+
+PARSED_FOLDER = "parsed"  # Within scratch: what inspecting keeps for loading.
+_FILES_PER_TASK = 512
+
+
+def add_media(
+    examples: FileExamples, media: Media, files: Sequence[SourceFile], workspace: Workspace
+) -> FileExamples:
+    """Adds a feature, given each example's file. A file that examples share is read once."""
+    # Where the build will stop anyway, it names the faults of files with no row too.
+    checks_all = media.options.unmatched == "error" or workspace.checks_everything
+    checked = files if checks_all else itertools.compress(files, examples.is_kept)
+    distinct = list({file.location: file for file in checked}.values())
+    sizes = {file.location: _size_of(file, workspace) for file in distinct}
+
+    results = _inspect_files(media, list(sizes), list(sizes.values()), workspace)
+    usable = _keep_usable(media, distinct, results, workspace)
+
+    facts = [usable.get(file.location) for file in files]
+    file_sizes = np.array([sizes.get(file.location, 0) for file in files])
+    examples = examples.without(index for index, known in enumerate(facts) if known is None)
+    return examples.with_media(MediaColumn(media, files, file_sizes, facts))
+
+
+def _size_of(file: SourceFile, workspace: Workspace) -> int:
+    return workspace.sizes.get(paths.absolute(file.location)) or paths.size(file.location)
+
+
+def _inspect_files(
+    media: Media, locations: list[str], sizes: list[int], workspace: Workspace
+) -> list[Facts | UnreadableFile]:
+    tasks = []
+    for group, size in group_by_size(sizes, tuning.file_piece_bytes, _FILES_PER_TASK):
+        is_dry_run = workspace.checks_everything
+        scratch_file = None if is_dry_run else workspace.new_path(f"{PARSED_FOLDER}/values")
+        inspect = partial(media.inspect, locations[group], sizes[group], scratch_file)
+        tasks.append(Task(inspect, size))
+    return list(itertools.chain.from_iterable(workspace.run(f"Checking {media.name}", tasks)))
+
+
+def _keep_usable(
+    media: Media,
+    files: list[SourceFile],
+    results: list[Facts | UnreadableFile],
+    workspace: Workspace,
+) -> dict[str, Facts]:
+    """Returns the facts of the usable files, by location, and reports the others."""
+    readable, usable, problems = [], {}, []
+    for file, result in zip(files, results, strict=True):
+        if isinstance(result, UnreadableFile):
+            problems.append(Problem(file.name, str(result), kind=ProblemKind.BAD_FILE))
+        else:
+            readable.append(file)
+            usable[file.location] = result
+    if readable:
+        for index, reason in media.wrong_shapes(readable, list(usable.values())).items():
+            problems.append(Problem(readable[index].name, reason, kind=ProblemKind.WRONG_SHAPE))
+            del usable[readable[index].location]
+    workspace.findings.add_problems(problems)
+    return usable

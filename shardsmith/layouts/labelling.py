@@ -1,0 +1,92 @@
+"""Gives examples the label or the group that their file's name or folder shows."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from shardsmith.core import arrays
+from shardsmith.core.batch import Column
+from shardsmith.core.findings import Findings
+from shardsmith.errors import DataError, Problem, ProblemKind, list_some
+from shardsmith.layouts.examples import FileExamples
+from shardsmith.layouts.splits.from_names import names_below_split
+from shardsmith.options import Options
+from shardsmith.schema import types
+from shardsmith.schema.conform import conform
+from shardsmith.schema.labels.from_folders import Folder, classes_of_folders
+from shardsmith.sources.listing import parts_of_names
+
+GROUP_FEATURE = "group"
+
+
+def add_labels_from_names(
+    examples: FileExamples, pattern: str, options: Options, findings: Findings
+) -> FileExamples:
+    """Adds the feature `label`, from the pattern's first group in each file's name."""
+    labels = parts_of_names(list(examples.files), pattern)
+    if options.unmatched != "keep":
+        unlabelled = [index for index, label in enumerate(labels) if label is None]
+        reason = "label_pattern finds no class in its name."
+        examples = examples.reject(unlabelled, reason, ProblemKind.NO_CLASS, findings)
+    return _add_labels(examples, labels, options, findings)
+
+
+def add_labels_from_folders(
+    examples: FileExamples,
+    splits: Sequence[str | None],
+    noun: str,
+    options: Options,
+    findings: Findings,
+) -> FileExamples:
+    """Adds the feature `label`, if the files lie in class folders.
+
+    Args:
+        examples: The examples to label.
+        splits: The splits that their paths show, whatever a list of names may say.
+        noun: What the note calls a file, such as "image".
+        options: The build's options.
+        findings: Where the note and the problems go.
+    """
+    parents = (file.name.rpartition("/")[0] for file in examples.files)
+    folders = list(map(Folder, parents, splits))
+    distinct = set(folders)
+    classes = classes_of_folders(
+        {folder: names_below_split(folder, distinct) for folder in distinct}
+    )
+    if not classes:
+        return examples
+    if options.unmatched != "keep":
+        # A whole split may lack labels, as the test split of a contest does.
+        labelled_splits = {None, *(folder.split for folder in classes)}
+        strays = [
+            index
+            for index, folder in enumerate(folders)
+            if folder not in classes and folder.split in labelled_splits
+        ]
+        reason = "it lies beside the class folders. Move it into one."
+        examples = examples.reject(strays, reason, ProblemKind.NO_CLASS, findings)
+    findings.note(f"Took each {noun}'s label from its folder.")
+    return _add_labels(examples, [classes.get(folder) for folder in folders], options, findings)
+
+
+def add_groups(examples: FileExamples, id_pattern: str) -> FileExamples:
+    """Adds what `id_pattern` finds in each name as a feature, for lack of a table to join."""
+    groups = parts_of_names(list(examples.files), id_pattern)
+    lacking = [file.name for file, group in zip(examples.files, groups, strict=True) if not group]
+    if lacking:
+        raise DataError(f"id_pattern finds no id in {list_some(lacking)}. Make it fit every name.")
+    return examples.with_column(GROUP_FEATURE, pa.array(groups, arrays.TEXT), types.features.Text())
+
+
+def _add_labels(
+    examples: FileExamples, labels: list[str | None], options: Options, findings: Findings
+) -> FileExamples:
+    feature = types.declared_features(options).get("label", types.features.ClassLabel())
+    values, misfits = conform(Column(pa.array(labels, arrays.TEXT)), feature, loose=True)
+    findings.add_problems(
+        [
+            Problem(examples.files[index].name, reason, kind=ProblemKind.BAD_FILE)
+            for index, reason in misfits.items()
+        ]
+    )
+    return examples.without(misfits).with_column("label", values, feature)

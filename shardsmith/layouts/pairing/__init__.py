@@ -1,0 +1,1 @@
+"""Finds the files that belong together in a pairs layout."""

@@ -1,0 +1,148 @@
+"""Groups the files of several features into examples, by the ids in their names."""
+
+import dataclasses
+import posixpath
+import re
+from collections.abc import Mapping
+from typing import Self
+
+import pandas as pd
+
+from shardsmith.errors import DataError, Problem, ProblemKind, list_some
+from shardsmith.layouts.join import key_matching
+from shardsmith.layouts.pairing.patterns import ID, id_regex
+from shardsmith.layouts.splits.from_names import splits_of_examples, without_split_words
+from shardsmith.sources.listing import SourceFile
+
+
+@dataclasses.dataclass(frozen=True)
+class Groups:
+    """Examples that have one file for every feature.
+
+    Attributes:
+        lead: The feature whose files give the examples their ids and their order.
+        ids: Each example's id.
+        splits: Each example's split, if its path shows one.
+        files: Each example's file, by feature.
+        problems: The files that are in no example.
+    """
+
+    lead: str
+    ids: list[str]
+    splits: list[str | None]
+    files: dict[str, list[SourceFile]]
+    problems: list[Problem]
+
+
+@dataclasses.dataclass(frozen=True)
+class _ParsedNames:
+    """The files of one pattern, and what each one's path says."""
+
+    files: list[SourceFile]
+    ids: list[str]
+    folders: list[str]  # What comes before the pattern.
+    splits: list[str | None]
+
+    @classmethod
+    def parse(cls, files: list[SourceFile], pattern: str) -> Self:
+        find_ids = re.compile(id_regex(pattern), re.DOTALL).findall
+        ids = [find_ids(file.name)[0] for file in files]
+        folders = []
+        for file, file_id in zip(files, ids, strict=True):
+            depth_of_pattern = 1 + pattern.count("/") + file_id.count("/")
+            folders.append("/".join(file.name.split("/")[:-depth_of_pattern]))
+        return cls(files, ids, folders, splits_of_examples(files))
+
+    def without_common_folder(self) -> Self:
+        if len(set(self.folders)) > 1:
+            return self
+        return dataclasses.replace(self, folders=[""] * len(self.folders))
+
+    def keys(self) -> pd.Series:
+        """Returns, for each file, a text that its partners share."""
+        parts = zip(self.splits, map(without_split_words, self.folders), self.ids, strict=True)
+        return key_matching.texts([f"{split}/{folder}/{id_}" for split, folder, id_ in parts])
+
+
+def group_files(files: dict[str, list[SourceFile]], patterns: Mapping[str, str]) -> Groups:
+    """Makes examples of the files that share an id.
+
+    A pattern with no `{id}` gives its one file to every example.
+    """
+    parsed = {
+        name: _ParsedNames.parse(files[name], pattern)
+        for name, pattern in patterns.items()
+        if ID in pattern
+    }
+    if not parsed:
+        lead_name = next(iter(files))
+        only_id = posixpath.splitext(files[lead_name][0].name)[0]
+        return Groups(lead_name, [only_id], [None], files, [])
+    if len({frozenset(names.folders) for names in parsed.values()}) > 1:
+        # Such as inputs/input_1.csv and labels/label_1.csv, under patterns with no folder.
+        parsed = {name: names.without_common_folder() for name, names in parsed.items()}
+
+    complete, duplicates = _match_ids(parsed)
+    grouped = {}
+    for name in files:
+        indices = complete[name].tolist() if name in parsed else [0] * len(complete)
+        grouped[name] = [files[name][index] for index in indices]
+
+    lead_name, lead = next(iter(parsed.items()))
+    lead_indices = complete[lead_name].tolist()
+    ids = [lead.ids[index] for index in lead_indices]
+    splits = [lead.splits[index] for index in lead_indices]
+    if len(set(zip(ids, splits, strict=True))) < len(ids):
+        ids = [posixpath.join(lead.folders[index], lead.ids[index]) for index in lead_indices]
+    problems = _list_leftovers(parsed, patterns, complete, duplicates)
+    return Groups(lead_name, ids, splits, grouped, problems)
+
+
+def _match_ids(parsed: dict[str, _ParsedNames]) -> tuple[pd.DataFrame, dict[str, set[int]]]:
+    """Matches the first feature's files with those of each other feature.
+
+    Returns:
+        A row for each complete example, with the position of its file in each feature; and for
+        each feature, the positions of the files that share their id with another.
+    """
+    (lead_name, lead), *others = parsed.items()
+    lead_keys = lead.keys()
+    table = pd.DataFrame({lead_name: range(len(lead.files))})
+    duplicates = {lead_name: set(lead_keys.index[lead_keys.duplicated(keep=False)])}
+    for name, other in others:
+        matches = key_matching.best_matches(key_matching.match_keys(lead_keys, other.keys()))
+        if matches.empty:
+            raise DataError(
+                f"No file of {lead_name!r} has a partner in {name!r}.\n"
+                f"  ids of {lead_name}: {list_some(lead.ids[:6], 5)}\n"
+                f"  ids of {name}: {list_some(other.ids[:6], 5)}\n"
+                "Set pairs to patterns in which {id} stands for the same text."
+            )
+        duplicates[name] = set(matches.right[matches.left.duplicated(keep=False)])
+        duplicates[lead_name] |= set(matches.left[matches.right.duplicated(keep=False)])
+        table = table.merge(matches.set_axis([lead_name, name], axis=1), how="left")
+    is_complete = table.notna().all(axis=1)
+    for name, indices in duplicates.items():
+        is_complete &= ~table[name].isin(indices)
+    return table[is_complete].astype(int), duplicates
+
+
+def _list_leftovers(
+    parsed: dict[str, _ParsedNames],
+    patterns: Mapping[str, str],
+    complete: pd.DataFrame,
+    duplicates: dict[str, set[int]],
+) -> list[Problem]:
+    problems = []
+    for name, names in parsed.items():
+        partners = [patterns[other] for other in parsed if other != name]
+        for index in sorted(set(range(len(names.files))) - set(complete[name])):
+            file, file_id = names.files[index].name, names.ids[index]
+            if index in duplicates[name]:
+                reason = f"another file has the id {file_id!r} too."
+                problems.append(Problem(file, reason, kind=ProblemKind.DUPLICATE))
+            else:
+                needed = " and one ".join(pattern.replace(ID, file_id) for pattern in partners)
+                reason = f"it needs one {needed}."
+                problems.append(Problem(file, reason, kind=ProblemKind.NO_PARTNER))
+    return problems

@@ -1,0 +1,154 @@
+"""Makes a feature of grids of numbers."""
+
+import collections
+import dataclasses
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from shardsmith.core import arrays
+from shardsmith.core.findings import Findings
+from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.schema import types
+from shardsmith.schema.types import Feature
+from shardsmith.sources.listing import SourceFile, suffix_of
+from shardsmith.sources.media import colour_maps
+from shardsmith.sources.media.grid_files.reading import (
+    GRID_SUFFIXES,
+    TEXT_GRID_SUFFIXES,
+    Grid,
+    read_grid,
+)
+from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES, UnreadableFile
+from shardsmith.sources.media.medium import Preview, Shape
+from shardsmith.sources.media.raster import RasterMedia, Reference
+from shardsmith.storage import paths
+from shardsmith.storage.bulk_reads import read_ranges
+
+_BINARY_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
+
+
+class GridFacts(NamedTuple):
+    """What a grid file holds, and where its values are kept if they had to be parsed."""
+
+    shape: tuple[int, ...]
+    may_have_header: bool
+    parsed_file: str | None = None
+    parsed_start: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
+class GridMedia(RasterMedia):
+    """Arrays of numbers, stored as tensors."""
+
+    kind = "grid"
+    suffixes = GRID_SUFFIXES
+    shared_suffixes = TEXT_GRID_SUFFIXES
+    stands_alone = False
+
+    def inspect_file(self, location: str) -> GridFacts:
+        grid = self._read(location)
+        return GridFacts(grid.values.shape, grid.may_have_header)
+
+    def inspect(
+        self, locations: list[str], sizes: list[int], scratch_file: Path | None
+    ) -> Sequence[Any]:
+        """Keeps the values of text grids in the scratch file, so that each is parsed once."""
+        if scratch_file is None or all(suffix_of(name) in _BINARY_SUFFIXES for name in locations):
+            return super().inspect(locations, sizes, scratch_file)
+        results: list[GridFacts | UnreadableFile] = []
+        start = 0
+        paths.make_folder(scratch_file.parent)
+        with paths.writing(scratch_file) as stream:
+            for location in locations:
+                try:
+                    values, may_have_header = self._read(location)
+                except UnreadableFile as fault:
+                    results.append(UnreadableFile(str(fault)))  # A traceback would hold the file.
+                    continue
+                stream.write(values.tobytes())
+                results.append(GridFacts(values.shape, may_have_header, str(scratch_file), start))
+                start += values.nbytes
+        return results
+
+    def wrong_shapes(
+        self, files: Sequence[SourceFile], facts: Sequence[GridFacts]
+    ) -> dict[int, str]:
+        """Finds the grids that lack the declared shape, or else the commonest one."""
+        if all(grid.may_have_header for grid in facts):
+            reason = "the first row counts 0, 1, 2, ... Set grid_header to say if it is a header."
+            raise DataError(Problem(files[0].name, reason, line=1, kind=ProblemKind.BAD_FILE))
+        expected = self.shape
+        if not expected:
+            ((commonest, _),) = collections.Counter(grid.shape for grid in facts).most_common(1)
+            expected = (None, None, *commonest[2:]) if self.options.tile else commonest
+        any_size = f"{self.name}={self.dtype}[{','.join('?' * len(expected))}]"
+        return {
+            index: (
+                f"it is {_spell(grid.shape)}, and {self.name!r} is {_spell(expected)}. "
+                f"For grids of any size, set features to {any_size}."
+            )
+            for index, grid in enumerate(facts)
+            if not _fits(grid.shape, expected)
+        }
+
+    def settle(self, facts: Sequence[GridFacts], findings: Findings) -> Self:
+        return dataclasses.replace(self, shape=self.common_shape(grid.shape for grid in facts))
+
+    @property
+    def feature(self) -> Feature:
+        return types.number_feature(self.dtype, self.shape)
+
+    def reference_fields(self, facts: Sequence[GridFacts]) -> dict[str, pa.Array]:
+        return {
+            "shape": pa.array([grid.shape for grid in facts], pa.large_list(pa.int64())),
+            "parsed_file": pa.array([grid.parsed_file for grid in facts], arrays.TEXT),
+            "parsed_start": pa.array([grid.parsed_start for grid in facts], pa.int64()),
+        }
+
+    def loaded_sizes(self, sizes: np.ndarray, facts: Sequence[GridFacts]) -> np.ndarray:
+        return np.array([math.prod(grid.shape) for grid in facts]) * self.dtype.itemsize
+
+    def load(self, references: pa.Array) -> pa.Array:
+        return arrays.nested_lists(list(self.read_arrays(references.to_pylist())))
+
+    def read_array(self, reference: Reference) -> np.ndarray:
+        if reference["parsed_file"] is None:
+            return self._read(reference["location"]).values
+        start = np.array([reference["parsed_start"]])
+        size = math.prod(reference["shape"]) * self.dtype.itemsize
+        content = read_ranges([reference["parsed_file"]], start, start + size)
+        return content.view(self.dtype).reshape(reference["shape"])
+
+    @classmethod
+    def preview(
+        cls, feature: Feature, value: Any, value_range: tuple[float, float]
+    ) -> Preview | None:
+        is_numbers = isinstance(value, np.ndarray) and value.dtype.kind in "iuf"
+        if not is_numbers or not value.size or not types.is_tensor(feature):
+            return None
+        if value.ndim not in (2, 3) or value.ndim != len(feature.shape):
+            return None
+        return Preview(colour_maps.heat_map(value, *value_range), is_heat_map=True)
+
+    def _read(self, location: str) -> Grid:
+        try:
+            return read_grid(location, self.dtype, self.options)
+        except DataError as error:  # From the readers of text and of workbooks.
+            (problem,) = error.problems
+            line = f"line {problem.line}: " if problem.line else ""
+            raise UnreadableFile(line + problem.reason) from None
+
+
+def _fits(shape: tuple[int, ...], expected: Shape) -> bool:
+    if len(shape) != len(expected):
+        return False
+    return all(size in (None, actual) for size, actual in zip(expected, shape, strict=True))
+
+
+def _spell(shape: Shape) -> str:
+    return "x".join("?" if size is None else str(size) for size in shape)

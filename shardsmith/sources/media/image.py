@@ -1,0 +1,102 @@
+"""Makes a feature of photos and other pictures."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+
+from shardsmith.core.findings import Findings
+from shardsmith.core.tasks import group_by_size
+from shardsmith.core.tuning import tuning
+from shardsmith.errors import DataError, counted
+from shardsmith.schema.types import Feature, features
+from shardsmith.sources.media.image_files import decoding
+from shardsmith.sources.media.image_files.decoding import ImageFacts, UnreadableFile
+from shardsmith.sources.media.medium import Preview
+from shardsmith.sources.media.picture import PictureMedia, widest_type
+from shardsmith.sources.media.raster import Reference
+from shardsmith.storage import paths
+from shardsmith.storage.bulk_reads import read_files
+
+_RGB, _RGBA = 3, 4  # Numbers of channels.
+_DEFAULT_JPEG_QUALITY = 95
+
+
+@dataclasses.dataclass(frozen=True)
+class ImageMedia(PictureMedia):
+    """Pictures, stored upright and with the same channels."""
+
+    kind = "image"
+    suffixes = decoding.IMAGE_SUFFIXES
+
+    def inspect_file(self, location: str) -> ImageFacts:
+        return decoding.inspect_image(paths.read_bytes(location))
+
+    def inspect(
+        self, locations: list[str], sizes: list[int], scratch_file: Path | None
+    ) -> list[ImageFacts | UnreadableFile]:
+        """Reads the files in bulk, and leaves to Pillow only those that are unusual."""
+        results: list[ImageFacts | UnreadableFile] = []
+        for group, _ in group_by_size(sizes, tuning.file_read_bytes, len(sizes)):
+            contents = read_files(locations[group], sizes[group])
+            for index, facts in enumerate(decoding.ordinary_pictures(contents)):
+                try:
+                    results.append(facts or decoding.inspect_image(contents[index].as_py()))
+                except UnreadableFile as fault:
+                    results.append(UnreadableFile(str(fault)))  # A traceback would hold the file.
+        return results
+
+    def settle(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
+        channels = self.options.channels or max(file.channels for file in facts)
+        wide_count = sum(file.is_wide for file in facts)
+        if 0 < wide_count < len(facts):
+            findings.note(
+                f"{self.name!r} is uint16 for {counted(wide_count, 'file')}; "
+                "the rest are scaled to it."
+            )
+        transparent_count = sum(file.is_transparent for file in facts)
+        if transparent_count and channels < _RGBA:
+            findings.note(
+                f"Put {counted(transparent_count, 'transparent image')} on white. "
+                "Set channels to 4 for alpha."
+            )
+        image_format = self.options.image_format
+        if (image_format and wide_count) or (image_format == "jpeg" and channels == _RGBA):
+            raise DataError(f"{self.name!r} has 16 bits or alpha. Leave image_format out.")
+        shape = (*self.common_size(facts), channels)
+        return dataclasses.replace(self, shape=shape, dtype=widest_type(facts))
+
+    @property
+    def feature(self) -> Feature:
+        return self.picture_feature(is_mask=False)
+
+    def keeps_format(self, source_format: str) -> bool:
+        return self.options.image_format in (None, source_format)
+
+    def read_array(self, reference: Reference) -> np.ndarray:
+        content = paths.read_bytes(reference["location"])
+        pixels = decoding.image_pixels(content, self.shape[-1] or _RGB, self.dtype == np.uint16)
+        size = self.stored_size(pixels.shape[:2])
+        return pixels if size == pixels.shape[:2] else decoding.resized(pixels, size, False)
+
+    def encode(self, pixels: np.ndarray, source_format: str) -> bytes:
+        """Uses PNG, which loses nothing, unless the options ask to change a JPEG."""
+        options = self.options
+        is_changed = options.resize or options.max_side or options.jpeg_quality
+        stays_jpeg = source_format == "jpeg" and is_changed and pixels.shape[-1] < _RGBA
+        image_format = options.image_format or ("jpeg" if stays_jpeg else "png")
+        return decoding.encoded(pixels, image_format, options.jpeg_quality or _DEFAULT_JPEG_QUALITY)
+
+    @classmethod
+    def preview(
+        cls, feature: Feature, value: Any, value_range: tuple[float, float]
+    ) -> Preview | None:
+        if not isinstance(feature, features.Image) or np.ndim(value) != 3:
+            return None
+        if value.dtype != np.uint8:
+            value = (value / max(value.max(), 1) * 255).astype(np.uint8)
+        colours = value[..., 0] if value.shape[-1] < _RGB else value[..., :_RGB]
+        return Preview(Image.fromarray(colours).convert("RGB"), takes_overlays=True)

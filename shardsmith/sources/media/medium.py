@@ -1,0 +1,148 @@
+"""Defines what a kind of file must do to become a feature."""
+
+import abc
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+
+from shardsmith.core.findings import Findings
+from shardsmith.errors import DataError
+from shardsmith.options import Options
+from shardsmith.schema.types import Feature
+from shardsmith.sources.listing import SourceFile
+from shardsmith.sources.media.image_files.decoding import UnreadableFile
+
+Shape: TypeAlias = tuple[int | None, ...]  # None stands for a size that varies.
+
+
+class Facts(Protocol):
+    """What inspecting a file reveals. Each medium adds what else it needs to know."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The sizes of the file's content, with any height and width first."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Preview:
+    """A picture of one value, for the report.
+
+    Attributes:
+        picture: An RGB picture of any size.
+        takes_overlays: Whether the example's mask and boxes belong on top of it.
+        is_heat_map: Whether its colours stand for numbers, and so need a scale.
+    """
+
+    picture: Image.Image
+    takes_overlays: bool = False
+    is_heat_map: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Media(abc.ABC):
+    """A feature whose value comes from one file of each example.
+
+    A build first calls `inspect` on all the files, then `settle` once, and later `load` on a
+    batch at a time. A new medium sets `kind` and `suffixes`, implements the abstract methods,
+    and joins `registry.MEDIA`.
+
+    Attributes:
+        kind: What the `features` option calls this medium.
+        suffixes: The suffixes of files that can be nothing else.
+        shared_suffixes: The suffixes of files that it reads, but that may be tables too.
+        stands_alone: Whether a folder of its files is a dataset, with an example for each file.
+        name: The feature's name.
+        options: The build's options.
+    """
+
+    kind: ClassVar[str]
+    suffixes: ClassVar[frozenset[str]] = frozenset()
+    shared_suffixes: ClassVar[frozenset[str]] = frozenset()
+    stands_alone: ClassVar[bool] = True
+
+    name: str
+    options: Options
+
+    @classmethod
+    def claims(cls, name: str, file: SourceFile) -> bool:
+        """Tells whether a feature of this name, with files like this one, is of this medium."""
+        return file.suffix in cls.suffixes
+
+    @abc.abstractmethod
+    def inspect_file(self, location: str) -> Facts:
+        """Checks a whole file, and returns its facts.
+
+        Raises:
+            UnreadableFile: If the file cannot be used.
+        """
+
+    def inspect(
+        self, locations: list[str], sizes: list[int], scratch_file: Path | None
+    ) -> Sequence[Facts | UnreadableFile]:
+        """Checks some files in one task, and returns the facts or the fault of each.
+
+        Args:
+            locations: Where the files are.
+            sizes: Their sizes in bytes.
+            scratch_file: A place to keep work that `load` would have to do again. A dry run
+                has none.
+        """
+        results: list[Facts | UnreadableFile] = []
+        for location in locations:
+            try:
+                results.append(self.inspect_file(location))
+            except UnreadableFile as fault:
+                results.append(UnreadableFile(str(fault)))  # A traceback would hold the file.
+        return results
+
+    def wrong_shapes(self, files: Sequence[SourceFile], facts: Sequence[Any]) -> dict[int, str]:
+        """Returns, by position, why some readable files cannot share a feature with the rest."""
+        return {}
+
+    def with_tiles(self, height: int, width: int) -> Self:
+        """Returns the medium that gives tiles of this size in place of whole files."""
+        raise DataError(f"{self.name!r} cannot be cut into tiles. Leave tile out.")
+
+    def settle(self, facts: Sequence[Any], findings: Findings) -> Self:
+        """Returns the medium with the type and shape that hold all these files."""
+        return self
+
+    @property
+    @abc.abstractmethod
+    def feature(self) -> Feature:
+        """The TFDS feature, once the medium is settled."""
+
+    def reference_fields(self, facts: Sequence[Any]) -> dict[str, pa.Array]:
+        """Returns what `load` must know of each file, beyond its location and size."""
+        return {}
+
+    def loaded_sizes(self, sizes: np.ndarray, facts: Sequence[Any]) -> np.ndarray:
+        """Estimates how many bytes `load` makes of each file, given its size on disk."""
+        return sizes
+
+    @abc.abstractmethod
+    def load(self, references: pa.Array) -> pa.Array:
+        """Returns the feature's values for some files.
+
+        Args:
+            references: A struct for each value. It has the file's `location` and `size`, the
+                `reference_fields`, and for a tile its `tile_row` and `tile_column`.
+        """
+
+    @classmethod
+    def preview(
+        cls, feature: Feature, value: Any, value_range: tuple[float, float]
+    ) -> Preview | None:
+        """Draws a loaded value, or returns None if the feature is not of this medium.
+
+        Args:
+            feature: The feature, as a built dataset describes it.
+            value: Its value in one example.
+            value_range: Its least and greatest value in the dataset.
+        """
+        return None

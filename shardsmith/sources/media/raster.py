@@ -1,0 +1,78 @@
+"""Holds what images, masks and grids share: a type, a shape, and tiles."""
+
+import abc
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from shardsmith.errors import DataError, Problem
+from shardsmith.sources.media.image_files.decoding import UnreadableFile
+from shardsmith.sources.media.medium import Media, Shape
+
+Reference = dict[str, Any]  # One of the structs that `Media.load` takes.
+
+_FLOAT32 = np.dtype(np.float32)
+
+
+@dataclasses.dataclass(frozen=True)
+class RasterMedia(Media):
+    """A medium whose files are arrays, with a height and a width.
+
+    Attributes:
+        integer_padding: What fills a tile beyond the edge, unless the type has NaN.
+        dtype: The type of the stored values.
+        shape: The feature's shape. It is empty until it is declared or settled.
+        tile: The height and width of a tile, if the files are cut up.
+    """
+
+    integer_padding: ClassVar[int] = 0
+
+    dtype: np.dtype = _FLOAT32
+    shape: Shape = ()
+    tile: tuple[int, int] | None = None
+
+    def with_tiles(self, height: int, width: int) -> Self:
+        return dataclasses.replace(self, tile=(height, width))
+
+    @abc.abstractmethod
+    def read_array(self, reference: Reference) -> np.ndarray:
+        """Returns a whole file's values, in the feature's type."""
+
+    def common_shape(self, shapes: Iterable[tuple[int, ...]]) -> Shape:
+        """Returns the feature's shape, given the shapes of the files as they are stored."""
+        sizes_by_axis = [set(sizes) for sizes in zip(*set(shapes), strict=True)]
+        shape = tuple(min(sizes) if len(sizes) == 1 else None for sizes in sizes_by_axis)
+        if self.tile:
+            return (*self.tile, *shape[2:])
+        return self.shape or shape
+
+    def read_arrays(self, references: Iterable[Reference]) -> Iterator[np.ndarray]:
+        """Yields the file or the tile that each reference names."""
+        location, whole = None, np.empty(0)
+        for reference in references:
+            if reference["location"] != location:  # The tiles of a file come together.
+                location, whole = reference["location"], self._read_inspected(reference)
+            if self.tile:
+                yield self._cut_tile(whole, self.tile, reference)
+            else:
+                yield whole
+
+    def _read_inspected(self, reference: Reference) -> np.ndarray:
+        try:
+            return self.read_array(reference)
+        except UnreadableFile:
+            reason = "the file changed while it was being read."
+            raise DataError(Problem(reference["location"], reason)) from None
+
+    def _cut_tile(
+        self, whole: np.ndarray, size: tuple[int, int], reference: Reference
+    ) -> np.ndarray:
+        height, width = size
+        top, left = reference["tile_row"] * height, reference["tile_column"] * width
+        part = whole[top : top + height, left : left + width]
+        padding = np.nan if whole.dtype.kind == "f" else self.integer_padding
+        tile = np.full((height, width, *whole.shape[2:]), padding, whole.dtype)
+        tile[: part.shape[0], : part.shape[1]] = part
+        return tile
