@@ -201,7 +201,7 @@ def sabotage(source, data_dir):
 
 def test_killed_at_every_stage(write, rebuild, sabotage, data_dir, tune):
     tune(piece_bytes=400)
-    for stage in [*STAGES, "shards.publish _exchange 1"]:
+    for stage in [*STAGES, "storage.local _exchange 1"]:
         shutil.rmtree(data_dir, ignore_errors=True)
         for first in (1000, 2000):
             write("a.csv", "x\n" + "".join(f"{first + n}\n" for n in range(400)))

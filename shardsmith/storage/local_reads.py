@@ -17,21 +17,24 @@ _c_pread = types.ExternalFunction(
 _READ_ONLY = os.O_RDONLY
 
 
-def read_into(
-    out: np.ndarray, offsets: np.ndarray, paths: Sequence[str], starts: np.ndarray, extra: int = 0
+def read_ranges(
+    paths: Sequence[str], starts: np.ndarray, offsets: np.ndarray, out: np.ndarray
 ) -> bool:
-    """Fills `out[offsets[i] : offsets[i + 1]]` from `paths[i]`, reading from `starts[i]` on.
+    """Does the work of `Storage.read_ranges`, and returns whether every range was read in full."""
+    return _read_all(out, offsets, *_c_strings(paths), starts, 0)
 
-    It asks each file for `extra` bytes more, for which `out` must have room, and expects not to
-    get them. So one extra byte shows whether a file has grown.
 
-    Returns:
-        Whether every read gave just the bytes expected. If not, Python can read the files again
-        and put the fault into words.
-    """
+def read_files(paths: Sequence[str], offsets: np.ndarray, out: np.ndarray) -> bool:
+    """Does the work of `Storage.read_files`."""
+    starts = np.zeros(len(paths), np.int64)
+    # Asking for one byte more shows whether a file has grown.
+    return _read_all(out, offsets, *_c_strings(paths), starts, 1)
+
+
+def _c_strings(paths: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the paths end to end, each closed by a zero byte, and where those bytes are."""
     names = np.frombuffer(os.fsencode("\0".join([*paths, ""])), np.uint8)
-    name_ends = np.flatnonzero(names == 0)
-    return _read_all(out, offsets, names, name_ends, starts, extra)
+    return names, np.flatnonzero(names == 0)
 
 
 @kernel(steps=lambda out, offsets, *_: 10 * len(offsets))
@@ -43,6 +46,7 @@ def _read_all(
     starts: np.ndarray,
     extra: int,
 ) -> bool:
+    """Asks each file for `extra` bytes too many, and tells whether all gave just those expected."""
     name_start = 0
     for index, start in enumerate(starts):
         name = names[name_start : name_ends[index] + 1]

@@ -28,7 +28,6 @@ from shardsmith.shards.runners.threads import ThreadRunner, available_cores, pro
 from shardsmith.storage import paths
 
 _DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
-_POLL_SECONDS = 0.02
 _UNPICKLING = threading.Lock()
 
 
@@ -47,7 +46,7 @@ class BeamRunner:
             raise DataError("Beam's workers cannot see ram://. Use storage that they all share.")
         if options["runner"] == _DASK:
             _check_scheduler(options)
-        return cls(options, work if paths.is_remote(work) else work.absolute())
+        return cls(options, work.absolute())
 
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
         few = (
@@ -126,7 +125,7 @@ def _awaited(file: str, pipeline: concurrent.futures.Future[None]) -> Any:
                 f"The Beam pipeline failed: {why or repr(failure)}\nEvery worker needs "
                 "this version of shardsmith, and the sources and data_dir at the same paths."
             ) from failure
-        time.sleep(_POLL_SECONDS * (50 if paths.is_remote(file) else 1))
+        time.sleep(paths.storage_for(file).poll_seconds)
 
 
 def _pipeline_options(given: Any, workers: int) -> dict[str, Any]:
