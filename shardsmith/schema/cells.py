@@ -1,4 +1,4 @@
-"""What the text of a cell spells: a number, a truth value, a gap, or only text."""
+"""Tells what the text of a cell spells: a number, a truth value, a gap, or only text."""
 
 import enum
 
@@ -11,6 +11,8 @@ from shardsmith.core.kernels import kernel, subroutine
 
 
 class Cell(enum.IntEnum):
+    """The kinds of cell. Callers rely on their order: all above `GAP` hold a value."""
+
     BLANK = 0
     GAP = 1  # NA and its kin: missing among numbers, text among text.
     BOOL = 2
@@ -21,56 +23,92 @@ class Cell(enum.IntEnum):
     TEXT = 7
 
 
-_WORDS = {
-    Cell.GAP: [
-        *("na", "n/a", "nan", "-nan", "null", "none", "<na>", "n.a.", "\\n", "-", "--", "?"),
-        *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
-        *("#error!", "#spill!", "#calc!"),
-    ],
-    Cell.BOOL: ["true", "false"],
-    Cell.DECIMAL: ["inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"],
+_GAP_WORDS = ["na", "n/a", "nan", "-nan", "null", "none", "<na>", "n.a.", "\\n", "-", "--", "?"]
+_SPREADSHEET_ERRORS = [
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#name?",
+    "#num!",
+    "#null!",
+    "#error!",
+    "#spill!",
+    "#calc!",
+]
+_INFINITIES = ["inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"]
+_KIND_OF_WORD = {
+    **dict.fromkeys(_GAP_WORDS + _SPREADSHEET_ERRORS, Cell.GAP),
+    **dict.fromkeys(["true", "false"], Cell.BOOL),
+    **dict.fromkeys(_INFINITIES, Cell.DECIMAL),
 }
-_WORD_KINDS = np.array([kind for kind, words in _WORDS.items() for _ in words], np.uint8)
-_WORD_LENGTHS = np.array([len(word) for words in _WORDS.values() for word in words])
-_LONGEST_WORD = int(_WORD_LENGTHS.max())
+
+# The same words as arrays, which kernels can read.
+_LONGEST_WORD = max(len(word) for word in _KIND_OF_WORD)
+_WORD_KINDS = np.array(list(_KIND_OF_WORD.values()), np.uint8)
+_WORD_LENGTHS = np.array([len(word) for word in _KIND_OF_WORD])
 _WORD_BYTES = np.array(
-    [list(word.encode().ljust(_LONGEST_WORD)) for words in _WORDS.values() for word in words],
-    np.uint8,
+    [list(word.encode().ljust(_LONGEST_WORD)) for word in _KIND_OF_WORD], np.uint8
 )
-_INT64_MAX, _INT64_MIN, _UINT64_MAX = (
-    np.frombuffer(str(limit).encode(), np.uint8) for limit in (2**63 - 1, 2**63, 2**64 - 1)
-)
-_SPACE, _TAB, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _A, _Z, _E, _UPPER_E = b" \t+-.09AZeE"
+
+# The limits of the integer types, as digits with no sign.
+_INT64_MAX = np.frombuffer(b"%d" % (2**63 - 1), np.uint8)
+_INT64_MIN = np.frombuffer(b"%d" % 2**63, np.uint8)
+_UINT64_MAX = np.frombuffer(b"%d" % (2**64 - 1), np.uint8)
+_SAFE_DIGITS = len(_INT64_MAX) - 1  # Any integer this long fits int64.
+_MAX_DIGITS_AFTER_PLUS = 6  # With more, it is taken for a telephone number.
+_MAX_EXPONENT = 324  # No float64 is written with a larger one.
+_MAX_NUMBER_BYTES = 32  # Of an ordinary number, for estimating work.
+
+_SPACE, _TAB = b" \t"
+_PLUS, _MINUS, _POINT = b"+-."
+_ZERO, _NINE = b"09"
+_UPPER_A, _UPPER_Z = b"AZ"
+_LOWER_E, _UPPER_E = b"eE"
+_TO_LOWER_CASE = ord("a") - ord("A")
 
 
 def classify(cells: pa.Array) -> np.ndarray:
-    """The `Cell` kind of each text. A null is blank."""
-    return _classify(*string_buffers(cells.fill_null("") if cells.null_count else cells))
+    """Returns the `Cell` kind of each text. A null is blank."""
+    if cells.null_count:
+        cells = cells.fill_null("")
+    return _classify(*string_buffers(cells))
 
 
-def among(kinds: np.ndarray, *wanted: Cell) -> np.ndarray:
-    return np.isin(np.arange(len(Cell)), wanted)[kinds]
+def among(kinds: np.ndarray, *accepted: Cell) -> np.ndarray:
+    """Returns a mask of the cells that are of one of the accepted kinds."""
+    is_accepted = np.isin(np.arange(len(Cell)), accepted)
+    return is_accepted[kinds]
 
 
 def parse(cells: pa.Array, where: np.ndarray, type_: pa.DataType) -> pa.Array:
-    """The values of the cells that `where` marks, which must spell that type; null elsewhere."""
+    """Parses the cells that `where` marks, which must spell that type. The rest become null."""
     if not where.all():
         cells = pc.if_else(where, cells, pa.scalar(None, cells.type))
     try:
         return cells.cast(type_)
-    except pa.ArrowInvalid:
-        tidy = pc.replace_substring_regex(pc.ascii_trim(cells, " \t"), r"^\+|^-(0+)$", r"\1")
-        return tidy.cast(type_)
+    except pa.ArrowInvalid:  # Arrow takes no outer spaces, no plus sign, and no unsigned -0.
+        trimmed = pc.ascii_trim(cells, " \t")
+        return pc.replace_substring_regex(trimmed, r"^\+|^-(0+)$", r"\1").cast(type_)
 
 
-@kernel(steps=lambda *_: 1 << 60)
+def _classify_steps(offsets: np.ndarray, _: np.ndarray) -> int:
+    """Estimates the work on some cells. Long ones are text, which shows in their first bytes."""
+    count = len(offsets) - 1
+    bytes_read = min(int(offsets[-1] - offsets[0]), count * _MAX_NUMBER_BYTES)
+    return 4 * count + bytes_read // 8
+
+
+@kernel(steps=_classify_steps)
 def _classify(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
+    """Returns the kind of each string, ignoring the spaces and tabs around it."""
     kinds = np.empty(len(offsets) - 1, np.uint8)
     for index in range(len(kinds)):
-        start, stop = offsets[index], offsets[index + 1]
-        while start < stop and (data[start] == _SPACE or data[start] == _TAB):
+        start = offsets[index]
+        stop = offsets[index + 1]
+        while start < stop and _is_space(data[start]):
             start += 1
-        while start < stop and (data[stop - 1] == _SPACE or data[stop - 1] == _TAB):
+        while start < stop and _is_space(data[stop - 1]):
             stop -= 1
         kind = Cell.BLANK.value
         if start < stop:
@@ -82,52 +120,101 @@ def _classify(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
 
 
 @subroutine
-def _number_kind(data: np.ndarray, start: int, stop: int) -> int:
-    sign = data[start]
-    first = at = start + (sign in (_PLUS, _MINUS))
-    while at < stop and _ZERO <= data[at] <= _NINE:
-        at += 1
-    digits = at - first
-    is_padded = digits > 1 and data[first] == _ZERO
-    if at == stop and digits:
-        if is_padded or (sign == _PLUS and digits > 6):
-            return Cell.CODE.value
-        if digits < 19 or _at_most(data[first:stop], _INT64_MIN if sign == _MINUS else _INT64_MAX):
-            return Cell.INTEGER.value
-        is_unsigned = sign != _MINUS and _at_most(data[first:stop], _UINT64_MAX)
-        return Cell.UNSIGNED.value if is_unsigned else Cell.CODE.value
-    if at < stop and data[at] == _POINT:
-        at += 1
-        while at < stop and _ZERO <= data[at] <= _NINE:
-            at, digits = at + 1, digits + 1
-    exponent = 0
-    if at + 1 < stop and (data[at] == _E or data[at] == _UPPER_E):
-        at += 1 + (at + 2 < stop and (data[at + 1] == _PLUS or data[at + 1] == _MINUS))
-        while at < stop and _ZERO <= data[at] <= _NINE and exponent < 1000:
-            at, exponent = at + 1, exponent * 10 + data[at] - _ZERO
-    if at < stop or not digits or exponent > 324:
-        return Cell.TEXT.value
-    return Cell.CODE.value if is_padded else Cell.DECIMAL.value
+def _is_space(byte: int) -> bool:
+    return byte == _SPACE or byte == _TAB  # Numba would loop over a tuple.
 
 
 @subroutine
-def _at_most(digits: np.ndarray, limit: np.ndarray) -> bool:
+def _is_sign(byte: int) -> bool:
+    return byte == _PLUS or byte == _MINUS  # Numba would loop over a tuple.
+
+
+@subroutine
+def _is_digit(byte: int) -> bool:
+    return _ZERO <= byte <= _NINE
+
+
+@subroutine
+def _number_kind(data: np.ndarray, start: int, stop: int) -> int:
+    """Returns the kind of number that some bytes spell, or `TEXT` if they spell none."""
+    sign = data[start]
+    first_digit = start + 1 if _is_sign(sign) else start
+    position = first_digit
+    while position < stop and _is_digit(data[position]):
+        position += 1
+    digit_count = position - first_digit
+    has_leading_zero = digit_count > 1 and data[first_digit] == _ZERO
+    if position == stop and digit_count > 0:
+        if has_leading_zero or (sign == _PLUS and digit_count > _MAX_DIGITS_AFTER_PLUS):
+            return Cell.CODE.value
+        if digit_count <= _SAFE_DIGITS:
+            return Cell.INTEGER.value
+        return _long_integer_kind(data[first_digit:stop], sign == _MINUS)
+
+    if position < stop and data[position] == _POINT:
+        position += 1
+        while position < stop and _is_digit(data[position]):
+            position += 1
+            digit_count += 1
+    if digit_count == 0:
+        return Cell.TEXT.value
+    if position < stop and not _is_exponent(data, position, stop):
+        return Cell.TEXT.value
+    return Cell.CODE.value if has_leading_zero else Cell.DECIMAL.value
+
+
+@subroutine
+def _is_exponent(data: np.ndarray, start: int, stop: int) -> bool:
+    """Tells whether some bytes are an exponent that a float could have, such as e-12."""
+    if data[start] != _LOWER_E and data[start] != _UPPER_E:
+        return False
+    first_digit = start + 1
+    if first_digit < stop and _is_sign(data[first_digit]):
+        first_digit += 1
+    exponent = np.int64(0)
+    position = first_digit
+    while position < stop and _is_digit(data[position]) and exponent <= _MAX_EXPONENT:
+        exponent = exponent * 10 + np.int64(data[position]) - _ZERO
+        position += 1
+    return first_digit < stop and position == stop and bool(exponent <= _MAX_EXPONENT)
+
+
+@subroutine
+def _long_integer_kind(digits: np.ndarray, is_negative: bool) -> int:
+    """Returns the kind of an integer that may be too large for 64 bits."""
+    if _is_at_most(digits, _INT64_MIN if is_negative else _INT64_MAX):
+        return Cell.INTEGER.value
+    if not is_negative and _is_at_most(digits, _UINT64_MAX):
+        return Cell.UNSIGNED.value
+    return Cell.CODE.value
+
+
+@subroutine
+def _is_at_most(digits: np.ndarray, limit: np.ndarray) -> bool:
+    """Compares two numbers by their digits, neither of which may start with a zero."""
     if len(digits) != len(limit):
         return len(digits) < len(limit)
-    for at in range(len(limit)):
-        if digits[at] != limit[at]:
-            return digits[at] < limit[at]
+    for place in range(len(limit)):
+        if digits[place] != limit[place]:
+            return digits[place] < limit[place]
     return True
 
 
 @subroutine
 def _word_kind(data: np.ndarray, start: int, stop: int) -> int:
+    """Returns the kind of the word that some bytes spell in any letter case, or else `TEXT`."""
+    length = stop - start
     for word in range(len(_WORD_KINDS)):
-        if _WORD_LENGTHS[word] == stop - start:
-            for at in range(stop - start):
-                byte = data[start + at]
-                if byte + 32 * (_A <= byte <= _Z) != _WORD_BYTES[word, at]:
-                    break
-            else:
-                return _WORD_KINDS[word]
+        if _WORD_LENGTHS[word] != length:
+            continue
+        matched = 0
+        while matched < length and _lower_case(data[start + matched]) == _WORD_BYTES[word, matched]:
+            matched += 1
+        if matched == length:
+            return _WORD_KINDS[word]
     return Cell.TEXT.value
+
+
+@subroutine
+def _lower_case(byte: int) -> int:
+    return byte + _TO_LOWER_CASE if _UPPER_A <= byte <= _UPPER_Z else byte

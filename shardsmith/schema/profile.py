@@ -167,4 +167,4 @@ def _add_numbers(found: Profile, array: pa.Array, written: bool) -> None:
         found.high = max(found.high, int(values.max(initial=0)))
         if max(-found.low, found.high) <= 2**24:
             return
-    found.needs_float64 = found.needs_float64 or not fits_float32(values, written=written)
+    found.needs_float64 = found.needs_float64 or not fits_float32(values, is_decimal=written)
