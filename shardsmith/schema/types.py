@@ -17,6 +17,7 @@ from shardsmith.storage import paths
 from shardsmith.upstream import is_mask, is_optional, sequence_length, tensor_encoding
 
 Feature: TypeAlias = Any  # A tfds.features.FeatureConnector.
+Shape: TypeAlias = tuple[int | None, ...]  # None stands for a size that varies.
 features = tfds.features
 
 _NUMBERS = [
