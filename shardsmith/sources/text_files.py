@@ -23,6 +23,8 @@ LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
 LF, CR = b"\n\r"
 _BLOCK_BYTES = 1 << 20
 _PEEK_BYTES = 1 << 14
+_BYTES_SEARCHED_PER_STEP = 300  # By `bytes.count`, for all three kinds of line end.
+_COUNTED_BLOCK_BYTES = 224  # The largest multiple of 32 whose count fits in a byte.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -165,15 +167,24 @@ def _undecodable(
     return DataError(Problem(file, reason, line=line))
 
 
-@kernel(steps=lambda *_: 1 << 60)
 def count_lines(data: np.ndarray) -> int:
-    """How many line ends there are, of any kind."""
+    """Returns how many line ends there are: LF, CR, or the two together."""
+    if _count_line_ends.pays_to_compile(len(data) // _BYTES_SEARCHED_PER_STEP):
+        return _count_line_ends.compiled(data)
+    text = data.tobytes()
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+
+
+@kernel(steps=lambda data: len(data) * 3 // 2)
+def _count_line_ends(data: np.ndarray) -> int:
+    """Counts line ends in one pass, several times as fast as `bytes.count` or NumPy."""
     count = int(len(data) > 0 and data[-1] in (LF, CR))
-    for start in range(0, len(data) - 1, 224):
-        block, following = data[start : start + 224], data[start + 1 : start + 225]
+    for start in range(0, len(data) - 1, _COUNTED_BLOCK_BYTES):
+        block = data[start : start + _COUNTED_BLOCK_BYTES]
+        following = data[start + 1 : start + 1 + _COUNTED_BLOCK_BYTES]
         in_block = np.uint8(0)  # A narrow sum lets the compiler take 32 bytes at a time.
-        for at in range(len(following)):
-            is_end = (block[at] == LF) | ((block[at] == CR) & (following[at] != LF))
+        for index in range(len(following)):
+            is_end = (block[index] == LF) | ((block[index] == CR) & (following[index] != LF))
             in_block = np.uint8(in_block + is_end)
         count += int(in_block)
     return count
