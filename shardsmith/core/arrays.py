@@ -6,52 +6,69 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+# The types with 64-bit offsets, so that an array may pass 2 GB.
 TEXT = pa.large_string()
 BYTES = pa.large_binary()
 
+_OFFSET_BYTES = 8
+
 
 def new_bytes(size: int) -> np.ndarray:
-    """Uninitialised bytes from Arrow's pool, which reuses pages where malloc faults in new ones."""
+    """Returns uninitialised bytes.
+
+    They come from Arrow's pool, which reuses pages where malloc faults in new ones.
+    """
     return np.frombuffer(pa.allocate_buffer(int(size)), np.uint8)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """A read-only view. Numba would compile a kernel again for each mix of writable inputs."""
+    """Returns a read-only view. Numba would compile a kernel again for each mix of writability."""
     view = array.view()
     view.flags.writeable = False
     return view
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Returns where items of these lengths start when laid end to end, and where the last ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
 def single_array(column: pa.ChunkedArray) -> pa.Array:
+    """Returns a column as one array, which is a copy only if there are several chunks."""
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def to_numpy(array: pa.Array) -> np.ndarray:
+    """Returns an array's values, copied only if NumPy cannot view them."""
     return array.to_numpy(zero_copy_only=False)
 
 
 def string_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The offsets and bytes of a text or binary array."""
+    """Returns the offsets and the bytes of a text or binary array, both read-only."""
     array = array.cast(BYTES)
-    _, offsets, data = array.buffers()
-    offsets = np.frombuffer(offsets or bytes(8), np.int64, len(array) + 1, array.offset * 8)
-    return read_only(offsets), read_only(np.frombuffer(data or b"", np.uint8))
+    _, offsets_buffer, data_buffer = array.buffers()
+    # An array with nothing in it may lack either buffer.
+    offsets = np.frombuffer(
+        offsets_buffer or bytes(_OFFSET_BYTES),
+        np.int64,
+        count=len(array) + 1,
+        offset=array.offset * _OFFSET_BYTES,
+    )
+    data = np.frombuffer(data_buffer or b"", np.uint8)
+    return read_only(offsets), read_only(data)
 
 
 def memoryviews_of(array: pa.Array) -> list[memoryview]:
-    """The values of a binary array, uncopied."""
+    """Returns the values of a binary array, without copying them."""
     offsets, data = string_buffers(array)
     view = data.data
     return [view[start:stop] for start, stop in itertools.pairwise(offsets.tolist())]
 
 
 def binary_array(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
+    """Wraps offsets and bytes as a binary array with no nulls, without copying them."""
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(BYTES, len(offsets) - 1, buffers)
 
@@ -69,32 +86,37 @@ def is_list(type_: pa.DataType) -> bool:
 
 
 def unnest(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    """The offsets, from zero, and the items of a list array. A null list has no items."""
-    return offsets_of(to_numpy(pc.list_value_length(lists).fill_null(0))), lists.flatten()
+    """Returns the offsets, from zero, and the items of a list array. A null list has no items."""
+    lengths = to_numpy(pc.list_value_length(lists).fill_null(0))
+    return offsets_of(lengths), lists.flatten()
 
 
 def nest(offsets: np.ndarray, items: pa.Array, nulls: pa.Array | None = None) -> pa.Array:
+    """Cuts items into lists at the offsets. `nulls` is true for each list that is null."""
     return pa.LargeListArray.from_arrays(pa.array(offsets), items, mask=nulls)
 
 
 def fields_of(records: pa.Array) -> dict[str, pa.Array]:
-    """The children of a struct array, null wherever their record is."""
+    """Returns the children of a struct array, which are null wherever their record is."""
     return dict(zip(records.type.names, records.flatten(), strict=True))
 
 
 def struct_array(fields: dict[str, pa.Array], nulls: pa.Array | None = None) -> pa.Array:
+    """Joins named arrays into records. `nulls` is true for each record that is null."""
     return pa.StructArray.from_arrays(list(fields.values()), list(fields), mask=nulls)
 
 
 def null_mask(array: pa.Array) -> pa.Array | None:
+    """Returns where an array is null, as `nest` and `struct_array` take it: None for nowhere."""
     return array.is_null() if array.null_count else None
 
 
 def nested_lists(values: list[np.ndarray]) -> pa.Array:
-    """Arrays of one rank as nested lists."""
-    shapes = np.array([each.shape for each in values])
-    nested = pa.array(np.concatenate([each.ravel() for each in values]))
+    """Turns NumPy arrays of one rank, and any shapes, into a row of nested lists each."""
+    shapes = np.array([value.shape for value in values])
+    nested = pa.array(np.concatenate([value.ravel() for value in values]))
     for axis in reversed(range(shapes.shape[1])):
-        lengths = np.repeat(shapes[:, axis], shapes[:, :axis].prod(axis=1))
+        lists_in_each_value = shapes[:, :axis].prod(axis=1)
+        lengths = np.repeat(shapes[:, axis], lists_in_each_value)
         nested = nest(offsets_of(lengths), nested)
     return nested

@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, Protocol, Self
+from typing import Literal, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from shardsmith.errors import DataError, Problem
 
 
 class Notation(enum.Enum):
-    """How a source wrote a column's values, which decides how they get their type."""
+    """Says how a source wrote a column's values, which decides how they get their type."""
 
     BINARY = enum.auto()  # Typed, every bit meant: Parquet, DataFrames.
     DECIMAL = enum.auto()  # Typed, but with numbers parsed from digits: JSON.
@@ -23,47 +23,73 @@ class Notation(enum.Enum):
 
 @dataclasses.dataclass(frozen=True)
 class Column:
+    """Holds a column's values as they were read, before they get their feature's type."""
+
     values: pa.Array
     notation: Notation = Notation.BINARY
 
 
 def columns_of(table: pa.Table, notation: Notation) -> dict[str, Column]:
+    """Returns the columns of an Arrow table by name, all in one notation."""
     return {name: Column(single_array(table[name]), notation) for name in table.column_names}
 
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
-    """Where rows came from. Their numbers are worked out only when a message needs them."""
+    """Knows where a batch's rows came from, so that a message can point at them.
+
+    Attributes:
+        file: The source's name.
+        unit: What the numbers count.
+        numbers: Returns each row's number in the source, from 1, or 0 where that is unknown.
+            It is called only when a message needs them.
+    """
 
     file: str
     unit: Literal["line", "row"]
-    numbers: Callable[[], np.ndarray]  # From 1; 0 where unknown.
+    numbers: Callable[[], np.ndarray]
 
     def problems(
         self, rows: np.ndarray, reasons: list[str], column: str | None = None
     ) -> list[Problem]:
-        places: list[Any] = [{self.unit: at or None} for at in self.numbers()[rows].tolist()]
+        """Returns a problem for each of these positions in the batch, with its reason."""
+        numbers = self.numbers()[rows].tolist()
         return [
-            Problem(self.file, reason, column=column, **place)
-            for place, reason in zip(places, reasons, strict=True)
+            self._problem(number or None, reason, column)
+            for number, reason in zip(numbers, reasons, strict=True)
         ]
 
     def error(self, row: int, reason: str, column: str | None = None) -> DataError:
-        return DataError(self.problems(np.array([row]), [reason], column)[0])
+        """Returns the error that blames one position in the batch."""
+        (problem,) = self.problems(np.array([row]), [reason], column)
+        return DataError(problem)
+
+    def _problem(self, number: int | None, reason: str, column: str | None) -> Problem:
+        if self.unit == "line":
+            return Problem(self.file, reason, line=number, column=column)
+        return Problem(self.file, reason, row=number, column=column)
 
 
 @dataclasses.dataclass(frozen=True)
 class Batch:
-    """Rows, a column at a time, and the problems of the rows that were left out."""
+    """Holds some rows of a source, a column at a time.
+
+    Attributes:
+        columns: The columns by name.
+        length: The number of rows. There may be rows and no columns.
+        origin: Where the rows came from.
+        problems: Why other rows were left out.
+        left_out: The names of the columns that the user did not ask for.
+    """
 
     columns: Mapping[str, Column]
     length: int
     origin: Origin
     problems: tuple[Problem, ...] = ()
-    left_out: tuple[str, ...] = ()  # Columns that the user did not ask for.
+    left_out: tuple[str, ...] = ()
 
     def take(self, rows: np.ndarray) -> Self:
-        """The rows at these rising positions."""
+        """Returns a batch of the rows at these positions, which must be rising."""
         if len(rows) == self.length:
             return self
         columns = {
@@ -74,18 +100,24 @@ class Batch:
         return dataclasses.replace(self, columns=columns, length=len(rows), origin=origin)
 
     def reject_rows(self, rows: np.ndarray, reasons: list[str], column: str | None = None) -> Self:
-        """Without these rows, and with a problem for each."""
-        return (
-            self.drop_rows(rows, self.origin.problems(rows, reasons, column)) if len(rows) else self
-        )
+        """Returns the batch without these rows, and with a problem made from each reason."""
+        if len(rows) == 0:
+            return self
+        return self.drop_rows(rows, self.origin.problems(rows, reasons, column))
 
     def drop_rows(self, rows: np.ndarray, problems: list[Problem]) -> Self:
-        kept = self.take(np.delete(np.arange(self.length), rows)) if len(rows) else self
+        """Returns the batch without these rows, and with these problems added."""
+        kept = self
+        if len(rows) > 0:
+            kept = self.take(np.delete(np.arange(self.length), rows))
         return dataclasses.replace(kept, problems=(*self.problems, *problems))
 
 
 class Piece(Protocol):
-    """A part of a source that one task reads. It pickles, and reads the same every time."""
+    """Stands for the part of a source that one task reads.
+
+    It can be pickled, and reads the same every time.
+    """
 
     @property
     def size(self) -> int:
@@ -95,12 +127,13 @@ class Piece(Protocol):
     def is_costly_to_read(self) -> bool:
         """Whether storing its batch is cheaper than reading it a second time."""
 
-    def read(self) -> Batch: ...
+    def read(self) -> Batch:
+        """Reads its rows."""
 
 
 @dataclasses.dataclass(frozen=True)
 class WrappedPiece:
-    """The base of pieces that read another, and change its batch."""
+    """Serves as the base of pieces that read another piece, and change its batch."""
 
     piece: Piece
 

@@ -9,22 +9,27 @@ Value = TypeVar("Value")
 
 
 def fold_name(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    """Returns the form of a name that all its spellings share."""
+    lower_case = unicodedata.normalize("NFKC", str(name)).casefold()
+    return " ".join(lower_case.split())
 
 
 def resolve_name(name: str, known: Collection[str]) -> str:
-    """The one known name that `name` stands for, or else `name` itself."""
+    """Returns the one known name that `name` stands for, or else `name` itself."""
     if name in known:
         return name
-    matches = [each for each in known if fold_name(each) == fold_name(name)]
+    folded = fold_name(name)
+    matches = [candidate for candidate in known if fold_name(candidate) == folded]
     return matches[0] if len(matches) == 1 else name
 
 
 def with_resolved_keys(given: Mapping[str, Value], known: Collection[str]) -> dict[str, Value]:
+    """Returns a mapping with each key spelled as the known name that it stands for."""
     return {resolve_name(name, known): value for name, value in given.items()}
 
 
 def lookalikes(names: Iterable[str]) -> list[list[str]]:
+    """Returns the groups of names that differ only in letter case, Unicode form or spaces."""
     groups = collections.defaultdict(list)
     for name in names:
         groups[fold_name(name)].append(name)

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from shardsmith.core.findings import Findings
 
@@ -13,41 +13,64 @@ Result = TypeVar("Result")
 
 @dataclasses.dataclass(frozen=True)
 class Task(Generic[Result]):
-    """A piece of work that can be pickled, and run twice to the same effect."""
+    """Holds some work that can be pickled, and run twice to the same effect.
+
+    Attributes:
+        call: Does the work.
+        size: About how many bytes it handles, for the progress bar and to judge a stage's size.
+        is_io_bound: Whether it only passes over those bytes, at about a disk's speed.
+    """
 
     call: Callable[[], Result]
-    size: int  # About how many bytes it handles, for the progress bar.
-    is_io_bound: bool = False  # Whether it only passes over them, at about a disk's speed.
+    size: int
+    is_io_bound: bool = False
 
 
 class Runner(Protocol):
+    """Runs the tasks of one stage of a build, on threads or on a cluster."""
+
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
         """Runs tasks in any order, and yields their results in the order given."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Workspace:
-    """What runs a build, and where it keeps what is half done."""
+    """Holds what every stage of a build works with.
+
+    Attributes:
+        run: Runs a stage's tasks.
+        scratch: The folder for what is half done.
+        checks_everything: Whether to check even the files that the build would skip.
+        sizes: The sizes of source files by absolute path, as far as they are known.
+        findings: What the stages have to tell the user.
+    """
 
     run: Runner
     scratch: Path
-    checks_everything: bool = False  # Even files that the build would skip.
-    sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)  # Of files, if known.
+    checks_everything: bool = False
+    sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)
     findings: Findings = dataclasses.field(default_factory=Findings)
     _numbers: Iterator[int] = dataclasses.field(default_factory=itertools.count)
 
     def new_path(self, prefix: str) -> Path:
-        """Counted, so that a resumed build gives its files the same names."""
+        """Returns an unused scratch path. They are counted, so a resumed build gets the same."""
         return self.scratch / f"{prefix}-{next(self._numbers)}"
 
 
-def group_by_size(
-    sizes: Sequence[int], max_bytes: int, max_count: int
-) -> Iterator[tuple[slice, int]]:
-    """Neighbouring items that make one task, and their size together."""
-    start = total = 0
+class Group(NamedTuple):
+    """Some neighbouring items, and their size together."""
+
+    items: slice
+    size: int
+
+
+def group_by_size(sizes: Sequence[int], max_bytes: int, max_count: int) -> Iterator[Group]:
+    """Cuts items into groups, to make a task of each. A group ends once it reaches a limit."""
+    start = 0
+    total = 0
     for stop, size in enumerate(sizes, 1):
         total += size
         if total >= max_bytes or stop - start == max_count or stop == len(sizes):
-            yield slice(start, stop), total
-            start, total = stop, 0
+            yield Group(slice(start, stop), total)
+            start = stop
+            total = 0

@@ -16,10 +16,13 @@ from shardsmith.shards import tfrecord
 from shardsmith.shards.records import Records
 from shardsmith.storage.checksums import checksum
 
+_ARRAY_RECORD_OPTIONS = "group_size:1"  # Each record can then be read without its neighbours.
 
-def _write_tfrecord(local: str, blocks: Iterable[Records]) -> str:
+
+def _write_tfrecord(local_path: str, blocks: Iterable[Records]) -> str:
+    """Takes the checksum as it writes, which saves reading the shard again."""
     digest = xxhash.xxh3_128()
-    with Path(local).open("wb") as stream:
+    with Path(local_path).open("wb") as stream:
         for records in blocks:
             framed = tfrecord.frame(records).data
             digest.update(framed)
@@ -27,25 +30,28 @@ def _write_tfrecord(local: str, blocks: Iterable[Records]) -> str:
     return digest.hexdigest()
 
 
-def _write_array_record(local: str, blocks: Iterable[Records]) -> str:
+def _write_array_record(local_path: str, blocks: Iterable[Records]) -> str:
     from array_record.python.array_record_module import ArrayRecordWriter
 
-    with contextlib.closing(ArrayRecordWriter(local, "group_size:1")) as writer:
+    with contextlib.closing(ArrayRecordWriter(local_path, _ARRAY_RECORD_OPTIONS)) as writer:
         for records in blocks:
-            for record in _as_array(records).to_pylist():  # The writer takes no batches.
+            for record in _to_arrow(records).to_pylist():  # The writer takes no batches.
                 writer.write(record)
-    return checksum(local)
+    return checksum(local_path)
 
 
-def _write_parquet(local: str, blocks: Iterable[Records]) -> str:
+def _write_parquet(local_path: str, blocks: Iterable[Records]) -> str:
     schema = pa.schema({"data": pa.binary()})
-    with pq.ParquetWriter(local, schema, use_dictionary=False, write_statistics=False) as writer:
+    with pq.ParquetWriter(
+        local_path, schema, use_dictionary=False, write_statistics=False
+    ) as writer:
         for records in blocks:
-            writer.write_table(pa.table([_as_array(records).cast(pa.binary())], schema=schema))
-    return checksum(local)
+            writer.write_table(pa.table([_to_arrow(records).cast(pa.binary())], schema=schema))
+    return checksum(local_path)
 
 
-def _as_array(records: Records) -> pa.Array:
+def _to_arrow(records: Records) -> pa.Array:
+    """Copies records, in their order, into a binary array."""
     offsets = arrays.offsets_of(records.sizes)
     out = arrays.new_bytes(offsets[-1])
     _gather(out, offsets, records.data, records.starts)
@@ -58,7 +64,8 @@ def _gather(out: np.ndarray, offsets: np.ndarray, data: np.ndarray, starts: np.n
         copy_bytes(out, offsets[row], data, start, offsets[row + 1] - offsets[row])
 
 
-# Each writes a local file, and returns its checksum.
+# By TFDS's name for the format. Each writes blocks of records to a local file, and returns the
+# checksum of that file.
 WRITERS: dict[str, Callable[[str, Iterable[Records]], str]] = {
     "tfrecord": _write_tfrecord,
     "array_record": _write_array_record,

@@ -16,8 +16,14 @@ FILE_NAME = "manifest.json"
 FORMAT_VERSION = 1
 
 
+class LaterFormat(DataError):
+    """Says that a later release wrote a manifest. Building again would lose what it stored."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Shard:
+    """Describes one shard: its file's name, number of examples, size in bytes and XXH3-128."""
+
     name: str
     examples: int
     size: int
@@ -26,63 +32,91 @@ class Shard:
 
 @dataclasses.dataclass(frozen=True)
 class Manifest:
-    source: Any  # As it was named.
+    """Holds the content of a dataset's `manifest.json`.
+
+    Attributes:
+        source: The source, as the user named it.
+        options: The options that decide the dataset's content.
+        sources: A fingerprint of each file or table that was read.
+        splits: The shards of each split.
+        metadata: The checksums, by name, of the dataset's files that are not shards.
+        skipped_count: How many rows and files were left out.
+        skipped: Why they were. The list may be cut short.
+        notes: What the build decided.
+    """
+
+    source: Any
     options: dict[str, Any]
     sources: list[Fingerprint]
     splits: dict[str, list[Shard]]
-    metadata: dict[str, str]  # The checksums of the files that are not shards.
+    metadata: dict[str, str]
     skipped_count: int
     skipped: list[Problem]
     notes: list[str]
 
     def write(self, folder: Path) -> None:
+        """Writes the manifest into a dataset's folder."""
         content = {"format_version": FORMAT_VERSION, **vars(self)}
-        content["sources"] = [each._asdict() for each in self.sources]
-        # A line for each file and problem, so that it can be searched with grep.
+        content["sources"] = [fingerprint._asdict() for fingerprint in self.sources]
         text = json.dumps(content, default=vars)
-        text = text.replace('{"name": ', '\n{"name": ').replace('{"file": ', '\n{"file": ')
+        # Each file and problem gets a line of its own, so that it can be found with grep.
+        for opening in ('{"name": ', '{"file": '):
+            text = text.replace(opening, f"\n{opening}")
         paths.write_bytes(folder / FILE_NAME, f"{text}\n".encode())
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Reads the manifest in a dataset's folder.
+
+        Raises:
+            LaterFormat: A later release wrote it.
+            DataError: It is missing or damaged.
+        """
         try:
             content = json.loads(paths.read_bytes(folder / FILE_NAME))
-            if content.pop("format_version") > FORMAT_VERSION:
-                raise LaterFormat(f"{folder} was built by a later shardsmith. Upgrade to use it.")
-            content["sources"] = [Fingerprint(**each) for each in content["sources"]]
-            content["splits"] = {
-                split: [Shard(**shard) for shard in shards]
-                for split, shards in content["splits"].items()
-            }
-            content["skipped"] = [
-                Problem(**each | {"kind": ProblemKind(each["kind"])}) for each in content["skipped"]
-            ]
-            return cls(**content)
-        except LaterFormat:
-            raise
+            if content.pop("format_version") <= FORMAT_VERSION:
+                return cls._from_json(content)
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             raise DataError(
                 f"{folder / FILE_NAME} is missing or damaged. If shardsmith built it, build again."
             ) from None
+        raise LaterFormat(f"{folder} was built by a later shardsmith. Upgrade to use it.")
+
+    @classmethod
+    def _from_json(cls, content: dict[str, Any]) -> Self:
+        content["sources"] = [Fingerprint(**fields) for fields in content["sources"]]
+        content["splits"] = {
+            split: [Shard(**fields) for fields in shards]
+            for split, shards in content["splits"].items()
+        }
+        content["skipped"] = [_problem_from_json(fields) for fields in content["skipped"]]
+        return cls(**content)
 
     def damage(self, folder: Path, run: Runner) -> list[str]:
-        """A sentence for each file that is not as it was written."""
-        shards = [shard for split in self.splits.values() for shard in split]
-        expected = self.metadata | {shard.name: shard.checksum for shard in shards}
-        sizes = {shard.name: shard.size for shard in shards}
+        """Checks the dataset's files, and returns a sentence for each that is not as written."""
+        expected = dict(self.metadata)
+        sizes = dict.fromkeys(self.metadata, 0)
+        for shards in self.splits.values():
+            for shard in shards:
+                expected[shard.name] = shard.checksum
+                sizes[shard.name] = shard.size
         tasks = [
-            Task(partial(_checksum, folder / name), sizes.get(name, 0), True) for name in expected
+            Task(partial(_checksum_if_present, folder / name), sizes[name], is_io_bound=True)
+            for name in expected
         ]
-        return [
-            f"{name} is {'damaged' if found else 'missing'}."
-            for name, found in zip(expected, run("Verifying", tasks), strict=True)
-            if found != expected[name]
-        ]
+        sentences = []
+        for name, actual in zip(expected, run("Verifying", tasks), strict=True):
+            if actual is None:
+                sentences.append(f"{name} is missing.")
+            elif actual != expected[name]:
+                sentences.append(f"{name} is damaged.")
+        return sentences
 
 
-class LaterFormat(DataError):
-    """Building again would lose what a later release stored."""
+def _problem_from_json(fields: dict[str, Any]) -> Problem:
+    fields["kind"] = ProblemKind(fields["kind"])
+    return Problem(**fields)
 
 
-def _checksum(path: Path) -> str | None:
+def _checksum_if_present(path: Path) -> str | None:
     return checksum(path) if paths.exists(path) else None

@@ -7,7 +7,13 @@ import numpy as np
 
 @dataclasses.dataclass(frozen=True)
 class Records:
-    """Strings of bytes that lie anywhere in one buffer."""
+    """Holds strings of bytes that lie anywhere in one buffer, so that reordering copies none.
+
+    Attributes:
+        data: The buffer.
+        starts: Where each record starts in it.
+        sizes: The length of each record.
+    """
 
     data: np.ndarray
     starts: np.ndarray
@@ -16,5 +22,5 @@ class Records:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def __getitem__(self, part: slice | np.ndarray) -> "Records":
-        return Records(self.data, self.starts[part], self.sizes[part])
+    def __getitem__(self, rows: slice | np.ndarray) -> "Records":
+        return Records(self.data, self.starts[rows], self.sizes[rows])

@@ -5,8 +5,9 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol, TypeAlias
 
+from tensorflow_datasets.core.naming import ShardedFileTemplate
 from tensorflow_datasets.core.utils import shard_utils
 
 from shardsmith.core.tuning import tuning
@@ -16,70 +17,95 @@ from shardsmith.shards.manifest import Shard
 from shardsmith.shards.records import Records
 from shardsmith.storage import page_cache, paths, receipts
 
-Reader = Callable[[], Iterator[Records]]
+Reader: TypeAlias = Callable[[], Iterator[Records]]  # It yields a shard's examples, in blocks.
 
 
 class Ordered(Protocol):
-    """A split's serialised examples, in their final order."""
+    """Stands for a split's serialised examples, in their final order."""
 
     @property
-    def count(self) -> int: ...
+    def count(self) -> int:
+        """The number of examples."""
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """Their bytes together."""
 
     def reader(self, start: int, stop: int) -> Reader:
-        """For some of them, in blocks. It pickles, and carries only what those need."""
+        """Returns a reader of some of them. It pickles, and carries only what those need."""
 
     def spent_by(self, start: int, stop: int) -> list[Path]:
-        """Scratch files that these examples are the last to need."""
+        """Returns the scratch files that these examples are the last to need."""
 
 
 @dataclasses.dataclass(frozen=True)
 class ShardWriter:
-    """The task that writes one shard."""
+    """Writes one shard when it is called, as a task.
+
+    Attributes:
+        path: The shard's file.
+        file_format: A key of `formats.WRITERS`.
+        examples: How many examples the shard has.
+        read: Yields them.
+        stays_cached: Whether the shard may stay in the page cache. Those of a large split would
+            push out what is still to be read.
+    """
 
     path: Path
     file_format: str
     examples: int
     read: Reader
-    stays_cached: bool  # Not in a large split, which would push out what is still to be read.
+    stays_cached: bool
 
     def __call__(self) -> Shard:
-        with paths.staging(self.path) as local:
-            blocks = self.read() if self.stays_cached else _evicting(local, self.read())
-            checksum, size = formats.WRITERS[self.file_format](local, blocks), paths.size(local)
+        write = formats.WRITERS[self.file_format]
+        with paths.staging(self.path) as local_path:
+            blocks = self.read()
+            if not self.stays_cached:
+                blocks = _evict_as_written(local_path, blocks)
+            checksum = write(local_path, blocks)
+            size = paths.size(local_path)
         receipts.hand_in(self.path, receipts.Receipt(size, checksum))
         return Shard(self.path.name, self.examples, size, checksum)
 
 
-def _evicting(local: str, blocks: Iterator[Records]) -> Iterator[Records]:
+def _evict_as_written(local_path: str, blocks: Iterator[Records]) -> Iterator[Records]:
+    """Passes blocks on, and every so often drops their file from the page cache."""
     for count, block in enumerate(blocks, 1):
         yield block
         if count % tuning.blocks_per_eviction == 0:
-            page_cache.write_behind(local)
+            page_cache.write_behind(local_path)
 
 
 def plan_shards(
-    examples: Ordered, folder: Path, template: Any, file_format: str, config: Any
+    examples: Ordered,
+    folder: Path,
+    template: ShardedFileTemplate,
+    file_format: str,
+    config: shard_utils.ShardConfig,
 ) -> list[ShardWriter]:
-    """`template` is TFDS's `ShardedFileTemplate`, and `config` its `ShardConfig`."""
-    total, size = examples.count, examples.size
-    count = _shard_count(total, size, template.split, config)
-    bounds = [0, *shard_utils.get_shard_boundaries(total, count)]
-    return [
-        ShardWriter(
-            folder / template.sharded_filepath(shard_index=index, num_shards=count).name,
-            file_format,
-            stop - start,
-            examples.reader(start, stop),
-            stays_cached=size <= tuning.page_cache_bytes,
-        )
-        for index, (start, stop) in enumerate(itertools.pairwise(bounds))
-    ]
+    """Returns a writer for each shard of a split.
+
+    Args:
+        examples: The split's examples.
+        folder: Where the shards go.
+        template: Names the split's files.
+        file_format: A key of `formats.WRITERS`.
+        config: The number or the size of shards that the user asked for.
+    """
+    stays_cached = examples.size <= tuning.page_cache_bytes
+    shard_count = _count_shards(examples.count, examples.size, template.split, config)
+    bounds = [0, *shard_utils.get_shard_boundaries(examples.count, shard_count)]
+    writers = []
+    for index, (start, stop) in enumerate(itertools.pairwise(bounds)):
+        name = template.sharded_filepath(shard_index=index, num_shards=shard_count).name
+        reader = examples.reader(start, stop)
+        writers.append(ShardWriter(folder / name, file_format, stop - start, reader, stays_cached))
+    return writers
 
 
-def _shard_count(examples: int, size: int, split: str, config: Any) -> int:
+def _count_shards(examples: int, size: int, split: str, config: shard_utils.ShardConfig) -> int:
+    """Returns the number of shards for a split of so many examples and bytes."""
     count = config.get_number_shards(size, examples)
     if count > examples:
         raise DataError(
@@ -88,6 +114,7 @@ def _shard_count(examples: int, size: int, split: str, config: Any) -> int:
         )
     # TFDS takes a size limit, but computes with its default whatever it was given.
     if not config.num_shards and config.max_shard_size != shard_utils.DEFAULT_MAX_SHARD_SIZE:
-        framed = size + examples * tfrecord.FRAME_BYTES
-        count = min(max(count, math.ceil(framed / config.max_shard_size)), examples)
+        framed_size = size + examples * tfrecord.FRAME_BYTES
+        count_within_limit = math.ceil(framed_size / config.max_shard_size)
+        count = min(max(count, count_within_limit), examples)
     return count

@@ -1,4 +1,7 @@
-"""What a task wrote. Files are not synced to disk, so a resumed build must check them."""
+"""Records which files a task wrote, each with its size and checksum.
+
+Files are not synced to disk, so a resumed build must check them against these receipts.
+"""
 
 import contextlib
 import contextvars
@@ -9,18 +12,22 @@ from typing import IO, Any, NamedTuple
 
 import xxhash
 
+from shardsmith.storage.interface import Location
+
 
 class Receipt(NamedTuple):
+    """The size of a file as it was written, and its XXH3-128."""
+
     size: int
-    checksum: str  # XXH3-128.
+    checksum: str
 
 
-_COLLECTED = contextvars.ContextVar[dict[str, Receipt]]("receipts")
+_COLLECTED = contextvars.ContextVar[dict[str, Receipt] | None]("receipts", default=None)
 
 
 @contextlib.contextmanager
 def collecting() -> Iterator[dict[str, Receipt]]:
-    """The receipts of the files that this thread finishes meanwhile."""
+    """Collects, by path, the receipts of the files that this thread finishes within the block."""
     collected: dict[str, Receipt] = {}
     token = _COLLECTED.set(collected)
     try:
@@ -29,23 +36,30 @@ def collecting() -> Iterator[dict[str, Receipt]]:
         _COLLECTED.reset(token)
 
 
-def hand_in(location: str | os.PathLike[str], receipt: Receipt) -> None:
-    _COLLECTED.get({})[os.fspath(location)] = receipt
+def hand_in(location: Location, receipt: Receipt) -> None:
+    """Adds the receipt of a finished file, if this thread is collecting them."""
+    collected = _COLLECTED.get()
+    if collected is not None:
+        collected[os.fspath(location)] = receipt
 
 
 class Tally(io.RawIOBase):
     """Passes bytes on to a stream, and can give a receipt for them."""
 
     def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._size, self._digest = stream, 0, xxhash.xxh3_128()
+        self._stream = stream
+        self._size = 0
+        self._digest = xxhash.xxh3_128()
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
         self._digest.update(data)
-        self._size += (size := self._stream.write(data))
+        size = self._stream.write(data)
+        self._size += size
         return size
 
     def receipt(self) -> Receipt:
+        """Returns the receipt for all that has been written."""
         return Receipt(self._size, self._digest.hexdigest())

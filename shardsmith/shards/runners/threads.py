@@ -1,21 +1,27 @@
-"""Runs a build's tasks on this machine. They spend their time outside the GIL."""
+"""Runs a build's tasks on this machine. Threads suffice, since tasks work outside the GIL."""
 
 import collections
-import concurrent.futures
 import dataclasses
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import tqdm
 
 from shardsmith.core.tasks import Result, Task
 
+_PENDING_TASKS_PER_WORKER = 4  # There is a limit because results wait in memory for their turn.
+
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Returns how many cores this process may use."""
+    if hasattr(os, "sched_getaffinity"):  # macOS and Windows lack it.
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def progress_bar(stage: str, tasks: Sequence[Task[Result]]) -> tqdm.tqdm:
+    """Returns a bar that counts bytes. It shows only on a terminal, and not for a brief stage."""
     total = sum(task.size for task in tasks)
     return tqdm.tqdm(
         desc=stage, total=total, unit="B", unit_scale=True, leave=False, disable=None, delay=0.2
@@ -24,31 +30,37 @@ def progress_bar(stage: str, tasks: Sequence[Task[Result]]) -> tqdm.tqdm:
 
 @dataclasses.dataclass(frozen=True)
 class ThreadRunner:
+    """Runs tasks on `workers` threads, by default one for each core."""
+
     workers: int | None = None
 
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
         workers = self.workers or available_cores()
-        pool = concurrent.futures.ThreadPoolExecutor(workers, "shardsmith")
-        pending: collections.deque[tuple[concurrent.futures.Future[Result], int]]
-        pending = collections.deque()
+        pool = ThreadPoolExecutor(workers, thread_name_prefix="shardsmith")
+        futures = _submit_ahead(pool, tasks, _PENDING_TASKS_PER_WORKER * workers)
         is_interrupted = False
         with progress_bar(stage, tasks) as bar:
-
-            def oldest() -> Result:
-                future, size = pending.popleft()
-                result = future.result()
-                bar.update(size)
-                return result
-
             try:
-                for task in tasks:
-                    pending.append((pool.submit(task.call), task.size))
-                    if len(pending) > 4 * workers:  # Results wait in memory.
-                        yield oldest()
-                while pending:
-                    yield oldest()
+                for task, future in zip(tasks, futures, strict=True):
+                    result = future.result()
+                    bar.update(task.size)
+                    yield result
             except KeyboardInterrupt:
                 is_interrupted = True
                 raise
             finally:
+                # After Ctrl-C, the user should not have to wait for the tasks that are running.
                 pool.shutdown(wait=not is_interrupted, cancel_futures=True)
+
+
+def _submit_ahead(
+    pool: ThreadPoolExecutor, tasks: Sequence[Task[Result]], lead: int
+) -> Iterator[Future[Result]]:
+    """Yields each task's future in order, having submitted up to `lead` tasks beyond it."""
+    pending: collections.deque[Future[Result]] = collections.deque()
+    for task in tasks:
+        pending.append(pool.submit(task.call))
+        if len(pending) > lead:
+            yield pending.popleft()
+    while pending:
+        yield pending.popleft()
