@@ -1,113 +1,138 @@
 """The same builds on Beam: in local processes, and on a Dask cluster on loopback."""
 
 import os
+import signal
 import socket
 import time
+from typing import NamedTuple
 
+import apache_beam
 import distributed
 import pytest
 import tensorflow_datasets as tfds
 
 import shardsmith
 from benchmarks.scaling import cluster as dask_cluster
+from shardsmith.shards.runners.beam_options import DASK_RUNNER, pipeline_options
 from tests.helpers import column, run, shard_bytes
 
+JOBS = ["text_table", "nested_sequences", "image_metadata", "product_images", "grid_pairs"]
 SPLITS = {"train": 0.6, "test": 0.4}
+
+
+class Cluster(NamedTuple):
+    address: str
+    worker_pids: list[int]
+
+    @property
+    def beam_options(self):
+        return f"dask={self.address}"
+
+    def executed_counts(self):
+        """Returns how many tasks each worker has run."""
+        with distributed.Client(self.address) as client:
+            return client.run(lambda dask_worker: dask_worker.state.executed_count)
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """The scheduler's address, and the two workers' process ids."""
-    with dask_cluster(tmp_path_factory.mktemp("dask"), workers=2) as started:
-        yield started
+    with dask_cluster(tmp_path_factory.mktemp("dask"), workers=2) as (address, worker_pids):
+        yield Cluster(address, worker_pids)
 
 
 @pytest.fixture
 def small_pieces(tune):
-    tune(piece_bytes=500)
-    tune(slice_bytes=500)
-    tune(band_bytes=1000)
-    tune(beam_stage_bytes=1)
+    """Gives a small build many tasks and bands, and sends every stage of it to Beam."""
+    tune(piece_bytes=500, slice_bytes=500, band_bytes=1000, beam_stage_bytes=1)
 
 
-@pytest.mark.parametrize(
-    "job", ["text_table", "nested_sequences", "image_metadata", "product_images", "grid_pairs"]
-)
-def test_same_bytes_from_every_runner(samples, tmp_path, cluster, small_pieces, job):
-    found = []
-    for number, runner in enumerate([None, "processes", f"dask={cluster[0]}"]):
+@pytest.mark.parametrize("job", JOBS)
+def test_every_runner_gives_the_same_bytes(samples, tmp_path, cluster, small_pieces, job):
+    def build_shards(folder, beam_options):
         builder = tfds.builder(
-            job, data_dir=tmp_path / str(number), splits=SPLITS, num_shards=2, beam_options=runner
+            job, data_dir=tmp_path / folder, splits=SPLITS, num_shards=2, beam_options=beam_options
         )
-        builder.download_and_prepare(
-            download_config=tfds.download.DownloadConfig(manual_dir=samples[job])
-        )
-        found.append(shard_bytes(builder))
-    assert len(found[0]) == 4
-    assert found[0] == found[1] == found[2]
+        config = tfds.download.DownloadConfig(manual_dir=samples[job])
+        builder.download_and_prepare(download_config=config)
+        return shard_bytes(builder)
+
+    from_threads = build_shards("threads", None)
+    assert len(from_threads) == 4
+    assert build_shards("processes", "processes") == from_threads
+    assert build_shards("dask", cluster.beam_options) == from_threads
 
 
-def test_tfds_build_with_pipeline_options(write, source, data_dir, cluster):
-    write("data.csv", "text\n" + '"two\nlines"\n' * 900_000)
-    options = (
-        f"runner=apache_beam.runners.dask.dask_runner.DaskRunner,dask_client_address={cluster[0]}"
+def test_tfds_build_takes_pipeline_options_and_uses_both_workers(write, source, data_dir, cluster):
+    row_count = 900_000
+    write("data.csv", "text\n" + '"two\nlines"\n' * row_count)
+    options = f"runner={DASK_RUNNER},dask_client_address={cluster.address}"
+    before = cluster.executed_counts()
+    result = run(
+        *("tfds", "build", "text_table", "--imports", "shardsmith", "--manual_dir", source),
+        *("--data_dir", data_dir, "--beam_pipeline_options", options),
     )
-    with distributed.Client(cluster[0]) as client:
+    assert result.returncode == 0, result.stderr
 
-        def done():
-            return client.run(lambda dask_worker: dask_worker.state.executed_count)
-
-        before = done()
-        result = run(
-            *("tfds", "build", "text_table", "--imports", "shardsmith", "--manual_dir", source),
-            *("--data_dir", data_dir, "--beam_pipeline_options", options),
-        )
-        assert result.returncode == 0, result.stderr
-        assert [count > before[worker] for worker, count in done().items()] == [True, True]
-    batches = shardsmith.load("text_table", data_dir=data_dir, batch_size=900_000)
-    assert [set(batch["text"].numpy()) for batch in batches] == [{b"two\nlines"}]
+    after = cluster.executed_counts()
+    busy_workers = [worker for worker in after if after[worker] > before[worker]]
+    assert len(busy_workers) == 2
+    (batch,) = shardsmith.load("text_table", data_dir=data_dir, batch_size=row_count)
+    assert set(batch["text"].numpy()) == {b"two\nlines"}
 
 
 def test_a_workers_error_is_the_local_one(write, build, cluster, small_pieces, tune):
+    tune(piece_bytes=100_000)
     path = write("a.csv", "a,b\n" + "x,y\n" * 70_000 + '1,"open\n')
-    errors = []
-    for runner in (None, f"dask={cluster[0]}"):
-        with pytest.raises(shardsmith.DataError) as raised:
-            tune(piece_bytes=100_000)
-            build(path, beam_options=runner)
-        errors.append((str(raised.value), raised.value.problems))
-    assert errors[0] == errors[1]
-    assert errors[0][1][0].line == 70_002
+    with pytest.raises(shardsmith.DataError) as local:
+        build(path)
+    with pytest.raises(shardsmith.DataError) as on_dask:
+        build(path, beam_options=cluster.beam_options)
+    assert str(on_dask.value) == str(local.value)
+    assert on_dask.value.problems == local.value.problems
+    assert on_dask.value.problems[0].line == 70_002
 
 
-def test_unreachable_scheduler_and_unnamed_runner(write, refusal, tune):
+def test_a_scheduler_that_does_not_answer_is_named(write, refusal, tune):
     tune(dask_connect_seconds=1)
-    path = write("a.csv", "x\n1\n")
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
-        assert f"No Dask scheduler answers at {address}" in refusal(
-            path, beam_options=f"dask={address}"
-        )
-    assert "must name a runner" in refusal(path, beam_options="direct_num_workers=2")
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        _, port = silent.getsockname()
+        address = f"tcp://127.0.0.1:{port}"
+        message = refusal(write("a.csv", "x\n1\n"), beam_options=f"dask={address}")
+    assert f"No Dask scheduler answers at {address}" in message
 
 
-def test_a_worker_is_killed_in_mid_job(write, data_dir, tmp_path, cluster, small_pieces):
-    """It is last, since it leaves the cluster one worker."""
-    doomed, marks = cluster[1][0], tmp_path
+@pytest.fixture
+def no_pipelines(monkeypatch):
+    """Makes sure that a check which fails to refuse cannot start Beam's default runner."""
+    monkeypatch.delattr(apache_beam, "Pipeline")
+
+
+def test_a_build_refuses_beams_default_runner(write, refusal, no_pipelines):
+    message = refusal(write("a.csv", "x\n1\n"), beam_options="runner=DirectRunner")
+    assert "must name a runner" in message
+
+
+def test_options_without_a_runner_are_refused(no_pipelines):
+    with pytest.raises(shardsmith.DataError, match="must name a runner"):
+        pipeline_options("direct_num_workers=2", workers=1)
+
+
+def test_a_build_survives_a_worker_that_is_killed(write, data_dir, tmp_path, cluster, small_pieces):
+    """It comes last, since it leaves the cluster one worker."""
+    doomed_pid = cluster.worker_pids[0]
 
     class Fatal(shardsmith.TableBuilder, skip_registration=True):
         def transform(self, frame):
-            (marks / f"worker-{os.getpid()}").touch()
-            if os.getpid() == doomed:
-                os.kill(doomed, 9)
-            time.sleep(0.2)
+            (tmp_path / f"{os.getpid()}.worker").touch()
+            if os.getpid() == doomed_pid:
+                os.kill(doomed_pid, signal.SIGKILL)
+            time.sleep(0.2)  # So that one worker cannot take all the tasks.
             return frame
 
     path = write("a.csv", "x\n" + "".join(f"{n}\n" for n in range(1500)))
-    builder = Fatal(path, data_dir=data_dir, beam_options=f"dask={cluster[0]}")
+    builder = Fatal(path, data_dir=data_dir, beam_options=cluster.beam_options)
     builder.download_and_prepare()
-    assert {path.name for path in tmp_path.glob("worker-*")} == {
-        f"worker-{pid}" for pid in cluster[1]
-    }
-    assert sorted(column(builder, "x")) == [*range(1500)]
+    used_pids = {int(mark.stem) for mark in tmp_path.glob("*.worker")}
+    assert used_pids == set(cluster.worker_pids)
+    assert sorted(column(builder, "x")) == list(range(1500))
