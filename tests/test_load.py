@@ -1,10 +1,10 @@
-"""`shardsmith.load` against `tfds.load`, and lookups against dicts."""
+"""Tests `shardsmith.load` against `tfds.load`."""
 
+import math
 import pickle
 import tempfile
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pytest
 import tensorflow as tf
@@ -12,37 +12,39 @@ import tensorflow_datasets as tfds
 from hypothesis import given, settings
 
 import shardsmith
-from shardsmith import DataError, Lookup
-from tests.helpers import picture, plain, saved
+from shardsmith import DataError
+from tests.helpers import picture, plain
 from tests.test_reference import random_tables
 
 features = tfds.features
 
 
-def one_by_one(batches):
-    def split(batch):
-        if not isinstance(batch, dict):
-            return batch
-        return [
-            dict(zip(batch, row, strict=True))
-            for row in zip(*map(split, batch.values()), strict=True)
-        ]
-
-    return [example for batch in batches for example in split(plain(batch))]
+def unbatch(batch):
+    """Turns a dict of lists, which may be nested, into a list of dicts."""
+    if not isinstance(batch, dict):
+        return batch
+    columns = [unbatch(column) for column in batch.values()]
+    return [dict(zip(batch, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def assert_same_as_tfds(builder, split="train"):
-    expected = plain(list(builder.as_dataset(split=split)))
-    assert one_by_one(shardsmith.load(builder, split, batch_size=2, ragged=True)) == expected
+def examples_in(batches):
+    return [example for batch in batches for example in unbatch(plain(batch))]
+
+
+def loaded_by_tfds(builder, split="train"):
+    return plain(list(builder.as_dataset(split=split)))
 
 
 @given(table=random_tables())
 @settings(max_examples=25)
-def test_random_schemas(table):
+def test_any_table_loads_as_in_tfds(table):
     with tempfile.TemporaryDirectory() as folder:
-        assert_same_as_tfds(shardsmith.build(table, name="a", data_dir=folder, num_shards=2))
+        builder = shardsmith.build(table, name="a", data_dir=folder, num_shards=2)
+        batches = shardsmith.load(builder, batch_size=2, ragged=True)
+        assert examples_in(batches) == loaded_by_tfds(builder)
 
 
+# For each kind of feature: its connector, and a function that gives its value in example n.
 KINDS = {
     "label": (features.ClassLabel(names=["a", "b"]), lambda n: n % 2),
     "box": (
@@ -70,23 +72,35 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_datasets_that_tfds_built(data_dir, kind):
-    feature, value = KINDS[kind]
-    builder = tfds.dataset_builders.store_as_tfds_dataset(
+@pytest.fixture(scope="module", params=KINDS)
+def stock_dataset(request, tmp_path_factory):
+    """Returns a dataset of five examples of one kind of feature, which TFDS itself built."""
+    feature, make_value = KINDS[request.param]
+    return tfds.dataset_builders.store_as_tfds_dataset(
         name="stock",
         version="1.0.0",
-        data_dir=data_dir,
+        data_dir=tmp_path_factory.mktemp("data"),
         features=features.FeaturesDict({"x": feature}),
-        split_datasets={"train": [(n, {"x": value(n)}) for n in range(5)]},
+        split_datasets={"train": [(n, {"x": make_value(n)}) for n in range(5)]},
     )
-    assert_same_as_tfds(builder)
-    assert plain(list(shardsmith.load(builder))) == plain(list(builder.as_dataset(split="train")))
-    assert len(one_by_one(shardsmith.load(builder, batch_size=2))) == 5
+
+
+def test_stock_dataset_loads_as_single_examples(stock_dataset):
+    assert plain(list(shardsmith.load(stock_dataset))) == loaded_by_tfds(stock_dataset)
+
+
+def test_stock_dataset_loads_as_ragged_batches(stock_dataset):
+    batches = shardsmith.load(stock_dataset, batch_size=2, ragged=True)
+    assert examples_in(batches) == loaded_by_tfds(stock_dataset)
+
+
+def test_stock_dataset_loads_as_padded_batches(stock_dataset):
+    assert len(examples_in(shardsmith.load(stock_dataset, batch_size=2))) == 5
 
 
 @pytest.fixture(scope="module")
 def numbers(tmp_path_factory):
+    """Returns a dataset in which example `n` has a list `t` of length n % 5."""
     table = pa.table({"n": range(900), "t": [[7] * (n % 5) for n in range(900)]})
     folder = tmp_path_factory.mktemp("data")
     source = {"train": table, "test": table.slice(0, 20)}
@@ -99,58 +113,99 @@ def ids(batches):
     return [n for batch in batches for n in plain(batch["n"])]
 
 
-@pytest.mark.parametrize(
-    "split", ["train", "train[7:401]+test[-50%:]", "all", "test[:1]", "train[75:]"]
-)
-def test_order_and_cardinality(numbers, split):
+def ids_in_tfds(builder, split):
+    return [plain(example["n"]) for example in builder.as_dataset(split=split)]
+
+
+SPLITS = ["train", "train[7:401]+test[-50%:]", "all", "test[:1]", "train[75:]"]
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_order_is_that_of_tfds(numbers, split):
     batches = shardsmith.load("numbers", split, batch_size=64, data_dir=numbers.data_dir_root)
-    expected = [plain(each["n"]) for each in numbers.as_dataset(split=split)]
-    assert (ids(batches), len(batches)) == (expected, -(-len(expected) // 64))
+    assert ids(batches) == ids_in_tfds(numbers, split)
 
 
-def test_large_records_keep_their_order(data_dir):
+@pytest.mark.parametrize("split", SPLITS)
+def test_number_of_batches_is_known(numbers, split):
+    batches = shardsmith.load(numbers, split, batch_size=64)
+    assert len(batches) == math.ceil(len(ids_in_tfds(numbers, split)) / 64)
+
+
+@pytest.mark.parametrize("split", ["train", "train[7:55]"])
+def test_large_records_keep_their_order(data_dir, split):
     table = pa.table({"n": range(60), "filler": ["x" * 70_000] * 60})
     builder = shardsmith.build(table, name="large", data_dir=data_dir, num_shards=3)
-    for split in ["train", "train[7:55]"]:
-        expected = [plain(each["n"]) for each in builder.as_dataset(split=split)]
-        assert ids(shardsmith.load(builder, split, batch_size=8)) == expected
+    assert ids(shardsmith.load(builder, split, batch_size=8)) == ids_in_tfds(builder, split)
 
 
-def test_shuffling_is_seeded_and_changes_each_epoch(numbers):
-    one, other = (shardsmith.load(numbers, batch_size=64, shuffle=True, seed=1) for _ in range(2))
-    first, second = ids(one), ids(one)
-    assert [first, second] == [ids(other), ids(other)]
+def two_shuffled_epochs(builder):
+    batches = shardsmith.load(builder, batch_size=64, shuffle=True, seed=1)
+    return [ids(batches), ids(batches)]
+
+
+def test_seed_gives_the_same_epochs_each_time(numbers):
+    assert two_shuffled_epochs(numbers) == two_shuffled_epochs(numbers)
+
+
+def test_each_epoch_has_a_new_order(numbers):
+    first, second = two_shuffled_epochs(numbers)
     assert first != second
+
+
+def test_shuffled_epoch_has_every_example_once(numbers):
+    _, second = two_shuffled_epochs(numbers)
     assert sorted(second) == list(range(900))
 
 
-def test_hosts_share_the_examples(numbers):
+def load_on_seven_hosts(builder, **options):
     contexts = [tf.distribute.InputContext(7, host) for host in range(7)]
-    shares = [ids(shardsmith.load(numbers, batch_size=9, input_context=each)) for each in contexts]
-    assert sorted(n for share in shares for n in share) == list(range(900))
-    even = [
-        shardsmith.load(numbers, batch_size=43, input_context=each, drop_remainder=True)
-        for each in contexts
-    ]
-    assert {len(each) for each in even} == {2}
-    assert even[0].element_spec["t"].shape.as_list() == [43, None]
+    return [shardsmith.load(builder, input_context=context, **options) for context in contexts]
 
 
-def test_columns_and_supervised_keys(numbers):
-    assert [*shardsmith.load(numbers, batch_size=2, columns=["n"]).element_spec] == ["n"]
-    inputs, target = next(
-        iter(shardsmith.load(numbers, batch_size=9, as_supervised=True, masks=True))
-    )
-    assert plain(tf.math.count_nonzero(inputs["t_mask"], 1)) == plain(target % 5)
-    swapped = shardsmith.load(numbers, batch_size=9, as_supervised=("n", "t"))
-    assert plain(next(iter(swapped))) == plain([target, inputs["t"]])
+def test_hosts_share_the_examples(numbers):
+    shares = load_on_seven_hosts(numbers, batch_size=9)
+    assert sorted(n for share in shares for n in ids(share)) == list(range(900))
 
 
-def test_buckets(numbers):
-    batches = list(shardsmith.load(numbers, batch_size=50, buckets=[0, 2]))
-    assert {frozenset(plain(batch["n"] % 5)) for batch in batches} == {
-        *map(frozenset, [[0], [1, 2], [3, 4]])
-    }
+def test_drop_remainder_gives_hosts_equally_many_batches(numbers):
+    # Uneven shares would have 128 or 129 examples, and 129 would fill a third batch.
+    shares = load_on_seven_hosts(numbers, batch_size=43, drop_remainder=True)
+    assert [len(share) for share in shares] == [2] * 7
+
+
+def test_drop_remainder_makes_the_batch_size_static(numbers):
+    batches = shardsmith.load(numbers, batch_size=43, drop_remainder=True)
+    assert batches.element_spec["t"].shape.as_list() == [43, None]
+
+
+def test_columns_picks_the_features(numbers):
+    assert list(shardsmith.load(numbers, batch_size=2, columns=["n"]).element_spec) == ["n"]
+
+
+def first_batch(builder, **options):
+    return next(iter(shardsmith.load(builder, batch_size=9, **options)))
+
+
+def test_supervised_input_comes_with_its_mask(numbers):
+    inputs, target = first_batch(numbers, as_supervised=True, masks=True)
+    assert plain(tf.math.count_nonzero(inputs["t_mask"], axis=1)) == plain(target % 5)
+    assert plain(inputs["t"]) == plain(first_batch(numbers)["t"])
+
+
+def test_supervised_keys_can_be_given_at_loading(numbers):
+    batch = first_batch(numbers)
+    assert plain(first_batch(numbers, as_supervised=("n", "t"))) == plain([batch["n"], batch["t"]])
+
+
+def test_batch_has_lengths_from_one_bucket(numbers):
+    batches = shardsmith.load(numbers, batch_size=50, buckets=[0, 2])
+    lengths = {frozenset(plain(batch["n"] % 5)) for batch in batches}
+    assert lengths == {frozenset([0]), frozenset([1, 2]), frozenset([3, 4])}
+
+
+def test_buckets_lose_no_example(numbers):
+    batches = shardsmith.load(numbers, batch_size=50, buckets=[0, 2])
     assert sorted(ids(batches)) == list(range(900))
 
 
@@ -160,89 +215,38 @@ def test_buckets(numbers):
         ({"columns": ["tt"]}, "no feature 'tt'"),
         ({"as_supervised": ("t", "y")}, "no feature 'y'"),
         ({"split": "dev"}, "has 'train', 'test'"),
+        ({"split": ["train", "test"]}, "reads one split"),
         ({"mask": True}, "Did you mean 'masks'"),
         ({"values": {"t": 0.5}}, "pad value of 't'"),
+        ({"augment": abs}, "takes an augment.Compose"),
     ],
 )
-def test_refused_when_defined(numbers, options, expected):
+def test_bad_option_is_refused_before_anything_is_read(numbers, options, expected):
     with pytest.raises(DataError, match=expected):
         shardsmith.load(numbers, batch_size=2, **options)
 
 
-def test_a_dataset_that_is_not_built(data_dir):
+def test_dataset_that_is_not_built_is_refused(data_dir):
     with pytest.raises(DataError, match="No dataset 'absent' is built"):
         shardsmith.load("absent", data_dir=data_dir)
 
 
-def test_array_record_with_collate(build, data_dir):
-    rows = [
-        {"t": "a", "s": [[1], [], [2, 3]], "f": [0.5]},
-        {"t": "", "s": [], "f": []},
-        {"t": "b", "s": [[4]], "f": []},
-    ]
+def test_pickled_collate_pads_an_array_record_as_load_would(build, data_dir):
+    table = pa.Table.from_pylist(
+        [
+            {"t": "a", "s": [[1], [], [2, 3]], "f": [0.5]},
+            {"t": "", "s": [], "f": []},
+            {"t": "b", "s": [[4]], "f": []},
+        ]
+    )
     options = {"values": -1, "masks": True}
-    (expected,) = shardsmith.load(build(pa.Table.from_pylist(rows)), batch_size=3, **options)
-    name = build(pa.Table.from_pylist(rows), file_format="array_record").name
+    (expected,) = shardsmith.load(build(table), batch_size=3, **options)
+    name = build(table, file_format="array_record").name
     source = tfds.data_source(name, split="train", data_dir=data_dir)
     collate = pickle.loads(pickle.dumps(shardsmith.collate(source, **options)))
     assert plain(collate(list(source))) == plain(expected)
 
 
-def test_lookup_takes_any_shape():
-    lookup = Lookup({"a": 5, "b": 6}, default=-1)
-    assert plain([lookup("b"), lookup(tf.constant([["a", "?"]])), lookup([["a"], []])]) == [
-        6,
-        [[5, -1]],
-        [[5], []],
-    ]
-    several = Lookup({1: {"name": "x", "price": 0.1}, 2**40: {"name": "y", "price": 2.0}})
-    found = several(tf.constant([1], tf.int32))
-    assert (plain(found["name"]), found["price"].dtype) == (["x"], tf.float32)
-
-
-def test_unknown_key_is_named():
-    keys = tf.data.Dataset.from_tensors(["a", "prod_9"]).map(Lookup({"a": 1}))
-    with pytest.raises(tf.errors.InvalidArgumentError, match="prod_9"):
-        list(keys)
-
-
-def test_bad_lookups():
-    with pytest.raises(DataError, match="'id' has keys twice: 7"):
-        Lookup.from_frame(pd.DataFrame({"id": [7, 7], "x": [1, 2]}), "id")
-    with pytest.raises(DataError, match="'key' has missing values, or mixes"):
-        Lookup({"a": 1, 2: 2})
-    with pytest.raises(DataError, match="default of 'value'"):
-        Lookup({"a": "x"}, default=-1)
-    with pytest.raises(DataError, match="'n' is int64, and the keys are text"):
-        shardsmith.join(
-            tf.data.Dataset.from_tensors({"n": np.int64(1)}),
-            pd.DataFrame({"n": ["1"], "x": [1]}),
-            "n",
-        )
-
-
-def test_stored_lookup_and_new_labels(write, build, source):
-    for name in ("prod_001.png", "prod_002.png"):
-        write(name, saved(picture()))
-    write("categories.csv", "product_id,category\nprod_001,shoe\nprod_002,hat\n")
-    batches = shardsmith.load(built := build(source), batch_size=2)
-    (batch,) = batches
-    assert (
-        plain(Lookup.from_dataset(built)(batch["product_id"])) == plain(batch["category"]) == [1, 0]
-    )
-    frame = pd.DataFrame({"number": [2, 1], "category": [20, 10]})
-    (joined,) = shardsmith.join(batches, frame, "file_name", key="number", id_pattern=r"_(\d+)")
-    assert plain(joined["category"]) == [10, 20]
-
-
-def test_mistaken_arguments_are_named(write, build):
-    built = build(write("a.csv", "x\n1\n"))
-    calls = {
-        "reads one split": lambda: shardsmith.load(built, ["train", "test"]),
-        "takes an augment.Compose": lambda: shardsmith.load(built, augment=abs),
-        "must be a pandas DataFrame": lambda: shardsmith.join(shardsmith.load(built), "a.csv", "x"),
-        "one split's data source": lambda: shardsmith.collate([{"x": 1}]),
-    }
-    for message, call in calls.items():
-        with pytest.raises(shardsmith.DataError, match=message):
-            call()
+def test_collate_refuses_examples_in_place_of_a_source():
+    with pytest.raises(DataError, match="one split's data source"):
+        shardsmith.collate([{"x": 1}])

@@ -1,6 +1,8 @@
-"""Padding in TensorFlow and in NumPy, against plain Python."""
+"""Tests padding, in TensorFlow and in NumPy, against plain Python."""
 
 import collections
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
@@ -14,130 +16,219 @@ from shardsmith import DataError, padded_batch
 from tests.helpers import plain
 
 
-def examples(rows, spec):
-    def tensor(row):
+def dataset_of(rows, spec):
+    """Returns a dataset in which each row is the feature `x` of an example."""
+
+    def to_tensor(row):
         if isinstance(spec, tf.TensorSpec):
             return tf.constant(row, spec.dtype)
         return tf.ragged.constant(row, spec.dtype, ragged_rank=spec.ragged_rank)
 
     return tf.data.Dataset.from_generator(
-        lambda: ({"x": tensor(row)} for row in rows), output_signature={"x": spec}
+        lambda: ({"x": to_tensor(row)} for row in rows), output_signature={"x": spec}
     )
 
 
-def nested(rows, depth=2, dtype=tf.int32):
-    shape = [None] * depth
-    return examples(
-        rows, tf.RaggedTensorSpec(shape, dtype) if depth > 1 else tf.TensorSpec(shape, dtype)
-    )
+def dataset_of_lists(rows, depth=1, dtype=tf.int32):
+    spec_class = tf.RaggedTensorSpec if depth > 1 else tf.TensorSpec
+    return dataset_of(rows, spec_class([None] * depth, dtype))
 
 
-def only(dataset):
+def collate_for(feature, **options):
+    return shardsmith.collate(tfds.features.FeaturesDict({"x": feature}), **options)
+
+
+def only_batch(dataset):
     (batch,) = dataset
     return plain(batch)
 
 
-def reference(rows, shape, multiple, value, left):
-    def cut(items, sizes):
-        if not sizes:
-            return items
-        kept = items[-(sizes[0] or len(items)) :] if left else items[: sizes[0]]
-        return [cut(item, sizes[1:]) for item in kept]
+class Case(NamedTuple):
+    """Holds a batch of nested lists, and how to pad it."""
 
-    rows = [cut(row, shape) for row in rows]
-    sizes, level = [], rows
-    for size in shape:
-        sizes.append(size or -(-max(map(len, level), default=0) // multiple) * multiple)
-        level = [item for items in level for item in items]
+    rows: list
+    dtype: tf.DType
+    shape: list[int | None]
+    multiple: int
+    value: Any
+    left: bool
 
-    def fill(items, sizes, leaf, filler):
-        if not sizes:
-            return leaf(items)
-        found = [fill(item, sizes[1:], leaf, filler) for item in items]
-        spare = [np.full(sizes[1:], filler, object).tolist()] * (sizes[0] - len(items))
-        return spare + found if left else found + spare
-
-    result = {"x": [fill(row, sizes, lambda item: item, value) for row in rows]}
-    result["x_mask"] = [fill(row, sizes, lambda _: True, False) for row in rows]
-    for axis in range(len(shape)):
-        result[f"x_length_{axis}".removesuffix("_0")] = [
-            fill(row, sizes[:axis], len, 0) for row in rows
-        ]
-    return result
+    def options(self):
+        return {
+            "shapes": {"x": self.shape},
+            "multiples": self.multiple,
+            "values": self.value,
+            "left": self.left,
+            "truncate": True,
+            "masks": True,
+            "lengths": True,
+        }
 
 
-@given(data=st.data(), depth=st.integers(1, 3), multiple=st.integers(1, 3), left=st.booleans())
-def test_random_sequences(data, depth, multiple, left):
-    dtype, items, value = data.draw(
-        st.sampled_from(
-            [
-                (tf.int64, st.integers(0, 9), -1),
-                (tf.uint8, st.integers(0, 9), 255),
-                (tf.float64, st.just(0.1), 7),
-                (tf.string, st.text("ab", max_size=2), "-"),
-            ]
-        )
-    )
-    feature = tfds.features.Text() if dtype == tf.string else dtype.as_numpy_dtype
+# For each type: its items, and a value to pad it with.
+ITEM_TYPES = [
+    (tf.int64, st.integers(0, 9), -1),
+    (tf.uint8, st.integers(0, 9), 255),
+    (tf.float64, st.just(0.1), 7),
+    (tf.string, st.text("ab", max_size=2), "-"),
+]
+
+
+@st.composite
+def cases(draw):
+    dtype, items, value = draw(st.sampled_from(ITEM_TYPES))
+    depth = draw(st.integers(1, 3))
     for _ in range(depth):
-        items, feature = st.lists(items, max_size=3), tfds.features.Sequence(feature)
-    rows = data.draw(st.lists(items, min_size=1, max_size=3))
-    shape = data.draw(st.lists(st.none() | st.integers(1, 4), min_size=depth, max_size=depth))
-    options = {"shapes": {"x": shape}, "multiples": multiple, "values": value, "left": left}
-    options |= {"truncate": True, "masks": True, "lengths": True}
-    expected = reference(rows, shape, multiple, value, left)
-    assert only(padded_batch(nested(rows, depth, dtype), 3, **options)) == expected
-    collate = shardsmith.collate(tfds.features.FeaturesDict({"x": feature}), **options)
-    assert plain(collate([{"x": row} for row in rows])) == expected
+        items = st.lists(items, max_size=3)
+    return Case(
+        rows=draw(st.lists(items, min_size=1, max_size=3)),
+        dtype=dtype,
+        shape=draw(st.lists(st.none() | st.integers(1, 4), min_size=depth, max_size=depth)),
+        multiple=draw(st.integers(1, 3)),
+        value=value,
+        left=draw(st.booleans()),
+    )
+
+
+def truncate(items, shape, left):
+    """Cuts nested lists to a shape, on the side that is padded."""
+    if not shape:
+        return items
+    size = shape[0]
+    if size is not None:
+        items = items[-size:] if left else items[:size]
+    return [truncate(item, shape[1:], left) for item in items]
+
+
+def batch_sizes(rows, shape, multiple):
+    """Returns each axis's size: the one in `shape`, or else the longest, rounded up."""
+    sizes = []
+    lists = rows
+    for size in shape:
+        longest = max(map(len, lists), default=0)
+        sizes.append(size or math.ceil(longest / multiple) * multiple)
+        lists = [item for items in lists for item in items]
+    return sizes
+
+
+def pad_lists(items, sizes, convert, filler, left):
+    """Pads nested lists with `filler`, and converts what lies below the padded axes."""
+    if not sizes:
+        return convert(items)
+    data = [pad_lists(item, sizes[1:], convert, filler, left) for item in items]
+    padding = [np.full(sizes[1:], filler, object).tolist()] * (sizes[0] - len(items))
+    return padding + data if left else data + padding
+
+
+def padded_in_python(case):
+    rows = [truncate(row, case.shape, case.left) for row in case.rows]
+    sizes = batch_sizes(rows, case.shape, case.multiple)
+
+    def pad_rows(sizes, convert, filler):
+        return [pad_lists(row, sizes, convert, filler, case.left) for row in rows]
+
+    batch = {
+        "x": pad_rows(sizes, lambda item: item, case.value),
+        "x_mask": pad_rows(sizes, lambda _: True, False),
+        "x_length": pad_rows([], len, 0),
+    }
+    for axis in range(1, len(sizes)):
+        batch[f"x_length_{axis}"] = pad_rows(sizes[:axis], len, 0)
+    return batch
+
+
+@given(case=cases())
+def test_padded_batch_agrees_with_python(case):
+    dataset = dataset_of_lists(case.rows, len(case.shape), case.dtype)
+    assert only_batch(padded_batch(dataset, 3, **case.options())) == padded_in_python(case)
+
+
+@given(case=cases())
+def test_collate_agrees_with_python(case):
+    feature = tfds.features.Text() if case.dtype == tf.string else case.dtype.as_numpy_dtype
+    for _ in case.shape:
+        feature = tfds.features.Sequence(feature)
+    collate = collate_for(feature, **case.options())
+    assert plain(collate([{"x": row} for row in case.rows])) == padded_in_python(case)
 
 
 def test_nested_sequences_get_one_pad_value():
-    found = only(padded_batch(nested([[[1], [2, 3]], [[4]]]), 2, values={"x": -1}))
-    assert found == {"x": [[[1, -1], [2, 3]], [[4, -1], [-1, -1]]]}
+    dataset = dataset_of_lists([[[1], [2, 3]], [[4]]], depth=2)
+    batch = only_batch(padded_batch(dataset, 2, values={"x": -1}))
+    assert batch == {"x": [[[1, -1], [2, 3]], [[4, -1], [-1, -1]]]}
 
 
-def test_too_long_is_an_error_unless_cut():
-    dataset = nested([[1, 2, 3]], depth=1)
+def test_padded_batch_refuses_an_example_longer_than_its_shape():
+    batches = padded_batch(dataset_of_lists([[1, 2, 3]]), 2, shapes={"x": 2})
     with pytest.raises(tf.errors.InvalidArgumentError, match="Feature x is longer"):
-        only(padded_batch(dataset, 2, shapes={"x": 2}))
-    assert only(padded_batch(dataset, 2, shapes={"x": 2}, truncate=True)) == {"x": [[1, 2]]}
-    collate = shardsmith.collate(
-        tfds.features.FeaturesDict({"x": tfds.features.Sequence(np.int32)}), shapes={"x": 2}
-    )
+        list(batches)
+
+
+def test_collate_refuses_an_example_longer_than_its_shape():
+    collate = collate_for(tfds.features.Sequence(np.int32), shapes={"x": 2})
     with pytest.raises(DataError, match="Feature x is longer"):
         collate([{"x": [1, 2, 3]}])
 
 
-def test_images_of_different_sizes():
-    images = [np.ones((1, 3, 3), np.uint8), np.ones((2, 1, 3), np.uint8)]
-    batches = padded_batch(
-        examples(images, tf.TensorSpec([None, None, 3], tf.uint8)), 2, masks=True
-    )
+def test_truncate_cuts_an_example_longer_than_its_shape():
+    batches = padded_batch(dataset_of_lists([[1, 2, 3]]), 2, shapes={"x": 2}, truncate=True)
+    assert only_batch(batches) == {"x": [[1, 2]]}
+
+
+IMAGES = [np.ones((1, 3, 3), np.uint8), np.ones((2, 1, 3), np.uint8)]
+IMAGE_SPEC = tf.TensorSpec([None, None, 3], tf.uint8)
+IMAGE_MASKS = [[[1, 1, 1], [0, 0, 0]], [[1, 0, 0], [1, 0, 0]]]
+PADDED_IMAGES = {"x": np.stack([IMAGE_MASKS] * 3, axis=-1).tolist(), "x_mask": IMAGE_MASKS}
+
+
+def test_padded_batch_pads_the_height_and_width_of_images():
+    assert only_batch(padded_batch(dataset_of(IMAGES, IMAGE_SPEC), 2, masks=True)) == PADDED_IMAGES
+
+
+def test_collate_pads_the_height_and_width_of_images():
+    collate = collate_for(tfds.features.Image(), masks=True)
+    assert plain(collate([{"x": image} for image in IMAGES])) == PADDED_IMAGES
+
+
+def test_padded_images_keep_a_static_number_of_channels():
+    batches = padded_batch(dataset_of(IMAGES, IMAGE_SPEC), 2, masks=True)
     assert batches.element_spec["x"].shape.as_list() == [None, None, None, 3]
-    mask = [[[1, 1, 1], [0, 0, 0]], [[1, 0, 0], [1, 0, 0]]]
-    expected = {"x": np.stack([mask] * 3, -1).tolist(), "x_mask": mask}
-    assert only(batches) == expected
-    features = tfds.features.FeaturesDict({"x": tfds.features.Image()})
-    assert plain(shardsmith.collate(features, masks=True)([{"x": x} for x in images])) == expected
 
 
-def test_tuples_records_and_static_shapes():
-    pair = collections.namedtuple("pair", "inputs target")
-    dataset = tf.data.Dataset.range(1, 3).map(
-        lambda n: pair({"a": {"b": tf.range(n)}, "fixed": tf.fill([2], n), "n": n}, tf.range(n))
-    )
-    batches = padded_batch(
-        dataset, 2, shapes={"a": 3, "fixed": [3]}, masks=[1], drop_remainder=True
-    )
-    assert batches.element_spec.inputs["a"]["b"].shape == (2, 3)
-    assert only(batches) == [
-        {"a": {"b": [[0, 0, 0], [0, 1, 0]]}, "fixed": [[1, 1, 0], [2, 2, 0]], "n": [1, 2]},
-        {"value": [[0, 0], [0, 1]], "value_mask": [[True, False], [True, True]]},
-    ]
+Pair = collections.namedtuple("Pair", "inputs target")
 
 
-def test_buckets():
-    dataset = nested([[1] * size for size in (1, 9, 2, 8, 3)], depth=1)
+@pytest.fixture
+def padded_pairs():
+    """Returns one batch of two named tuples, each of a nested dict and a bare tensor."""
+
+    def make_pair(n):
+        return Pair({"a": {"b": tf.range(n)}, "fixed": tf.fill([2], n), "n": n}, tf.range(n))
+
+    pairs = tf.data.Dataset.range(1, 3).map(make_pair)
+    return padded_batch(pairs, 2, shapes={"a": 3, "fixed": [3]}, masks=[1], drop_remainder=True)
+
+
+def test_shapes_reach_records_and_fixed_features_within_a_tuple(padded_pairs):
+    inputs, _ = only_batch(padded_pairs)
+    assert inputs == {
+        "a": {"b": [[0, 0, 0], [0, 1, 0]]},
+        "fixed": [[1, 1, 0], [2, 2, 0]],
+        "n": [1, 2],
+    }
+
+
+def test_tensor_in_a_tuple_becomes_a_dict_with_its_mask(padded_pairs):
+    _, target = only_batch(padded_pairs)
+    assert target == {"value": [[0, 0], [0, 1]], "value_mask": [[True, False], [True, True]]}
+
+
+def test_given_shape_is_static(padded_pairs):
+    assert padded_pairs.element_spec.inputs["a"]["b"].shape == (2, 3)
+
+
+def test_buckets_part_short_examples_from_long_ones():
+    dataset = dataset_of_lists([[1] * size for size in (1, 9, 2, 8, 3)])
     batches = padded_batch(dataset, 2, buckets=[3], lengths=True)
     assert [plain(batch["x_length"]) for batch in batches] == [[1, 2], [9, 8], [3]]
 
@@ -153,6 +244,6 @@ def test_buckets():
         ({"buckets": [4, 2]}, "rising lengths"),
     ],
 )
-def test_refused_when_defined(options, expected):
+def test_bad_option_is_refused_before_anything_is_read(options, expected):
     with pytest.raises(DataError, match=expected):
-        padded_batch(nested([], dtype=tf.uint8), 2, **options)
+        padded_batch(dataset_of_lists([], depth=2, dtype=tf.uint8), 2, **options)
