@@ -1,9 +1,10 @@
 """Turn the files you have into TensorFlow Datasets, at columnar speed."""
 
 import importlib
-import sys
-from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+import wrapt
 
 from shardsmith.errors import DataError
 
@@ -31,7 +32,8 @@ __all__ = [
     "statistics",
 ]
 
-_HOMES = {
+# The module of each public name. It is imported when the name is first used.
+_MODULE_OF = {
     "ImageBuilder": "builders.kinds",
     "Lookup": "loading.tf.lookup",
     "PairBuilder": "builders.kinds",
@@ -43,20 +45,25 @@ _HOMES = {
     "padded_batch": "loading.tf.padding",
     "statistics": "inspecting.statistics",
 }
+_SUBPACKAGES = ("augment", "builders", "checksums", "datasets")
 
 
 def __getattr__(name: str) -> Any:
-    if name == "augment":
-        return importlib.import_module("shardsmith.augment")
-    if name not in _HOMES:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"shardsmith.{name}")
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'shardsmith' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"shardsmith.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"shardsmith.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:
     return __all__
 
 
-# Registering imports TFDS. The command does that later, so that `--help` answers at once.
-if [Path(program).stem for program in sys.argv[:1]] != ["shardsmith"]:
+def _register_catalog(_tfds: ModuleType) -> None:
     importlib.import_module("shardsmith.datasets")
+
+
+# The hook runs at once if TFDS has been imported, and otherwise when it is. So a program that
+# never needs TFDS, such as `shardsmith --help`, does not wait for it.
+wrapt.register_post_import_hook(_register_catalog, "tensorflow_datasets")

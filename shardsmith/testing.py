@@ -1,4 +1,4 @@
-"""For authors of builders: checks the fast path against TFDS's own writer."""
+"""Lets the author of a builder check the fast path against TFDS's own writer."""
 
 import tempfile
 from pathlib import Path
@@ -11,7 +11,10 @@ __all__ = ["assert_matches_reference"]
 
 
 def assert_matches_reference(
-    builder_cls: type[Any], *arguments: Any, download_config: Any = None, **keywords: Any
+    builder_cls: type[Any],
+    *arguments: Any,
+    download_config: tfds.download.DownloadConfig | None = None,
+    **keywords: Any,
 ) -> None:
     """Builds a dataset both ways, and compares features, shard lengths, examples and order.
 
@@ -19,7 +22,7 @@ def assert_matches_reference(
 
     Args:
         builder_cls: A subclass of one of shardsmith's builders.
-        *arguments: For the builder, such as a source in place of its own.
+        *arguments: Arguments for the builder, such as a source in place of its own.
         download_config: A `tfds.download.DownloadConfig` for both builds.
         **keywords: Options for the builder.
     """
@@ -28,26 +31,39 @@ def assert_matches_reference(
         fast.download_and_prepare(download_config=download_config)
         stock = builder_cls(*arguments, data_dir=Path(folder, "stock"), **keywords)
         tfds.core.GeneratorBasedBuilder.download_and_prepare(stock, download_config=download_config)
-        ours, theirs = (tfds.builder_from_directory(each.data_dir).info for each in (fast, stock))
-        _same("features", ours.features.to_json(), theirs.features.to_json())
-        _same("splits", sorted(ours.splits), sorted(theirs.splits))
-        for name, split in ours.splits.items():
-            expected = theirs.splits[name]
-            _same(f"shard lengths of {name}", split.shard_lengths, expected.shard_lengths)
-            _same(f"size of {name}", split.num_bytes, expected.num_bytes)
-            for index, pair in enumerate(zip(_examples(split), _examples(expected), strict=True)):
-                _same(f"example {index} of {name}", *pair)
+        _assert_same_dataset(
+            tfds.builder_from_directory(fast.data_dir).info,
+            tfds.builder_from_directory(stock.data_dir).info,
+        )
 
 
-def _examples(split: Any) -> list[bytes]:
-    """TFDS writes an example's keys in no fixed order, so they are put in one."""
-    records = tf.data.TFRecordDataset([str(path) for path in split.filepaths]).as_numpy_iterator()
+def _assert_same_dataset(fast: tfds.core.DatasetInfo, reference: tfds.core.DatasetInfo) -> None:
+    _assert_same("features", fast.features.to_json(), reference.features.to_json())
+    _assert_same("splits", sorted(fast.splits), sorted(reference.splits))
+    for name, split in fast.splits.items():
+        _assert_same_split(name, split, reference.splits[name])
+
+
+def _assert_same_split(
+    name: str, fast: tfds.core.SplitInfo, reference: tfds.core.SplitInfo
+) -> None:
+    _assert_same(f"shard lengths of {name}", fast.shard_lengths, reference.shard_lengths)
+    _assert_same(f"size of {name}", fast.num_bytes, reference.num_bytes)
+    pairs = zip(_read_examples(fast), _read_examples(reference), strict=True)
+    for index, (fast_example, reference_example) in enumerate(pairs):
+        _assert_same(f"example {index} of {name}", fast_example, reference_example)
+
+
+def _read_examples(split: tfds.core.SplitInfo) -> list[bytes]:
+    """Reads a split's examples, with their keys sorted: TFDS writes them in no fixed order."""
+    records = tf.data.TFRecordDataset([str(path) for path in split.filepaths])
     return [
-        tf.train.Example.FromString(each).SerializeToString(deterministic=True) for each in records
+        tf.train.Example.FromString(record).SerializeToString(deterministic=True)
+        for record in records.as_numpy_iterator()
     ]
 
 
-def _same(what: str, fast: object, reference: object) -> None:
+def _assert_same(what: str, fast: object, reference: object) -> None:
     if fast != reference:
         raise AssertionError(
             f"The {what} differ.\nFast path: {fast!r:.2000}\nReference: {reference!r:.2000}"

@@ -1,4 +1,4 @@
-"""Every use of a private TFDS name, apart from the hooks that builders override.
+"""Holds every use of a private TFDS name, apart from the hooks that builders override.
 
 tests/test_upstream.py fails when TFDS moves one.
 """
@@ -8,58 +8,73 @@ from typing import Any
 import tensorflow_datasets as tfds
 
 
-def sequence_length(sequence: Any) -> int | None:
+def sequence_length(sequence: tfds.features.Sequence) -> int | None:
+    """Returns the fixed length of a sequence, or None if its length varies."""
     return sequence._length
 
 
-def tensor_encoding(tensor: Any) -> str:
+def tensor_encoding(tensor: tfds.features.Tensor) -> str:
+    """Returns how a tensor is stored: "none", "bytes" or "zlib"."""
     return tensor._encoding.value
 
 
-def is_optional(tensor: Any) -> bool:
+def is_optional(tensor: tfds.features.Tensor) -> bool:
+    """Tells whether a tensor's value may be None."""
     return tensor._optional
 
 
-def is_mask(image: Any) -> bool:
+def is_mask(image: tfds.features.Image) -> bool:
+    """Tells whether an image's pixels are class ids, which TFDS draws with a colour map."""
     return image._use_colormap
 
 
-def example_proto(features: Any, example: dict[str, Any]) -> Any:
-    """The `tf.train.Example` that TFDS's own encoder makes."""
+def example_proto(features: tfds.features.FeaturesDict, example: dict[str, Any]) -> Any:
+    """Returns the `tf.train.Example` that TFDS's own encoder makes."""
     return features._example_serializer.get_tf_example(features.encode_example(example))
 
 
-def set_features(info: Any, features: Any) -> None:
-    """`_info()` runs before any source is known, so features come later."""
+def set_features(info: tfds.core.DatasetInfo, features: tfds.features.FeaturesDict) -> None:
+    """Sets a dataset's features late, since `_info()` runs before any source is known."""
     info._features = features
 
 
-def set_supervised_keys(info: Any, keys: tuple[str, ...]) -> None:
+def set_supervised_keys(info: tfds.core.DatasetInfo, keys: tuple[str, ...]) -> None:
+    """Sets the features that `as_supervised` returns."""
     info.as_proto.supervised_keys.CopyFrom(tfds.core.dataset_info._supervised_keys_to_proto(keys))
 
 
-def remember_arguments(builder: Any, **arguments: Any) -> None:
+def remember_arguments(builder: tfds.core.DatasetBuilder, **arguments: Any) -> None:
     """Adds to the arguments that an unpickled builder is made from."""
     builder._original_state.update(arguments)
 
 
-def download_manager(builder: Any, download_dir: Any, config: Any) -> Any:
+def has_data_dir(builder: tfds.core.DatasetBuilder) -> bool:
+    """Tells whether a builder's `__init__` got as far as choosing the dataset's folder."""
+    return "_data_dir" in vars(builder)
+
+
+def download_manager(
+    builder: tfds.core.DatasetBuilder, download_dir: Any, config: tfds.download.DownloadConfig
+) -> tfds.download.DownloadManager:
+    """Returns the download manager that TFDS would hand to `_split_generators`."""
     return builder._make_download_manager(download_dir=download_dir, download_config=config)
 
 
-def adopt_info(builder: Any, info: Any) -> None:
+def adopt_info(builder: tfds.core.DatasetBuilder, info: tfds.core.DatasetInfo) -> None:
     """Makes `builder.info`, which TFDS caches for good, say what `info` says."""
     vars(builder.info).update(vars(info))
     vars(builder).pop("_example_specs", None)
 
 
-def blank_info(builder: Any) -> Any:
+def blank_info(builder: tfds.core.DatasetBuilder) -> tfds.core.DatasetInfo:
+    """Returns a new `DatasetInfo`, with nothing in it from a dataset that is on disk."""
     return builder._info()
 
 
-def save_default_config(builder: Any) -> None:
+def save_default_config(builder: tfds.core.DatasetBuilder) -> None:
     """Lets `tfds.load(name)` find the default config without the builder's class."""
-    if default := builder.get_default_builder_config():
+    default = builder.get_default_builder_config()
+    if default:
         tfds.core.dataset_builder._save_default_config_name(
             builder.data_path.parent.parent, default_config_name=default.name
         )
@@ -70,9 +85,11 @@ def teach_scheme(url: str) -> None:
     from etils.epath import backend, gpath, register
 
     scheme = url.partition("://")[0]
-    if (prefix := f"{scheme}://") not in gpath._URI_PREFIXES:
-        gpath._URI_PREFIXES += (prefix,)
-        gpath._URI_SCHEMES |= {scheme}
-        gpath._URI_MAP_ROOT[prefix] = f"/{scheme}/"
-        gpath._PREFIX_TO_BACKEND[scheme] = backend.tf_backend
-        register.register_path_cls(prefix)(gpath.PosixGPath)
+    prefix = f"{scheme}://"
+    if prefix in gpath._URI_PREFIXES:
+        return
+    gpath._URI_PREFIXES += (prefix,)
+    gpath._URI_SCHEMES |= {scheme}
+    gpath._URI_MAP_ROOT[prefix] = f"/{scheme}/"
+    gpath._PREFIX_TO_BACKEND[scheme] = backend.tf_backend
+    register.register_path_cls(prefix)(gpath.PosixGPath)

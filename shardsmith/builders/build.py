@@ -44,8 +44,9 @@ def build(
 
 
 def builder_for(
-    source: Source, name: str | None, data_dir: Any, options: dict[str, Any]
+    source: Source, name: str | None, data_dir: paths.Location | None, options: dict[str, Any]
 ) -> ColumnarBuilder:
+    """Returns the builder for the arguments of `build`, without building anything."""
     recipe = as_recipe(source, name, options)
     if _is_in_catalog(recipe.source):
         if recipe.name not in (None, recipe.source):
@@ -59,26 +60,30 @@ def builder_for(
 
 
 def as_recipe(source: Source, name: str | None, options: dict[str, Any]) -> Recipe:
-    """What is given here overrides what a recipe's file says."""
+    """Returns the arguments as a recipe. If `source` is a recipe's file, the others override it."""
     if not is_recipe(source):
         return Recipe(source, name, options)
     stored = Recipe.read(str(source))
-    return Recipe(stored.source, name or stored.name or name_of(source), stored.options | options)
+    name = name or stored.name or name_of(source)
+    return Recipe(stored.source, name, stored.options | options)
 
 
 def refresh(builder: ColumnarBuilder, manual_dir: str | None = None) -> bool:
-    """Returns whether there was anything to do."""
+    """Builds a dataset unless it is up to date, and returns whether anything was built."""
     config = tfds.download.DownloadConfig(manual_dir=manual_dir)
     return builder._build(None, config, builder._options(), only_if_changed=True)
 
 
 def _is_in_catalog(source: Source) -> bool:
+    """Tells whether a source names a dataset of the catalog. A file of that name comes first."""
     return isinstance(source, str) and not paths.exists(source) and is_catalog_name(source)
 
 
 def _check_no_later_version(builder: ColumnarBuilder) -> None:
+    """Refuses a build that a later version of the same name would hide."""
     folder = paths.as_path(builder.data_dir).parent
-    if (latest := latest_version(str(folder))) and builder.version < latest:
+    latest = latest_version(str(folder))
+    if latest is not None and builder.version < latest:
         raise DataError(
             f"tfds.load would open {folder / latest} in place of this build. Set another name."
         )

@@ -1,38 +1,47 @@
-"""A dry run: everything that a build would find, with nothing kept."""
+"""Makes a dry run, which finds all that a build would find and keeps nothing."""
 
 import dataclasses
-import itertools
 import tempfile
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from shardsmith.builders.plan import Part, Plan, make_plan
-from shardsmith.core import arrays
-from shardsmith.core.tasks import Runner, Task, Workspace
-from shardsmith.errors import DataError, Problem, counted
+from shardsmith.builders.leaks import find_leaks
+from shardsmith.builders.plan import make_plan
+from shardsmith.core.tasks import Workspace
+from shardsmith.errors import DataError, Problem
 from shardsmith.layouts.detection import Source, find_layout
-from shardsmith.layouts.splits.from_rows import hashed
 from shardsmith.options import Options
 from shardsmith.schema.schema import Schema
-from shardsmith.schema.types import Feature, describe, features, is_label
-from shardsmith.shards.encode import encoder
+from shardsmith.schema.types import Feature, describe, is_label
 from shardsmith.shards.runners.threads import ThreadRunner
 
 
 @dataclasses.dataclass
 class CheckResult:
-    error: str | None = None  # What ended the check early.
+    """Holds what a dry run found.
+
+    Attributes:
+        error: The message of the error that ended the check early, if one did.
+        problems: The rows and files that are at fault.
+        problem_count: How many there are, which may be more than are listed.
+        stopping: The options that must be set to "skip" for a build to get past the problems.
+        warnings: Sentences about examples that two splits share.
+        notes: Sentences about what was decided.
+        splits: The number of examples in each split.
+        features: The type of each feature, as text.
+        columns: The type, as text, of each column that the `features` option may safely declare.
+        inferred_options: Values that were found for options which the user did not set.
+    """
+
+    error: str | None = None
     problems: list[Problem] = dataclasses.field(default_factory=list)
     problem_count: int = 0
-    stopping: list[str] = dataclasses.field(default_factory=list)  # Options that would excuse them.
+    stopping: list[str] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
     splits: dict[str, int] = dataclasses.field(default_factory=dict)
     features: dict[str, str] = dataclasses.field(default_factory=dict)
-    columns: dict[str, str] = dataclasses.field(default_factory=dict)  # With types to set.
+    columns: dict[str, str] = dataclasses.field(default_factory=dict)
     inferred_options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
@@ -41,82 +50,60 @@ class CheckResult:
 
 
 def check(source: Source, options: Options, finds_leaks: bool = True) -> CheckResult:
-    unmatched: Any = "keep" if options.unmatched == "keep" else "skip"
-    lenient = dataclasses.replace(options, bad_rows="skip", unmatched=unmatched)
+    """Plans a build without stopping at bad rows or files, and returns what it found.
+
+    Args:
+        source: What a build would read.
+        options: The options that it would have.
+        finds_leaks: Whether to look for examples that two splits share, which reads them all.
+    """
+    lenient = _skipping_problems(options)
     with tempfile.TemporaryDirectory(prefix="shardsmith-") as scratch:
         workspace = Workspace(ThreadRunner(options.workers), Path(scratch), checks_everything=True)
         try:
-            contents = find_layout(source, lenient, None, "any").open(workspace)
-            plan = make_plan(contents, lenient, workspace)
-            leaks = _leaks(plan, workspace.run) if finds_leaks and len(plan.counts) > 1 else []
-            found = plan.schema.features()
+            opened = find_layout(source, lenient, None, "any").open(workspace)
+            plan = make_plan(opened, lenient, workspace)
+            leaks = find_leaks(plan, workspace.run) if finds_leaks else []
+            features = plan.schema.features()
         except DataError as error:
-            return CheckResult(str(error), [*error.problems], len(error.problems))
-    excuses = {problem.kind.option for problem in workspace.findings.problems}
-    columns = plan.schema.table.fields
+            return CheckResult(str(error), list(error.problems), len(error.problems))
+    findings = workspace.findings
     return CheckResult(
-        problems=workspace.findings.problems,
-        problem_count=workspace.findings.problem_count,
-        stopping=sorted(name for name in excuses if getattr(options, name) == "error"),
+        problems=findings.problems,
+        problem_count=findings.problem_count,
+        stopping=_stopping_options(findings.problems, options),
         warnings=leaks,
-        notes=workspace.findings.notes,
+        notes=findings.notes,
         splits=plan.counts,
-        features={name: describe(feature) for name, feature in found.items()},
-        columns={
-            name: describe(columns[name].feature)
-            for name in columns
-            if name not in plan.schema.loaders and not _has_class_ids(columns[name].feature)
-        },
-        inferred_options=workspace.findings.inferred_options,
+        features={name: describe(feature) for name, feature in features.items()},
+        columns=_declarable_columns(plan.schema),
+        inferred_options=findings.inferred_options,
     )
 
 
-def _has_class_ids(feature: Feature) -> bool:
-    """Declaring such a label would number its classes anew."""
-    return is_label(feature) and feature.names == [*map(str, range(feature.num_classes))]
+def _skipping_problems(options: Options) -> Options:
+    """Returns the options, changed so that problems are listed and stop nothing."""
+    if options.unmatched == "keep":
+        return dataclasses.replace(options, bad_rows="skip")
+    return dataclasses.replace(options, bad_rows="skip", unmatched="skip")
 
 
-def _leaks(plan: Plan, run: Runner) -> list[str]:
-    """Examples that two splits share: by their first file, or else by all but their id."""
-    fields = plan.schema.features()
-    without_id = [name for name in fields if name.lower() != "id"]
-    names = [*plan.schema.loaders][:1] or without_id or [*fields]
-    tasks = [Task(partial(_digests, part, plan.schema, names), part.size) for part in plan.parts]
-    by_part = [*run("Comparing splits", tasks)]
-    by_split = {
-        split: np.concatenate([each[split] for each in by_part if split in each])
-        for split in plan.counts
+def _stopping_options(problems: list[Problem], options: Options) -> list[str]:
+    """Returns the options whose values would make a build stop at one of these problems."""
+    values = {"bad_rows": options.bad_rows, "unmatched": options.unmatched}
+    concerned = {problem.kind.option for problem in problems}
+    return sorted(name for name in concerned if values[name] == "error")
+
+
+def _declarable_columns(schema: Schema) -> dict[str, str]:
+    """Describes the columns whose types can be declared with no change to the dataset."""
+    return {
+        name: describe(field.feature)
+        for name, field in schema.table.fields.items()
+        if name not in schema.loaders and not _has_class_ids(field.feature)
     }
 
-    def place(split: str, digest: int) -> str:
-        part, digests = next(
-            pair
-            for pair in zip(plan.parts, by_part, strict=True)
-            if digest in pair[1].get(split, ())
-        )
-        examples, origin = next(each[1:] for each in part.examples(plan.schema) if each[0] == split)
-        row = int(np.argmax(digests[split] == digest))
-        if plan.schema.loaders:
-            return str(examples.field("file_name" if "file_name" in fields else "id")[row])
-        return f"{origin.file}, {origin.unit} {origin.numbers()[row]}"
 
-    noun, warnings = "file" if plan.schema.loaders else "row", []
-    for one, other in itertools.combinations(by_split, 2):
-        if len(shared := by_split[other][np.isin(by_split[other], by_split[one])]):
-            warnings.append(
-                f"{other} has {counted(len(shared), noun)} identical to one in {one}: "
-                f"{place(other, shared[0])} and "
-                f"{place(one, shared[0])}{', ...' * (len(shared) > 1)}"
-            )
-    return warnings
-
-
-def _digests(part: Part, schema: Schema, names: list[str]) -> dict[str, np.ndarray]:
-    chosen = features.FeaturesDict({name: schema.features()[name] for name in names})
-    digests = {}
-    for split, examples, _ in part.examples(schema):
-        compared = arrays.struct_array({name: examples.field(name) for name in names})
-        records = encoder.encode(compared, chosen).serialise()
-        offsets = arrays.offsets_of(records.sizes)
-        digests[split] = hashed(arrays.read_only(offsets), arrays.read_only(records.data))
-    return digests
+def _has_class_ids(feature: Feature) -> bool:
+    """Tells whether a label's classes are 0, 1, 2 and so on. Declaring it would renumber them."""
+    return is_label(feature) and feature.names == [str(n) for n in range(feature.num_classes)]

@@ -1,4 +1,7 @@
-"""Puts examples in order by writing them to runs, which are then merged."""
+"""Puts examples in order by writing them to runs on disk, which are merged as shards are written.
+
+This is the way for any source. `in_memory_sort` is a short cut for images that stay as they are.
+"""
 
 import dataclasses
 from functools import partial
@@ -21,43 +24,54 @@ from shardsmith.storage import page_cache
 _BYTES_AROUND_A_VALUE = 16  # A guess: it sizes slices, and never changes the result.
 
 
-def spill(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedRuns]:
-    row_size = sum(part.size for part in plan.parts) // sum(part.rows for part in plan.parts)
-    row_size += sum(_BYTES_AROUND_A_VALUE + len(name) for name in plan.schema.features())
-    slicings = {split: slicing_for(count * row_size) for split, count in plan.counts.items()}
+def sort_through_runs(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedRuns]:
+    """Encodes every part of a plan into runs, and returns the runs of each split."""
+    example_size = _estimate_example_size(plan)
+    slicings = {split: slicing_for(count * example_size) for split, count in plan.counts.items()}
     rankings = {split: order.ranking(split, count, shuffle) for split, count in plan.counts.items()}
-    is_large = sum(plan.counts.values()) * row_size > tuning.page_cache_bytes
-    spiller = _Spiller(plan.schema, rankings, slicings, is_large)
+    is_large = sum(plan.counts.values()) * example_size > tuning.page_cache_bytes
+    encode_part = _PartEncoder(plan.schema, rankings, slicings, is_large)
     tasks = [
-        Task(partial(spiller.spill, part, workspace.new_path("run")), part.piece.size)
+        Task(partial(encode_part, part, workspace.new_path("run")), part.size)
         for part in plan.parts
     ]
-    runs: dict[str, list[Run]] = {split: [] for split in slicings}
-    totals = {split: np.zeros((1 << each.bits, 2), np.int64) for split, each in slicings.items()}
-    keys: tuple[Key, ...] = ()
-    for written in workspace.run("Encoding", tasks):
-        for split, own in written.items():
-            runs[split] += own.runs
-            totals[split][own.runs[0].slices.start : own.runs[-1].slices.stop] += own.totals
-            keys = keys or own.keys  # The schema gives them, but TFDS's encoder needs none.
-    return {split: SortedRuns(runs[split], totals[split], rankings[split], keys) for split in runs}
+
+    collectors = {split: _RunCollector(slicing) for split, slicing in slicings.items()}
+    for runs_by_split in workspace.run("Encoding", tasks):
+        for split, part_runs in runs_by_split.items():
+            collectors[split].add(part_runs)
+    return {
+        split: SortedRuns(collector.runs, collector.totals, rankings[split], collector.keys)
+        for split, collector in collectors.items()
+    }
 
 
-class _Written(NamedTuple):
+def _estimate_example_size(plan: Plan) -> int:
+    """Guesses the bytes of an average example, once it is serialised."""
+    values = sum(part.size for part in plan.parts) // sum(part.rows for part in plan.parts)
+    framing = sum(_BYTES_AROUND_A_VALUE + len(name) for name in plan.schema.features())
+    return values + framing
+
+
+class _PartRuns(NamedTuple):
+    """Holds what one part wrote for one split."""
+
     runs: list[Run]
-    totals: np.ndarray
-    keys: tuple[Key, ...]
+    totals: np.ndarray  # The examples and the bytes in each slice that the runs span.
+    keys: tuple[Key, ...]  # To unpack the examples with. TFDS's own encoder needs none.
 
 
 @dataclasses.dataclass(frozen=True)
-class _Spiller:
+class _PartEncoder:
+    """Encodes the examples of a part, and writes them to runs."""
+
     schema: Schema
     rankings: dict[str, order.Ranking]
     slicings: dict[str, Slicing]
     is_large: bool  # Then runs go to disk as they come, since a later burst stalls every task.
 
-    def spill(self, part: Part, path: Path) -> dict[str, _Written]:
-        written = {}
+    def __call__(self, part: Part, path: Path) -> dict[str, _PartRuns]:
+        runs_by_split = {}
         for split, examples, origin in part.examples(self.schema):
             with encoder.blaming(origin):
                 encoded = encoder.encode(examples, self.schema.features())
@@ -71,5 +85,20 @@ class _Spiller:
             if self.is_large:
                 for run in runs:
                     page_cache.write_behind(run.path)
-            written[split] = _Written(runs, totals, encoded.keys)
-        return written
+            runs_by_split[split] = _PartRuns(runs, totals, encoded.keys)
+        return runs_by_split
+
+
+class _RunCollector:
+    """Gathers the runs of one split, and adds up what they hold in each slice."""
+
+    def __init__(self, slicing: Slicing) -> None:
+        self.runs: list[Run] = []
+        self.totals = np.zeros((1 << slicing.bits, 2), np.int64)
+        self.keys: tuple[Key, ...] = ()
+
+    def add(self, part: _PartRuns) -> None:
+        self.runs += part.runs
+        self.totals[part.runs[0].slices.start : part.runs[-1].slices.stop] += part.totals
+        if part.keys:  # They follow from the schema, so all parts that have any agree.
+            self.keys = part.keys

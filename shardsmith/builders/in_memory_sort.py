@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -26,13 +27,16 @@ from shardsmith.shards.writer import Reader
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_ranges
 
+# Takes files, starts and stops, and returns the bytes of those ranges end to end.
+_RangeReader: TypeAlias = Callable[[list[str], np.ndarray, np.ndarray], np.ndarray]
+
 
 @dataclasses.dataclass(frozen=True)
 class SortedReferences:
-    """Examples that have, in place of each image, the range of a file that holds it."""
+    """Holds examples that have, in place of each image, the range of a file that holds it."""
 
     examples: pa.StructArray
-    sizes: np.ndarray  # Once they are serialised.
+    sizes: np.ndarray  # The bytes of each example, once it is serialised with its images.
     schema: Schema
 
     @property
@@ -44,10 +48,12 @@ class SortedReferences:
         return int(self.sizes.sum())
 
     def reader(self, start: int, stop: int) -> Reader:
+        """Returns a reader of some of the examples, which carries a copy of only those."""
         return self.take(np.arange(start, stop))._read
 
     def spent_by(self, start: int, stop: int) -> list[Path]:
-        return []  # A file of converted images serves many shards.
+        """Returns no scratch files, since a file of converted images serves many shards."""
+        return []
 
     def take(self, rows: np.ndarray) -> "SortedReferences":
         return SortedReferences(self.examples.take(rows), self.sizes[rows], self.schema)
@@ -55,29 +61,40 @@ class SortedReferences:
     def _read(self) -> Iterator[Records]:
         for group, _ in group_by_size(self.sizes.tolist(), tuning.file_read_bytes, self.count):
             # Held until the next is read: freed sooner, it costs a quarter more kernel time.
-            encoded = _encoded(self.examples[group], self.schema, read_ranges)
+            encoded = _encode_with_images(self.examples[group], self.schema, read_ranges)
             yield encoded.serialise()
 
 
-def defer(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedReferences]:
+def sort_references(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedReferences]:
+    """Locates the images of every part of a plan, and returns each split's examples in order."""
     tasks = [
-        Task(partial(_locate, part, plan.schema, workspace.new_path("images")), part.piece.size)
+        Task(partial(_locate_images, part, plan.schema, workspace.new_path("images")), part.size)
         for part in plan.parts
     ]
-    located, splits = list(workspace.run("Encoding", tasks)), {}
+    results = list(workspace.run("Encoding", tasks))
+
+    splits = {}
     for split, count in plan.counts.items():
-        examples, sizes = zip(*(each[split] for each in located if split in each), strict=True)
-        splits[split] = SortedReferences(
-            pa.concat_arrays(examples), np.concatenate(sizes), plan.schema
+        parts = [by_split[split] for by_split in results if split in by_split]
+        references = SortedReferences(
+            pa.concat_arrays([part.examples for part in parts]),
+            np.concatenate([part.sizes for part in parts]),
+            plan.schema,
         )
         if shuffle:
-            high, low = order.ranking(split, count, shuffle)(np.arange(count))
-            splits[split] = splits[split].take(np.lexsort((low, high)))
+            high_words, low_words = order.ranking(split, count, shuffle)(np.arange(count))
+            references = references.take(np.lexsort((low_words, high_words)))
+        splits[split] = references
     return splits
 
 
-def _locate(part: Part, schema: Schema, path: Path) -> dict[str, tuple[pa.Array, np.ndarray]]:
-    """Each split's examples, and their sizes. Converted images are written beside `path`."""
+class _LocatedExamples(NamedTuple):
+    examples: pa.StructArray
+    sizes: np.ndarray
+
+
+def _locate_images(part: Part, schema: Schema, path: Path) -> dict[str, _LocatedExamples]:
+    """Returns a part's examples by split. Converted images go to files named after `path`."""
     scratch_files = (f"{path}-{number}" for number in itertools.count())
     locators: dict[str, Loader] = {
         name: _Locator(loader, scratch_files) for name, loader in schema.loaders.items()
@@ -85,7 +102,8 @@ def _locate(part: Part, schema: Schema, path: Path) -> dict[str, tuple[pa.Array,
     located = {}
     for split, examples, origin in part.examples(dataclasses.replace(schema, loaders=locators)):
         with encoder.blaming(origin):
-            located[split] = examples, _encoded(examples, schema, _blanks).sizes
+            sizes = _encode_with_images(examples, schema, _blank_ranges).sizes
+        located[split] = _LocatedExamples(examples, sizes)
     return located
 
 
@@ -101,28 +119,45 @@ class _Locator:
         return self.loader.feature
 
     def load(self, references: pa.Array) -> pa.Array:
-        known = arrays.fields_of(references)
-        locations, sizes = (np.array(known[name]) for name in ("location", "size"))
+        """Returns the location, start and size of the bytes to store for each image."""
+        fields = arrays.fields_of(references)
+        locations = np.array(fields["location"])
+        sizes = np.array(fields["size"])
         starts = np.zeros_like(sizes)
-        if len(rows := np.flatnonzero(~arrays.to_numpy(known["is_ready"]))):
-            offsets, data = arrays.string_buffers(self.loader.load(references.take(rows)))
-            paths.write_bytes(converted := next(self.scratch_files), data.data)
-            locations[rows], starts[rows], sizes[rows] = converted, offsets[:-1], np.diff(offsets)
-        ranges = {"start": pa.array(starts), "size": pa.array(sizes)}
-        return arrays.struct_array({"location": pa.array(locations, arrays.TEXT), **ranges})
+
+        to_convert = np.flatnonzero(~arrays.to_numpy(fields["is_ready"]))
+        if len(to_convert):
+            offsets, data = arrays.string_buffers(self.loader.load(references.take(to_convert)))
+            scratch_file = next(self.scratch_files)
+            paths.write_bytes(scratch_file, data.data)
+            locations[to_convert] = scratch_file
+            starts[to_convert] = offsets[:-1]
+            sizes[to_convert] = np.diff(offsets)
+
+        return arrays.struct_array(
+            {
+                "location": pa.array(locations, arrays.TEXT),
+                "start": pa.array(starts),
+                "size": pa.array(sizes),
+            }
+        )
 
 
-def _encoded(
-    examples: pa.StructArray, schema: Schema, content: Callable[..., np.ndarray]
+def _encode_with_images(
+    examples: pa.StructArray, schema: Schema, read: _RangeReader
 ) -> encoder.Encoded:
+    """Encodes examples, with the bytes that `read` gives in place of each range of a file."""
     fields = arrays.fields_of(examples)
     for name in schema.loaders:
         locations, starts, sizes = map(arrays.to_numpy, fields[name].flatten())
-        data = content(locations.tolist(), starts, starts + sizes)
+        data = read(locations.tolist(), starts, starts + sizes)
         fields[name] = arrays.binary_array(arrays.offsets_of(sizes), data)
     return encoder.encode(arrays.struct_array(fields), schema.features())
 
 
-def _blanks(_: list[str], starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """Only their number matters. Until something touches these bytes, they take no memory."""
+def _blank_ranges(_locations: list[str], starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Returns as many bytes as the ranges have, which is enough to measure the examples.
+
+    Until something touches these bytes, they take no memory.
+    """
     return np.empty((stops - starts).sum(), np.uint8)

@@ -4,7 +4,7 @@ from shardsmith.builders.base import ColumnarBuilder
 
 
 class TableBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """One example for each row of CSV, TSV, JSON, JSONL, Parquet or Excel files.
+    """Builds one example for each row of CSV, TSV, JSON, JSONL, Parquet or Excel files.
 
     Subclass it for a dataset of your own:
 
@@ -16,22 +16,22 @@ class TableBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[cal
                 return frame.assign(text=frame.text.str.lower())
     """
 
-    _finder = "table"
+    _LAYOUT_KIND = "table"
 
 
 class ImageBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """One example for each image, with its rows of a table, or with its folder as its label."""
+    """Builds one example for each image, with its rows of a table or its folder as its label."""
 
-    _finder = "images"
+    _LAYOUT_KIND = "images"
 
 
 class PairBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """One example for each id that several files share: grids, or images with masks."""
+    """Builds one example for each id that several files share: grids, or images with masks."""
 
-    _finder = "pairs"
+    _LAYOUT_KIND = "pairs"
 
 
 class AnyBuilder(ColumnarBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """Whichever of the others the files call for."""
+    """Builds as whichever of the other builders the files call for."""
 
-    _finder = "any"
+    _LAYOUT_KIND = "any"

@@ -1,59 +1,83 @@
-"""From a plan to shards."""
+"""Writes the shards of every split, from examples that are in their final order."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core.utils.shard_utils import ShardConfig
 
-from shardsmith.builders.external_sort import spill
-from shardsmith.builders.in_memory_sort import defer
-from shardsmith.builders.plan import Plan
 from shardsmith.core.tasks import Task, Workspace
+from shardsmith.core.tuning import MB
+from shardsmith.options import Options
 from shardsmith.shards.writer import Ordered, Shard, ShardWriter, plan_shards
 from shardsmith.storage import paths
 
+OrderedSplits: TypeAlias = Mapping[str, Ordered]
+
+
+class _PlannedShard(NamedTuple):
+    split: str
+    task: Task[Shard]
+
 
 def write_shards(
-    plan: Plan, info: Any, shard_config: Any, folder: Path, workspace: Workspace
+    splits: OrderedSplits,
+    info: tfds.core.DatasetInfo,
+    options: Options,
+    folder: Path,
+    workspace: Workspace,
 ) -> dict[str, list[Shard]]:
-    """Writes every split into `folder`, and tells `info` of them."""
-    # A shard that read its images from an object store would wait for each in turn.
-    can_defer = plan.loads_whole_local_files and not paths.is_remote(workspace.scratch)
-    arrange = defer if can_defer else spill
-    ordered: Mapping[str, Ordered] = arrange(plan, not info.disable_shuffling, workspace)
-    template = tfds.core.ShardedFileTemplate(
-        data_dir=".", dataset_name=info.name, filetype_suffix=info.file_format.file_suffix
-    )
-    writers = {
-        split: plan_shards(
-            examples, folder, template.replace(split=split), info.file_format.value, shard_config
-        )
-        for split, examples in ordered.items()
-    }
-    shards = _write(ordered, writers, workspace)
-    splits = [
-        tfds.core.SplitInfo(split, [shard.examples for shard in shards[split]], examples.size)
-        for split, examples in ordered.items()
-    ]
-    info.set_splits(tfds.core.SplitDict(splits))
+    """Writes every split into `folder`, tells `info` of them, and returns each one's shards."""
+    planned = []
+    for split, examples in splits.items():
+        writers = _shard_writers(split, examples, info, options, folder)
+        shard_size = examples.size // len(writers)
+        planned += [_PlannedShard(split, Task(writer, shard_size)) for writer in writers]
+
+    shards = _write_and_free_scratch(planned, splits, workspace)
+
+    split_infos = []
+    for split, examples in splits.items():
+        shard_lengths = [shard.examples for shard in shards[split]]
+        split_infos.append(tfds.core.SplitInfo(split, shard_lengths, examples.size))
+    info.set_splits(tfds.core.SplitDict(split_infos))
     return shards
 
 
-def _write(
-    ordered: Mapping[str, Ordered], writers: dict[str, list[ShardWriter]], workspace: Workspace
+def _shard_writers(
+    split: str, examples: Ordered, info: tfds.core.DatasetInfo, options: Options, folder: Path
+) -> list[ShardWriter]:
+    """Cuts a split into shards, named as TFDS names them."""
+    template = tfds.core.ShardedFileTemplate(
+        data_dir=".",
+        dataset_name=info.name,
+        split=split,
+        filetype_suffix=info.file_format.file_suffix,
+    )
+    return plan_shards(examples, folder, template, info.file_format.value, _shard_config(options))
+
+
+def _shard_config(options: Options) -> ShardConfig:
+    config = tfds.download.DownloadConfig(num_shards=options.num_shards)
+    if options.max_shard_size_mb:
+        config.max_shard_size = options.max_shard_size_mb * MB
+    return config.get_shard_config()
+
+
+def _write_and_free_scratch(
+    planned: list[_PlannedShard], splits: OrderedSplits, workspace: Workspace
 ) -> dict[str, list[Shard]]:
-    """Deletes scratch as the results come in. A task cannot, since it may be run again."""
-    planned = [(split, writer) for split in writers for writer in writers[split]]
-    tasks = [Task(writer, ordered[split].size // len(writers[split])) for split, writer in planned]
-    shards: dict[str, list[Shard]] = {split: [] for split in writers}
-    counts = dict.fromkeys(writers, 0)
-    written = workspace.run("Writing", tasks)
+    """Deletes scratch files as the shards come in. A task cannot, since it may be run again."""
+    shards: dict[str, list[Shard]] = {split: [] for split in splits}
+    examples_written = dict.fromkeys(splits, 0)
+    results = workspace.run("Writing", [shard.task for shard in planned])
     try:
-        for (split, _), shard in zip(planned, written, strict=True):
+        for (split, _), shard in zip(planned, results, strict=True):
             shards[split].append(shard)
-            start, counts[split] = counts[split], counts[split] + shard.examples
-            paths.remove_files(ordered[split].spent_by(start, counts[split]))
+            start = examples_written[split]
+            examples_written[split] += shard.examples
+            paths.remove_files(splits[split].spent_by(start, examples_written[split]))
     except BaseException as error:
-        written.throw(error)  # The runner must learn of a Ctrl-C, or it waits for its tasks.
+        results.throw(error)  # The runner must learn of a Ctrl-C, or it waits for its tasks.
     return shards

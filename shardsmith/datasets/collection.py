@@ -1,6 +1,6 @@
 """The public datasets as a TFDS collection: `tfds.dataset_collection("shardsmith_public")`."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from tensorflow_datasets.core import dataset_collection_builder, naming
 
@@ -8,8 +8,10 @@ from shardsmith.datasets import CATALOG
 
 
 class ShardsmithPublic(dataset_collection_builder.DatasetCollection):
+    """Collects the datasets of the catalog that have a licence, which are the public ones."""
+
     @property
-    def info(self) -> Any:
+    def info(self) -> dataset_collection_builder.DatasetCollectionInfo:
         return dataset_collection_builder.DatasetCollectionInfo(
             name="shardsmith_public",
             description="Small public datasets of text, sequences, images and grids.",
@@ -17,6 +19,10 @@ class ShardsmithPublic(dataset_collection_builder.DatasetCollection):
         )
 
     @property
-    def datasets(self) -> Any:
-        public = {name: f"{name}:{cls.VERSION}" for name, cls in CATALOG.items() if cls.LICENSE}
+    def datasets(self) -> Mapping[str, Mapping[str, naming.DatasetReference]]:
+        public = {
+            name: f"{name}:{builder.VERSION}"
+            for name, builder in CATALOG.items()
+            if builder.LICENSE
+        }
         return {"1.0.0": naming.references_for(public)}

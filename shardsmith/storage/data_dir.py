@@ -1,9 +1,11 @@
-"""Finds datasets that are on disk, whoever built them."""
+"""Finds the datasets in a data dir, whoever built them.
+
+TFDS keeps a dataset in `<name>/<version>`, or in `<name>/<config>/<version>`.
+"""
 
 import os
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import tensorflow_datasets as tfds
 
@@ -15,7 +17,7 @@ _VERSION = re.compile(r"\d+\.\d+\.\d+")
 
 
 def data_root(data_dir: paths.Location | None) -> str:
-    """As text that TFDS takes."""
+    """Returns a data dir, or TFDS's default one, as text that TFDS takes."""
     root = os.fspath(paths.as_path(data_dir or tfds.core.constants.DATA_DIR))
     if paths.is_remote(root):
         upstream.teach_scheme(root)
@@ -23,52 +25,66 @@ def data_root(data_dir: paths.Location | None) -> str:
 
 
 def built_names(data_dir: paths.Location | None) -> dict[str, str]:
-    """The folder of each, by its name as `tfds.load` takes it: `name` or `name/config`."""
-
-    def walk(folder: str, name: str) -> Iterator[tuple[str, str]]:
-        if version := latest_version(folder):
-            yield name, f"{folder}/{version}"
-        elif name.count("/") < 1 and name != "downloads":
-            for each in _folders_in(folder):
-                yield from walk(f"{folder}/{each}", f"{name}/{each}".lstrip("/"))
-
-    return dict(walk(data_root(data_dir), ""))
+    """Returns the folder of each dataset's latest version, by `name` or `name/config`."""
+    return dict(_find_datasets(data_root(data_dir), name=""))
 
 
 def latest_version(folder: str) -> str | None:
-    return max(filter(_VERSION.fullmatch, _folders_in(folder)), key=tfds.core.Version, default=None)
+    """Returns the highest version that names a subfolder, or None if none does."""
+    versions = [name for name in _subfolders(folder) if _VERSION.fullmatch(name)]
+    return max(versions, key=tfds.core.Version, default=None)
 
 
 def dataset_folder(name: str, data_dir: paths.Location | None) -> str:
-    """Opens nothing, so that it finds a damaged dataset too."""
-    known = built_names(data_dir)
-    plain, _, version = name.partition(":")
-    for candidate in (plain, f"{plain}/default"):
-        if candidate in known:
-            above, _, latest = known[candidate].rpartition("/")
-            if paths.exists(folder := f"{above}/{version or latest}"):
+    """Returns the folder of `name[/config][:version]`. It opens nothing, so damage is no bar."""
+    latest_folders = built_names(data_dir)
+    bare_name, _, version = name.partition(":")
+    for candidate in (bare_name, f"{bare_name}/default"):
+        if candidate in latest_folders:
+            parent, _, latest = latest_folders[candidate].rpartition("/")
+            folder = f"{parent}/{version or latest}"
+            if paths.exists(folder):
                 return folder
-    raise _absent(name, data_dir)
+    raise _not_built_error(name, data_dir)
 
 
-def open_builder(name: Any, data_dir: paths.Location | None) -> Any:
-    """The TFDS builder for a name. A builder stands for itself."""
-    try:
-        is_name = isinstance(name, str)
-        builder = tfds.builder(name, data_dir=data_dir and data_root(data_dir)) if is_name else name
-    except (tfds.core.DatasetNotFoundError, ValueError):
-        raise _absent(name, data_dir) from None
+def open_builder(
+    dataset: str | tfds.core.DatasetBuilder, data_dir: paths.Location | None
+) -> tfds.core.DatasetBuilder:
+    """Returns the TFDS builder of a dataset that has been built, given its name or its builder."""
+    builder = _builder_named(dataset, data_dir) if isinstance(dataset, str) else dataset
     if not builder.is_prepared():
-        raise _absent(builder.name, builder.data_dir_root)
+        raise _not_built_error(builder.name, builder.data_dir_root)
     return builder
 
 
-def _folders_in(folder: str) -> list[str]:
-    found = paths.entries(folder) if paths.is_folder(folder) else []
-    return sorted(name for name, is_folder, _ in found if is_folder and name[0] != ".")
+def _builder_named(name: str, data_dir: paths.Location | None) -> tfds.core.DatasetBuilder:
+    try:
+        return tfds.builder(name, data_dir=data_root(data_dir) if data_dir else data_dir)
+    except (tfds.core.DatasetNotFoundError, ValueError):
+        raise _not_built_error(name, data_dir) from None
 
 
-def _absent(name: str, data_dir: paths.Location | None) -> DataError:
-    known = built_names(data_dir)
-    hint = suggestion(name, known) if known else "Build it, or set data_dir."
+def _find_datasets(folder: str, name: str) -> Iterator[tuple[str, str]]:
+    """Yields the name and latest folder of each dataset in `folder`, which stands for `name`."""
+    version = latest_version(folder)
+    is_config = "/" in name
+    if version is not None:
+        yield name, f"{folder}/{version}"
+    elif not is_config and name != "downloads":
+        for subfolder in _subfolders(folder):
+            yield from _find_datasets(f"{folder}/{subfolder}", f"{name}/{subfolder}".lstrip("/"))
+
+
+def _subfolders(folder: str) -> list[str]:
+    """Lists the folders within a folder, apart from hidden ones."""
+    if not paths.is_folder(folder):
+        return []
+    names = [name for name, is_folder, _ in paths.entries(folder) if is_folder]
+    return sorted(name for name in names if not name.startswith("."))
+
+
+def _not_built_error(name: str, data_dir: paths.Location | None) -> DataError:
+    built = built_names(data_dir)
+    hint = suggestion(name, built) if built else "Build it, or set data_dir."
     return DataError(f"No dataset {name!r} is built in {data_root(data_dir)}. {hint}")

@@ -1,0 +1,78 @@
+"""What a build is asked to make, and how a manifest records that."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from shardsmith import upstream
+from shardsmith.layouts.detection import Source
+from shardsmith.layouts.layout import Layout
+from shardsmith.options import FIELDS, Options
+from shardsmith.schema import types
+from shardsmith.sources.listing import Listing
+from shardsmith.storage import paths
+
+
+@dataclasses.dataclass(frozen=True)
+class BuildRequest:
+    """Holds all that the result of a build depends on.
+
+    Attributes:
+        source: The source, as the user named it.
+        layout: The files and tables that the source stands for, and the way to open them.
+        options: The options, merged from every place that can set them.
+        has_hook: Whether `transform` is overridden. Then the result depends on code, of which
+            there is no fingerprint.
+    """
+
+    source: Source
+    layout: Layout
+    options: Options
+    has_hook: bool
+
+
+def recorded_options(options: Options) -> dict[str, Any]:
+    """Returns, as JSON values, the options that are set and that shape the result."""
+    recorded = {
+        name: _to_json(value)
+        for name, value in options.given().items()
+        if FIELDS[name].metadata["group"] != "running"
+    }
+    if recorded.get("file_format") == "tfrecord":  # The same as setting none.
+        del recorded["file_format"]
+    return recorded
+
+
+def recorded_source(source: object) -> Any:
+    """Returns a source as a JSON value, with absolute paths."""
+    if isinstance(source, str | os.PathLike):
+        return paths.absolute(paths.as_path(source))
+    if isinstance(source, Listing):
+        return [file.name for file in source.files]
+    if isinstance(source, Mapping):
+        return {split: recorded_source(part) for split, part in source.items()}
+    if isinstance(source, list | tuple):
+        return [recorded_source(part) for part in source]
+    return _to_json(source)
+
+
+def _to_json(value: Any) -> Any:
+    """Returns an option's value in a form that JSON can hold, and that differs if it does."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping) or types.is_record(value):
+        return {str(name): _to_json(part) for name, part in value.items()}
+    if isinstance(value, list | tuple | range | np.ndarray | pd.Series | pd.Index):
+        return [_to_json(item) for item in value]
+    if types.is_label(value):
+        return {"label": value.names}
+    if types.is_sequence(value):
+        return {"list": _to_json(value.feature), "length": upstream.sequence_length(value)}
+    if isinstance(value, pd.DataFrame | pa.Table | pa.RecordBatch):
+        return "a table"  # Its content is among the fingerprints.
+    return str(value)
