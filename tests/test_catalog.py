@@ -1,6 +1,5 @@
 """The registered datasets: on dummy data, by folder, and on the real files, served on loopback."""
 
-import functools
 import http.server
 import threading
 from pathlib import Path
@@ -14,13 +13,13 @@ from shardsmith.datasets import CATALOG
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import REAL_DATA, needs_real_data, run
 
-THREE = {"train": 1, "validation": 1, "test": 1}
+ONE_IN_EACH_SPLIT = {"train": 1, "validation": 1, "test": 1}
 DUMMY_SPLITS = {
     "banking77": {"train": 2, "test": 1},
     "country_flags": {"train": 2},
-    "csabstruct": THREE,
+    "csabstruct": ONE_IN_EACH_SPLIT,
     "grid_pairs": {"train": 2},
-    "grocery_store": THREE,
+    "grocery_store": ONE_IN_EACH_SPLIT,
     "image_metadata": {"train": 2},
     "landslide_grids": {"train": 2},
     "nested_sequences": {"train": 2},
@@ -34,16 +33,22 @@ def dummy_data(name):
     return Path(CATALOG[name].code_path).with_name("dummy_data")
 
 
-for _name, _cls in CATALOG.items():
-    _files = {path.name: path.name for path in dummy_data(_name).iterdir()}
-    _settings = {"DATASET_CLASS": _cls, "SPLITS": DUMMY_SPLITS[_name], "DL_DOWNLOAD_RESULT": _files}
-    globals()[f"Test_{_name}"] = type(
-        f"Test_{_name}", (tfds.testing.DatasetBuilderTestCase,), _settings
-    )
+def tfds_test_case(name):
+    """Returns the class of tests that TFDS asks of every builder."""
+    settings = {
+        "DATASET_CLASS": CATALOG[name],
+        "SPLITS": DUMMY_SPLITS[name],
+        "DL_DOWNLOAD_RESULT": {path.name: path.name for path in dummy_data(name).iterdir()},
+    }
+    return type(f"Test_{name}", (tfds.testing.DatasetBuilderTestCase,), settings)
+
+
+# pytest collects the classes that it finds among a module's names.
+globals().update({f"Test_{name}": tfds_test_case(name) for name in CATALOG})
 
 
 @pytest.mark.parametrize("name", CATALOG)
-def test_reference_path(name):
+def test_dummy_data_matches_the_reference(name):
     assert_matches_reference(CATALOG[name], dummy_data(name))
 
 
@@ -61,51 +66,59 @@ for folder in sys.argv[2:]:
 """
 
 
-def test_tfds_build_by_folder(data_dir):
-    done = run(
-        "python", "-c", BUILD_FOLDERS, data_dir, *(dummy_data(name).parent for name in CATALOG)
-    )
+def test_the_tfds_command_builds_each_folder(data_dir):
+    folders = [dummy_data(name).parent for name in CATALOG]
+    done = run("python", "-c", BUILD_FOLDERS, data_dir, *folders)
     assert done.returncode == 0, done.stderr
     built = {path.relative_to(data_dir).parts[0] for path in data_dir.rglob("manifest.json")}
-    assert built == CATALOG.keys()
+    assert built == set(CATALOG)
 
 
-def test_collection_and_list(command, write, build, data_dir):
-    public = {*tfds.dataset_collection("shardsmith_public").collection.get_collection()}
-    assert public == {
-        name for name in CATALOG if (dummy_data(name).parent / "CITATIONS.bib").exists()
-    }
+def test_the_collection_has_the_datasets_that_cite_a_source():
+    public = set(tfds.dataset_collection("shardsmith_public").collection.get_collection())
+    cited = {name for name in CATALOG if dummy_data(name).with_name("CITATIONS.bib").exists()}
+    assert public == cited
     assert len(public) == 6
+
+
+def test_list_shows_the_catalog(command, data_dir):
+    _, output = command("list", "--data-dir", data_dir)
+    assert [name for name in CATALOG if name not in output] == []
+
+
+def test_list_shows_what_is_built(command, write, build, data_dir):
     build(write("a.csv", "x\n1\n"), name="mine")
-    output = command("list", "--data-dir", data_dir)[1]
-    assert all(name in output for name in [*CATALOG, "mine  train 1"])
+    _, output = command("list", "--data-dir", data_dir)
+    assert "mine  train 1" in output
 
 
 @pytest.fixture
 def served(monkeypatch):
     """Sends TFDS's downloader to a server on loopback. Returns its files, by name."""
     files = {path.name: path for path in REAL_DATA.rglob("*")}
+    open_url = downloader._open_url
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def translate_path(self, path):
             return str(files[Path(super().translate_path(path)).name])
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=functools.partial(server.serve_forever, 0.01), daemon=True).start()
-        original, host = downloader._open_url, f"http://127.0.0.1:{server.server_port}"
+
+        def open_on_loopback(url, **settings):
+            file_name = url.rpartition("/")[2]
+            return open_url(f"http://127.0.0.1:{server.server_port}/{file_name}", **settings)
+
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(
-            downloader,
-            "_open_url",
-            lambda url, **settings: original(f"{host}/{url.rpartition('/')[2]}", **settings),
-        )
+        monkeypatch.setattr(downloader, "_open_url", open_on_loopback)
+        quick_to_stop = {"poll_interval": 0.01}
+        threading.Thread(target=server.serve_forever, kwargs=quick_to_stop, daemon=True).start()
         yield files
         server.shutdown()
 
 
 @needs_real_data
 @pytest.mark.parametrize(
-    ("name", "expected"),
+    ("name", "counts"),
     [
         ("banking77", {"train": 10_003, "test": 3_080}),
         ("csabstruct", {"train": 1_668, "validation": 295, "test": 226}),
@@ -114,11 +127,12 @@ def served(monkeypatch):
         ("landslide_grids", {"train": 40}),
     ],
 )
-def test_real_downloads(served, data_dir, name, expected):
-    served["test.csv"] = REAL_DATA / "banking77/test.csv"
+def test_real_downloads_build_and_load(served, data_dir, name, counts):
+    served["test.csv"] = REAL_DATA / "banking77/test.csv"  # Other sets have a file of this name.
     info = shardsmith.build(name, data_dir=data_dir).info
-    assert {split: each.num_examples for split, each in info.splits.items()} == expected
-    assert (info.redistribution_info.license, "@" in info.citation) == (CATALOG[name].LICENSE, True)
+    assert {split.name: split.num_examples for split in info.splits.values()} == counts
+    assert info.redistribution_info.license == CATALOG[name].LICENSE
+    assert "@" in info.citation
     inputs, _ = next(iter(tfds.load(name, split="train", data_dir=data_dir, as_supervised=True)))
     assert inputs.dtype == info.features[info.supervised_keys[0]].tf_dtype
 
@@ -130,14 +144,17 @@ def test_a_wrong_checksum_is_refused(served, data_dir):
         shardsmith.build("csabstruct", data_dir=data_dir)
 
 
+def test_a_manual_download_that_is_absent_gets_instructions(command, data_dir):
+    _, output = command("build", "grocery_store", "--data-dir", data_dir)
+    assert "Clone https://" in output
+
+
 @needs_real_data
-def test_manual_download(command, data_dir):
-    assert "Clone https://" in command("build", "grocery_store", "--data-dir", data_dir)[1]
-    output = command(
-        "build", "grocery_store", "--manual-dir", REAL_DATA / "grocery", "--data-dir", data_dir
-    )[1]
-    assert all(each in output for each in ["211 examples", "81 classes", "43 classes"])
-    assert (
-        tfds.builder("grocery_store", data_dir=data_dir).info.features["label"].names[1]
-        == "Granny-Smith"
-    )
+def test_a_manual_download_builds(command, data_dir):
+    flags = ["--manual-dir", REAL_DATA / "grocery", "--data-dir", data_dir]
+    _, output = command("build", "grocery_store", *flags)
+    assert "211 examples" in output
+    assert "81 classes" in output
+    assert "43 classes" in output
+    label = tfds.builder("grocery_store", data_dir=data_dir).info.features["label"]
+    assert label.names[1] == "Granny-Smith"

@@ -1,6 +1,7 @@
 """A dataset is never lost, doubled or stale, whatever happens to its build."""
 
 import errno
+import json
 import os
 import resource
 import shutil
@@ -14,268 +15,394 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 import shardsmith
-from shardsmith.builders import pipeline
-from shardsmith.shards import formats
+from shardsmith.shards.runners.journal import Journal
 from shardsmith.storage import paths
-from tests.helpers import column, plain, shard_bytes
+from tests import sabotage
+from tests.helpers import REPOSITORY, column, plain, shard_bytes
+from tests.sabotage import before_each_task
 
-NUMBERS = "x\n" + "".join(f"{n}\n" for n in range(400))
+
+def table_of(numbers):
+    return "x\n" + "".join(f"{number}\n" for number in numbers)
+
+
+NUMBERS = list(range(400))
 
 
 @pytest.fixture
-def rebuild(command, source, data_dir):
-    return partial(command, "build", source, "--name", "a", "--data-dir", data_dir)
+def build_arguments(source, data_dir):
+    return ["build", str(source), "--name", "a", "--data-dir", str(data_dir)]
+
+
+@pytest.fixture
+def rebuild(command, build_arguments):
+    """Builds the source folder as "a", with any further flags. Returns all that was printed."""
+
+    def rebuild(*flags, exit_code=0):
+        code, output = command(*build_arguments, *flags)
+        assert code == exit_code, output
+        return output
+
+    return rebuild
 
 
 def loaded(data_dir, name="a", **settings):
-    return sorted(
-        plain(each["x"]) for each in tfds.load(name, split="train", data_dir=data_dir, **settings)
-    )
+    """Returns the sorted values of "x", as `tfds.load` gives them."""
+    examples = tfds.load(name, split="train", data_dir=data_dir, **settings)
+    return sorted(plain(example["x"]) for example in examples)
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def tasks_run(monkeypatch, stage):
+    """Returns a list that grows with each task of a stage that a build does not skip."""
+    tasks = []
+    before_each_task(monkeypatch, stage, partial(tasks.append, stage), Journal)
+    return tasks
+
+
+# What counts as a change.
 
 
 def test_same_size_and_date_is_still_a_change(write, rebuild, data_dir):
     before = write("a.csv", "x\n1\n").stat()
     rebuild()
     os.utime(write("a.csv", "x\n2\n"), ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert "Rebuilding: 1 source changed: 'a.csv'" in rebuild()[1]
+    assert "Rebuilding: 1 source changed: 'a.csv'" in rebuild()
     assert loaded(data_dir) == [2]
 
 
-def test_a_changed_option_rebuilds_and_no_change_does_nothing(
-    write, rebuild, data_dir, monkeypatch
-):
+def test_a_changed_option_rebuilds(write, rebuild, data_dir):
     write("a.csv", "x\n1\n")
     rebuild()
-    assert "features was the default and is {'x': 'text'}" in rebuild("--features", "x=text")[1]
+    assert "features was the default and is {'x': 'text'}" in rebuild("--features", "x=text")
     assert loaded(data_dir) == ["1"]
-    monkeypatch.delattr(pipeline, "make_plan")
+
+
+def test_the_same_content_and_other_workers_are_no_change(write, rebuild, monkeypatch):
     write("a.csv", "x\n1\n")
-    assert "a is up to date" in rebuild("--features", "x=text", "--workers", 1)[1]
+    rebuild("--features", "x=text")
+    write("a.csv", "x\n1\n")
+    scans = tasks_run(monkeypatch, "Checking")
+    assert "a is up to date" in rebuild("--features", "x=text", "--workers", 1)
+    assert scans == []
 
 
-def test_a_failed_rebuild_keeps_the_dataset(write, rebuild, source, data_dir):
-    write("a.csv", "x,y\n1,a\n")
-    rebuild()
-    write("a.csv", "x,y\n1,a\n2\n")
-    assert rebuild()[0] == 1
-    builder = shardsmith.TableBuilder(source, name="a", data_dir=data_dir)
-    with pytest.raises(shardsmith.DataError):
-        builder.download_and_prepare(
-            download_config=tfds.download.DownloadConfig(download_mode="force_redownload")
-        )
-    assert (loaded(data_dir), [path.name for path in (data_dir / "a").iterdir()]) == (
-        [1],
-        ["1.0.0"],
-    )
+# Through TFDS, which reuses what exists.
 
 
-def test_tfds_entry_points(write, source, data_dir, caplog):
-    def through_tfds(**config):
+@pytest.fixture
+def tfds_load(data_dir, caplog):
+    """Loads `text_table`, with the fields of a `DownloadConfig`. `caplog` has only its warnings."""
+
+    def tfds_load(**config):
         caplog.clear()
         arguments = {"download_config": tfds.download.DownloadConfig(**config)}
         return loaded(data_dir, "text_table", download_and_prepare_kwargs=arguments)
 
+    return tfds_load
+
+
+def test_tfds_reuses_a_trial_with_a_warning(write, source, tfds_load, caplog):
     write("data.csv", "x\n1\n2\n")
-    assert through_tfds(manual_dir=source, max_examples_per_split=1) == [1]
-    assert (through_tfds(), "It is a trial" in caplog.text) == ([1], True)
+    assert tfds_load(manual_dir=source, max_examples_per_split=1) == [1]
+    assert tfds_load() == [1]
+    assert "It is a trial" in caplog.text
+
+
+def test_download_and_prepare_replaces_a_trial(write, source, data_dir, tfds_load, caplog):
+    write("data.csv", "x\n1\n2\n")
+    tfds_load(manual_dir=source, max_examples_per_split=1)
     whole = tfds.download.DownloadConfig(manual_dir=source)
     tfds.builder("text_table", data_dir=data_dir).download_and_prepare(download_config=whole)
-    assert (through_tfds(manual_dir=source), "reused" in caplog.text) == ([1, 2], False)
+    assert tfds_load(manual_dir=source) == [1, 2]
+    assert "reused" not in caplog.text
+
+
+def test_tfds_reuses_a_stale_dataset_with_a_warning(write, source, tfds_load, caplog):
+    write("data.csv", "x\n1\n2\n")
+    tfds_load(manual_dir=source)
     write("data.csv", "x\n3\n")
-    assert (through_tfds(), "1 source changed" in caplog.text) == ([1, 2], True)
+    assert tfds_load() == [1, 2]
+    assert "1 source changed" in caplog.text
+
+
+def test_a_source_that_is_gone_draws_no_warning(write, source, tfds_load, caplog):
+    write("data.csv", "x\n1\n2\n")
+    tfds_load(manual_dir=source)
     shutil.rmtree(source)
-    assert (through_tfds(), "reused" in caplog.text) == ([1, 2], False)
+    assert tfds_load() == [1, 2]
+    assert "reused" not in caplog.text
+
+
+# Damage and failure.
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[0] ^= 1
+    path.write_bytes(content)
 
 
 @pytest.mark.parametrize(
     "name", ["a-train.tfrecord-00001-of-00002", "features.json", "manifest.json"]
 )
-@pytest.mark.parametrize("harm", ["damaged", "missing"])
-def test_verify_names_and_build_repairs(write, rebuild, command, data_dir, name, harm):
-    write("a.csv", NUMBERS)
+@pytest.mark.parametrize(("harm", "word"), [(flip_a_bit, "damaged"), (os.remove, "missing")])
+def test_verify_names_and_build_repairs(write, rebuild, command, data_dir, name, harm, word):
+    write("a.csv", table_of(NUMBERS))
     rebuild("--num-shards", 2)
-    path = data_dir / "a/1.0.0" / name
-    content = path.read_bytes()
-    path.write_bytes(bytes([content[0] ^ 1]) + content[1:]) if harm == "damaged" else path.unlink()
+    harm(data_dir / "a/1.0.0" / name)
+
     code, output = command("verify", "a", "--data-dir", data_dir)
-    assert (code, name in output, harm in output) == (1, True, True)
-    assert "Rebuilding" in rebuild("--num-shards", 2)[1]
-    assert command("verify", "a", "--data-dir", data_dir)[0] == 0
-    assert loaded(data_dir) == [*range(400)]
+    assert code == 1
+    assert name in output
+    assert word in output
+
+    assert "Rebuilding" in rebuild("--num-shards", 2)
+    code, output = command("verify", "a", "--data-dir", data_dir)
+    assert code == 0, output
+    assert loaded(data_dir) == NUMBERS
 
 
-def during_writing(monkeypatch, action):
-    original = formats.WRITERS["tfrecord"]
-    monkeypatch.setitem(
-        formats.WRITERS, "tfrecord", lambda *arguments: (action(), original(*arguments))[1]
-    )
+@pytest.fixture
+def spoiled_source(write, rebuild):
+    """Builds a dataset of the one value 1, and then adds a bad row to its source."""
+    write("a.csv", "x,y\n1,a\n")
+    rebuild()
+    return write("a.csv", "x,y\n1,a\n2\n").parent
 
 
-def test_full_disk(write, rebuild, data_dir, monkeypatch):
-    def fail():
+def test_a_failed_rebuild_keeps_the_dataset(spoiled_source, rebuild, data_dir):
+    rebuild(exit_code=1)
+    assert loaded(data_dir) == [1]
+    assert names_in(data_dir / "a") == ["1.0.0"]
+
+
+def test_a_failed_overwrite_keeps_the_dataset(spoiled_source, data_dir):
+    builder = shardsmith.TableBuilder(spoiled_source, name="a", data_dir=data_dir)
+    overwrite = tfds.download.DownloadConfig(download_mode="force_redownload")
+    with pytest.raises(shardsmith.DataError):
+        builder.download_and_prepare(download_config=overwrite)
+    assert loaded(data_dir) == [1]
+    assert names_in(data_dir / "a") == ["1.0.0"]
+
+
+def test_a_full_disk_is_explained_and_keeps_the_dataset(write, rebuild, data_dir, monkeypatch):
+    def run_out_of_room():
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     write("a.csv", "x\n1\n")
     rebuild()
-    during_writing(monkeypatch, fail)
     write("a.csv", "x\n2\n")
-    assert "No space left on device. A build needs room" in rebuild()[1]
-    assert (loaded(data_dir), len([*(data_dir / "a").iterdir()])) == ([1], 1)
+    before_each_task(monkeypatch, "Writing", run_out_of_room)
+    assert "No space left on device. A build needs room" in rebuild(exit_code=1)
+    assert loaded(data_dir) == [1]
+    assert names_in(data_dir / "a") == ["1.0.0"]
 
 
-def test_a_source_that_changes_during_the_build(write, refusal, data_dir, monkeypatch):
-    during_writing(monkeypatch, lambda: write("a.csv", "x\n2\n"))
+def test_a_source_that_changes_during_the_build_is_refused(write, refusal, data_dir, monkeypatch):
+    before_each_task(monkeypatch, "Writing", lambda: write("a.csv", "x\n2\n"))
     assert "changed during the build" in refusal(write("a.csv", "x\n1\n"))
     assert not data_dir.exists()
 
 
-def test_many_runs_with_few_open_files(write, build, tune):
+def test_many_runs_need_few_open_files(write, build, tune):
     tune(piece_bytes=2)
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard_limit))
     try:
-        built = build(write("a.csv", NUMBERS), shuffle=True)
+        built = build(write("a.csv", table_of(NUMBERS)), shuffle=True)
     finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    assert sorted(column(built, "x")) == [*range(400)]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft_limit, hard_limit))
+    assert sorted(column(built, "x")) == NUMBERS
 
 
-# Builds in a child for each line of input, and sends itself a signal at the nth call of a function.
-SABOTEUR = """
-import importlib, itertools, os, sys, time
-import shardsmith
-from shardsmith.cli.main import main
-from shardsmith.core.tuning import tuning
-import shardsmith.builders.build
-tuning.piece_bytes = 400
-for line in sys.stdin:
-    module, name, nth, signal = line.split()
-    if child := os.fork():
-        print("ended", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
-        continue
-    module, calls = importlib.import_module(f"shardsmith.{module}"), itertools.count(1)
-    original = getattr(module, name)
-    def sabotaged(*arguments):
-        if next(calls) == int(nth):
-            os.kill(os.getpid(), int(signal))
-            time.sleep(600)
-        return original(*arguments)
-    setattr(module, name, sabotaged)
-    os._exit(main(sys.argv[1:]))
-"""
-STAGES = [
-    "sources.fingerprints _digest_blocks 1",
-    "sources.tables.opening _cut_roughly 1",
-    "schema.scan _scan 3",
-    "builders.external_sort write_runs 3",
-    "shards.shuffle.merge read_sorted 2",
-    "builders.pipeline publish 1",
+def test_parsed_grids_are_deleted_between_encoding_and_writing(write, build, data_dir, monkeypatch):
+    is_there = {}
+
+    def parsed_folder():
+        [draft] = data_dir.rglob("draft")
+        return draft.with_name("parsed")
+
+    def look(stage):
+        is_there[stage] = parsed_folder().exists()
+
+    before_each_task(monkeypatch, "Checking", lambda: parsed_folder().mkdir(exist_ok=True))
+    before_each_task(monkeypatch, "Encoding", partial(look, "Encoding"))
+    before_each_task(monkeypatch, "Writing", partial(look, "Writing"))
+    build(write("a.csv", "x\n1\n"))
+    assert is_there == {"Encoding": True, "Writing": False}
+
+
+# Signals.
+
+PIECE_BYTES = 400  # So that the stages have several tasks.
+THREE_SHARDS = ["--num-shards", "3"]
+FILES_OF_THREE_SHARDS = 6  # With dataset_info.json, features.json and manifest.json.
+MOMENTS = [  # A stage, and the number of one of its tasks.
+    ("Fingerprinting", 1),
+    ("Opening", 1),
+    ("Checking", 3),
+    ("Encoding", 3),
+    ("Writing", 2),
+    (sabotage.PUBLISHING, 1),
 ]
 
 
-@pytest.fixture
-def sabotage(source, data_dir):
-    arguments = [
-        "build",
-        source,
-        "--name",
-        "a",
-        "--data-dir",
-        data_dir,
-        "--num-shards",
-        3,
-        "--workers",
-        1,
-    ]
-    command = [sys.executable, "-c", SABOTEUR, *map(str, arguments)]
+@pytest.fixture(scope="module")
+def saboteur():
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        [sys.executable, "-m", "tests.sabotage"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        cwd=REPOSITORY,
     ) as process:
-
-        def sabotage(stage, number=signal.SIGKILL):
-            print(stage, int(number), file=process.stdin, flush=True)
-            return int(next(line for line in process.stdout if line.startswith("ended")).split()[1])
-
-        yield sabotage
+        yield process
 
 
-def test_killed_at_every_stage(write, rebuild, sabotage, data_dir, tune):
-    tune(piece_bytes=400)
-    for stage in [*STAGES, "storage.local _exchange 1"]:
-        shutil.rmtree(data_dir, ignore_errors=True)
-        for first in (1000, 2000):
-            write("a.csv", "x\n" + "".join(f"{first + n}\n" for n in range(400)))
-            if first == 2000 or stage in STAGES:
-                assert sabotage(stage) == -signal.SIGKILL
-                assert (
-                    loaded(data_dir)[0] == 1000 if first == 2000 else not [*data_dir.glob("a/1*")]
-                )
-            assert rebuild("--num-shards", 3)[0] == 0
-            assert loaded(data_dir) == [*range(first, first + 400)]
-            assert [path.name for path in (data_dir / "a").iterdir()] == ["1.0.0"]
-            assert len([*(data_dir / "a/1.0.0").iterdir()]) == 6
+@pytest.fixture
+def interrupted_build(saboteur, build_arguments, tune):
+    """Builds in another process, which gets a signal at a task. Returns its exit code."""
+    tune(piece_bytes=PIECE_BYTES)
+
+    def interrupted_build(stage, nth_task, signal_number):
+        order = {
+            "arguments": [*build_arguments, *THREE_SHARDS, "--workers", "1"],
+            "stage": stage,
+            "nth_task": nth_task,
+            "signal": signal_number,
+            "piece_bytes": PIECE_BYTES,
+        }
+        print(json.dumps(order), file=saboteur.stdin, flush=True)
+        report = next(line for line in saboteur.stdout if line.startswith(sabotage.ENDED))
+        return int(report.removeprefix(sabotage.ENDED))
+
+    return interrupted_build
+
+
+def assert_only_the_dataset_is_left(data_dir):
+    assert names_in(data_dir / "a") == ["1.0.0"]
+    assert len(names_in(data_dir / "a/1.0.0")) == FILES_OF_THREE_SHARDS
+
+
+@pytest.mark.parametrize(("stage", "nth_task"), MOMENTS)
+def test_a_killed_first_build_publishes_nothing(
+    write, rebuild, interrupted_build, data_dir, stage, nth_task
+):
+    write("a.csv", table_of(NUMBERS))
+    assert interrupted_build(stage, nth_task, signal.SIGKILL) == -signal.SIGKILL
+    assert list(data_dir.glob("a/1*")) == []
+
+    rebuild(*THREE_SHARDS)
+    assert loaded(data_dir) == NUMBERS
+    assert_only_the_dataset_is_left(data_dir)
+
+
+@pytest.mark.parametrize(("stage", "nth_task"), [*MOMENTS, (sabotage.SWAPPING, 1)])
+def test_a_killed_rebuild_keeps_the_dataset(
+    write, rebuild, interrupted_build, data_dir, stage, nth_task
+):
+    new_numbers = list(range(2000, 2400))
+    write("a.csv", table_of(NUMBERS))
+    rebuild(*THREE_SHARDS)
+    write("a.csv", table_of(new_numbers))
+    assert interrupted_build(stage, nth_task, signal.SIGKILL) == -signal.SIGKILL
+    assert loaded(data_dir) == NUMBERS
+
+    rebuild(*THREE_SHARDS)
+    assert loaded(data_dir) == new_numbers
+    assert_only_the_dataset_is_left(data_dir)
 
 
 def test_ctrl_c_stops_at_once_and_the_next_build_resumes(
-    write, rebuild, sabotage, data_dir, monkeypatch, tune
+    write, rebuild, interrupted_build, data_dir, monkeypatch
 ):
-    tune(piece_bytes=400)
-    write("a.csv", NUMBERS)
-    assert sabotage("shards.shuffle.merge read_sorted 3", signal.SIGINT) == 130
-    written = []
-    during_writing(monkeypatch, lambda: written.append(True))
-    monkeypatch.delattr("shardsmith.builders.external_sort.write_runs")
-    assert "Resuming" in rebuild("--num-shards", 3)[1]
-    assert (len(written), loaded(data_dir)) == (1, [*range(400)])
+    write("a.csv", table_of(NUMBERS))
+    assert interrupted_build("Writing", 3, signal.SIGINT) == 128 + signal.SIGINT
+
+    encoded = tasks_run(monkeypatch, "Encoding")
+    written = tasks_run(monkeypatch, "Writing")
+    assert "Resuming" in rebuild(*THREE_SHARDS)
+    assert len(encoded) == 0
+    assert len(written) == 1
+    assert loaded(data_dir) == NUMBERS
 
 
-def test_two_builds_at_once(write, source, data_dir):
-    write("a.csv", NUMBERS)
-    command = [
-        sys.executable,
-        "-m",
-        "shardsmith",
-        "build",
-        source,
-        "--name",
-        "a",
-        "--data-dir",
-        data_dir,
-    ]
+def test_of_two_builds_at_once_one_finds_nothing_to_do(write, build_arguments, data_dir):
+    write("a.csv", table_of(NUMBERS))
+    command = [sys.executable, "-m", "shardsmith", *build_arguments]
     builds = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
-    outputs = sorted(each.communicate()[0].split()[0] for each in builds)
-    assert (outputs, [each.returncode for each in builds]) == (["Built", "a"], [0, 0])
-    assert loaded(data_dir) == [*range(400)]
+    first, second = sorted(build.communicate()[0] for build in builds)
+    assert [build.returncode for build in builds] == [0, 0]
+    assert first.startswith("Built a")
+    assert second.startswith("a is up to date")
+    assert loaded(data_dir) == NUMBERS
 
 
-@pytest.mark.parametrize("job", ["text_table", "nested_sequences", "product_images", "grid_pairs"])
-def test_sources_and_shards_in_ram(samples, build, command, job):
-    for path in samples[job].iterdir():
-        paths.write_bytes(f"ram://in/{job}/{path.name}", path.read_bytes())
-    remote, local = (
-        build(f"ram://in/{job}", name="a", data_dir=f"ram://{job}"),
-        build(samples[job], name="a"),
-    )
-    for name, content in shard_bytes(local).items():
-        assert paths.read_bytes(f"{remote.data_dir}/{name}") == content
-    assert len([*remote.as_dataset(split="train")]) == local.info.splits["train"].num_examples
-    again = build(f"ram://in/{job}", name="a", data_dir=f"ram://{job}", num_shards=2)
-    assert len(tf.io.gfile.glob(f"{again.data_dir}/*-of-*")) == 2
-    assert not [name for name in tf.io.gfile.listdir(f"ram://{job}/a") if name.startswith(".1")]
-    assert command("verify", "a", "--data-dir", f"ram://{job}")[0] == 0
+# Object stores, of which ram:// is the one that needs no network.
+
+JOBS = ["text_table", "nested_sequences", "product_images", "grid_pairs"]
 
 
-def test_a_scheme_that_cannot_work(write, refusal):
+@pytest.fixture(params=JOBS)
+def sample(request, samples):
+    return samples[request.param]
+
+
+@pytest.fixture
+def build_in_ram(sample, build, tmp_path):
+    """Copies a sample to ram://, and builds it there as "a"."""
+    source = f"ram://in/{sample.name}"
+    for path in sample.iterdir():
+        paths.write_bytes(f"{source}/{path.name}", path.read_bytes())
+    return partial(build, source, name="a", data_dir=f"ram://{tmp_path.name}")
+
+
+def test_an_object_store_gets_the_same_shards(sample, build, build_in_ram):
+    local = build(sample, name="a")
+    remote = build_in_ram()
+    remote_shards = {
+        path.rpartition("/")[2]: paths.read_bytes(path)
+        for path in tf.io.gfile.glob(f"{remote.data_dir}/*-of-*")
+    }
+    assert remote_shards == shard_bytes(local)
+    assert len(list(remote.as_dataset(split="train"))) == local.info.splits["train"].num_examples
+
+
+def test_a_rebuild_in_an_object_store_leaves_only_the_new_files(build_in_ram, command):
+    build_in_ram()
+    rebuilt = build_in_ram(num_shards=2)
+    assert len(tf.io.gfile.glob(f"{rebuilt.data_dir}/*-of-*")) == 2
+    beside = tf.io.gfile.listdir(f"{rebuilt.data_dir_root}/a")
+    assert [name for name in beside if name.startswith(".1")] == []
+    code, output = command("verify", "a", "--data-dir", rebuilt.data_dir_root)
+    assert code == 0, output
+
+
+def test_a_scheme_that_cannot_work_is_refused(write, refusal):
     assert "no file system for s3://" in refusal(write("a.csv", "x\n1\n"), data_dir="s3://bucket")
 
 
-def test_other_datasets_are_left_alone(write, rebuild, data_dir):
-    write("a.csv", NUMBERS)
-    theirs = {"train": [(0, {"x": 7})]}
-    tfds.dataset_builders.store_as_tfds_dataset(
-        "a", "1.0.0", tfds.features.FeaturesDict({"x": tf.int64}), theirs, data_dir=data_dir
-    )
-    assert "another program built" in rebuild()[1]
+# Datasets that other programs built.
+
+
+def store_with_tfds(data_dir, version):
+    features = tfds.features.FeaturesDict({"x": tf.int64})
+    splits = {"train": [(0, {"x": 7})]}
+    tfds.dataset_builders.store_as_tfds_dataset("a", version, features, splits, data_dir=data_dir)
+
+
+def test_another_programs_dataset_is_left_alone(write, rebuild, data_dir):
+    write("a.csv", "x\n1\n")
+    store_with_tfds(data_dir, "1.0.0")
+    assert "another program built" in rebuild(exit_code=1)
     assert loaded(data_dir) == [7]
-    (data_dir / "a/1.0.0").rename(data_dir / "a/2.0.0")
-    assert "in place of this build" in rebuild()[1]
+
+
+def test_a_build_that_a_later_version_would_hide_is_refused(write, rebuild, data_dir):
+    write("a.csv", "x\n1\n")
+    store_with_tfds(data_dir, "2.0.0")
+    assert "in place of this build" in rebuild(exit_code=1)

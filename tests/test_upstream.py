@@ -11,41 +11,70 @@ import shardsmith
 from shardsmith import upstream
 
 
-def test_features():
-    features = tfds.features
-    assert upstream.sequence_length(features.Sequence(np.int64, length=3)) == 3
-    packed = features.Tensor(shape=(), dtype=np.int64, encoding="zlib")
+def test_reads_the_length_of_a_sequence():
+    assert upstream.sequence_length(tfds.features.Sequence(np.int64, length=3)) == 3
+
+
+def test_reads_the_encoding_of_a_tensor():
+    packed = tfds.features.Tensor(shape=(), dtype=np.int64, encoding="zlib")
     assert upstream.tensor_encoding(packed) == "zlib"
-    assert upstream.is_optional(features.Scalar(np.int64, optional=True))
-    assert upstream.is_mask(features.Image(shape=(1, 1, 1), use_colormap=True))
-    example = upstream.example_proto(features.FeaturesDict({"n": np.int64}), {"n": 7})
+
+
+@pytest.mark.parametrize("optional", [True, False])
+def test_tells_an_optional_tensor(optional):
+    assert upstream.is_optional(tfds.features.Scalar(np.int64, optional=optional)) is optional
+
+
+@pytest.mark.parametrize("use_colormap", [True, False])
+def test_tells_a_mask(use_colormap):
+    image = tfds.features.Image(shape=(1, 1, 1), use_colormap=use_colormap)
+    assert upstream.is_mask(image) is use_colormap
+
+
+def test_encodes_an_example_as_tfds_does():
+    example = upstream.example_proto(tfds.features.FeaturesDict({"n": np.int64}), {"n": 7})
     assert example.features.feature["n"].int64_list.value == [7]
 
 
-def test_builder_state(data_dir):
-    builder = shardsmith.TableBuilder(data_dir=data_dir)
+@pytest.fixture
+def builder(data_dir):
+    return shardsmith.TableBuilder(data_dir=data_dir)
+
+
+def test_a_builder_adopts_an_info_that_was_filled_in_later(builder):
     info = upstream.blank_info(builder)
     upstream.set_features(info, tfds.features.FeaturesDict({"a": np.int64, "b": np.int64}))
     upstream.set_supervised_keys(info, ("a", "b"))
     upstream.adopt_info(builder, info)
-    upstream.remember_arguments(builder, workers=3)
-    assert (list(builder.info.features), builder.info.supervised_keys) == (["a", "b"], ("a", "b"))
-    assert pickle.loads(pickle.dumps(builder))._keywords == {"workers": 3}
+    assert list(builder.info.features) == ["a", "b"]
+    assert builder.info.supervised_keys == ("a", "b")
+
+
+def test_remembered_arguments_survive_pickling(builder):
+    upstream.remember_arguments(builder, name="renamed")
+    assert pickle.loads(pickle.dumps(builder)).name == "renamed"
+
+
+def test_sees_that_a_builder_has_chosen_its_folder(builder):
+    assert upstream.has_data_dir(builder)
+
+
+def test_makes_a_download_manager(builder):
     manager = upstream.download_manager(builder, None, tfds.download.DownloadConfig())
     assert isinstance(manager, tfds.download.DownloadManager)
 
 
-def test_default_config(data_dir):
+def test_saves_the_default_config(data_dir):
     upstream.save_default_config(tfds.builder("text_table", data_dir=data_dir))
     assert "default" in (data_dir / "text_table/.config/metadata.json").read_text()
 
 
-def test_where_checksums_lie():
+def test_tfds_finds_the_checksums_of_the_catalog():
     assert hasattr(tfds.core.DatasetBuilder, "_checksums_path")
     assert len(tfds.builder_cls("banking77").url_infos) == 3
 
 
-def test_a_scheme_that_tfds_does_not_know():
+def test_teaches_tfds_a_scheme():
     upstream.teach_scheme("ram://")
     assert str(tfds.core.Path("ram://a") / "b") == "ram://a/b"
 
@@ -58,7 +87,6 @@ def test_a_scheme_that_tfds_does_not_know():
         ("_info", ["self"]),
     ],
 )
-def test_overridden_hooks(hook, parameters):
-    assert [
-        *inspect.signature(getattr(tfds.core.GeneratorBasedBuilder, hook)).parameters
-    ] == parameters
+def test_overridden_hooks_keep_their_parameters(hook, parameters):
+    signature = inspect.signature(getattr(tfds.core.GeneratorBasedBuilder, hook))
+    assert list(signature.parameters) == parameters
