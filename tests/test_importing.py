@@ -90,6 +90,20 @@ def test_subpackages_are_attributes():
     )
 
 
+LOAD_TEXT_TABLE = """
+import sys
+import shardsmith
+import tensorflow_datasets as tfds
+tfds.load("text_table", split="train", data_dir=sys.argv[1])
+"""
+
+
+def test_reading_a_dataset_of_the_catalog_loads_no_numba(write, command, source, data_dir):
+    write("data.csv", "x\n1\n")
+    command("build", "text_table", "--manual-dir", source, "--data-dir", data_dir)
+    assert "numba" not in python(LOAD_TEXT_TABLE, PRINT_MODULES, arguments=[data_dir])
+
+
 ASK_FOR_HELP = """
 import contextlib
 from shardsmith.cli.main import main

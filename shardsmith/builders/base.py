@@ -10,7 +10,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import tensorflow_datasets as tfds
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
     from shardsmith.builders.reference import KeyedExample, Reference
     from shardsmith.builders.request import BuildRequest
-    from shardsmith.layouts.detection import Source
+    from shardsmith.layouts.detection import LayoutKind, Source
 
 
 class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
@@ -51,7 +51,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
     OPTIONS: ClassVar[Mapping[str, Any]] = {}
     HOMEPAGE: ClassVar[str | None] = None
     LICENSE: ClassVar[str | None] = None
-    _LAYOUT_KIND: ClassVar[Literal["table", "images", "pairs", "any"]]
+    _LAYOUT_KIND: ClassVar[LayoutKind]
 
     def __init__(
         self,

@@ -13,17 +13,18 @@ from shardsmith.builders.plan import Plan, make_plan
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
 from shardsmith.builders.writing import OrderedSplits, write_shards
 from shardsmith.core.findings import Findings
+from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Workspace
 from shardsmith.errors import DataError
+from shardsmith.layouts.inspection import PARSED_FOLDER
 from shardsmith.layouts.layout import Layout
 from shardsmith.options import Options
-from shardsmith.shards import formats
-from shardsmith.shards.manifest import Manifest
+from shardsmith.shards.manifest import Manifest, Shard
 from shardsmith.shards.publish import publish, work_folder
 from shardsmith.shards.runners.threads import ThreadRunner
-from shardsmith.shards.writer import Shard
-from shardsmith.sources.fingerprints import Fingerprint, fingerprint_files, fingerprint_table
+from shardsmith.sources.fingerprints import fingerprint_files, fingerprint_table
 from shardsmith.storage import paths
+from shardsmith.storage.checksums import checksum
 from shardsmith.storage.lookup_file import write_lookups
 
 _NO_ROOM_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -88,7 +89,7 @@ def _encode_and_sort(plan: Plan, shuffle: bool, workspace: Workspace) -> Ordered
     else:
         splits = external_sort.sort_through_runs(plan, shuffle, workspace)
     # The parsed text grids are spent. They go before the shards come, to keep peak disk use down.
-    paths.remove_folder(workspace.scratch / "parsed")
+    paths.remove_folder(workspace.scratch / PARSED_FOLDER)
     return splits
 
 
@@ -106,14 +107,15 @@ def _make_manifest(
     draft: Path,
 ) -> Manifest:
     """Records what the draft was built from, and the checksum of every file in it."""
-    names = {name for name, _, _ in paths.entries(draft) if not name.endswith(paths.UNFINISHED)}
+    names = {entry.name for entry in paths.entries(draft)}
+    names = {name for name in names if not name.endswith(paths.UNFINISHED)}
     shard_names = {shard.name for split in shards.values() for shard in split}
     return Manifest(
         source=recorded_source(request.source),
         options=recorded_options(request.options),
         sources=sources,
         splits=shards,
-        metadata={name: formats.checksum(draft / name) for name in sorted(names - shard_names)},
+        metadata={name: checksum(draft / name) for name in sorted(names - shard_names)},
         skipped_count=findings.problem_count,
         skipped=findings.problems,
         notes=findings.notes,

@@ -1,21 +1,25 @@
 """What a build is asked to make, and how a manifest records that."""
 
+from __future__ import annotations
+
 import dataclasses
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from shardsmith import upstream
-from shardsmith.layouts.detection import Source
-from shardsmith.layouts.layout import Layout
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema import types
 from shardsmith.sources.listing import Listing
 from shardsmith.storage import paths
+
+if TYPE_CHECKING:  # Loading a dataset checks its staleness, and should not import every reader.
+    from shardsmith.layouts.detection import Source
+    from shardsmith.layouts.layout import Layout
 
 
 @dataclasses.dataclass(frozen=True)

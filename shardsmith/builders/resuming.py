@@ -10,11 +10,11 @@ from typing import NamedTuple
 import xxhash
 
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
+from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Workspace
 from shardsmith.shards import manifest
 from shardsmith.shards.runners.journal import Journal
 from shardsmith.shards.shuffle import runs
-from shardsmith.sources.fingerprints import Fingerprint
 from shardsmith.storage import paths
 
 _log = logging.getLogger("shardsmith")

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
+from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner
 from shardsmith.errors import DataError, counted, list_some, short_repr
 from shardsmith.options import Options
 from shardsmith.shards.manifest import FILE_NAME, LaterFormat, Manifest
 from shardsmith.shards.publish import is_published
 from shardsmith.shards.runners.threads import ThreadRunner
-from shardsmith.sources.fingerprints import Fingerprint, fingerprint_files
 from shardsmith.storage import paths
 
 _log = logging.getLogger("shardsmith")
@@ -173,14 +173,18 @@ def _quick_file_changes(manifest: Manifest, files: list[str] | None) -> list[str
     if not names:  # The dataset was built on another machine, or its source was cleared away.
         return []
 
-    untouched = []
+    current = []
     touched = []
     for name in names:
         if name in recorded and not _is_touched(recorded[name]):
-            untouched.append(recorded[name])
+            current.append(recorded[name])
         else:
             touched.append(name)
-    current = untouched + fingerprint_files(touched, ThreadRunner())
+    if touched:
+        # This loads Numba, which a program that only reads a dataset should seldom wait for.
+        from shardsmith.sources.fingerprints import fingerprint_files
+
+        current += fingerprint_files(touched, ThreadRunner())
     return _file_changes(list(recorded.values()), current)
 
 

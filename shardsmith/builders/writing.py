@@ -10,7 +10,8 @@ from tensorflow_datasets.core.utils.shard_utils import ShardConfig
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.core.tuning import MB
 from shardsmith.options import Options
-from shardsmith.shards.writer import Ordered, Shard, ShardWriter, plan_shards
+from shardsmith.shards.manifest import Shard
+from shardsmith.shards.writer import Ordered, ShardWriter, plan_shards
 from shardsmith.storage import paths
 
 OrderedSplits: TypeAlias = Mapping[str, Ordered]

@@ -80,7 +80,7 @@ def _subfolders(folder: str) -> list[str]:
     """Lists the folders within a folder, apart from hidden ones."""
     if not paths.is_folder(folder):
         return []
-    names = [name for name, is_folder, _ in paths.entries(folder) if is_folder]
+    names = [entry.name for entry in paths.entries(folder) if entry.is_folder]
     return sorted(name for name in names if not name.startswith("."))
 
 
