@@ -1,6 +1,5 @@
-"""The targets of a batch, as steps work on them."""
+"""Holds the targets of a batch while steps work on them, and keeps their resolutions aligned."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Mapping
@@ -8,124 +7,152 @@ from typing import Any
 
 import tensorflow as tf
 
-from shardsmith.augment.warping import rasters as resampling
-from shardsmith.augment.warping.rasters import dimensions
-from shardsmith.augment.warping.warp import Border, Link, Size, Warp, Window
+from shardsmith.augment.borders import Border
+from shardsmith.augment.kinds import RASTERS
+from shardsmith.augment.tensors import Length, Size, raster_size, require
+from shardsmith.augment.warping.boxes import warp_boxes
+from shardsmith.augment.warping.keypoints import warp_keypoints
+from shardsmith.augment.warping.rasters import warp_raster
+from shardsmith.augment.warping.warp import Link, Warp
 from shardsmith.errors import DataError
 
-RASTERS = ("image", "mask", "grid", "vector", "direction")
 
-
-@dataclasses.dataclass
 class Scene:
-    """Rasters are [batch, height, width, channels]; boxes and points are [batch, count, ...].
+    """Holds the targets of a batch, and the warp that they have yet to undergo.
 
-    Geometric steps only add to `warp` and change `sizes`. `settle` then resamples, once.
+    Geometric steps only add to the warp and change `sizes`. `apply_warp` then resamples, once.
+
+    Attributes:
+        values: Each target, by its name. Rasters are [batch, height, width, channels], and boxes
+            and keypoints are [batch, count, coordinates].
+        kinds: The kind of each target.
+        fills: The value of each raster where it has no source.
+        border: What shows beyond the edge.
+        is_batched: False if the batch only wraps a single example.
+        sizes: The size that each raster will have once the warp is applied.
+        visibility: For each target of boxes, the share of each box that is still in view.
+        is_static: Whether every size so far has been known before the graph runs.
     """
 
-    values: dict[str, tf.Tensor]
-    kinds: Mapping[str, str]
-    fills: Mapping[str, Any]
-    border: Border
-    is_batched: bool
-
-    def __post_init__(self) -> None:
-        self.sizes = {name: (*dimensions(self.values[name])[1:3],) for name in self.named(*RASTERS)}
-        self.shares = {
-            name: tf.ones_like(self.values[name][..., 0]) for name in self.named("boxes")
+    def __init__(
+        self,
+        values: Mapping[str, tf.Tensor],
+        kinds: Mapping[str, str],
+        fills: Mapping[str, Any],
+        border: Border,
+        is_batched: bool,
+    ) -> None:
+        self.values = dict(values)
+        self.kinds = kinds
+        self.fills = fills
+        self.border = border
+        self.is_batched = is_batched
+        self.sizes = {name: raster_size(values[name]) for name in self.names_of(*RASTERS)}
+        self.visibility = {
+            name: tf.ones_like(values[name][..., 0]) for name in self.names_of("boxes")
         }
-        self.is_static = self._has_known_sizes()
-        self.warp = Warp((Window(self.border),))
+        self.is_static = self._has_static_sizes()
+        self._warp = Warp(border)
 
-    def named(self, *kinds: str) -> list[str]:
+    def names_of(self, *kinds: str) -> list[str]:
+        """Returns the names of the targets of these kinds."""
         return [name for name, kind in self.kinds.items() if kind in kinds]
 
     @property
-    def size(self) -> Size:
-        """Of the first raster, in whose cells steps measure."""
-        return next(iter(self.sizes.values()))
+    def first_raster(self) -> str:
+        """The name of the raster in whose cells steps measure."""
+        return next(iter(self.sizes))
 
     @property
-    def lattice(self) -> Size:
-        """Into how many parts each axis divides, with every raster's cells whole."""
-        heights, widths = zip(*self.sizes.values(), strict=True)
-        return functools.reduce(_common_divisor, heights), functools.reduce(_common_divisor, widths)
+    def size(self) -> Size:
+        """The size of the first raster."""
+        return self.sizes[self.first_raster]
 
-    def sizes_for(self, size: Size, step: str) -> dict[str, Size]:
-        """Each raster's size once the first has this one."""
-        sizes = {}
-        for name, own in self.sizes.items():
-            parts = [(a * b // c, a * b % c) for a, b, c in zip(own, size, self.size, strict=True)]
-            first = next(iter(self.sizes))
-            for _, rest in parts:
+    def lattice(self) -> Size:
+        """Returns the most parts into which each axis divides without cutting any raster's cell."""
+        heights, widths = zip(*self.sizes.values(), strict=True)
+        return Size(functools.reduce(_gcd, heights), functools.reduce(_gcd, widths))
+
+    def scaled_sizes(self, size: Size, step_name: str) -> dict[str, Size]:
+        """Returns the size of each raster once the first has this size, and all stay aligned."""
+        first, *others = self.sizes
+        sizes = {first: size}
+        for name in others:
+            sides = []
+            for side, first_new, first_old in zip(self.sizes[name], size, self.size, strict=True):
                 require(
-                    rest == 0,
-                    f"{step} cannot align {name!r} with {first!r}: it would cut through cells. "
-                    "Choose a size that is whole in both resolutions.",
+                    side * first_new % first_old == 0,
+                    f"{step_name} cannot align {name!r} with {first!r}: it would cut through "
+                    "cells. Choose a size that is whole in both resolutions.",
                 )
-            sizes[name] = size if name == first else (parts[0][0], parts[1][0])
+                sides.append(side * first_new // first_old)
+            sizes[name] = Size(*sides)
         return sizes
 
-    def resize(self, sizes: dict[str, Size], chosen: tf.Tensor | None, step: str) -> None:
-        """Gives new sizes to the chosen examples, or to all."""
+    def resize(self, sizes: dict[str, Size], chosen: tf.Tensor | None, step_name: str) -> None:
+        """Gives new sizes to the chosen examples, or to all if `chosen` is None."""
         if chosen is None or same_sizes(sizes, self.sizes):
             self.sizes = sizes
         elif self.is_batched:
             raise DataError(
-                f"{step} would give the examples in a batch different sizes of "
-                f"{next(iter(sizes))!r}. Augment before batching, or crop to a square first."
+                f"{step_name} would give the examples in a batch different sizes of "
+                f"{self.first_raster!r}. Augment before batching, or crop to a square first."
             )
         else:
             self.sizes = {
-                name: (*tf.unstack(tf.where(chosen[0], sizes[name], old), 2),)
-                for name, old in self.sizes.items()
+                name: _select_size(chosen[0], sizes[name], old_size)
+                for name, old_size in self.sizes.items()
             }
-        self.is_static &= self._has_known_sizes()
+        self.is_static &= self._has_static_sizes()
 
-    def add(self, link: Link, is_exact: bool = True) -> None:
-        self.warp = self.warp.then(link, is_exact)
+    def extend_warp(self, link: Link, *, is_exact: bool = True) -> None:
+        """Adds a link to the warp. An exact one moves only whole cells."""
+        self._warp = self._warp.then(link, is_exact)
 
-    def settle(self) -> None:
-        if len(self.warp.links) == 1:
+    def apply_warp(self) -> None:
+        """Moves every target by the geometric steps since the last call."""
+        warp = self._warp
+        if not warp.links:
             return
         for name, kind in self.kinds.items():
             values = self.values[name]
             if kind in RASTERS:
-                values = resampling.warped(
-                    values, kind, self.warp, self.sizes[name], self.fills[name]
-                )
+                values = warp_raster(values, kind, warp, self.sizes[name], self.fills[name])
             elif kind == "keypoints":
-                values = resampling.warped_points(values, self.warp)
+                values = warp_keypoints(values, warp)
             elif kind == "boxes":
-                values, share = resampling.warped_boxes(values, self.warp)
-                self.shares[name] *= share
+                values, visibility = warp_boxes(values, warp)
+                self.visibility[name] *= visibility
             self.values[name] = values
-        self.warp = Warp((Window(self.border),))
+        self._warp = Warp(self.border)
 
-    def _has_known_sizes(self) -> bool:
-        return all(isinstance(side, int) for size in self.sizes.values() for side in size)
-
-
-def same_sizes(one: dict[str, Size], other: dict[str, Size]) -> bool:
-    pairs = [pair for name in one for pair in zip(one[name], other[name], strict=True)]
-    return all(a is b or (isinstance(a, int) and isinstance(b, int) and a == b) for a, b in pairs)
+    def _has_static_sizes(self) -> bool:
+        return all(size.is_static for size in self.sizes.values())
 
 
-def require(condition: Any, message: str) -> None:
-    """Refuses now if the answer is known, and otherwise when the graph runs."""
-    known = tf.get_static_value(condition) if tf.is_tensor(condition) else condition
-    if known is None:
-        tf.Assert(condition, [message.replace("'", "")])  # It would escape them.
-    elif not known:
-        raise DataError(message)
+def same_sizes(sizes: Mapping[str, Size], other_sizes: Mapping[str, Size]) -> bool:
+    """Tells whether each raster is known, before the graph runs, to have one size in both."""
+    return all(_same_size(size, other_sizes[name]) for name, size in sizes.items())
 
 
-def per_example(values: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
-    """[batch] as a shape that broadcasts against `like`."""
-    return tf.reshape(values, [-1, *[1] * (like.shape.rank - 1)])
+def _same_size(size: Size, other: Size) -> bool:
+    return _same_length(size.height, other.height) and _same_length(size.width, other.width)
 
 
-def _common_divisor(a: Any, b: Any) -> Any:
+def _same_length(length: Length, other: Length) -> bool:
+    if isinstance(length, int) and isinstance(other, int):
+        return length == other
+    return length is other
+
+
+def _select_size(condition: tf.Tensor, if_true: Size, if_false: Size) -> Size:
+    height, width = tf.unstack(tf.where(condition, list(if_true), list(if_false)), num=2)
+    return Size(height, width)
+
+
+def _gcd(a: Length, b: Length) -> Length:
+    """Returns the greatest common divisor, by Euclid's algorithm where it must be in the graph."""
     if isinstance(a, int) and isinstance(b, int):
         return math.gcd(a, b)
-    return tf.while_loop(lambda _, b: b > 0, lambda a, b: (b, a % b), (a, b))[0]
+    divisor, _ = tf.while_loop(lambda _, b: b > 0, lambda a, b: (b, a % b), (a, b))
+    return divisor

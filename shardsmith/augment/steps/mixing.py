@@ -1,59 +1,62 @@
-"""Steps that mix each example of a batch with the one before it."""
+"""Steps that mix each example of a batch with its partner, which is the example before it."""
 
 import abc
 
 import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
-from shardsmith.augment.scene import RASTERS, Scene, per_example
+from shardsmith.augment.kinds import RASTERS
+from shardsmith.augment.scene import Scene
 from shardsmith.augment.steps.base import Operation
-from shardsmith.augment.warping.rasters import as_floats, as_type
+from shardsmith.augment.tensors import Length, as_floats, as_type, float32, per_example
 from shardsmith.errors import DataError
 
-_BISECTIONS = 20
+_BISECTIONS = 18
 
 
 class _Mix(Operation):
+    """The base of the steps that mix rasters in some way, and blend labels to match."""
+
     needs_batch = True
     compiles = False
-    _kinds: tuple[str, ...]
+    _mixable_kinds: tuple[str, ...]
 
     def __init__(self, alpha: float, classes: int | None, p: float) -> None:
         super().__init__(p=p)
         if alpha <= 0:
             raise DataError(f"{self.name}: alpha must be above 0.")
-        self.alpha, self.classes = float(alpha), classes
+        self.alpha = float(alpha)
+        self.classes = classes
+
+    @abc.abstractmethod
+    def _mix_rasters(self, scene: Scene, share: tf.Tensor, draw: Draw) -> tf.Tensor:
+        """Gives each example about this share of its partner. Returns the exact share."""
 
     def _run(self, scene: Scene, draw: Draw, chosen: tf.Tensor | None) -> None:
+        self._check_scene(scene)
+        scene.apply_warp()
+        share = _beta_quantiles(self.alpha, draw.uniform())
+        if chosen is not None:
+            share = tf.where(chosen, share, 0)
+        exact_share = self._mix_rasters(scene, share, draw)
+        for name in scene.names_of("label"):
+            scene.values[name] = _blend(self._soft_labels(name, scene.values[name]), exact_share)
+
+    def _check_scene(self, scene: Scene) -> None:
         if not scene.is_batched:
             raise DataError(f"{self.name} mixes the examples of a batch. Batch them first.")
         for name, kind in scene.kinds.items():
-            if kind not in (*self._kinds, "label"):
+            if kind not in self._mixable_kinds:
                 raise DataError(
                     f"{self.name} cannot mix {name!r}, which is a target of kind {kind}."
                 )
-        if self.classes is not None and not scene.named("label"):
+        if self.classes is not None and not scene.names_of("label"):
             raise DataError(
                 f"{self.name} has classes but no label. Add one to targets, as 'label'."
             )
-        scene.settle()
-        share = self._beta(draw.uniform())
-        share = self._mix(scene, share if chosen is None else tf.where(chosen, share, 0), draw)
-        for name in scene.named("label"):
-            scene.values[name] = _blended(self._soft(name, scene.values[name]), share)
 
-    @abc.abstractmethod
-    def _mix(self, scene: Scene, share: tf.Tensor, draw: Draw) -> tf.Tensor:
-        """Gives each example about this share of its partner. Returns the exact share."""
-
-    def _beta(self, quantiles: tf.Tensor) -> tf.Tensor:
-        found = tf.zeros_like(quantiles) + 0.5
-        for step in range(2, _BISECTIONS):
-            below = tf.math.betainc(self.alpha, self.alpha, found) < quantiles
-            found += tf.where(below, 0.5**step, -(0.5**step))
-        return found
-
-    def _soft(self, name: str, labels: tf.Tensor) -> tf.Tensor:
+    def _soft_labels(self, name: str, labels: tf.Tensor) -> tf.Tensor:
+        """Returns labels that can be blended: floats as they are, and class ids as one-hot."""
         if labels.dtype.is_floating:
             return labels
         if self.classes is None:
@@ -66,53 +69,83 @@ class _Mix(Operation):
 
 
 class MixUp(_Mix):
-    """Blends images, grids and labels by a share from Beta(alpha, alpha). Ids become one-hot."""
+    """Blends each example's images, grids, vectors and labels with those of the one before it.
 
-    _kinds = ("image", "grid", "vector")
+    Args:
+        alpha: The other example's share is drawn from Beta(alpha, alpha).
+        classes: The number of classes, if the labels are ids. They become one-hot.
+        p: The probability that an example gets a share of another.
+    """
+
+    _mixable_kinds = ("image", "grid", "vector", "label")
 
     def __init__(self, alpha: float = 0.2, *, classes: int | None = None, p: float = 1.0) -> None:
         super().__init__(alpha, classes, p)
 
-    def _mix(self, scene: Scene, share: tf.Tensor, draw: Draw) -> tf.Tensor:
-        for name in scene.named(*RASTERS):
+    def _mix_rasters(self, scene: Scene, share: tf.Tensor, draw: Draw) -> tf.Tensor:
+        for name in scene.names_of(*RASTERS):
             values = scene.values[name]
-            scene.values[name] = as_type(_blended(as_floats(values), share), values.dtype)
+            scene.values[name] = as_type(_blend(as_floats(values), share), values.dtype)
         return share
 
 
 class CutMix(_Mix):
-    """Pastes a rectangle from the partner, masks included, and blends labels by its area."""
+    """Pastes a rectangle from the example before, masks included, and blends labels by its area.
 
-    _kinds = RASTERS
+    Args:
+        alpha: The rectangle's share of the whole is drawn from Beta(alpha, alpha).
+        classes: The number of classes, if the labels are ids. They become one-hot.
+        p: The probability that an example gets a rectangle of another.
+    """
+
+    _mixable_kinds = (*RASTERS, "label")
 
     def __init__(self, alpha: float = 1.0, *, classes: int | None = None, p: float = 1.0) -> None:
         super().__init__(alpha, classes, p)
 
-    def _mix(self, scene: Scene, share: tf.Tensor, draw: Draw) -> tf.Tensor:
-        lines = []
-        for parts in scene.lattice:
-            side = tf.cast(tf.round(tf.sqrt(share) * tf.cast(parts, tf.float32)), tf.int32)
-            offsets = tf.range(parts) - draw.integer(parts - side + 1)[:, None]
-            lines.append((offsets >= 0) & (offsets < side[:, None]))
+    def _mix_rasters(self, scene: Scene, share: tf.Tensor, draw: Draw) -> tf.Tensor:
+        # The rectangle is drawn on the lattice, so that it cuts no cell of any resolution.
+        lattice = scene.lattice()
+        side = tf.sqrt(share)
+        lattice_rows = _random_parts(side, lattice.height, draw)
+        lattice_columns = _random_parts(side, lattice.width, draw)
         for name, size in scene.sizes.items():
-            rows, columns = (
-                tf.repeat(line, cells // parts, axis=1)
-                for line, cells, parts in zip(lines, size, scene.lattice, strict=True)
-            )
-            values = scene.values[name]
+            rows = tf.repeat(lattice_rows, size.height // lattice.height, axis=1)
+            columns = tf.repeat(lattice_columns, size.width // lattice.width, axis=1)
             is_pasted = rows[:, :, None, None] & columns[:, None, :, None]
-            scene.values[name] = tf.ensure_shape(
-                tf.where(is_pasted, _partners(values), values), values.shape
-            )
-        height, width = (tf.reduce_mean(tf.cast(line, tf.float32), axis=1) for line in lines)
+            values = scene.values[name]
+            pasted = tf.where(is_pasted, _partners(values), values)
+            scene.values[name] = tf.ensure_shape(pasted, values.shape)
+        height = tf.reduce_mean(float32(lattice_rows), axis=1)
+        width = tf.reduce_mean(float32(lattice_columns), axis=1)
         return height * width
 
 
+def _beta_quantiles(alpha: float, probabilities: tf.Tensor) -> tf.Tensor:
+    """Inverts the distribution function of Beta(alpha, alpha), by bisection."""
+    estimate = tf.zeros_like(probabilities) + 0.5
+    step = 0.25
+    for _ in range(_BISECTIONS):
+        is_too_low = tf.math.betainc(alpha, alpha, estimate) < probabilities
+        estimate += tf.where(is_too_low, step, -step)
+        step /= 2
+    return estimate
+
+
+def _random_parts(share: tf.Tensor, parts: Length, draw: Draw) -> tf.Tensor:
+    """Marks a run of whole parts that covers about a share of an axis, as [batch, parts]."""
+    length = tf.cast(tf.round(share * float32(parts)), tf.int32)
+    offsets = tf.range(parts) - draw.integer(parts - length + 1)[:, None]
+    return (offsets >= 0) & (offsets < length[:, None])
+
+
 def _partners(values: tf.Tensor) -> tf.Tensor:
-    return tf.gather(values, tf.roll(tf.range(tf.shape(values)[0]), 1, 0))
+    """Returns the example before each. The first gets the last."""
+    return tf.gather(values, tf.roll(tf.range(tf.shape(values)[0]), shift=1, axis=0))
 
 
-def _blended(values: tf.Tensor, share: tf.Tensor) -> tf.Tensor:
+def _blend(values: tf.Tensor, share: tf.Tensor) -> tf.Tensor:
+    """Gives each example a share of its partner. A share of 0 brings none of its NaN."""
     share = per_example(tf.cast(share, values.dtype), values)
-    mixed = tf.where(share > 0, values * (1 - share) + _partners(values) * share, values)
-    return tf.ensure_shape(mixed, values.shape)
+    blended = tf.where(share > 0, values * (1 - share) + _partners(values) * share, values)
+    return tf.ensure_shape(blended, values.shape)

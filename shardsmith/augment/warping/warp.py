@@ -1,158 +1,196 @@
-"""Geometric steps, fused. Positions are (y, x), from 0 to 1, so one warp fits every resolution."""
+"""Fuses neighbouring geometric steps into one warp, which is a chain of links.
+
+Positions are (y, x), from 0 to 1, so one warp fits every resolution. Rasters follow the chain
+backward, to find the source of each cell. Boxes and keypoints follow it forward.
+"""
 
 import dataclasses
-import functools
-from typing import Any, Literal, Protocol, TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import tensorflow as tf
 
-Border: TypeAlias = Literal["fill", "edge", "reflect"]
-Points: TypeAlias = tuple[tf.Tensor, tf.Tensor]  # y and x, each of rank 3 with the batch first.
-Size: TypeAlias = tuple[Any, Any]  # Height and width: ints where they are known, else tensors.
+from shardsmith.augment.borders import Border
+from shardsmith.augment.tensors import Length, Size, float32
 
 _INVERSION_STEPS = 8
 
 
-class Link(Protocol):
-    def backward(self, y: tf.Tensor, x: tf.Tensor) -> Points:
-        """Where places in the output come from."""
+class Points(NamedTuple):
+    """Holds positions, as tensors of rank 3 with the batch first that broadcast together."""
 
-    def forward(self, y: tf.Tensor, x: tf.Tensor) -> Points:
-        """Where places in the input go."""
+    y: tf.Tensor
+    x: tf.Tensor
+
+    def are_in_view(self) -> tf.Tensor:
+        return (self.y >= 0) & (self.y <= 1) & (self.x >= 0) & (self.x <= 1)
+
+    def clipped(self) -> "Points":
+        """Returns the nearest points that are in view."""
+        return Points(tf.clip_by_value(self.y, 0, 1), tf.clip_by_value(self.x, 0, 1))
+
+    def reflected(self) -> "Points":
+        """Returns the points in view that mirrors at the edges would show here."""
+        return Points(_reflect(self.y), _reflect(self.x))
+
+
+class Link(Protocol):
+    """One part of a warp."""
+
+    def backward(self, points: Points) -> Points:
+        """Returns where points of the output come from."""
+
+    def forward(self, points: Points) -> Points:
+        """Returns where points of the input go."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Matrix:
-    values: tf.Tensor  # [batch, 3, 3], from output to input.
+    """An affine or projective map.
+
+    Attributes:
+        values: [batch, 3, 3], which takes (y, x, 1) from the output to the input.
+        is_projective: Whether the last row may differ from (0, 0, 1).
+    """
+
+    values: tf.Tensor
     is_projective: bool = False
 
+    def backward(self, points: Points) -> Points:
+        y_row, x_row, depth_row = tf.unstack(self.values, axis=1)
+        y = _apply_row(y_row, points)
+        x = _apply_row(x_row, points)
+        if not self.is_projective:
+            return Points(y, x)
+        depth = _apply_row(depth_row, points)
+        return Points(y / depth, x / depth)
+
+    def forward(self, points: Points) -> Points:
+        return self.inverse().backward(points)
+
     def then(self, later: "Matrix") -> "Matrix":
+        """Returns the one matrix that does this one's step and then a later one's."""
         product = tf.reduce_sum(self.values[..., None] * later.values[:, None], axis=2)
         return Matrix(product, self.is_projective or later.is_projective)
 
-    def backward(self, y: tf.Tensor, x: tf.Tensor) -> Points:
-        rows = [tf.unstack(row[..., None, None], axis=1) for row in tf.unstack(self.values, axis=1)]
-        y, x, *depth = (a * y + c + b * x for a, b, c in rows[: 2 + self.is_projective])
-        return (y / depth[0], x / depth[0]) if depth else (y, x)
-
-    def forward(self, y: tf.Tensor, x: tf.Tensor) -> Points:
-        return self.inverse().backward(y, x)
-
     def inverse(self) -> "Matrix":
-        a, b, c = tf.unstack(self.values, axis=1)
-        columns = [tf.linalg.cross(b, c), tf.linalg.cross(c, a), tf.linalg.cross(a, b)]
-        determinant = tf.reduce_sum(a * columns[0], axis=1)[:, None, None]
+        """Returns the inverse, whose columns are cross products of the rows."""
+        first, second, third = tf.unstack(self.values, axis=1)
+        columns = [
+            tf.linalg.cross(second, third),
+            tf.linalg.cross(third, first),
+            tf.linalg.cross(first, second),
+        ]
+        determinant = tf.reduce_sum(first * columns[0], axis=1)[:, None, None]
         return Matrix(tf.stack(columns, axis=2) / determinant, self.is_projective)
+
+
+class Wave(NamedTuple):
+    """A plane wave. Each field is [batch, 1, 1], and rates are in radians for a whole side."""
+
+    amplitude: tf.Tensor
+    y_rate: tf.Tensor
+    x_rate: tf.Tensor
+    phase: tf.Tensor
+
+    def value_at(self, points: Points) -> tf.Tensor:
+        return self.amplitude * tf.sin(self.y_rate * points.y + self.phase + self.x_rate * points.x)
 
 
 @dataclasses.dataclass(frozen=True)
 class Waves:
-    """A smooth displacement: for each axis, a sum of plane waves. Fields are [batch, 2, waves]."""
+    """A smooth displacement: along each axis, a sum of plane waves."""
 
-    heights: tf.Tensor
-    down: tf.Tensor
-    across: tf.Tensor
-    phases: tf.Tensor
+    y_waves: Sequence[Wave]
+    x_waves: Sequence[Wave]
 
-    def backward(self, y: tf.Tensor, x: tf.Tensor) -> Points:
-        dy, dx = self._shift(y, x)
-        return y + dy, x + dx
+    def backward(self, points: Points) -> Points:
+        shift = self._shift(points)
+        return Points(points.y + shift.y, points.x + shift.x)
 
-    def forward(self, y: tf.Tensor, x: tf.Tensor) -> Points:
-        found = y, x
+    def forward(self, points: Points) -> Points:
+        # No formula inverts it, but the waves are gentle enough for iteration to converge.
+        estimate = points
         for _ in range(_INVERSION_STEPS):
-            dy, dx = self._shift(*found)
-            found = y - dy, x - dx
-        return found
+            shift = self._shift(estimate)
+            estimate = Points(points.y - shift.y, points.x - shift.x)
+        return estimate
 
-    def _shift(self, y: tf.Tensor, x: tf.Tensor) -> list[tf.Tensor]:
-        fields = tf.stack([self.heights, self.down, self.across, self.phases])[..., None, None]
-        return [
-            sum(
-                height * tf.sin(down * y + phase + across * x)
-                for height, down, across, phase in map(tf.unstack, tf.unstack(axis, axis=2))
-            )
-            for axis in tf.unstack(fields, axis=2)
-        ]
+    def _shift(self, points: Points) -> Points:
+        return Points(
+            sum(wave.value_at(points) for wave in self.y_waves),
+            sum(wave.value_at(points) for wave in self.x_waves),
+        )
 
 
 @dataclasses.dataclass(frozen=True)
 class Window:
-    """An edge that later steps must not see past, such as a crop's."""
+    """Marks an edge that later steps must not see past, such as a crop's. It moves nothing."""
 
     border: Border
 
-    def backward(self, y: tf.Tensor, x: tf.Tensor) -> Points:
-        return y, x
+    def backward(self, points: Points) -> Points:
+        return points
 
-    forward = backward
-
-    def confined(self, place: tf.Tensor) -> tf.Tensor:
-        if self.border == "reflect":
-            return tf.abs(place - 2 * tf.floor(place * 0.5 + 0.5))
-        return tf.clip_by_value(place, 0, 1)
+    def forward(self, points: Points) -> Points:
+        return points
 
 
 @dataclasses.dataclass(frozen=True)
 class Warp:
-    links: tuple[Link, ...]  # In the order of the steps.
-    is_exact: bool = True  # Whether it only moves whole cells.
+    """A run of geometric steps.
 
-    def then(self, link: Link, is_exact: bool = True) -> "Warp":
-        *earlier, last = self.links
-        can_fuse = isinstance(last, Matrix) and isinstance(link, Matrix)
-        links = (*earlier, last.then(link)) if can_fuse else (*self.links, link)  # type: ignore[attr-defined]
-        return Warp(links, self.is_exact and is_exact)
+    Attributes:
+        border: What shows beyond the edge of the input.
+        links: What the steps added, in their order. Neighbouring matrices are multiplied.
+        is_exact: Whether it moves only whole cells, so that nothing need be interpolated.
+    """
 
-    @property
+    border: Border
+    links: tuple[Link, ...] = ()
+    is_exact: bool = True
+
+    def then(self, link: Link, is_exact: bool) -> "Warp":
+        """Returns this warp with a link added at the end."""
+        last = self.links[-1] if self.links else None
+        if isinstance(last, Matrix) and isinstance(link, Matrix):
+            links: tuple[Link, ...] = (*self.links[:-1], last.then(link))
+        else:
+            links = (*self.links, link)
+        return Warp(self.border, links, self.is_exact and is_exact)
+
     def symmetry(self) -> tf.Tensor | None:
-        """[batch, 2, 2], from output to input, if all it does is to mirror and turn the whole."""
-        _, *links = self.links
+        """Returns [batch, 2, 2], from output to input, if all it does is to mirror and turn."""
         # A crop or a pad adds a window, so a lone exact matrix shifts nothing.
-        if self.is_exact and len(links) == 1 and isinstance(links[0], Matrix):
-            return links[0].values[:, :2, :2]
+        if self.is_exact and len(self.links) == 1 and isinstance(self.links[0], Matrix):
+            return self.links[0].values[:, :2, :2]
         return None
 
-    def sources(self, size: Size) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
-        """Where each output cell comes from, and which cells have a source, if some may not."""
-        y, x = _centres(size)
-        is_inside, may_leave = None, False
-        for link in reversed(self.links):
-            if not isinstance(link, Window):
-                y, x = link.backward(y, x)
-                may_leave = True
-            elif may_leave and (link.border == "fill" or not self.is_exact):
-                if link.border == "fill":
-                    here = (y >= 0) & (y <= 1) & (x >= 0) & (x <= 1)
-                    is_inside = here if is_inside is None else here & is_inside
-                y, x = link.confined(y), link.confined(x)
-        return y, x, is_inside
+    def links_from_output(self) -> tuple[Link, ...]:
+        """Returns the links from last to first, and then the edge of the input."""
+        return (*reversed(self.links), Window(self.border))
 
-    def turned(self, down: tf.Tensor, across: tf.Tensor, old: Size, new: Size) -> Points:
-        """Vectors of the input, at the output's cells, as they point there. Lengths stay."""
-
-        def source(y: tf.Tensor, x: tf.Tensor) -> list[tf.Tensor]:
-            found = functools.reduce(lambda at, link: link.backward(*at), self.links[::-1], (y, x))
-            return [part * tf.cast(size, tf.float32) for part, size in zip(found, old, strict=True)]
-
-        y, x = _centres(new)
-        step_y, step_x = (0.5 / tf.cast(size, tf.float32) for size in new)
-        ends = [
-            source(y + step_y, x),
-            source(y - step_y, x),
-            source(y, x + step_x),
-            source(y, x - step_x),
-        ]
-        slopes = [ends[at][axis] - ends[at + 1][axis] for axis in (0, 1) for at in (0, 2)]
-        a, b, c, d = (tf.cast(tf.round(s) if self.is_exact else s, down.dtype) for s in slopes)
-        side = tf.sign(a * d - b * c)
-        new_down, new_across = (d * down - b * across) * side, (a * across - c * down) * side
-        if self.is_exact:
-            return new_down, new_across
-        stretch = tf.sqrt(tf.math.divide_no_nan(down**2 + across**2, new_down**2 + new_across**2))
-        return new_down * stretch, new_across * stretch
+    def links_from_input(self) -> tuple[Link, ...]:
+        """Returns the links from first to last, and then the edge of the output."""
+        return (*self.links, Window("fill"))
 
 
-def _centres(size: Size) -> Points:
-    y, x = ((tf.cast(tf.range(n), tf.float32) + 0.5) / tf.cast(n, tf.float32) for n in size)
-    return y[None, :, None], x[None, None, :]
+def cell_centres(size: Size) -> Points:
+    """Returns the centre of every cell of a raster."""
+    return Points(_centres(size.height)[None, :, None], _centres(size.width)[None, None, :])
+
+
+def _centres(count: Length) -> tf.Tensor:
+    return (float32(tf.range(count)) + 0.5) / float32(count)
+
+
+def _reflect(position: tf.Tensor) -> tf.Tensor:
+    nearest_even = 2 * tf.floor(position * 0.5 + 0.5)
+    return tf.abs(position - nearest_even)
+
+
+def _apply_row(row: tf.Tensor, points: Points) -> tf.Tensor:
+    """Multiplies one row of each example's matrix by (y, x, 1)."""
+    y_factor, x_factor, offset = tf.unstack(row[..., None, None], axis=1)
+    # The offset is added while the sum is still one column, before x broadcasts it to every cell.
+    return y_factor * points.y + offset + x_factor * points.x

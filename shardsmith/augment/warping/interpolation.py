@@ -1,0 +1,91 @@
+"""Reads [batch, height, width, channels] rasters at points that lie between their cells."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from shardsmith.augment.tensors import Length, dimensions, float32, raster_size
+from shardsmith.augment.warping.warp import Points
+
+_SUBDIVISIONS = 1024.0  # Of a cell. Rounding to these leaves a cell that has not moved exact.
+
+
+class _Neighbour(NamedTuple):
+    """Holds, for each point, a row or a column beside it, and the weight of that."""
+
+    index: tf.Tensor
+    weight: tf.Tensor
+
+
+def nearest(raster: tf.Tensor, points: Points) -> tf.Tensor:
+    """Returns the value of the cell in which each point lies."""
+    height, width = raster_size(raster)
+    rows = _cell_index(points.y * float32(height), height)
+    columns = _cell_index(points.x * float32(width), width)
+    return _gather(raster, rows, columns)
+
+
+def bilinear(raster: tf.Tensor, points: Points) -> tf.Tensor:
+    """Returns the weighted mean of the four cells around each point, as floats."""
+    total = tf.zeros((), _float_type(raster))
+    for values, weight in _four_neighbours(raster, points):
+        total += values * weight
+    return total
+
+
+def bilinear_with_gaps(raster: tf.Tensor, points: Points) -> tf.Tensor:
+    """Interpolates like `bilinear`, but keeps NaN from spreading.
+
+    A point is NaN if its nearest cell is. Elsewhere, NaN takes no part in the mean.
+    """
+    dtype = _float_type(raster)
+    zero = tf.zeros((), dtype)
+    total = total_weight = zero
+    for values, weight in _four_neighbours(raster, points):
+        takes_part = ~tf.math.is_nan(values) & (weight > 0)
+        weight = tf.where(takes_part, weight, zero)
+        total += tf.where(takes_part, values, zero) * weight
+        total_weight += weight
+    is_gap = tf.math.is_nan(nearest(raster, points))
+    return tf.where(is_gap, tf.constant(math.nan, dtype), total / total_weight)
+
+
+def _four_neighbours(raster: tf.Tensor, points: Points) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
+    """Yields the values and the weights of each of the four cells around the points."""
+    dtype = _float_type(raster)
+    height, width = raster_size(raster)
+    rows = _two_neighbours(points.y, height, dtype)
+    columns = _two_neighbours(points.x, width, dtype)
+    for row, column in itertools.product(rows, columns):
+        values = tf.cast(_gather(raster, row.index, column.index), dtype)
+        yield values, row.weight * column.weight
+
+
+def _two_neighbours(position: tf.Tensor, length: Length, dtype: tf.DType) -> list[_Neighbour]:
+    """Returns the cells before and after each position, along one axis."""
+    from_first_centre = position * float32(length) - 0.5
+    rounded = tf.floor(from_first_centre * _SUBDIVISIONS + 0.5) * (1 / _SUBDIVISIONS)
+    before = tf.floor(rounded)
+    weight_after = tf.cast(rounded - before, dtype)[..., None]
+    return [
+        _Neighbour(_cell_index(before, length), 1 - weight_after),
+        _Neighbour(_cell_index(before + 1, length), weight_after),
+    ]
+
+
+def _float_type(raster: tf.Tensor) -> tf.DType:
+    return tf.float64 if raster.dtype == tf.float64 else tf.float32
+
+
+def _cell_index(position_in_cells: tf.Tensor, length: Length) -> tf.Tensor:
+    return tf.clip_by_value(tf.cast(position_in_cells, tf.int32), 0, length - 1)
+
+
+def _gather(raster: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """Looks up cells of every example at once, in one flat list of the batch's cells."""
+    batch_size, height, width, channels = dimensions(raster)
+    first_rows = tf.range(batch_size)[:, None, None] * height
+    return tf.gather(tf.reshape(raster, [-1, channels]), (first_rows + rows) * width + columns)
