@@ -1,25 +1,31 @@
-"""Each step against NumPy, SciPy, Pillow or `tf.image`, and the targets against each other."""
+"""Tests each step against NumPy, SciPy or `tf.image`, and the targets against each other."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import shardsmith
 from shardsmith import DataError, augment
 from tests.helpers import picture, plain, saved
 
-close = np.testing.assert_allclose
-equal = np.testing.assert_array_equal
 GRID = np.random.default_rng(0).random((12, 16)).astype(np.float32)
 IMAGE = picture(height=12, width=16)
+FLOAT_IMAGE = IMAGE / np.float32(255)
 
 
-def applied(steps, values, kind="grid", seed=0, **settings):
-    steps = steps if isinstance(steps, list) else [steps]
-    return augment.Compose(steps, {"x": kind}, **settings)({"x": values}, seed)["x"].numpy()
+def augmented(steps, values, kind="grid", seed=0, **settings):
+    """Returns one target, named "x", after a step or a list of steps."""
+    if not isinstance(steps, list):
+        steps = [steps]
+    compose = augment.Compose(steps, {"x": kind}, **settings)
+    return compose({"x": values}, seed)["x"].numpy()
+
+
+# Geometric steps.
 
 
 @pytest.mark.parametrize(
@@ -30,166 +36,228 @@ def applied(steps, values, kind="grid", seed=0, **settings):
         (augment.Flip(p=0), GRID),
         (augment.Affine(rotate=30, p=0), GRID),
         (augment.Transpose(p=1), GRID.T),
-        *((augment.Turn(quarters), np.rot90(GRID, quarters)) for quarters in range(4)),
+        (augment.Turn(0), GRID),
+        (augment.Turn(1), np.rot90(GRID, 1)),
+        (augment.Turn(2), np.rot90(GRID, 2)),
+        (augment.Turn(3), np.rot90(GRID, 3)),
         (augment.CenterCrop((6, 7)), GRID[3:9, 4:11]),
         (augment.Pad(15), np.pad(GRID, [(1, 2), (0, 0)], constant_values=np.nan)),
-        (
-            [augment.CenterCrop(8), augment.Pad(10)],
-            np.pad(GRID[2:10, 4:12], 1, constant_values=np.nan),
-        ),
     ],
 )
-def test_exact_steps(step, expected):
-    equal(applied(step, GRID), expected, strict=True)
+def test_exact_steps_match_numpy(step, expected):
+    assert_array_equal(augmented(step, GRID), expected, strict=True)
 
 
-@pytest.mark.parametrize("shape", [(5, 5, 3), (4, 6, 1)])
-def test_flips_and_turns_of_a_batch_move_cells_as_they_move_points(shape):
-    height, width, _ = shape
-    cells = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
-    centres = (np.argwhere(np.ones(shape[:2])) + 0.5) / (height, width)
-    turn = augment.Turn() if height == width else augment.Turn((1, 3))
-    compose = augment.Compose([augment.Flip(), turn], {0: "grid", 1: "keypoints"})
-    examples = tf.data.Dataset.from_tensors((cells, centres)).repeat(64)
-    grids, points = next(compose.apply(examples.batch(64), seed=0).as_numpy_iterator())
-    rows, columns = (points * grids.shape[1:3]).astype(int).transpose(2, 0, 1)
-    equal(grids[np.arange(64)[:, None], rows, columns], [cells.reshape(height * width, -1)] * 64)
-    assert len({grid.tobytes() for grid in grids}) == 2 * len(turn.quarters)
+def test_a_pad_does_not_bring_back_what_a_crop_cut_off():
+    result = augmented([augment.CenterCrop(8), augment.Pad(10)], GRID)
+    assert_array_equal(result, np.pad(GRID[2:10, 4:12], 1, constant_values=np.nan), strict=True)
 
 
 def test_random_crop_reaches_every_window():
-    windows = np.lib.stride_tricks.sliding_window_view(GRID, (11, 14)).reshape(-1, 11, 14)
-    crops = applied(augment.RandomCrop((11, 14)), np.stack([GRID[..., None]] * 60))[..., 0]
+    size = (11, 14)
+    windows = np.lib.stride_tricks.sliding_window_view(GRID, size).reshape(-1, *size)
+    crops = augmented(augment.RandomCrop(size), np.stack([GRID[..., None]] * 60))
     assert {crop.tobytes() for crop in crops} == {window.tobytes() for window in windows}
 
 
-def test_resize():
-    close(
-        applied(augment.Resize((20, 9)), IMAGE, "image"), tf.image.resize(IMAGE, (20, 9)), atol=0.7
-    )
+def test_resize_matches_tensorflow():
+    result = augmented(augment.Resize((20, 9)), IMAGE, "image")
+    assert_allclose(result, tf.image.resize(IMAGE, (20, 9)), atol=0.7)
 
 
-@pytest.mark.parametrize(("border", "mode"), [("reflect", "reflect"), ("edge", "nearest")])
-def test_affine(border, mode):
-    def found(**amounts):
-        step = augment.Affine(**{name: (value, value) for name, value in amounts.items()})
-        return applied(step, GRID, border=border)
-
-    def about_the_centre(matrix):
-        centre = (np.array(GRID.shape) - 1) / 2
-        return ndimage.affine_transform(GRID, matrix, centre - matrix @ centre, order=1, mode=mode)
-
-    close(found(rotate=20), ndimage.rotate(GRID, 20, reshape=False, order=1, mode=mode), atol=2e-3)
-    close(found(shift=0.1), ndimage.shift(GRID, (1.2, 1.6), order=1, mode=mode), atol=2e-3)
-    close(found(zoom=0.8), about_the_centre(np.eye(2) / 0.8), atol=2e-3)
-    close(found(shear=45), about_the_centre(np.array([[1, 0], [1, 1]])), atol=2e-3)
+def scipy_affine(matrix, mode):
+    """Returns `GRID` transformed about its centre."""
+    centre = (np.array(GRID.shape) - 1) / 2
+    return ndimage.affine_transform(GRID, matrix, centre - matrix @ centre, order=1, mode=mode)
 
 
-def sources_of(step):
-    """Where each cell came from, read off by warping the cells' own coordinates."""
-    return applied(step, np.indices(GRID.shape, np.float32).transpose(1, 2, 0), border="edge")
+@pytest.mark.parametrize(("border", "scipy_mode"), [("reflect", "reflect"), ("edge", "nearest")])
+class TestAffineMatchesScipy:
+    def test_rotate(self, border, scipy_mode):
+        result = augmented(augment.Affine(rotate=(20, 20)), GRID, border=border)
+        expected = ndimage.rotate(GRID, 20, reshape=False, order=1, mode=scipy_mode)
+        assert_allclose(result, expected, atol=2e-3)
+
+    def test_shift(self, border, scipy_mode):
+        result = augmented(augment.Affine(shift=(0.1, 0.1)), GRID, border=border)
+        expected = ndimage.shift(GRID, (1.2, 1.6), order=1, mode=scipy_mode)
+        assert_allclose(result, expected, atol=2e-3)
+
+    def test_zoom(self, border, scipy_mode):
+        result = augmented(augment.Affine(zoom=(0.8, 0.8)), GRID, border=border)
+        assert_allclose(result, scipy_affine(np.eye(2) / 0.8, scipy_mode), atol=2e-3)
+
+    def test_shear(self, border, scipy_mode):
+        result = augmented(augment.Affine(shear=(45, 45)), GRID, border=border)
+        assert_allclose(result, scipy_affine(np.array([[1, 0], [1, 1]]), scipy_mode), atol=2e-3)
 
 
-@pytest.mark.parametrize("step", [augment.Elastic(), augment.Perspective(), augment.ResizedCrop(8)])
-def test_other_warps_sample_as_scipy_does(step):
-    expected = ndimage.map_coordinates(
-        GRID, sources_of(step).transpose(2, 0, 1), order=1, mode="nearest"
-    )
-    close(applied(step, GRID, border="edge"), expected, atol=2e-3)
-    assert not np.array_equal(applied(step, GRID), applied(step, GRID, seed=1))
+RANDOM_WARPS = [augment.Elastic(), augment.Perspective(), augment.ResizedCrop(8)]
+
+
+@pytest.mark.parametrize("step", RANDOM_WARPS)
+def test_random_warps_sample_as_scipy_does(step):
+    # Warping the cells' own coordinates shows where each cell came from.
+    coordinates = np.indices(GRID.shape, np.float32).transpose(1, 2, 0)
+    sources = augmented(step, coordinates, border="edge").transpose(2, 0, 1)
+    expected = ndimage.map_coordinates(GRID, sources, order=1, mode="nearest")
+    assert_allclose(augmented(step, GRID, border="edge"), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("step", RANDOM_WARPS)
+def test_random_warps_differ_by_seed(step):
+    assert not np.array_equal(augmented(step, GRID, seed=0), augmented(step, GRID, seed=1))
+
+
+def line_in_perspective():
+    """Returns evenly spaced points of a line, as `Perspective` leaves them."""
+    line = np.linspace([0, 0.1], [1, 0.8], 9, dtype=np.float32)
+    compose = augment.Compose([augment.Perspective(0.2)], {0: "grid", 1: "keypoints"})
+    _, points = compose((GRID, line), 0)
+    return points.numpy()
 
 
 def test_perspective_keeps_lines_straight():
-    line = np.linspace([0, 0.1], [1, 0.8], 9, dtype=np.float32)
-    compose = augment.Compose([augment.Perspective(0.2)], {0: "grid", 1: "keypoints"})
-    moved = compose((GRID, line), 0)[1].numpy()
-    assert np.linalg.matrix_rank(moved - moved[0], tol=1e-4) == 1
-    assert np.ptp(np.linalg.norm(np.diff(moved, axis=0), axis=1)) > 1e-3
+    points = line_in_perspective()
+    assert np.linalg.matrix_rank(points - points[0], tol=1e-4) == 1
+
+
+def test_perspective_foreshortens():
+    distances = np.linalg.norm(np.diff(line_in_perspective(), axis=0), axis=1)
+    assert np.ptp(distances) > 1e-3
 
 
 def test_neighbouring_steps_resample_once():
-    there, back = augment.Affine(rotate=(30, 30)), augment.Affine(rotate=(-30, -30))
-    equal(applied([there, back], GRID), GRID)
+    there_and_back = [augment.Affine(rotate=(30, 30)), augment.Affine(rotate=(-30, -30))]
+    assert_array_equal(augmented(there_and_back, GRID), GRID)
 
 
-def test_nan_neither_spreads_nor_blurs():
-    land = np.where(np.arange(16) < 8, np.nan, np.full((12, 16), 3, np.float32))
-    equal(applied(augment.Resize((24, 32)), land), land.repeat(2, 0).repeat(2, 1))
-    close(applied(augment.Blur(1.0), land), land, rtol=1e-5)
+def test_a_fill_shows_beyond_the_edge():
+    assert augmented(augment.Affine(shift=(0.5, 0.5)), GRID, fill={"x": 9}).max() == 9
 
 
-def test_masks_get_no_new_values():
-    mask = np.array([0, 128, 255], np.uint8)[IMAGE[..., 0] % 3]
+# Gaps and masks.
+
+HALF_NAN = np.where(np.arange(16) < 8, np.nan, np.full((12, 16), 3, np.float32))
+
+
+def test_resampling_does_not_spread_nan():
+    doubled = HALF_NAN.repeat(2, axis=0).repeat(2, axis=1)
+    assert_array_equal(augmented(augment.Resize((24, 32)), HALF_NAN), doubled)
+
+
+def test_blur_passes_over_nan():
+    assert_allclose(augmented(augment.Blur(1.0), HALF_NAN), HALF_NAN, rtol=1e-5)
+
+
+@pytest.mark.parametrize("ids", [[0, 128, 255], [128, 255]])
+def test_masks_get_no_new_values(ids):
+    mask = np.array(ids, np.uint8)[IMAGE[..., 0] % len(ids)]
     steps = [augment.Affine(rotate=40), augment.Resize(50), augment.Elastic()]
-    assert set(applied(steps, mask, "mask").flat) == {0, 128, 255}
-    assert set(applied(steps, np.maximum(mask, 128), "mask").flat) == {128, 255}
+    assert set(augmented(steps, mask, "mask").flat) == set(ids)
 
 
-FLOATS = IMAGE / np.float32(255)
-GREY = tf.image.rgb_to_grayscale(FLOATS).numpy()
+# Steps that change values.
 
 
-def blurred(values):
+def scipy_blur(values):
     return ndimage.gaussian_filter(values, 1.0, mode="constant", radius=3, axes=(0, 1))
 
 
-@pytest.mark.parametrize(
-    ("step", "expected"),
-    [
-        (augment.Brightness((1.3, 1.3)), FLOATS * 1.3),
-        (augment.Contrast((1.5, 1.5)), tf.image.adjust_contrast(FLOATS, 1.5)),
-        (augment.Saturation((0.25, 0.25)), 0.25 * FLOATS + 0.75 * GREY),
-        (augment.Hue((0.2, 0.2)), tf.image.adjust_hue(FLOATS, 0.2)),
-        (augment.Gamma((2, 2)), tf.image.adjust_gamma(FLOATS, 2)),
-        (augment.Blur(1.0), blurred(FLOATS) / blurred(np.ones_like(FLOATS))),
-    ],
-)
-def test_value_steps(step, expected):
-    close(applied(step, FLOATS, "image"), expected, atol=2e-4)
-    close(applied(step, IMAGE, "image"), np.clip(expected, 0, 1) * 255, atol=0.55)
+GREY_IMAGE = tf.image.rgb_to_grayscale(FLOAT_IMAGE).numpy()
+VALUE_STEPS = [
+    (augment.Brightness((1.3, 1.3)), FLOAT_IMAGE * 1.3),
+    (augment.Contrast((1.5, 1.5)), tf.image.adjust_contrast(FLOAT_IMAGE, 1.5)),
+    (augment.Saturation((0.25, 0.25)), 0.25 * FLOAT_IMAGE + 0.75 * GREY_IMAGE),
+    (augment.Hue((0.2, 0.2)), tf.image.adjust_hue(FLOAT_IMAGE, 0.2)),
+    (augment.Gamma((2, 2)), tf.image.adjust_gamma(FLOAT_IMAGE, 2)),
+    (augment.Blur(1.0), scipy_blur(FLOAT_IMAGE) / scipy_blur(np.ones_like(FLOAT_IMAGE))),
+]
 
 
-def test_normalize_noise_erase_and_scale():
-    close(
-        applied(augment.Normalize([0.1, 0.2, 0.3], 0.5), IMAGE, "image"),
-        (FLOATS - [0.1, 0.2, 0.3]) / 0.5,
-        atol=1e-6,
-    )
-    close(applied(augment.Scale(3, 3), GRID), GRID * 3)
-    noise = applied(augment.Noise(2.0), np.zeros((200, 200), np.float32))
-    close([noise.mean(), noise.std(), np.mean(abs(noise) < 2)], [0, 2, 0.683], atol=0.03)
-    erased = applied(augment.Erase(0.2, p=1), np.ones((100, 100), np.float32)) == 0
-    assert erased[ndimage.find_objects(erased.astype(int))[0]].all()
-    close(erased.mean(), 0.2, atol=0.015)
+@pytest.mark.parametrize(("step", "expected"), VALUE_STEPS)
+def test_value_steps_match_their_references(step, expected):
+    assert_allclose(augmented(step, FLOAT_IMAGE, "image"), expected, atol=2e-4)
 
 
-GEOMETRY = st.lists(
-    st.sampled_from(
-        [
-            augment.Flip(),
-            augment.Flip("vertical"),
-            augment.Turn(),
-            augment.Transpose(),
-            augment.Affine(rotate=40, zoom=0.1, shift=0.03, shear=10),
-            augment.Perspective(0.05),
-            augment.Elastic(),
-        ]
-    ),
-    max_size=3,
-)
-SIZING = [
+@pytest.mark.parametrize(("step", "expected"), VALUE_STEPS)
+def test_value_steps_round_and_clip_uint8(step, expected):
+    assert_allclose(augmented(step, IMAGE, "image"), np.clip(expected, 0, 1) * 255, atol=0.55)
+
+
+def test_normalize_gives_floats_with_a_mean_for_each_channel():
+    mean = [0.1, 0.2, 0.3]
+    result = augmented(augment.Normalize(mean, 0.5), IMAGE, "image")
+    assert_allclose(result, (FLOAT_IMAGE - mean) / 0.5, atol=1e-6)
+
+
+def test_scale_multiplies_a_grid():
+    assert_allclose(augmented(augment.Scale(3, 3), GRID), GRID * 3)
+
+
+@given(seed=st.integers(0, 99))
+def test_grids_share_one_offset(seed):
+    compose = augment.Compose([augment.Offset(1, 5)], {"input": "grid", "label": "grid"})
+    result = compose({"input": GRID, "label": GRID**2}, seed)
+    assert_allclose(result["label"] - result["input"], GRID**2 - GRID, atol=1e-6)
+    assert 1 <= np.mean(result["input"] - GRID) <= 5
+
+
+def test_noise_is_gaussian():
+    noise = augmented(augment.Noise(2.0), np.zeros((200, 200), np.float32))
+    assert noise.mean() == pytest.approx(0, abs=0.03)
+    assert noise.std() == pytest.approx(2, abs=0.03)
+    assert np.mean(abs(noise) < 2) == pytest.approx(0.683, abs=0.03)
+
+
+def test_erase_covers_a_rectangle_of_the_given_area():
+    is_erased = augmented(augment.Erase(0.2, p=1), np.ones((100, 100), np.float32)) == 0
+    (enclosing_rectangle,) = ndimage.find_objects(is_erased.astype(int))
+    assert is_erased[enclosing_rectangle].all()
+    assert is_erased.mean() == pytest.approx(0.2, abs=0.015)
+
+
+def test_a_users_own_step_sees_images_from_0_to_1():
+    class Invert(augment.Step):
+        def transform(self, values, draw):
+            return 1 - values
+
+    assert_array_equal(augmented(Invert(), IMAGE, "image"), 255 - IMAGE)
+
+
+# Targets that move together.
+
+GEOMETRIC_STEPS = [
+    augment.Flip(),
+    augment.Flip("vertical"),
+    augment.Turn(),
+    augment.Transpose(),
+    augment.Affine(rotate=40, zoom=0.1, shift=0.03, shear=10),
+    augment.Perspective(0.05),
+    augment.Elastic(),
+]
+SIZING_STEPS = [
     augment.RandomCrop(70),
     augment.CenterCrop(70),
     augment.ResizedCrop(90, area=(0.8, 1)),
     augment.Pad(110),
     augment.Resize(90),
 ]
+some_geometric_steps = st.lists(st.sampled_from(GEOMETRIC_STEPS), max_size=3)
+
+
+def centre_of_mass(values):
+    """Returns the centre of mass, in cells from the top left corner of the raster."""
+    return np.add(ndimage.center_of_mass(values.numpy()), 0.5)
 
 
 @given(
-    steps=GEOMETRY, sizing=st.sampled_from(SIZING), is_first=st.booleans(), seed=st.integers(0, 99)
+    steps=some_geometric_steps,
+    sizing=st.sampled_from(SIZING_STEPS),
+    sizes_first=st.booleans(),
+    seed=st.integers(0, 99),
 )
-def test_a_marked_point_stays_together(steps, sizing, is_first, seed):
+def test_a_marked_spot_is_at_one_place_in_every_target(steps, sizing, sizes_first, seed):
     mask = np.zeros((80, 96), np.uint8)
     mask[33:38, 52:57] = 255
     example = {
@@ -198,93 +266,152 @@ def test_a_marked_point_stays_together(steps, sizing, is_first, seed):
         "boxes": np.array([[33 / 80, 52 / 96, 38 / 80, 57 / 96]], np.float32),
         "keypoints": np.array([[35.5 / 80, 54.5 / 96]], np.float32),
     }
-    steps = [sizing, *steps] if is_first else [*steps, sizing]
-    found = augment.Compose(steps, {name: name for name in example})(example, seed)
-    size = np.array(found["mask"].shape)
-    point = found["keypoints"][0].numpy() * size
-    for values in (found["mask"], found["image"][..., 0]):
-        close(np.add(ndimage.center_of_mass(values.numpy()), 0.5), point, atol=0.6)
-    close(found["boxes"].numpy().reshape(2, 2).mean(0) * size, point, atol=0.6)
+    steps = [sizing, *steps] if sizes_first else [*steps, sizing]
+
+    result = augment.Compose(steps, {kind: kind for kind in example})(example, seed)
+
+    size = np.array(result["mask"].shape)
+    keypoint = result["keypoints"][0].numpy() * size
+    box_centre = result["boxes"].numpy().reshape(2, 2).mean(axis=0) * size
+    assert_allclose(centre_of_mass(result["mask"]), keypoint, atol=0.6)
+    assert_allclose(centre_of_mass(result["image"][..., 0]), keypoint, atol=0.6)
+    assert_allclose(box_centre, keypoint, atol=0.6)
 
 
-@given(steps=GEOMETRY, seed=st.integers(0, 99))
-def test_resolutions_stay_aligned_and_share_an_offset(steps, seed):
+@pytest.mark.parametrize(
+    ("shape", "turn", "orientations"),
+    [((5, 5, 3), augment.Turn(), 8), ((4, 6, 1), augment.Turn((1, 3)), 4)],
+)
+def test_flips_and_turns_of_a_batch_move_cells_as_they_move_points(shape, turn, orientations):
+    batch_size = 64
+    height, width, channels = shape
+    cells = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    centres = (np.argwhere(np.ones((height, width))) + 0.5) / (height, width)
+    batches = tf.data.Dataset.from_tensors((cells, centres)).repeat(batch_size).batch(batch_size)
+    compose = augment.Compose([augment.Flip(), turn], {0: "grid", 1: "keypoints"})
+
+    ((grids, keypoints),) = compose.apply(batches, seed=0).as_numpy_iterator()
+
+    for grid, points in zip(grids, keypoints, strict=True):
+        rows, columns = (points * grid.shape[:2]).astype(int).T
+        assert_array_equal(grid[rows, columns], cells.reshape(-1, channels))
+    assert len({grid.tobytes() for grid in grids}) == orientations
+
+
+@given(steps=some_geometric_steps, seed=st.integers(0, 99))
+def test_resolutions_stay_aligned(steps, seed):
     def slope(size):
         y, x = (np.indices((size, size), np.float32) + 0.5) / size
         return y + 2 * x
 
-    targets = {"input": "grid", "label": "grid"}
     steps = [*steps, augment.RandomCrop(8), augment.CenterCrop(2)]
-    example = {"input": slope(10), "label": slope(160)}
-    found = augment.Compose(steps, targets)(example, seed)
-    close(found["input"], found["label"].numpy().reshape(2, 16, 2, 16).mean((1, 3)), atol=0.02)
-    shifted = augment.Compose([augment.Offset(1, 5)], targets)(
-        {"input": GRID, "label": GRID**2}, seed
-    )
-    close(shifted["label"] - shifted["input"], GRID**2 - GRID, atol=1e-6)
-    assert 1 <= np.mean(shifted["input"] - GRID) <= 5
+    compose = augment.Compose(steps, {"coarse": "grid", "fine": "grid"})
+    result = compose({"coarse": slope(10), "fine": slope(160)}, seed)
+    block_means = result["fine"].numpy().reshape(2, 16, 2, 16).mean(axis=(1, 3))
+    assert_allclose(result["coarse"], block_means, atol=0.02)
 
 
-@pytest.mark.parametrize(
-    ("step", "degrees"),
-    [
-        (augment.Flip(p=1), 330),
-        (augment.Turn(1), 300),
-        (augment.Transpose(p=1), 240),
-        (augment.Affine(rotate=(40, 40)), 350),
-    ],
+TURNS_OF_30_DEGREES = [  # A step, and where it leaves an arrow that points 30 degrees from up.
+    (augment.Flip(p=1), 330),
+    (augment.Turn(1), 300),
+    (augment.Transpose(p=1), 240),
+    (augment.Affine(rotate=(40, 40)), 350),
+]
+
+
+@pytest.mark.parametrize(("step", "degrees"), TURNS_OF_30_DEGREES)
+def test_directions_turn_with_the_picture(step, degrees):
+    result = augmented(step, np.full((9, 9), 30, np.float32), "direction")
+    assert result[4, 4] == pytest.approx(degrees, abs=1e-3)
+
+
+@pytest.mark.parametrize(("step", "degrees"), TURNS_OF_30_DEGREES)
+def test_vectors_turn_with_the_picture_and_keep_their_length(step, degrees):
+    def arrow(degrees):
+        return 5 * np.sin(np.radians(degrees)), 5 * np.cos(np.radians(degrees))
+
+    right, up = arrow(30)
+    example = {"u": np.full((9, 9), right, np.float32), "v": np.full((9, 9), up, np.float32)}
+    result = augment.Compose([step], {("u", "v"): "vector"})(example, 0)
+    assert_allclose([result["u"][4, 4], result["v"][4, 4]], arrow(degrees), atol=1e-3)
+
+
+# Boxes that leave the picture. The crop cuts off the first of these.
+
+BOXES = [[0, 0, 0.1, 0.1], [0.5, 0.5, 1, 1]]
+CROP_BOXES = augment.Compose(
+    [augment.CenterCrop((6, 8))], {"image": "image", "objects/bbox": "boxes"}
 )
-def test_directions_and_vectors_turn(step, degrees):
-    def arrow(angle):
-        return 5 * np.array([np.sin(np.radians(angle)), np.cos(np.radians(angle))], np.float32)
-
-    ones = np.ones((9, 9), np.float32)
-    example = {"waves": ones * 30, "u": ones * arrow(30)[0], "v": ones * arrow(30)[1]}
-    found = augment.Compose([step], {"waves": "direction", ("u", "v"): "vector"})(example, 0)
-    close([found[name][4, 4] for name in example], [degrees, *arrow(degrees)], atol=1e-3)
+BOXED_EXAMPLE = {
+    "image": IMAGE,
+    "id": 7,
+    "objects": {"bbox": tf.constant(BOXES), "label": tf.constant([3, 4])},
+}
 
 
-def test_labels_follow_their_boxes():
-    boxes = [[0, 0, 0.1, 0.1], [0.5, 0.5, 1, 1]]
-    compose = augment.Compose(
-        [augment.CenterCrop((6, 8))], {"image": "image", "objects/bbox": "boxes"}
-    )
-    example = {
-        "image": IMAGE,
-        "id": 7,
-        "objects": {"bbox": tf.constant(boxes), "label": tf.constant([3, 4])},
-    }
-    assert plain(compose(example, 0)["objects"]) == {"bbox": [[0.5, 0.5, 1, 1]], "label": [4]}
-    examples = tf.data.Dataset.from_tensors(example).repeat(2)
-    (padded,) = compose.apply(examples.batch(2), 0)
-    assert plain(padded["objects"]["label"]) == [[4, 0]] * 2
-    ragged = {
-        "bbox": tf.ragged.constant([boxes, []], ragged_rank=1),
+def test_a_label_is_dropped_with_its_box():
+    objects = CROP_BOXES(BOXED_EXAMPLE, 0)["objects"]
+    assert plain(objects) == {"bbox": [[0.5, 0.5, 1, 1]], "label": [4]}
+
+
+def test_a_dropped_label_becomes_padding_in_a_padded_batch():
+    batches = tf.data.Dataset.from_tensors(BOXED_EXAMPLE).repeat(2).batch(2)
+    (batch,) = CROP_BOXES.apply(batches, 0)
+    assert plain(batch["objects"]["label"]) == [[4, 0], [4, 0]]
+
+
+def test_a_label_is_dropped_with_its_box_in_a_ragged_batch():
+    objects = {
+        "bbox": tf.ragged.constant([BOXES, []], ragged_rank=1),
         "label": tf.ragged.constant([["a", "b"], []]),
     }
-    assert plain(
-        compose({"image": np.stack([IMAGE] * 2), "objects": ragged}, 0)["objects"]["label"]
-    ) == [
-        ["b"],
-        [],
-    ]
+    batch = CROP_BOXES({"image": np.stack([IMAGE, IMAGE]), "objects": objects}, 0)
+    assert plain(batch["objects"]["label"]) == [["b"], []]
 
 
-def test_parallel_map_is_paired_seeded_and_new_each_epoch():
+# Datasets and seeds.
+
+
+def augmented_pairs(**settings):
+    """Returns a dataset of 100 pairs of an image and a mask that were the same before the steps."""
     image = picture(height=12, width=12, channels=1)
-    steps = [augment.Flip(), augment.Turn(), augment.RandomCrop(8)]
-    compose = augment.Compose(steps, {0: "image", 1: "mask"})
     pairs = tf.data.Dataset.from_tensors((image, image)).repeat(100)
-    one, other = compose.apply(pairs, seed=3), compose.apply(pairs, seed=3)
-    first, second = plain(list(one)), plain(list(one))
-    assert all(image == mask for image, mask in first + second)
-    assert first != second
-    assert [first, second] == [plain(list(other)), plain(list(other))]
-    fixed = compose.apply(pairs, seed=3, epoch=5)
-    assert plain(list(fixed)) == plain(list(fixed)) != plain(list(compose.apply(pairs, 3, epoch=6)))
+    steps = [augment.Flip(), augment.Turn(), augment.RandomCrop(8)]
+    return augment.Compose(steps, {0: "image", 1: "mask"}).apply(pairs, seed=3, **settings)
 
 
-def test_compiled_equals_eager():
+def one_pass(dataset):
+    return plain(list(dataset))
+
+
+def test_a_parallel_map_keeps_pairs_together():
+    dataset = augmented_pairs()
+    images, masks = zip(*one_pass(dataset), *one_pass(dataset), strict=True)
+    assert images == masks
+
+
+def test_each_pass_has_new_draws():
+    dataset = augmented_pairs()
+    assert one_pass(dataset) != one_pass(dataset)
+
+
+def test_a_seed_gives_the_same_passes_in_every_run():
+    first_run = augmented_pairs()
+    first_passes = [one_pass(first_run), one_pass(first_run)]
+    second_run = augmented_pairs()
+    assert [one_pass(second_run), one_pass(second_run)] == first_passes
+
+
+def test_a_numbered_epoch_has_the_same_draws_in_each_pass():
+    dataset = augmented_pairs(epoch=5)
+    assert one_pass(dataset) == one_pass(dataset)
+
+
+def test_numbered_epochs_differ():
+    assert one_pass(augmented_pairs(epoch=5)) != one_pass(augmented_pairs(epoch=6))
+
+
+def test_compiled_steps_give_what_eager_ones_do():
     steps = [
         augment.Flip(),
         augment.OneOf([augment.RandomCrop(8), augment.ResizedCrop(8)]),
@@ -297,34 +424,46 @@ def test_compiled_equals_eager():
         augment.Erase(),
     ]
     compose = augment.Compose(steps, {"x": "image"})
-    batch = {"x": tf.constant([FLOATS] * 4)}
-    close(tf.function(compose)(batch, (1, 2))["x"], compose(batch, (1, 2))["x"], atol=5e-3)
+    batch = {"x": tf.constant([FLOAT_IMAGE] * 4)}
+    compiled = tf.function(compose)(batch, seed=(1, 2))
+    eager = compose(batch, seed=(1, 2))
+    assert_allclose(compiled["x"], eager["x"], atol=5e-3)
 
 
-def test_one_of_and_probability():
+def test_one_of_follows_its_weights_and_its_probability():
+    count = 4000
     step = augment.OneOf([augment.Offset(1, 1), augment.Offset(2, 2)], weights=[3, 1], p=0.8)
-    found = applied(step, np.zeros((4000, 1, 1, 1), np.float32))
-    close(np.bincount(found.astype(int).flat) / 4000, [0.2, 0.6, 0.2], atol=0.025)
+    offsets = augmented(step, np.zeros((count, 1, 1, 1), np.float32))
+    shares = np.bincount(offsets.astype(int).flat) / count
+    assert_allclose(shares, [0.2, 0.6, 0.2], atol=0.025)
 
 
-@pytest.mark.parametrize("step", [augment.MixUp(1.0, classes=2), augment.CutMix(classes=2)])
-def test_mixing_keeps_labels_true(step):
+# Mixing.
+
+MIXING_STEPS = [augment.MixUp(1.0, classes=2), augment.CutMix(1.0, classes=2)]
+
+
+def mixed_batch(step):
+    """Mixes a batch in which black images of class 0 alternate with white ones of class 1."""
     labels = np.arange(400) % 2
-    batch = {
-        "x": np.ones((400, 8, 8, 1), np.float32) * labels[:, None, None, None].astype("f4"),
-        "y": labels,
-    }
-    found = augment.Compose([step], {"x": "image", "y": "label"})(batch, 0)
-    close(np.mean(found["x"], (1, 2, 3)), found["y"][:, 1], atol=1e-5)
-    close([np.mean(found["y"][::2, 1]), np.std(found["y"][::2, 1])], [0.5, 12**-0.5], atol=0.05)
+    images = np.zeros((400, 8, 8, 1), np.float32)
+    images[labels == 1] = 1
+    compose = augment.Compose([step], {"image": "image", "label": "label"})
+    return compose({"image": images, "label": labels}, 0)
 
 
-def test_own_step():
-    class Invert(augment.Step):
-        def transform(self, values, draw):
-            return 1 - values
+@pytest.mark.parametrize("step", MIXING_STEPS)
+def test_mixed_labels_are_true_to_the_pixels(step):
+    batch = mixed_batch(step)
+    whiteness = np.mean(batch["image"], axis=(1, 2, 3))
+    assert_allclose(whiteness, batch["label"][:, 1], atol=1e-5)
 
-    equal(applied(Invert(), IMAGE, "image"), 255 - IMAGE)
+
+@pytest.mark.parametrize("step", MIXING_STEPS)
+def test_mixed_shares_are_uniform_for_an_alpha_of_1(step):
+    partner_shares = mixed_batch(step)["label"][::2, 1]
+    assert np.mean(partner_shares) == pytest.approx(0.5, abs=0.05)
+    assert np.std(partner_shares) == pytest.approx(12**-0.5, abs=0.05)
 
 
 def test_load_augments_images_of_any_size_then_mixes(write, build, source):
@@ -335,11 +474,15 @@ def test_load_augments_images_of_any_size_then_mixes(write, build, source):
     ((images, labels),) = shardsmith.load(
         build(source), batch_size=4, augment=compose, as_supervised=("image", "label")
     )
-    assert (images.shape, labels.shape) == ((4, 8, 8, 3), (4, 2))
+    assert images.shape == (4, 8, 8, 3)
+    assert labels.shape == (4, 2)
+
+
+# Refusals.
 
 
 @pytest.mark.parametrize(
-    ("step", "targets", "expected"),
+    ("step", "targets", "message"),
     [
         (augment.Flip(), {"imag": "image"}, "no feature 'imag'"),
         (augment.Flip(), {"image": "picture"}, "'picture' is no kind"),
@@ -351,17 +494,22 @@ def test_load_augments_images_of_any_size_then_mixes(write, build, source):
         (augment.MixUp(), {"image": "image"}, "Batch them first"),
     ],
 )
-def test_refusals(step, targets, expected):
+def test_steps_that_do_not_suit_the_targets_are_refused(step, targets, message):
     example = {"image": IMAGE, "small": GRID[:6, :8], "text": "a"}
-    with pytest.raises(DataError, match=expected):
+    with pytest.raises(DataError, match=message):
         augment.Compose([step], targets).apply(tf.data.Dataset.from_tensors(example))
 
 
-def test_no_setting_is_ignored():
-    assert applied(augment.Affine(shift=(0.5, 0.5)), GRID, fill={"x": 9}).max() == 9
+def test_a_fill_that_names_no_target_is_refused():
     with pytest.raises(DataError, match="fill maps targets to values"):
-        applied(augment.Flip(), GRID, fill=0)
+        augmented(augment.Flip(), GRID, fill=0)
+
+
+def test_an_inner_compose_with_its_own_border_is_refused():
     with pytest.raises(DataError, match="cannot differ in border"):
-        applied(augment.Compose([augment.Flip()], border="edge"), GRID)
+        augmented(augment.Compose([augment.Flip()], border="edge"), GRID)
+
+
+def test_classes_without_a_label_are_refused():
     with pytest.raises(DataError, match="has classes but no label"):
-        applied(augment.MixUp(classes=3), np.stack([IMAGE, IMAGE]), "image")
+        augmented(augment.MixUp(classes=3), np.stack([IMAGE, IMAGE]), "image")
