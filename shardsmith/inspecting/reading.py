@@ -1,9 +1,10 @@
-"""A dataset's features and examples, flat, whatever its file format."""
+"""Reads a dataset's features and examples by flat names, whatever its file format."""
 
 import itertools
 import json
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -19,52 +20,59 @@ from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 from shardsmith.storage import paths
 
+MaybeRagged: TypeAlias = tf.Tensor | tf.RaggedTensor
+
 _BATCH_BYTES = 1 << 20
+_IMAGE_BATCH_SIZE = 4  # The stored size of an image says little about its decoded size.
+_PARQUET_BATCH_SIZE = 256
+_MOST_CELLS_SHOWN = 32  # A larger grid is shown as its shape.
 
 
 def leaf_features(feature: Feature, name: str = "") -> dict[str, Feature]:
-    """By names such as "objects/bbox", and without the sequences around them."""
+    """Returns the features within records and sequences, by names such as "objects/bbox"."""
     if types.is_sequence(feature):
         return leaf_features(feature.feature, name)
     if not isinstance(feature, tfds.features.FeaturesDict):
         return {name or "value": feature}
-    parts = (leaf_features(part, f"{name}/{key}" if name else key) for key, part in feature.items())
-    return {key: leaf for part in parts for key, leaf in part.items()}
+    features = {}
+    for key, field in feature.items():
+        features.update(leaf_features(field, f"{name}/{key}" if name else key))
+    return features
 
 
-def batches(builder: Any, split: str) -> Iterator[dict[str, Any]]:
-    """Ragged where shapes vary."""
+def is_image(feature: Feature) -> bool:
+    """Tells whether a feature decodes to pixels. Masks and subclasses of `Image` do too."""
+    return isinstance(feature, tfds.features.Image)
+
+
+def batches(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[dict[str, MaybeRagged]]:
+    """Yields a split in small batches, which are ragged where shapes vary."""
     info = builder.info
-    rows = _BATCH_BYTES * info.splits.total_num_examples // max(1, int(info.dataset_size))
-    has_images = any(
-        isinstance(each, tfds.features.Image) for each in leaf_features(info.features).values()
-    )
-    size = 4 if has_images else min(max(1, rows), tuning.statistics_batch_rows)
+    batch_size = _batch_size(info)
     if _is_tfrecord(info):
-        found = load(builder, split, batch_size=size, ragged=True)
+        dataset = load(builder, split, batch_size=batch_size, ragged=True)
     else:
-        found = mapped(_records(info, split), info.features.deserialize_example).ragged_batch(size)
+        examples = mapped(_records(info, split), info.features.deserialize_example)
+        dataset = examples.ragged_batch(batch_size)
     options = tf.data.Options()
     options.autotune.enabled = False  # It would fill memory with batches that wait their turn.
-    return map(_flat, found.with_options(options))
+    return map(_tensors_by_name, dataset.with_options(options))
 
 
-def first_examples(builder: Any, split: str, count: int) -> list[dict[str, Any]]:
-    """NumPy values, and lists for what is ragged."""
-    examples = (
-        _records(builder.info, split).take(count).map(builder.info.features.deserialize_example)
-    )
-    return [
-        {
-            name: each.to_list() if isinstance(each, tf.RaggedTensor) else each.numpy()
-            for name, each in _flat(example).items()
-        }
-        for example in examples
-    ]
+def first_examples(
+    builder: tfds.core.DatasetBuilder, split: str, count: int
+) -> list[dict[str, Any]]:
+    """Returns a split's first examples as NumPy values, and as lists where they are ragged."""
+    records = _records(builder.info, split).take(count)
+    examples = []
+    for example in records.map(builder.info.features.deserialize_example):
+        tensors = _tensors_by_name(example)
+        examples.append({name: _as_numpy(tensor) for name, tensor in tensors.items()})
+    return examples
 
 
 def as_python(value: Any, feature: Feature) -> Any:
-    """Lists, numbers and text, with names for classes and None for what is missing."""
+    """Returns a value as JSON holds it, with names for classes and None for what is missing."""
     if isinstance(value, np.ndarray | list):
         return [as_python(item, feature) for item in value]
     if isinstance(value, bytes):
@@ -72,52 +80,79 @@ def as_python(value: Any, feature: Feature) -> Any:
     if types.is_label(feature):
         return None if value < 0 else feature.int2str(int(value))
     if isinstance(value, float | np.floating):
-        text = str(np.dtype(feature.np_dtype).type(value))  # So that a float32 0.1 is 0.1.
-        return None if text == "nan" else text if "inf" in text else float(text)
+        return _as_json_float(value, feature)
     return value.item() if isinstance(value, np.generic) else value
 
 
 def as_text(value: Any, feature: Feature, width: int) -> str:
-    """A value in a line."""
-    if isinstance(value, np.ndarray) and value.ndim > 1 and value.size > 32:
-        return f"{'x'.join(map(str, value.shape))} of {value.dtype}"
-    plain = as_python(value[:width] if isinstance(value, np.ndarray | list) else value, feature)
+    """Returns a value as text of at most `width` characters, or a large grid as its shape."""
+    if isinstance(value, np.ndarray) and value.ndim > 1 and value.size > _MOST_CELLS_SHOWN:
+        shape = "x".join(map(str, value.shape))
+        return f"{shape} of {value.dtype}"
+    if isinstance(value, np.ndarray | list):
+        value = value[:width]  # No more items than that can show.
+    plain = as_python(value, feature)
     text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
     return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
-def _flat(example: Any) -> dict[str, Any]:
-    found = leaves(example).items()
+def _as_json_float(value: float | np.floating, feature: Feature) -> float | str | None:
+    """Returns None for NaN, and text for an infinity, since JSON has neither."""
+    if math.isnan(value):
+        return None
+    shortest_text = str(np.dtype(feature.np_dtype).type(value))  # So that a float32 0.1 is 0.1.
+    return shortest_text if math.isinf(value) else float(shortest_text)
+
+
+def _as_numpy(tensor: MaybeRagged) -> Any:
+    return tensor.to_list() if isinstance(tensor, tf.RaggedTensor) else tensor.numpy()
+
+
+def _tensors_by_name(example: Any) -> dict[str, MaybeRagged]:
+    """Flattens an example or a batch, and leaves out what is no tensor, such as a dataset."""
     return {
-        name_of(at): each for at, each in found if isinstance(each, tf.Tensor | tf.RaggedTensor)
+        name_of(place): value
+        for place, value in leaves(example).items()
+        if isinstance(value, MaybeRagged)
     }
 
 
-def _is_tfrecord(info: Any) -> bool:
+def _batch_size(info: tfds.core.DatasetInfo) -> int:
+    """Returns a number of examples that takes little memory."""
+    if any(is_image(feature) for feature in leaf_features(info.features).values()):
+        return _IMAGE_BATCH_SIZE
+    examples = _BATCH_BYTES * info.splits.total_num_examples // max(1, int(info.dataset_size))
+    return min(max(1, examples), tuning.statistics_batch_rows)
+
+
+def _is_tfrecord(info: tfds.core.DatasetInfo) -> bool:
     return info.file_format in (None, tfds.core.FileFormat.TFRECORD)
 
 
-def _records(info: Any, split: str) -> tf.data.Dataset:
-    found = split_info(info, split)
+def _records(info: tfds.core.DatasetInfo, split: str) -> tf.data.Dataset:
+    """Returns a split's serialized examples, in order."""
+    stored_split = split_info(info, split)
     if _is_tfrecord(info):
-        return read_records(info, found, False, None, None)
+        return read_records(info, stored_split, False, None, None)
+    is_parquet = info.file_format == tfds.core.FileFormat.PARQUET
+    read_shard = _read_parquet if is_parquet else _read_array_record
 
-    def read() -> Iterator[bytes]:
-        for part in found.file_instructions:
-            yield from itertools.islice(
-                _records_in(part.filename, info.file_format), part.skip, part.skip + part.take
-            )
+    def read_split() -> Iterator[bytes]:
+        for part in stored_split.file_instructions:
+            yield from itertools.islice(read_shard(part.filename), part.skip, part.skip + part.take)
 
-    return tf.data.Dataset.from_generator(read, output_signature=tf.TensorSpec((), tf.string))
+    return tf.data.Dataset.from_generator(read_split, output_signature=tf.TensorSpec((), tf.string))
 
 
-def _records_in(file: str, file_format: Any) -> Iterator[bytes]:
-    if file_format == tfds.core.FileFormat.PARQUET:
-        with paths.reading(file) as stream:
-            for rows in pq.ParquetFile(stream).iter_batches(256):
-                yield from rows["data"].to_pylist()
-    else:
-        from array_record.python.array_record_module import ArrayRecordReader
+def _read_parquet(path: str) -> Iterator[bytes]:
+    with paths.reading(path) as stream:
+        for rows in pq.ParquetFile(stream).iter_batches(_PARQUET_BATCH_SIZE):
+            yield from rows["data"].to_pylist()
 
-        reader = ArrayRecordReader(str(file))
-        yield from (reader.read() for _ in range(reader.num_records()))
+
+def _read_array_record(path: str) -> Iterator[bytes]:
+    from array_record.python.array_record_module import ArrayRecordReader
+
+    reader = ArrayRecordReader(str(path))
+    for _ in range(reader.num_records()):
+        yield reader.read()

@@ -1,35 +1,35 @@
-"""Statistics of every feature, from one pass in constant memory."""
+"""Computes statistics of every feature, from one pass in constant memory."""
 
 import collections
 import dataclasses
-import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_datasets as tfds
 
-from shardsmith.inspecting.reading import batches, leaf_features
+from shardsmith.inspecting.accumulators import Histogram, Moments, count_integers
+from shardsmith.inspecting.reading import MaybeRagged, batches, is_image, leaf_features
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
 
-_BINS = 48
-_DEEPEST_FLAG = 8
+_DEEPEST_FLAG = 8  # How many lists deep to look for `_present` flags.
 
 
 @dataclasses.dataclass(frozen=True)
 class Statistics:
-    """Of one feature. What does not apply to it is None or empty.
+    """Holds the statistics of one feature. What does not apply to it is None or empty.
 
     Attributes:
-        count: Values that are present: rows, items of sequences, cells of grids, or pixels.
-        missing: Those that are NaN, label -1, or false in the feature's `_present` flag.
-        minimum: Of the finite numbers, like the next three. Images have one for each channel.
-        maximum: The largest.
-        mean: The average.
-        deviation: The standard deviation, over `count` and not `count - 1`.
+        count: How many values are present: rows, items of sequences, cells of grids, or pixels.
+        missing: How many are NaN, label -1, or false in the feature's `_present` flag.
+        minimum: The smallest finite number. For an image, this and the next three are lists
+            with an entry for each channel.
+        maximum: The largest finite number.
+        mean: The average of the finite numbers.
+        deviation: Their standard deviation, over `count` and not `count - 1`.
         histogram: How many values there are from each bin's start up to the next's.
         classes: How many there are of each class, or of each id in a mask.
         lengths: How many examples have each length: items of a sequence, or bytes of text.
@@ -46,162 +46,145 @@ class Statistics:
     lengths: dict[int, int]
 
     def buckets(self, count: int) -> list[int]:
-        """Bounds for `load(buckets=...)` that part the examples into about `count` equal groups."""
-        totals = np.cumsum([*self.lengths.values()])
-        ends = np.searchsorted(totals, totals[-1] * np.arange(1, count) / count)
-        return sorted({[*self.lengths][end] for end in ends})
+        """Returns bounds for `load(buckets=...)` that make about `count` groups of equal size."""
+        lengths = list(self.lengths)
+        running_totals = np.cumsum(list(self.lengths.values()))
+        group_ends = running_totals[-1] * np.arange(1, count) / count
+        return sorted({lengths[index] for index in np.searchsorted(running_totals, group_ends)})
 
 
 def statistics(
     name: Any, split: str = "train", *, data_dir: paths.Location | None = None
 ) -> dict[str, Statistics]:
-    """Reads a split of a built dataset. The keys are features' names, such as "objects/bbox"."""
+    """Reads a split of a built dataset, and returns the statistics of its features.
+
+    Args:
+        name: The dataset's name, or its builder.
+        split: The split to read.
+        data_dir: Where the dataset lies, if not in the default data dir.
+
+    Returns:
+        The statistics by each feature's name, such as "objects/bbox". A `_present` flag has none
+        of its own: it counts toward its feature's `missing`.
+    """
     builder = open_builder(name, data_dir)
     features = leaf_features(builder.info.features)
-    flags = {flag for name in features for flag in _flag_names(name)}
-    tallies = {name: _Tally(feature) for name, feature in features.items() if name not in flags}
+    flag_names = {flag for feature_name in features for flag in _flag_names(feature_name)}
+    tallies = {
+        feature_name: _Tally(feature)
+        for feature_name, feature in features.items()
+        if feature_name not in flag_names
+    }
     for batch in batches(builder, split):
-        for key in tallies.keys() & batch.keys():
-            tallies[key].add(batch[key], _flags_of(key, batch))
-    return {name: tally.result() for name, tally in tallies.items()}
-
-
-def _flags_of(name: str, batch: dict[str, Any]) -> dict[int, np.ndarray]:
-    """By how many lists deep each looks."""
-    flags = [batch[key] for key in _flag_names(name) if key in batch]
-    return {flag.shape.rank - 1: _flat(flag).numpy().ravel() for flag in flags}
-
-
-def _flag_names(name: str) -> list[str]:
-    return [f"{name}{'_item' * depth}_present" for depth in range(_DEEPEST_FLAG)]
-
-
-def _flat(values: Any) -> tf.Tensor:
-    return values.flat_values if isinstance(values, tf.RaggedTensor) else values
+        for feature_name, tally in tallies.items():
+            if feature_name in batch:
+                tally.add(batch[feature_name], _flags_by_depth(feature_name, batch))
+    return {feature_name: tally.result() for feature_name, tally in tallies.items()}
 
 
 class _Tally:
-    def __init__(self, feature: Feature) -> None:
-        self.feature = feature
-        is_image = isinstance(feature, tfds.features.Image)
-        self.has_classes = (
-            types.is_label(feature)
-            or (is_image and types.is_mask(feature))
-            or feature.np_dtype == np.bool_
-        )
-        self.has_channels = is_image and not self.has_classes
-        self.count = self.missing = 0
-        self.classes: collections.Counter[int] = collections.Counter()
-        self.lengths: collections.Counter[int] = collections.Counter()
-        self.moments, self.histogram = _Moments(), _Histogram()
+    """Gathers the statistics of one feature, batch by batch."""
 
-    def add(self, batch: Any, flags: dict[int, np.ndarray]) -> None:
-        flat = _flat(batch)
-        is_text = flat.dtype == tf.string
+    def __init__(self, feature: Feature) -> None:
+        self._feature = feature
+        self._is_label = types.is_label(feature)
+        self._is_image = is_image(feature)
+        is_mask = self._is_image and types.is_mask(feature)
+        self._has_classes = self._is_label or is_mask or feature.np_dtype == np.bool_
+        self._has_channels = self._is_image and not self._has_classes
+        self._count = 0
+        self._missing = 0
+        self._classes: collections.Counter[int] = collections.Counter()
+        self._lengths: collections.Counter[int] = collections.Counter()
+        self._moments = Moments()
+        self._histogram = Histogram()
+
+    def add(self, batch: MaybeRagged, flags: Mapping[int, np.ndarray]) -> None:
+        """Adds a batch of the feature, with its `_present` flags by their depth."""
+        is_text = batch.dtype == tf.string
+        flat = _flat_values(batch)
         values = (tf.strings.length(flat) if is_text else flat).numpy()
-        innermost = batch.shape.rank - 1 - len(self.feature.shape)
-        self.missing += sum(int((~flag).sum()) for flag in flags.values())
-        if innermost in flags and None not in self.feature.shape:
-            is_present = flags[innermost]
-            values = values.reshape(len(is_present), -1 if values.size else 0)[is_present]
-        values = values.reshape(-1, values.shape[-1] if self.has_channels else 1)
-        if values.dtype.kind == "f" or types.is_label(self.feature):
-            is_gap = (np.isnan(values) if values.dtype.kind == "f" else values < 0).any(axis=1)
-            values, self.missing = values[~is_gap], self.missing + int(is_gap.sum())
-        self.count += len(values)
-        is_one_image = not innermost and isinstance(self.feature, tfds.features.Image)
-        if isinstance(batch, tf.RaggedTensor) and not is_one_image:
-            _count(self.lengths, batch.row_lengths().numpy())
+        list_depth = batch.shape.rank - 1 - len(self._feature.shape)
+
+        self._missing += sum(int((~is_present).sum()) for is_present in flags.values())
+        if list_depth in flags and None not in self._feature.shape:
+            values = _select_present(values, flags[list_depth])
+        channels = values.shape[-1] if self._has_channels else 1
+        values = values.reshape(-1, channels)
+        values = self._count_and_drop_gaps(values)
+        self._count += len(values)
+
+        # Images of different sizes make a ragged batch too, but their heights are no lengths.
+        is_single_image = self._is_image and list_depth == 0
+        if isinstance(batch, tf.RaggedTensor) and not is_single_image:
+            self._lengths.update(count_integers(batch.row_lengths().numpy()))
         elif is_text:
-            _count(self.lengths, values)
-        if self.has_classes:
-            _count(self.classes, values)
+            self._lengths.update(count_integers(values))
+
+        if self._has_classes:
+            self._classes.update(count_integers(values))
         elif not is_text:
             self._add_numbers(values)
+
+    def result(self) -> Statistics:
+        """Returns the statistics of all the batches so far."""
+        summary = self._moments.summary()
+        return Statistics(
+            count=self._count,
+            missing=self._missing,
+            minimum=self._as_figure(summary.minimum) if summary else None,
+            maximum=self._as_figure(summary.maximum) if summary else None,
+            mean=self._as_figure(summary.mean) if summary else None,
+            deviation=self._as_figure(summary.deviation) if summary else None,
+            histogram=self._histogram.bins(),
+            classes=self._class_counts(),
+            lengths=dict(sorted(self._lengths.items())),
+        )
+
+    def _count_and_drop_gaps(self, values: np.ndarray) -> np.ndarray:
+        """Counts NaN and negative labels as missing, and returns the other rows."""
+        if values.dtype.kind == "f":
+            is_gap = np.isnan(values).any(axis=1)
+        elif self._is_label:
+            is_gap = (values < 0).any(axis=1)
+        else:
+            return values
+        self._missing += int(is_gap.sum())
+        return values[~is_gap]
 
     def _add_numbers(self, values: np.ndarray) -> None:
         if values.dtype.kind == "f":
             values = values[np.isfinite(values).all(axis=1)]
         if len(values):
-            self.moments.add(values)
-            self.histogram.add(values)
+            self._moments.add(values)
+            self._histogram.add(values)
 
-    def result(self) -> Statistics:
-        figures = [
-            each.tolist() if self.has_channels else each.item() for each in self.moments.figures()
-        ]
-        low, high, mean, deviation = figures or [None] * 4
-        classes = {str(id_): count for id_, count in sorted(self.classes.items())}
-        if types.is_label(self.feature):
-            classes = {name: self.classes[id_] for id_, name in enumerate(self.feature.names)}
-        lengths = dict(sorted(self.lengths.items()))
-        return Statistics(
-            self.count,
-            self.missing,
-            low,
-            high,
-            mean,
-            deviation,
-            self.histogram.bins(),
-            classes,
-            lengths,
-        )
+    def _as_figure(self, by_channel: np.ndarray) -> float | list[float]:
+        return by_channel.tolist() if self._has_channels else by_channel.item()
+
+    def _class_counts(self) -> dict[str, int]:
+        """Returns the count of every class of a label, or else of each id that occurs."""
+        if self._is_label:
+            return {name: self._classes[index] for index, name in enumerate(self._feature.names)}
+        return {str(class_id): count for class_id, count in sorted(self._classes.items())}
 
 
-class _Moments:
-    """Merged batch by batch about the running mean, which keeps large values from cancelling."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.ends: list[np.ndarray] = []
-        self.mean: Any = 0.0
-        self.squares: Any = 0.0
-
-    def add(self, values: np.ndarray) -> None:
-        channels = np.ascontiguousarray(values.T)
-        ends = np.column_stack([*self.ends, channels.min(axis=1), channels.max(axis=1)])
-        self.ends = [ends.min(axis=1), ends.max(axis=1)]
-        shift = channels.mean(axis=1, dtype=float) - self.mean
-        share = len(values) / (self.count + len(values))
-        self.squares += (
-            channels.var(axis=1, dtype=float) * len(values) + shift**2 * self.count * share
-        )
-        self.mean, self.count = self.mean + shift * share, self.count + len(values)
-
-    def figures(self) -> list[np.ndarray]:
-        return [*self.ends, self.mean, np.sqrt(self.squares / self.count)] if self.count else []
+def _flag_names(name: str) -> list[str]:
+    """Returns the names that a feature's flags would have: its own, its items', and so on."""
+    return [f"{name}{'_item' * depth}_present" for depth in range(_DEEPEST_FLAG)]
 
 
-class _Histogram:
-    """Bins are a power of two wide, so that when the range grows they merge exactly."""
-
-    def __init__(self) -> None:
-        self.counts: collections.Counter[int] = collections.Counter()
-        self.width, self.low, self.high = 2.0**-100, math.inf, -math.inf
-
-    def add(self, values: np.ndarray) -> None:
-        self.low = min(self.low, float(values.min()))
-        self.high = max(self.high, float(values.max()))
-        finest = max(
-            self.high / _BINS - self.low / _BINS,
-            max(-self.low, self.high) * 2.0**-40,
-            self.width,
-            values.dtype.kind != "f",
-        )
-        width = 2.0 ** math.ceil(math.log2(finest))
-        earlier, self.counts = self.counts, collections.Counter()
-        for index, count in earlier.items():
-            self.counts[math.floor(index * self.width / width)] += count
-        self.width = width
-        _count(self.counts, np.floor(values / np.float64(width)))
-
-    def bins(self) -> dict[float, int]:
-        indices = range(min(self.counts), max(self.counts) + 1) if self.counts else ()
-        return {index * self.width: self.counts[index] for index in indices}
+def _flags_by_depth(name: str, batch: Mapping[str, MaybeRagged]) -> dict[int, np.ndarray]:
+    """Returns a feature's `_present` flags as flat arrays, by how many lists deep each looks."""
+    flags = [batch[flag_name] for flag_name in _flag_names(name) if flag_name in batch]
+    return {flag.shape.rank - 1: _flat_values(flag).numpy().ravel() for flag in flags}
 
 
-def _count(counter: collections.Counter[int], values: np.ndarray) -> None:
-    if values.size:
-        low = int(values.min())
-        counts = np.bincount(values.astype(np.int64).ravel() - low)
-        counter.update({low + at: int(counts[at]) for at in np.flatnonzero(counts).tolist()})
+def _select_present(values: np.ndarray, is_present: np.ndarray) -> np.ndarray:
+    """Returns a row of values for each flag that is true."""
+    values_per_flag = -1 if values.size else 0  # NumPy cannot infer a size from no values.
+    return values.reshape(len(is_present), values_per_flag)[is_present]
+
+
+def _flat_values(values: MaybeRagged) -> tf.Tensor:
+    return values.flat_values if isinstance(values, tf.RaggedTensor) else values
