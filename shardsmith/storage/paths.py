@@ -107,7 +107,7 @@ def remove_folder(folder: Location) -> None:
 
 def remove_files(locations: Iterable[Location]) -> None:
     """Removes files, several at a time. They may be gone."""
-    remove_side_by_side(_remove_file, map(os.fspath, locations))
+    remove_side_by_side(_remove_file, [os.fspath(location) for location in locations])
 
 
 def _remove_file(path: str) -> None:

@@ -104,7 +104,7 @@ class BeamRunner:
     def _run_pipeline(self, stage: str, task_files: list[str]) -> None:
         pipeline = beam.Pipeline(options=PipelineOptions([], **self.options))
         _ = pipeline | beam.Create(task_files) | stage >> beam.Map(_run_task)
-        result = pipeline.run()
+        result: Any = pipeline.run()  # Each runner has its own class of result.
         with contextlib.ExitStack() as stack:
             if self.options["runner"] == DASK_RUNNER:
                 stack.enter_context(result.client)  # Beam would leave it open.
