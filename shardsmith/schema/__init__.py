@@ -1,1 +1,1 @@
-"""Arrow columns to TFDS features."""
+"""Turns Arrow columns into TFDS features, and says how those are stored."""

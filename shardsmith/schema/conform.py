@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,137 +12,171 @@ from shardsmith.core import arrays
 from shardsmith.core.arrays import to_numpy
 from shardsmith.core.batch import Batch, Column, Notation
 from shardsmith.schema import json_values, scalars, types
-from shardsmith.schema.misfits import Misfits, in_lists, misfits_at
-from shardsmith.schema.types import Feature
+from shardsmith.schema.labels.ids import to_class_names
+from shardsmith.schema.misfits import Converted, Misfits, misfits_at, misfits_of_lists
+from shardsmith.schema.types import Feature, Shape
 from shardsmith.upstream import sequence_length
 
 
 def apply_declared(batch: Batch, declared: dict[str, Feature]) -> Batch:
     """Gives declared columns their types. Rows that do not fit become the batch's problems."""
     columns = dict(batch.columns)
-    found: dict[int, tuple[str, str]] = {}
+    problems = []
+    bad_rows: set[int] = set()
     for name, column in batch.columns.items():
         if name in declared:
             values, misfits = conform(column, declared[name], loose=True)
             columns[name] = Column(values)
-            found = {row: (name, reason) for row, reason in misfits.items()} | found
+            rows = [row for row in misfits if row not in bad_rows]  # A row has one problem.
+            if rows:
+                reasons = [
+                    f"{misfits[row]} Mend it, or change the type in features." for row in rows
+                ]
+                problems += batch.origin.problems(np.array(rows), reasons, name)
+                bad_rows.update(rows)
         elif column.notation is Notation.JSON:
-            values, misfits = json_values.as_found(column.values)
+            values, misfits = json_values.parse_undeclared(column.values)
             refuse_mixed_types(batch, name, misfits)
             columns[name] = Column(values, Notation.DECIMAL)
     batch = dataclasses.replace(batch, columns=columns)
-    if not found:
+    if not bad_rows:
         return batch
-    problems = []
-    for name in dict.fromkeys(name for name, _ in found.values()):
-        rows = [row for row, (column_name, _) in found.items() if column_name == name]
-        reasons = [f"{found[row][1]} Mend it, or change the type in features." for row in rows]
-        problems += batch.origin.problems(np.array(rows), reasons, name)
-    return batch.drop_rows(np.array(list(found)), problems)
+    return batch.drop_rows(np.array(sorted(bad_rows)), problems)
 
 
 def refuse_mixed_types(batch: Batch, name: str, misfits: Misfits) -> None:
-    """Without a declared type it is open which rows are the bad ones, so none can be skipped."""
-    if misfits:
-        row = min(misfits)
-        reason = (
-            f"{misfits[row]} The column's values must share a type: mend this one, "
-            f"or declare the type in features, as in {name}=text, or list[text] for lists."
-        )
-        raise batch.origin.error(row, reason, name)
+    """Raises an error for the first misfit of a column whose type is not declared.
+
+    Without a declared type it is open which rows are the bad ones, so none can be skipped.
+    """
+    if not misfits:
+        return
+    row = min(misfits)
+    reason = (
+        f"{misfits[row]} The column's values must share a type: mend this one, "
+        f"or declare the type in features, as in {name}=text, or list[text] for lists."
+    )
+    raise batch.origin.error(row, reason, name)
 
 
-def conform(column: Column, feature: Feature, loose: bool) -> tuple[pa.Array, Misfits]:
+def conform(column: Column, feature: Feature, loose: bool) -> Converted:
+    """Converts a column to a feature's type and shape. A label's values become class names.
+
+    Args:
+        column: The values, and how their source wrote them.
+        feature: What they are to become. One that only TFDS knows gets them as they are.
+        loose: Whether text may spell numbers and numbers may become text, as a declared type asks.
+    """
     values = column.values
-    misfits: Misfits = {}
-    if not _is_known(feature):
-        if column.notation is Notation.JSON:
+    is_json = column.notation is Notation.JSON
+    if not _is_convertible(feature):
+        if is_json:
             values = pa.array([json.loads(text) for text in values.to_pylist()])
-        return values, {}
-    if column.notation is Notation.JSON or (arrays.is_text(values.type) and _is_nested(feature)):
-        values, misfits = json_values.as_cells(values, feature)
-    values, more = _conform(values, feature, loose or column.notation is Notation.CELL)
-    return values, more | misfits
+        return Converted(values, {})
+    json_misfits: Misfits = {}
+    if is_json or (arrays.is_text(values.type) and _is_nested(feature)):
+        values, json_misfits = json_values.parse_as_declared(values, feature)
+    values, misfits = _convert(values, feature, loose or column.notation is Notation.CELL)
+    return Converted(values, misfits | json_misfits)
 
 
-def _is_known(feature: Feature) -> bool:
+def _is_convertible(feature: Feature) -> bool:
     return _is_nested(feature) or types.is_label(feature) or types.is_tensor(feature)
 
 
 def _is_nested(feature: Feature) -> bool:
-    is_container = types.is_sequence(feature) or types.is_record(feature)
-    return is_container or (types.is_tensor(feature) and bool(feature.shape))
+    if types.is_tensor(feature):
+        return len(feature.shape) > 0
+    return types.is_sequence(feature) or types.is_record(feature)
 
 
-def _conform(values: pa.Array, feature: Feature, loose: bool) -> tuple[pa.Array, Misfits]:
+def _convert(values: pa.Array, feature: Feature, loose: bool) -> Converted:
     if types.is_label(feature):
-        return scalars.to_class_names(values, feature)
+        return to_class_names(values, feature)
     if types.is_record(feature):
         return _to_records(values, feature, loose)
     if types.is_sequence(feature):
-        offsets, items, nulls, misfits = _open_lists(values, sequence_length(feature))
-        items, inner = _conform(items, feature.feature, loose)
-        return arrays.nest(offsets, items, nulls), in_lists(inner, offsets) | misfits
+        lists = _open_lists(values, sequence_length(feature))
+        return lists.with_items(_convert(lists.items, feature.feature, loose))
     if types.is_tensor(feature):
         tensors, misfits = _to_tensors(values, feature.shape, types.element_type(feature), loose)
-        return tensors, (_uneven(tensors) if feature.shape.count(None) > 1 else {}) | misfits
-    return values, {}
+        if feature.shape.count(None) > 1:
+            misfits = _uneven_tensors(tensors) | misfits
+        return Converted(tensors, misfits)
+    return Converted(values, {})
 
 
-def _open_lists(
-    values: pa.Array, length: int | None
-) -> tuple[np.ndarray, pa.Array, pa.Array | None, Misfits]:
+class _OpenedLists(NamedTuple):
+    """An array of lists, taken apart so that its items can be converted."""
+
+    offsets: np.ndarray
+    items: pa.Array
+    nulls: pa.Array | None
+    misfits: Misfits
+
+    def with_items(self, items: Converted) -> Converted:
+        """Puts the lists together again, around their converted items."""
+        lists = arrays.nest(self.offsets, items.values, self.nulls)
+        return Converted(lists, misfits_of_lists(items.misfits, self.offsets) | self.misfits)
+
+
+def _open_lists(values: pa.Array, length: int | None) -> _OpenedLists:
+    """Takes apart values that should be lists, and of a certain length if one is given."""
     misfits: Misfits = {}
     if not arrays.is_list(values.type):
         misfits = misfits_at(to_numpy(values.is_valid()), values, "is not a list")
         values = pa.nulls(len(values), pa.large_list(pa.null()))
     offsets, items = arrays.unnest(values)
     if length is not None:
-        is_wrong = (np.diff(offsets) != length) & to_numpy(values.is_valid())
-        misfits |= misfits_at(is_wrong, values, f"does not have {length} items")
-    return offsets, items, arrays.null_mask(values), misfits
+        has_other_length = (np.diff(offsets) != length) & to_numpy(values.is_valid())
+        misfits |= misfits_at(has_other_length, values, f"does not have {length} items")
+    return _OpenedLists(offsets, items, arrays.null_mask(values), misfits)
 
 
-def _to_records(values: pa.Array, feature: Feature, loose: bool) -> tuple[pa.Array, Misfits]:
+def _to_records(values: pa.Array, record: Feature, loose: bool) -> Converted:
+    """Converts each field of records. A field that they lack is null."""
     misfits: Misfits = {}
+    source_fields = {}
     if pa.types.is_struct(values.type):
-        found = arrays.fields_of(values)
+        source_fields = arrays.fields_of(values)
     else:
-        found, misfits = {}, misfits_at(to_numpy(values.is_valid()), values, "is not a record")
-    for name in found.keys() - feature.keys():
-        why = f"has the field {name!r}, which is not declared"
-        misfits |= misfits_at(to_numpy(found[name].is_valid()), values, why)
+        misfits = misfits_at(to_numpy(values.is_valid()), values, "is not a record")
+    for name in sorted(source_fields.keys() - record.keys()):
+        reason = f"has the field {name!r}, which is not declared"
+        misfits |= misfits_at(to_numpy(source_fields[name].is_valid()), values, reason)
     fields = {}
-    for name, field in feature.items():
-        fields[name], inner = _conform(found.get(name, pa.nulls(len(values))), field, loose)
-        misfits |= {row: f"field {name!r}: {reason}" for row, reason in inner.items()}
-    return arrays.struct_array(fields, arrays.null_mask(values)), misfits
+    for name, feature in record.items():
+        field = _convert(source_fields.get(name, pa.nulls(len(values))), feature, loose)
+        fields[name] = field.values
+        misfits |= {row: f"field {name!r}: {reason}" for row, reason in field.misfits.items()}
+    return Converted(arrays.struct_array(fields, arrays.null_mask(values)), misfits)
 
 
-def _to_tensors(
-    values: pa.Array, shape: tuple[int | None, ...], element: pa.DataType, loose: bool
-) -> tuple[pa.Array, Misfits]:
+def _to_tensors(values: pa.Array, shape: Shape, element: pa.DataType, loose: bool) -> Converted:
+    """Converts nested lists to tensors. Only floats may be missing within one, as NaN."""
     if not shape:
         return scalars.to_scalars(values, element, loose)
-    offsets, items, nulls, misfits = _open_lists(values, shape[0])
-    items, inner = _to_tensors(items, shape[1:], element, loose)
+    lists = _open_lists(values, shape[0])
+    items, misfits = _to_tensors(lists.items, shape[1:], element, loose)
     if items.null_count and pa.types.is_floating(items.type):
         items = pa.array(to_numpy(items))  # Nulls become NaN.
     elif items.null_count:
         gaps = np.flatnonzero(to_numpy(items.is_null())).tolist()
-        inner = dict.fromkeys(gaps, "a tensor has a missing value; a list could hold it.") | inner
-    return arrays.nest(offsets, items, nulls), in_lists(inner, offsets) | misfits
+        reason = "a tensor has a missing value; a list could hold it."
+        misfits = dict.fromkeys(gaps, reason) | misfits
+    return lists.with_items(Converted(items, misfits))
 
 
-def _uneven(tensors: pa.Array) -> Misfits:
-    """Tensors whose lists at some depth differ in length."""
+def _uneven_tensors(tensors: pa.Array) -> Misfits:
+    """Finds the tensors whose lists at some depth differ in length."""
+    reason = "the rows of a tensor differ in length."
     misfits: Misfits = {}
-    bounds, lists = arrays.unnest(tensors)
+    bounds, lists = arrays.unnest(tensors)  # `bounds` says which of the lists each tensor has.
     while arrays.is_list(lists.type) and len(lists):
         lengths = to_numpy(pc.list_value_length(lists).fill_null(0))
-        firsts = np.repeat(bounds[:-1], np.diff(bounds))
-        odd = np.flatnonzero(lengths != lengths[firsts]).tolist()
-        misfits |= in_lists(dict.fromkeys(odd, "the rows of a tensor differ in length."), bounds)
+        first_in_tensor = np.repeat(bounds[:-1], np.diff(bounds))
+        uneven = np.flatnonzero(lengths != lengths[first_in_tensor]).tolist()
+        misfits |= misfits_of_lists(dict.fromkeys(uneven, reason), bounds)
         offsets, lists = arrays.unnest(lists)
         bounds = offsets[bounds]
     return misfits

@@ -5,18 +5,26 @@ import functools
 from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
 
-from shardsmith.errors import DataError, counted, short_repr
-from shardsmith.schema import cells, types
-from shardsmith.schema.profile import MAX_DECLARED_CLASSES, Kind, Profile
+from shardsmith.errors import DataError, counted
+from shardsmith.schema import types
+from shardsmith.schema.labels import from_columns
+from shardsmith.schema.precision import exact_integer_type, fits_float64
+from shardsmith.schema.profile import Kind, Profile
 from shardsmith.schema.types import Feature, features
 from shardsmith.upstream import sequence_length
 
 
 @dataclasses.dataclass(frozen=True)
 class InferredFeature:
-    """A feature without presence flags, and the places within it that need them."""
+    """A feature without presence flags, and the places within it that need them.
+
+    Attributes:
+        feature: The TFDS feature.
+        has_gaps: Whether some of its values are missing.
+        items: The same for its items, if it is a sequence.
+        fields: The same for each of its fields, if it is a record.
+    """
 
     feature: Feature
     has_gaps: bool = False
@@ -26,120 +34,145 @@ class InferredFeature:
 
 @dataclasses.dataclass(frozen=True)
 class Inference:
+    """Chooses features.
+
+    Attributes:
+        note: Is called with each sentence that the user should read about the choices.
+        finds_labels: Whether a column that is not declared a label may become one.
+    """
+
     note: Callable[[str], None]
     finds_labels: bool = True
 
     def table(self, profile: Profile, declared: dict[str, Feature]) -> InferredFeature:
-        return self._record(profile, "", declared, has_gaps=False)
+        """Returns the features of a table's columns, as the fields of one record."""
+        if not profile.fields and not declared:
+            raise DataError("There are no rows, or they have no columns.")
+        return self._infer_fields(profile, profile.present, "", declared)
 
-    def _any(self, found: Profile, slots: int, path: str, declared: Feature) -> InferredFeature:
-        has_gaps = found.present < slots
-        kind = _kind(found) if declared is None else None
+    def _infer(
+        self, profile: Profile, count: int, path: str, declared: Feature | None
+    ) -> InferredFeature:
+        """Returns the feature of a column, or of a part of one.
+
+        Args:
+            profile: What is known of the values.
+            count: How many values there would be, if none were missing.
+            path: The name that messages give them, such as `objects/label`.
+            declared: The type that the user gave them, if any.
+        """
+        kind = _prevailing_kind(profile) if declared is None else None
         if kind is Kind.LIST or types.is_sequence(declared):
-            inner = None if declared is None else declared.feature
-            length = None if declared is None else sequence_length(declared)
-            count = found.item_count + (slots - found.present) * (length or 0)
-            items = self._any(found.items or Profile(), count, path, inner)
-            return InferredFeature(features.Sequence(items.feature, length), has_gaps, items=items)
-        if kind is Kind.RECORD or types.is_record(declared):
-            whole = dataclasses.replace(found, present=slots)
-            return self._record(whole, f"{path}/", dict((declared or {}).items()), has_gaps)
-        if types.is_label(declared) and declared.num_classes is None:
-            return InferredFeature(self._declared_label(found, path), has_gaps)
-        if declared is not None:
-            return InferredFeature(declared, has_gaps)
-        if kind is Kind.NUMBER and found.has_cells and _number_type(found) is None:
+            inferred = self._infer_sequence(profile, count, path, declared)
+        elif kind is Kind.RECORD or types.is_record(declared):
+            inferred = self._infer_record(profile, count, path, declared)
+        elif kind is not None:
+            inferred = self._infer_scalar(profile, kind, path)
+        elif from_columns.needs_classes(declared):
+            inferred = InferredFeature(from_columns.declared_label(profile.classes, path))
+        else:
+            inferred = InferredFeature(declared)
+        has_nulls = profile.present < count
+        return dataclasses.replace(inferred, has_gaps=inferred.has_gaps or has_nulls)
+
+    def _infer_sequence(
+        self, profile: Profile, count: int, path: str, declared: Feature | None
+    ) -> InferredFeature:
+        declared_items = None if declared is None else declared.feature
+        length = None if declared is None else sequence_length(declared)
+        item_count = profile.item_count
+        if length is not None:  # A missing list of fixed length is so many missing items.
+            item_count += (count - profile.present) * length
+        items = self._infer(profile.items or Profile(), item_count, path, declared_items)
+        return InferredFeature(features.Sequence(items.feature, length), items=items)
+
+    def _infer_record(
+        self, profile: Profile, count: int, path: str, declared: Feature | None
+    ) -> InferredFeature:
+        declared_fields = {} if declared is None else dict(declared.items())
+        if not profile.fields and not declared_fields:
+            raise DataError(
+                f"Column {path!r} holds only empty records, which TFDS cannot store. "
+                "Set columns to leave it out."
+            )
+        return self._infer_fields(profile, count, f"{path}/", declared_fields)
+
+    def _infer_fields(
+        self, profile: Profile, count: int, prefix: str, declared: dict[str, Feature]
+    ) -> InferredFeature:
+        """Returns a record of the fields that were seen, and then of those only declared."""
+        fields = {}
+        for name in dict.fromkeys([*profile.fields, *declared]):
+            field_profile = profile.fields.get(name, Profile())
+            fields[name] = self._infer(field_profile, count, prefix + name, declared.get(name))
+        record = features.FeaturesDict({name: field.feature for name, field in fields.items()})
+        return InferredFeature(record, fields=fields)
+
+    def _infer_scalar(self, profile: Profile, kind: Kind, path: str) -> InferredFeature:
+        """Returns the feature of undeclared scalars, and whether blanks and the like are gaps."""
+        if kind is Kind.NUMBER and profile.has_cells and _exact_number_type(profile) is None:
             self.note(f"{path!r} is text, since no number type holds all of its values exactly.")
             kind = Kind.TEXT
         if kind is Kind.TEXT:
-            return self._text(found, path, has_gaps)
-        has_gaps |= found.gaps > 0
-        if found.gap_words:
-            self.note(
-                f"{path!r} has {counted(found.gap_words, 'cell')} like n/a or #DIV/0!, taken as "
-                "missing."
-            )
+            return self._infer_text(profile, path)
+        if profile.gap_words:
+            cell_count = counted(profile.gap_words, "cell")
+            self.note(f"{path!r} has {cell_count} like n/a or #DIV/0!, taken as missing.")
         if kind is Kind.BYTES:
-            return InferredFeature(types.bytes_feature(), has_gaps)
-        if kind is Kind.BOOL:
-            return InferredFeature(types.number_feature(bool), has_gaps)
-        return self._number(found, path, has_gaps)
+            feature = types.bytes_feature()
+        elif kind is Kind.BOOL:
+            feature = types.number_feature(bool)
+        else:
+            feature = self._number_or_label(profile, path)
+        return InferredFeature(feature, has_gaps=profile.gaps > 0)
 
-    def _record(
-        self, found: Profile, prefix: str, declared: dict[str, Feature], has_gaps: bool
-    ) -> InferredFeature:
-        fields = {
-            name: self._any(
-                found.fields.get(name, Profile()), found.present, prefix + name, declared.get(name)
-            )
-            for name in {**found.fields, **declared}
-        }
-        if not fields:
-            raise DataError(
-                f"Column {prefix[:-1]!r} holds only empty records, which TFDS cannot store. "
-                "Set columns to leave it out."
-                if prefix
-                else "There are no rows, or they have no columns."
-            )
-        plain = {name: field.feature for name, field in fields.items()}
-        return InferredFeature(features.FeaturesDict(plain), has_gaps, fields=fields)
+    def _infer_text(self, profile: Profile, path: str) -> InferredFeature:
+        if self.finds_labels:
+            label = from_columns.label_of_texts(profile.classes, path, self.note)
+            if label is not None:
+                return InferredFeature(label, from_columns.has_unlabelled_texts(profile.classes))
+        return InferredFeature(features.Text())
 
-    def _text(self, found: Profile, path: str, has_gaps: bool) -> InferredFeature:
-        names = (found.distinct or set()) - {""}
-        if self.finds_labels and names:
-            odd = min((name for name in names if not types.is_storable_name(name)), default=None)
-            if odd is None:
-                return InferredFeature(self._label(names), has_gaps or names != found.distinct)
-            self.note(
-                f"{path!r} is text, not a label: TFDS cannot store {short_repr(odd)} as a class."
-            )
-        return InferredFeature(features.Text(), has_gaps)
-
-    def _number(self, found: Profile, path: str, has_gaps: bool) -> InferredFeature:
-        dtype = _number_type(found)
+    def _number_or_label(self, profile: Profile, path: str) -> Feature:
+        dtype = _exact_number_type(profile)
         if dtype is None:  # Conversion will name the value that stands in the way.
-            dtype = np.dtype("f8" if any(each.kind == "f" for each in found.dtypes) else "i8")
-        if self.finds_labels and found.distinct and _are_class_ids(found, dtype):
-            if (count := len(found.distinct - {""})) <= found.high:
-                self.note(
-                    f"{path!r} keeps its ids, from 0 to {found.high}, of which {count} occur. "
-                    "To have only those as classes, make it label in features."
-                )
-            return InferredFeature(features.ClassLabel(num_classes=found.high + 1), has_gaps)
-        return InferredFeature(types.number_feature(dtype), has_gaps)
-
-    def _declared_label(self, found: Profile, path: str) -> Feature:
-        if not found.distinct:
-            count = "no" if found.distinct is not None else f"over {MAX_DECLARED_CLASSES:,}"
-            raise DataError(
-                f"Label {path!r} has {count} classes. Set class_names, or make it text."
+            dtype = np.dtype(np.float64 if _has_floats(profile) else np.int64)
+        if self.finds_labels and dtype.kind in "iu":
+            label = from_columns.label_of_integers(
+                profile.classes, profile.lowest, profile.highest, path, self.note
             )
-        return self._label(found.distinct)
-
-    def _label(self, names: set[str]) -> Feature:
-        kinds = cells.classify(pa.array(names, pa.string()))
-        are_numbers = cells.among(kinds, cells.Cell.INTEGER, cells.Cell.DECIMAL).all()
-        return features.ClassLabel(names=sorted(sorted(names), key=float if are_numbers else None))
+            if label is not None:
+                return label
+        return types.number_feature(dtype)
 
 
-def _kind(found: Profile) -> Kind:
-    """Any cell can be text. Typed values follow the majority, and the rest are refused later."""
-    kinds = +found.kinds or found.kinds
-    if not kinds or (found.has_cells and (len(kinds) > 1 or not kinds.total())):
+def _prevailing_kind(profile: Profile) -> Kind:
+    """Returns the kind that a column is taken to be.
+
+    Any cell can be text, so cells of several kinds are. Typed values follow the majority, and the
+    rest are refused later.
+    """
+    counts = {kind: count for kind, count in profile.kinds.items() if count > 0}
+    if profile.has_cells and len(counts) != 1:
         return Kind.TEXT
-    return kinds.most_common(1)[0][0]
+    if not profile.kinds:
+        return Kind.TEXT
+    # A typed column of nothing but nulls has a kind too, with a count of 0.
+    kind, _ = profile.kinds.most_common(1)[0]
+    return kind
 
 
-def _number_type(found: Profile) -> np.dtype | None:
-    if any(dtype.kind == "f" for dtype in found.dtypes):
-        if max(-found.low, found.high) > 2**53:
+def _has_floats(profile: Profile) -> bool:
+    return any(dtype.kind == "f" for dtype in profile.dtypes)
+
+
+def _exact_number_type(profile: Profile) -> np.dtype | None:
+    """Returns the type that holds all of a column's numbers exactly, or None if none does."""
+    if _has_floats(profile):
+        if not fits_float64(profile.lowest, profile.highest):
             return None
-        return np.dtype("f8" if found.needs_float64 else "f4")
-    widest = functools.reduce(np.promote_types, found.dtypes)
-    if widest.kind != "f":
-        return widest
-    return np.dtype("i8") if found.high < 2**63 else np.dtype("u8") if found.low == 0 else None
-
-
-def _are_class_ids(found: Profile, dtype: np.dtype) -> bool:
-    return dtype.kind in "iu" and found.low == 0 and found.high < found.most_distinct
+        return np.dtype(np.float64 if profile.needs_float64 else np.float32)
+    widest = functools.reduce(np.promote_types, profile.dtypes)
+    if widest.kind == "f":  # NumPy's answer to uint64 beside a signed type.
+        return exact_integer_type(profile.lowest, profile.highest)
+    return widest

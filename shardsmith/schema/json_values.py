@@ -8,106 +8,134 @@ import pyarrow as pa
 from shardsmith.core.arrays import TEXT
 from shardsmith.errors import short_repr
 from shardsmith.schema import types
-from shardsmith.schema.misfits import Misfits
+from shardsmith.schema.misfits import Converted
+from shardsmith.schema.precision import exact_integer_type, fits_float64
 from shardsmith.schema.types import Feature
 
-_NOUNS = {bool: "true or false", int: "a number", float: "a number", str: "text"}
-_NOUNS |= {list: "a list", dict: "a record"}
+# What messages call each type of JSON value. Types that share a noun may share a column.
+_NOUNS = {
+    bool: "true or false",
+    int: "a number",
+    float: "a number",
+    str: "text",
+    list: "a list",
+    dict: "a record",
+}
 
 
-def as_cells(texts: pa.Array, feature: Feature) -> tuple[pa.Array, Misfits]:
-    """The lists and records that `feature` asks for, with each scalar in them as written."""
-    type_, values, misfits = _cell_type(feature), [], {}
+def parse_as_declared(texts: pa.Array, feature: Feature) -> Converted:
+    """Parses JSON into the lists and records of a feature. Each scalar stays text, as written."""
+    cell_type = _cell_type(feature)
+    values = []
+    misfits = {}
     for row, text in enumerate(texts.to_pylist()):
         try:
             value = json.loads(text or "null", parse_int=str, parse_float=str, parse_constant=str)
-            values.append(_fitted(value, type_))
+            values.append(_fit_to_type(value, cell_type))
         except (ValueError, RecursionError) as error:
             values.append(None)
-            why = "it is not JSON" if isinstance(error, json.JSONDecodeError) else error
-            misfits[row] = f"{short_repr(text)} does not fit {types.describe(feature)}: {why}."
-    return pa.array(values, type_), misfits
+            reason = "it is not JSON" if isinstance(error, json.JSONDecodeError) else error
+            misfits[row] = f"{short_repr(text)} does not fit {types.describe(feature)}: {reason}."
+    return Converted(pa.array(values, cell_type), misfits)
 
 
-def as_found(texts: pa.Array) -> tuple[pa.Array | None, Misfits]:
-    """The values in the type they share, or else the first row that stands in the way."""
-    values, shape = [json.loads(text) for text in texts.to_pylist()], _Shape()
+def parse_undeclared(texts: pa.Array) -> Converted:
+    """Parses JSON into the type that all values share, or names the first that does not fit."""
+    values = [json.loads(text) for text in texts.to_pylist()]
+    shared_type = _SharedType()
     for row, value in enumerate(values):
         try:
-            shape.admit(value)
+            shared_type.admit(value)
         except ValueError as error:
-            return None, {row: str(error)}
-    return pa.array(values, shape.arrow_type()), {}
+            return Converted(pa.nulls(len(values)), {row: str(error)})
+    return Converted(pa.array(values, shared_type.arrow_type()), {})
 
 
 def _cell_type(feature: Feature) -> pa.DataType:
+    """Returns the Arrow type that is nested as a feature is, with text for every scalar."""
     if types.is_sequence(feature):
         return pa.large_list(_cell_type(feature.feature))
     if types.is_record(feature):
         return pa.struct({name: _cell_type(field) for name, field in feature.items()})
-    type_ = TEXT
-    for _ in feature.shape if types.is_tensor(feature) else ():
-        type_ = pa.large_list(type_)
-    return type_
+    cell_type = TEXT
+    if types.is_tensor(feature):
+        for _ in feature.shape:
+            cell_type = pa.large_list(cell_type)
+    return cell_type
 
 
-def _fitted(value: Any, type_: pa.DataType) -> Any:
+def _fit_to_type(value: Any, cell_type: pa.DataType) -> Any:
+    """Returns a JSON value as Arrow takes it for a type, or raises `ValueError`."""
     if value is None:
         return None
-    if type_ == TEXT and not isinstance(value, list | dict):
+    if cell_type == TEXT and not isinstance(value, list | dict):
         return json.dumps(value) if isinstance(value, bool) else value
-    if pa.types.is_large_list(type_) and isinstance(value, list):
-        return [_fitted(item, type_.value_type) for item in value]
-    if pa.types.is_struct(type_) and isinstance(value, dict):
-        for name in value.keys() - set(type_.names):
-            raise ValueError(f"the field {name!r} is not declared")
-        return {field.name: _fitted(value.get(field.name), field.type) for field in type_}
+    if pa.types.is_large_list(cell_type) and isinstance(value, list):
+        return [_fit_to_type(item, cell_type.value_type) for item in value]
+    if pa.types.is_struct(cell_type) and isinstance(value, dict):
+        undeclared = value.keys() - set(cell_type.names)
+        if undeclared:
+            raise ValueError(f"the field {min(undeclared)!r} is not declared")
+        return {field.name: _fit_to_type(value.get(field.name), field.type) for field in cell_type}
     raise ValueError("it is nested differently")
 
 
-class _Shape:
-    """The type that some JSON values share."""
+class _SharedType:
+    """Works out the type that some JSON values share, from one value at a time."""
 
     def __init__(self) -> None:
-        self.kinds: set[type] = set()
-        self.low = self.high = 0
-        self.items: _Shape | None = None
-        self.fields: dict[str, _Shape] = {}
+        self._python_types: set[type] = set()
+        self._lowest = 0  # Of the integers.
+        self._highest = 0
+        self._items: _SharedType | None = None
+        self._fields: dict[str, _SharedType] = {}
 
     def admit(self, value: Any) -> None:
+        """Widens the type to hold a value, or raises `ValueError` if no type would."""
         if value is None:
             return
         noun = _NOUNS[type(value)]
-        for other in {_NOUNS[kind] for kind in self.kinds} - {noun}:
-            raise ValueError(f"{short_repr(value)} is {noun}, where earlier values are {other}.")
-        self.kinds.add(type(value))
+        for earlier_type in self._python_types:
+            earlier = _NOUNS[earlier_type]
+            if earlier != noun:
+                raise ValueError(
+                    f"{short_repr(value)} is {noun}, where earlier values are {earlier}."
+                )
+        self._python_types.add(type(value))
         if isinstance(value, list):
-            self.items = self.items or _Shape()
+            if self._items is None:
+                self._items = _SharedType()
             for item in value:
-                self.items.admit(item)
+                self._items.admit(item)
         elif isinstance(value, dict):
             for name, field in value.items():
-                self.fields.setdefault(name, _Shape()).admit(field)
-        elif noun == "a number":
-            if isinstance(value, int):
-                self.low, self.high = min(self.low, value), max(self.high, value)
-            if self._number_type() is None:
-                raise ValueError(
-                    f"no number type holds {short_repr(value)} and the others exactly."
-                )
+                self._fields.setdefault(name, _SharedType()).admit(field)
+        elif type(value) in (int, float):
+            self._admit_number(value)
 
     def arrow_type(self) -> pa.DataType:
-        if self.items is not None:
-            return pa.large_list(self.items.arrow_type())
-        if dict in self.kinds:
-            return pa.struct({name: field.arrow_type() for name, field in self.fields.items()})
-        if self.kinds & {int, float}:
-            return self._number_type()
-        return TEXT if str in self.kinds else pa.bool_() if self.kinds else pa.null()
+        """Returns the type that holds all the values so far."""
+        if self._items is not None:
+            return pa.large_list(self._items.arrow_type())
+        if dict in self._python_types:
+            return pa.struct({name: field.arrow_type() for name, field in self._fields.items()})
+        if float in self._python_types:
+            return pa.float64()
+        if int in self._python_types:
+            return pa.from_numpy_dtype(exact_integer_type(self._lowest, self._highest))
+        if str in self._python_types:
+            return TEXT
+        if bool in self._python_types:
+            return pa.bool_()
+        return pa.null()
 
-    def _number_type(self) -> pa.DataType | None:
-        if float in self.kinds:
-            return pa.float64() if max(-self.low, self.high) <= 2**53 else None
-        if self.low >= -(2**63) and self.high < 2**63:
-            return pa.int64()
-        return pa.uint64() if self.low == 0 and self.high < 2**64 else None
+    def _admit_number(self, number: int | float) -> None:
+        if isinstance(number, int):
+            self._lowest = min(self._lowest, number)
+            self._highest = max(self._highest, number)
+        if float in self._python_types:
+            is_exact = fits_float64(self._lowest, self._highest)
+        else:
+            is_exact = exact_integer_type(self._lowest, self._highest) is not None
+        if not is_exact:
+            raise ValueError(f"no number type holds {short_repr(number)} and the others exactly.")

@@ -1,24 +1,33 @@
-"""Values that do not fit their feature, by position."""
+"""Keeps track of the values that do not fit their feature."""
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from shardsmith.errors import short_repr
 
-Misfits: TypeAlias = dict[int, str]
+Misfits: TypeAlias = dict[int, str]  # Why each does not fit, by its position in an array.
 
 
-def misfits_at(where: np.ndarray, values: pa.Array, why: str) -> Misfits:
+class Converted(NamedTuple):
+    """An array in a new type, and its misfits, whose places in it hold nothing of use."""
+
+    values: pa.Array
+    misfits: Misfits
+
+
+def misfits_at(where: np.ndarray, values: pa.Array, reason: str) -> Misfits:
+    """Returns a misfit for each value that a mask marks. `reason` follows the quoted value."""
     rows = np.flatnonzero(where)
-    found = values.take(rows).to_pylist() if len(rows) else []
-    return {
-        row: f"{short_repr(value)} {why}." for row, value in zip(rows.tolist(), found, strict=True)
-    }
+    if len(rows) == 0:
+        return {}
+    marked = zip(rows.tolist(), values.take(rows).to_pylist(), strict=True)
+    return {row: f"{short_repr(value)} {reason}." for row, value in marked}
 
 
-def in_lists(misfits: Misfits, offsets: np.ndarray) -> Misfits:
-    """Misfits among items, as misfits among the lists that hold them."""
-    lists = np.searchsorted(offsets, list(misfits), side="right") - 1
-    return dict(reversed(list(zip(lists.tolist(), misfits.values(), strict=True))))
+def misfits_of_lists(item_misfits: Misfits, offsets: np.ndarray) -> Misfits:
+    """Blames each list for the first misfit among its items."""
+    rows = np.searchsorted(offsets, list(item_misfits), side="right") - 1
+    blamed = list(zip(rows.tolist(), item_misfits.values(), strict=True))
+    return dict(reversed(blamed))  # A dict keeps the last value of a key.

@@ -1,4 +1,4 @@
-"""Decides whether float32 can hold numbers without losing a digit that the user wrote."""
+"""Decides which types can hold numbers without losing a digit that the user wrote."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,11 +6,29 @@ import pyarrow as pa
 from shardsmith.core.arrays import read_only, to_numpy
 from shardsmith.core.kernels import kernel, subroutine
 
+# Up to these sizes, a float holds every integer.
+LARGEST_EXACT_FLOAT32 = 2**24
+_LARGEST_EXACT_FLOAT64 = 2**53
+
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All that float64 holds.
 
 # Between these sizes, those powers reach every digit of a float32.
 _SMALLEST_ORDINARY = 1e-12
 _LARGEST_ORDINARY = 1e16
+
+
+def exact_integer_type(lowest: int, highest: int) -> np.dtype | None:
+    """Returns the 64-bit type that holds a range of integers, or None if neither does."""
+    if lowest >= -(2**63) and highest < 2**63:
+        return np.dtype(np.int64)
+    if lowest >= 0 and highest < 2**64:
+        return np.dtype(np.uint64)
+    return None
+
+
+def fits_float64(lowest: int, highest: int) -> bool:
+    """Tells whether float64 holds every integer in a range."""
+    return max(-lowest, highest) <= _LARGEST_EXACT_FLOAT64
 
 
 def fits_float32(values: np.ndarray, *, is_decimal: bool) -> bool:

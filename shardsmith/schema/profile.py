@@ -1,4 +1,4 @@
-"""What is known of a column's values: enough to choose its type, and mergeable across batches."""
+"""Sums up a column's values: enough to choose its type, and mergeable across batches."""
 
 import collections
 import dataclasses
@@ -6,22 +6,30 @@ import enum
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Column, Notation
 from shardsmith.schema import cells, types
 from shardsmith.schema.cells import Cell, among
-from shardsmith.schema.precision import fits_float32
+from shardsmith.schema.labels.from_columns import ClassCandidates, class_candidates
+from shardsmith.schema.precision import LARGEST_EXACT_FLOAT32, fits_float32
 from shardsmith.schema.types import Feature
 
-MAX_INFERRED_CLASSES = 10_000
-MAX_DECLARED_CLASSES = 5_000_000
-_MOST_STRAYS = 20
-_LABEL_COLUMNS = ("label", "labels", "class", "category")
+# A stray is a cell of text among numbers or truth values. More than a few make the column text.
+_MAX_STRAYS = 20
+_VALUES_PER_STRAY = 50
+_CELLS_IN_FIRST_LOOK = 64
+
+_TYPE_OF_NUMBER_CELL = {
+    Cell.INTEGER: pa.int64(),
+    Cell.UNSIGNED: pa.uint64(),
+    Cell.DECIMAL: pa.float64(),
+}
 
 
 class Kind(enum.Enum):
+    """The kinds of value, of which a column must have one."""
+
     BOOL = enum.auto()
     NUMBER = enum.auto()
     TEXT = enum.auto()
@@ -32,25 +40,42 @@ class Kind(enum.Enum):
 
 @dataclasses.dataclass
 class Profile:
-    """Of a column, of the items of its lists, or of one field of its records."""
+    """What is known of a column, of the items of its lists, or of one field of its records.
 
-    present: int = 0  # Values that are not null.
+    Attributes:
+        present: How many values are not null.
+        kinds: How many values there are of each kind.
+        has_cells: Whether some values are cells, which is text that may spell anything.
+        gaps: How many cells are missing values, unless the column is text.
+        gap_words: How many of those are not blank, but words such as n/a.
+        has_codes: Whether some cells are digits that a number would not give back, such as 007.
+        dtypes: The types of the numbers.
+        lowest: The lowest integer, or 0 if none is lower.
+        highest: The highest integer, or 0 if none is higher.
+        needs_float64: Whether float32 would change some number.
+        classes: The distinct values, if the column may be a label.
+        item_count: How many items the lists have in all.
+        items: The profile of those items.
+        fields: The profile of each field of the records.
+    """
+
+    present: int = 0
     kinds: collections.Counter[Kind] = dataclasses.field(default_factory=collections.Counter)
     has_cells: bool = False
-    gaps: int = 0  # Cells that are missing if the column is not text.
-    gap_words: int = 0  # Those of them that are not blank, such as n/a.
-    has_codes: bool = False  # Such as 007.
+    gaps: int = 0
+    gap_words: int = 0
+    has_codes: bool = False
     dtypes: set[np.dtype] = dataclasses.field(default_factory=set)
-    low: int = 0  # The range of the integers.
-    high: int = 0
+    lowest: int = 0
+    highest: int = 0
     needs_float64: bool = False
-    distinct: set[str] | None = dataclasses.field(default_factory=set)  # None if too many.
-    most_distinct: int = 0
+    classes: ClassCandidates = dataclasses.field(default_factory=ClassCandidates)
     item_count: int = 0
     items: "Profile | None" = None
     fields: dict[str, "Profile"] = dataclasses.field(default_factory=dict)
 
     def add(self, other: "Profile") -> None:
+        """Adds the profile of another batch of the same column."""
         self.present += other.present
         self.kinds.update(other.kinds)
         self.has_cells |= other.has_cells
@@ -58,13 +83,14 @@ class Profile:
         self.gap_words += other.gap_words
         self.has_codes |= other.has_codes
         self.dtypes |= other.dtypes
-        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        self.lowest = min(self.lowest, other.lowest)
+        self.highest = max(self.highest, other.highest)
         self.needs_float64 |= other.needs_float64
-        self.most_distinct = max(self.most_distinct, other.most_distinct)
-        self._add_distinct(other.distinct)
+        self.classes.add(other.classes)
         self.item_count += other.item_count
         if other.items is not None:
-            self.items = self.items or Profile()
+            if self.items is None:
+                self.items = Profile()
             self.items.add(other.items)
         for name, field in other.fields.items():
             self.fields.setdefault(name, Profile()).add(field)
@@ -72,19 +98,17 @@ class Profile:
     @property
     def has_strays(self) -> bool:
         """Whether so few cells are text, among numbers or truth values, that they are slips."""
-        strays, values = self.kinds[Kind.TEXT], max(self.kinds[Kind.NUMBER], self.kinds[Kind.BOOL])
-        is_few = strays == 1 < values or 0 < strays <= min(_MOST_STRAYS, values // 50)
-        return self.has_cells and is_few and not self.has_codes
-
-    def _add_distinct(self, more: set[str] | None) -> None:
-        if self.distinct is not None and more is not None:
-            self.distinct |= more
-        if more is None or len(self.distinct or ()) > self.most_distinct:
-            self.distinct = None
+        if not self.has_cells or self.has_codes:
+            return False
+        text_count = self.kinds[Kind.TEXT]
+        value_count = max(self.kinds[Kind.NUMBER], self.kinds[Kind.BOOL])
+        if text_count == 1:
+            return value_count > 1
+        return 0 < text_count <= min(_MAX_STRAYS, value_count // _VALUES_PER_STRAY)
 
 
 def profile_columns(columns: dict[str, Column], rows: int, declared: dict[str, Feature]) -> Profile:
-    """The profile of a table, which is that of a record."""
+    """Returns the profile of a batch, which is that of a record with the columns as its fields."""
     fields = {
         name: _profile(column.values, column.notation, name, declared.get(name))
         for name, column in columns.items()
@@ -92,79 +116,76 @@ def profile_columns(columns: dict[str, Column], rows: int, declared: dict[str, F
     return Profile(present=rows, fields=fields)
 
 
-def _profile(values: pa.Array, notation: Notation, name: str, declared: Feature) -> Profile:
-    found = Profile(present=len(values) - values.null_count)
+def _profile(values: pa.Array, notation: Notation, name: str, declared: Feature | None) -> Profile:
+    """Returns the profile of some values. What `declared` settles is not looked into."""
+    profile = Profile(present=len(values) - values.null_count)
     if arrays.is_list(values.type) and (declared is None or types.is_sequence(declared)):
         items = values.flatten()
-        found.kinds[Kind.LIST] = found.present
-        found.item_count = len(items)
-        found.items = _profile(items, notation, name, getattr(declared, "feature", None))
+        declared_items = None if declared is None else declared.feature
+        profile.kinds[Kind.LIST] = profile.present
+        profile.item_count = len(items)
+        profile.items = _profile(items, notation, name, declared_items)
     elif pa.types.is_struct(values.type) and (declared is None or types.is_record(declared)):
-        found.kinds[Kind.RECORD] = found.present
-        found.fields = {
-            key: _profile(field, notation, key, None if declared is None else declared[key])
-            for key, field in arrays.fields_of(values).items()
-        }
-    elif declared is None:
-        _add_scalars(found, values, notation)
-        if name.lower() in _LABEL_COLUMNS and not arrays.is_bytes(values.type):
-            _add_distinct(found, values, MAX_INFERRED_CLASSES)
-    elif types.is_label(declared) and declared.num_classes is None:
-        _add_distinct(found, values, MAX_DECLARED_CLASSES)
-    return found
+        profile.kinds[Kind.RECORD] = profile.present
+        for field_name, field in arrays.fields_of(values).items():
+            declared_field = None if declared is None else declared[field_name]
+            profile.fields[field_name] = _profile(field, notation, field_name, declared_field)
+    else:
+        if declared is None:
+            _add_scalars(profile, values, notation)
+        profile.classes = class_candidates(name, values, declared)
+    return profile
 
 
-def _add_distinct(found: Profile, values: pa.Array, most: int) -> None:
-    distinct = pc.unique(values).drop_null()
-    found.most_distinct = most
-    found.distinct = set(distinct.cast(arrays.TEXT).to_pylist()) if len(distinct) <= most else None
-
-
-def _add_scalars(found: Profile, values: pa.Array, notation: Notation) -> None:
+def _add_scalars(profile: Profile, values: pa.Array, notation: Notation) -> None:
     if notation is Notation.CELL:
-        _add_cells(found, values)
+        _add_cells(profile, values)
     elif pa.types.is_boolean(values.type):
-        found.kinds[Kind.BOOL] = found.present
+        profile.kinds[Kind.BOOL] = profile.present
     elif arrays.is_text(values.type):
-        found.kinds[Kind.TEXT] = found.present
+        profile.kinds[Kind.TEXT] = profile.present
     elif arrays.is_bytes(values.type):
-        found.kinds[Kind.BYTES] = found.present
+        profile.kinds[Kind.BYTES] = profile.present
     elif not pa.types.is_null(values.type):
-        _add_numbers(found, values, written=notation is Notation.DECIMAL)
+        _add_numbers(profile, values, is_decimal=notation is Notation.DECIMAL)
 
 
-def _add_cells(found: Profile, texts: pa.Array) -> None:
-    found.has_cells = True
-    # More text than a slip could explain settles the matter, and usually comes early.
-    if (cells.classify(texts[:64]) >= Cell.CODE).sum() > _MOST_STRAYS:
-        found.kinds[Kind.TEXT] = found.present
+def _add_cells(profile: Profile, texts: pa.Array) -> None:
+    """Counts what some cells spell. Their numbers are parsed only if no cell is text."""
+    profile.has_cells = True
+    # More text than slips could explain settles the matter, and usually comes early.
+    first_kinds = cells.classify(texts[:_CELLS_IN_FIRST_LOOK])
+    if (first_kinds >= Cell.CODE).sum() > _MAX_STRAYS:
+        profile.kinds[Kind.TEXT] = profile.present
         return
+
     kinds = cells.classify(texts)
     counts = np.bincount(kinds, minlength=len(Cell)).tolist()
-    found.gaps = counts[Cell.BLANK] + counts[Cell.GAP] - texts.null_count
-    found.kinds += collections.Counter(
-        {Kind.BOOL: counts[Cell.BOOL], Kind.TEXT: counts[Cell.CODE] + counts[Cell.TEXT]}
-    )
-    found.gap_words, found.has_codes = counts[Cell.GAP], counts[Cell.CODE] > 0
-    if found.kinds[Kind.TEXT]:
-        found.kinds[Kind.NUMBER] += sum(counts[Cell.INTEGER : Cell.DECIMAL + 1])
+    profile.gaps = counts[Cell.BLANK] + counts[Cell.GAP] - texts.null_count
+    profile.gap_words = counts[Cell.GAP]
+    profile.has_codes = counts[Cell.CODE] > 0
+    if counts[Cell.BOOL]:
+        profile.kinds[Kind.BOOL] = counts[Cell.BOOL]
+    text_count = counts[Cell.CODE] + counts[Cell.TEXT]
+    if text_count:
+        profile.kinds[Kind.TEXT] = text_count
+        profile.kinds[Kind.NUMBER] = sum(counts[kind] for kind in _TYPE_OF_NUMBER_CELL)
         return
-    for kind, type_ in [
-        (Cell.INTEGER, pa.int64()),
-        (Cell.UNSIGNED, pa.uint64()),
-        (Cell.DECIMAL, pa.float64()),
-    ]:
+    for kind, number_type in _TYPE_OF_NUMBER_CELL.items():
         if counts[kind]:
-            _add_numbers(found, cells.parse(texts, among(kinds, kind), type_), written=True)
+            numbers = cells.parse(texts, among(kinds, kind), number_type)
+            _add_numbers(profile, numbers, is_decimal=True)
 
 
-def _add_numbers(found: Profile, array: pa.Array, written: bool) -> None:
-    values = arrays.to_numpy(array.drop_null())
-    found.kinds[Kind.NUMBER] += len(values)
-    found.dtypes.add(values.dtype)
+def _add_numbers(profile: Profile, numbers: pa.Array, is_decimal: bool) -> None:
+    """Notes the type and range of numbers. Integers too may end up as floats, beside decimals."""
+    values = arrays.to_numpy(numbers.drop_null())
+    profile.kinds[Kind.NUMBER] += len(values)
+    profile.dtypes.add(values.dtype)
     if values.dtype.kind != "f":
-        found.low = min(found.low, int(values.min(initial=0)))
-        found.high = max(found.high, int(values.max(initial=0)))
-        if max(-found.low, found.high) <= 2**24:
+        profile.lowest = min(profile.lowest, int(values.min(initial=0)))
+        profile.highest = max(profile.highest, int(values.max(initial=0)))
+        if max(-profile.lowest, profile.highest) <= LARGEST_EXACT_FLOAT32:
             return
-    found.needs_float64 = found.needs_float64 or not fits_float32(values, is_decimal=written)
+    if not profile.needs_float64:
+        profile.needs_float64 = not fits_float32(values, is_decimal=is_decimal)

@@ -1,19 +1,18 @@
-"""A dataset's features, and the step that makes any batch match them with no value missing."""
+"""Holds a dataset's features, and makes any batch match them with no value missing."""
 
 import dataclasses
-from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column
 from shardsmith.errors import DataError
-from shardsmith.schema import types
+from shardsmith.schema import presence, types
 from shardsmith.schema.conform import conform, refuse_mixed_types
 from shardsmith.schema.inference import InferredFeature
+from shardsmith.schema.labels.ids import to_class_ids
 from shardsmith.schema.types import Feature, features
 from shardsmith.upstream import sequence_length
 
@@ -22,22 +21,31 @@ class Loader(Protocol):
     """Stands between a column that refers to files, and the feature that holds their content."""
 
     @property
-    def feature(self) -> Feature: ...
+    def feature(self) -> Feature:
+        """The feature that the content is stored as."""
 
-    def load(self, references: pa.Array) -> pa.Array: ...
+    def load(self, references: pa.Array) -> pa.Array:
+        """Returns the content of each file that is referred to."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
+    """The features of a dataset, and the way from a batch of rows to examples of them.
+
+    Attributes:
+        table: The columns' features, as the fields of one record.
+        loaders: The loader of each column that refers to files.
+    """
+
     table: InferredFeature
     loaders: dict[str, Loader] = dataclasses.field(default_factory=dict)
 
     def features(self) -> Feature:
-        """The columns' features, with the flags that tell which values were present."""
-        return _flagged(self.table)
+        """Returns the columns' features, with the flags that tell which values were present."""
+        return _with_flags(self.table)
 
     def cast_columns(self, batch: Batch) -> dict[str, pa.Array]:
-        """Every column in its final type, with nulls where values are missing."""
+        """Returns every column in its final type, with nulls where values are missing."""
         columns = {}
         for name, field in self.table.fields.items():
             column = batch.columns.get(name) or Column(pa.nulls(batch.length))
@@ -49,76 +57,87 @@ class Schema:
         return columns
 
     def to_examples(self, batch: Batch) -> pa.StructArray:
-        """The batch as examples of `features()`."""
-        return _filled(arrays.struct_array(self.cast_columns(batch)), self.table)
+        """Returns a batch as examples of `features()`."""
+        return _stored_values(arrays.struct_array(self.cast_columns(batch)), self.table)
 
 
-def _flags(name: str, node: InferredFeature) -> Iterator[tuple[str, int]]:
-    """The name of each flag beside a column, and how many lists deep it looks."""
-    level: InferredFeature | None = node
-    depth = 0
-    while level is not None:
-        if level.has_gaps:
-            yield f"{name}{'_item' * depth}_present", depth
-        level, depth = level.items, depth + 1
-
-
-def _flagged(node: InferredFeature) -> Feature:
+def _depths_with_gaps(node: InferredFeature) -> list[int]:
+    """Returns how many lists deep a column has missing values. It needs a flag for each depth."""
+    depths = [0] if node.has_gaps else []
     if node.items is not None:
-        return features.Sequence(_flagged(node.items), sequence_length(node.feature))
+        depths += [depth + 1 for depth in _depths_with_gaps(node.items)]
+    return depths
+
+
+def _with_flags(node: InferredFeature) -> Feature:
+    """Returns a feature with presence flags added to each of its records."""
+    if node.items is not None:
+        return features.Sequence(_with_flags(node.items), sequence_length(node.feature))
     if not node.fields:
         return node.feature
     fields = {}
     for name, field in node.fields.items():
-        fields[name] = _flagged(field)
-        for flag, depth in _flags(name, field):
+        fields[name] = _with_flags(field)
+        for depth in _depths_with_gaps(field):
+            flag = presence.flag_name(name, depth)
             if flag in node.fields or flag in fields:
                 raise DataError(
                     f"Column {name!r} has missing values, but the name of its flag, {flag!r}, "
                     "is taken. Rename that column, or set columns to leave it out."
                 )
-            fields[flag] = types.number_feature(bool)
-            for _ in range(depth):
-                fields[flag] = features.Sequence(fields[flag])
+            fields[flag] = presence.flag_feature(depth)
     return features.FeaturesDict(fields)
 
 
-def _filled(values: pa.Array, node: InferredFeature) -> pa.Array:
+def _stored_values(values: pa.Array, node: InferredFeature) -> pa.Array:
+    """Returns values as they are stored: with flags, with labels as ids, and with no nulls."""
     if node.items is not None:
         offsets, items = _unnest(values, node)
-        return arrays.nest(offsets, _filled(items, node.items))
+        return arrays.nest(offsets, _stored_values(items, node.items))
     if node.fields:
-        fields = {}
-        for name, field in arrays.fields_of(values).items():
-            fields[name] = _filled(field, node.fields[name])
-            for flag, depth in _flags(name, node.fields[name]):
-                fields[flag] = _presence(field, node.fields[name], depth)
-        return arrays.struct_array(fields)
+        return _stored_records(values, node)
     if types.is_label(node.feature):
-        ids = pc.index_in(values, pa.array(node.feature.names, arrays.TEXT))
-        return ids.fill_null(-1).cast(pa.int64())
+        return to_class_ids(values, node.feature)
     if values.null_count and types.is_tensor(node.feature):
-        if values.type == pa.float16():  # Arrow has no kernel that fills these.
-            return pa.array(arrays.to_numpy(values))
-        return values.fill_null(pa.scalar(_filler(node.feature), values.type))
+        return _fill_nulls(values, node.feature)
     return values
 
 
-def _presence(values: pa.Array, node: InferredFeature, depth: int) -> pa.Array:
-    if not depth or node.items is None:
+def _stored_records(records: pa.Array, node: InferredFeature) -> pa.Array:
+    fields = {}
+    for name, values in arrays.fields_of(records).items():
+        field = node.fields[name]
+        fields[name] = _stored_values(values, field)
+        for depth in _depths_with_gaps(field):
+            fields[presence.flag_name(name, depth)] = _flag_values(values, field, depth)
+    return arrays.struct_array(fields)
+
+
+def _flag_values(values: pa.Array, node: InferredFeature, depth: int) -> pa.Array:
+    """Returns whether each value that lies `depth` lists deep is present."""
+    if depth == 0 or node.items is None:
         return values.is_valid()
     offsets, items = _unnest(values, node)
-    return arrays.nest(offsets, _presence(items, node.items, depth - 1))
+    return arrays.nest(offsets, _flag_values(items, node.items, depth - 1))
 
 
 def _unnest(lists: pa.Array, node: InferredFeature) -> tuple[np.ndarray, pa.Array]:
-    """A missing list is empty, or all missing items if its length is fixed."""
-    if lists.null_count and (length := sequence_length(node.feature)):
+    """Returns offsets and items. A missing list is empty, or all nulls if its length is fixed."""
+    length = sequence_length(node.feature)
+    if lists.null_count and length:
         lists = lists.fill_null(pa.scalar([None] * length, lists.type))
     return arrays.unnest(lists)
 
 
-def _filler(tensor: Feature) -> Any:
+def _fill_nulls(values: pa.Array, tensor: Feature) -> pa.Array:
+    """Puts NaN, 0 or an empty string in place of each null, in the shape of the tensor."""
+    if values.type == pa.float16():  # Arrow has no kernel that fills these.
+        return pa.array(arrays.to_numpy(values))
     dtype = np.dtype(tensor.np_dtype)
-    value = np.nan if dtype.kind == "f" else 0 if dtype.kind in "iub" else ""
-    return np.full([size or 0 for size in tensor.shape], value, dtype).tolist()
+    element: float | str = ""
+    if dtype.kind == "f":
+        element = np.nan
+    elif dtype.kind in "biu":
+        element = 0
+    filler = np.full([size or 0 for size in tensor.shape], element, dtype)
+    return values.fill_null(pa.scalar(filler.tolist(), values.type))
