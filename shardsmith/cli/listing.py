@@ -18,8 +18,8 @@ def run(arguments: argparse.Namespace) -> int:
     from shardsmith.datasets import CATALOG
     from shardsmith.storage.data_dir import built_names, data_root
 
-    public = {}
-    for_own_files = {}
+    public: dict[str, str] = {}
+    for_own_files: dict[str, str] = {}
     for name, builder_class in CATALOG.items():
         section = public if builder_class.LICENSE else for_own_files
         section[name] = str(builder_class.__doc__)

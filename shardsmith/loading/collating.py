@@ -76,19 +76,19 @@ class _Block(NamedTuple):
     """Holds a dense part of one example's feature, or stands for a list of such parts.
 
     Attributes:
-        index: Where it lies: the row of the batch, then the position in each list around it.
+        origin: Where it lies: the row of the batch, then the position in each list around it.
         sizes: Its size on each padded axis that it spans. A list spans one.
         values: The array, or None for a list.
     """
 
-    index: tuple[int, ...]
+    origin: tuple[int, ...]
     sizes: tuple[int, ...]
     values: np.ndarray | None
 
     @property
     def first_axis(self) -> int:
         """The first padded axis that it spans."""
-        return len(self.index) - 1
+        return len(self.origin) - 1
 
     def size_on(self, axis: int) -> int:
         """Returns its size on a padded axis, or 0 if it has nothing on that axis."""
@@ -110,7 +110,7 @@ def _pad_feature(values: list[Any], rule: Rule) -> dict[str, np.ndarray]:
     mask = np.zeros(shape, bool)
     lengths = [np.zeros(shape[: axis + 1], np.int64) for axis in range(rule.rank)]
     for block in blocks:
-        window: Any = (*block.index, *map(slice, block.sizes))
+        window: Any = (*block.origin, *map(slice, block.sizes))
         for axis, size in enumerate(block.sizes, start=block.first_axis):
             lengths[axis][window[: axis + 1]] = size
         if block.values is not None and all(block.sizes):
@@ -124,21 +124,21 @@ def _pad_feature(values: list[Any], rule: Rule) -> dict[str, np.ndarray]:
     return by_suffix(padded, mask if rule.adds_mask else None, lengths if rule.adds_lengths else [])
 
 
-def _split_into_blocks(value: Any, index: tuple[int, ...], rule: Rule) -> list[_Block]:
+def _split_into_blocks(value: Any, origin: tuple[int, ...], rule: Rule) -> list[_Block]:
     """Returns a value's blocks: mirrored if the padding goes on the left, and cut if asked."""
-    sizes = rule.sizes[len(index) - 1 :]
+    sizes = rule.sizes[len(origin) - 1 :]
     direction = slice(None, None, -1 if rule.pads_left else 1)
     cuts = tuple(slice(size if rule.truncates else None) for size in sizes)
 
-    is_list = len(index) < rule.leaf.ragged_axes or len(value) == 0
+    is_list = len(origin) < rule.leaf.ragged_axes or len(value) == 0
     if not is_list:
         array = np.asarray(value, rule.leaf.dtype)[(direction,) * len(sizes)][cuts]
-        return [_Block(index, array.shape[: len(sizes)], array)]
+        return [_Block(origin, array.shape[: len(sizes)], array)]
 
     items = value[direction][cuts[0]]
-    blocks = [_Block(index, (len(items),), None)]
+    blocks = [_Block(origin, (len(items),), None)]
     for position, item in enumerate(items):
-        blocks += _split_into_blocks(item, (*index, position), rule)
+        blocks += _split_into_blocks(item, (*origin, position), rule)
     return blocks
 
 

@@ -239,7 +239,7 @@ def _sizes_by_axis(name: str, option: str, setting: Any, leaf: Leaf) -> list[int
     """Returns one size for each axis of a feature. It is None where the user gave none, or -1."""
     if setting is None:
         return [None] * len(leaf.shape)
-    entries = [setting] if np.isscalar(setting) else list(setting)
+    entries: list[Any] = [setting] if np.isscalar(setting) else list(setting)
     entries = [None if entry == -1 else entry for entry in entries]
     if len(entries) > len(leaf.shape) or not all(map(_is_size, entries)):
         raise DataError(
