@@ -29,7 +29,9 @@ def read(name, content, piece_bytes, **options):
         path.write_bytes(content.encode())
         workspace = Workspace(ThreadRunner(1), Path(folder))
         with tuned(piece_bytes=piece_bytes):
-            [pieces] = opening.cut_files([path], Options(**options), workspace)
+            [(pieces, _)] = opening.open_tables(
+                [opening.Table(str(path))], Options(**options), workspace
+            )
         found, lines = [], []
         for batch in (piece.read() for piece in pieces):
             assert not batch.problems

@@ -13,6 +13,15 @@ from shardsmith.sources.tables.arrow_types import numbered_batch
 
 @dataclasses.dataclass(frozen=True)
 class MemoryPiece:
+    """Holds some rows of an Arrow table.
+
+    Attributes:
+        file: What messages call the whole table.
+        table: The rows.
+        first_row: The number of the first of them in the whole table, from 1.
+        size: How many bytes they take.
+    """
+
     file: str
     table: pa.Table
     first_row: int
@@ -23,25 +32,29 @@ class MemoryPiece:
         return numbered_batch(self.table, self.file, self.first_row)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        # A slice would take its whole table along.
+        # A pickled slice would take its whole table along.
         compact = self.table.take(np.arange(self.table.num_rows))
         return MemoryPiece, (self.file, compact, self.first_row, self.size)
 
 
 def cut_table(table: pa.Table, file: str, size: int) -> list[MemoryPiece]:
-    step = max(1, table.num_rows * size // max(table.nbytes, 1))
-    slices = {start: table.slice(start, step) for start in range(0, table.num_rows, step)}
-    return [MemoryPiece(file, rows, start + 1, rows.nbytes) for start, rows in slices.items()]
+    """Cuts a table, which messages call `file`, into pieces of about `size` bytes."""
+    rows_per_piece = max(1, table.num_rows * size // max(table.nbytes, 1))
+    pieces = []
+    for start in range(0, table.num_rows, rows_per_piece):
+        rows = table.slice(start, rows_per_piece)
+        pieces.append(MemoryPiece(file, rows, start + 1, rows.nbytes))
+    return pieces
 
 
 def as_table(rows: pd.DataFrame | pa.Table, name: str) -> pa.Table:
+    """Returns either kind of table in memory as an Arrow table. Messages call it `name`."""
     return table_from_frame(rows, name) if isinstance(rows, pd.DataFrame) else rows
 
 
 def table_from_frame(frame: pd.DataFrame, file: str) -> pa.Table:
-    """The frame's columns, and its index unless that only numbers the rows."""
-    has_labels = frame.index.names == [None] and len(frame) and frame.index.dtype.kind not in "iu"
-    if has_labels or any(name not in (None, *frame.columns) for name in frame.index.names):
+    """Converts a frame's columns, and its index too unless that only numbers the rows."""
+    if _index_holds_data(frame):
         frame = frame.reset_index()
     columns = []
     for name, series in frame.items():
@@ -51,3 +64,10 @@ def table_from_frame(frame: pd.DataFrame, file: str) -> pa.Table:
             reason = f"the values do not share one type ({error}). Convert the column first."
             raise DataError(Problem(file, reason, column=str(name))) from None
     return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def _index_holds_data(frame: pd.DataFrame) -> bool:
+    """Tells whether the index has a name that no column has, or labels that are no integers."""
+    if frame.index.names == [None]:
+        return len(frame) > 0 and frame.index.dtype.kind not in "iu"
+    return any(name not in (None, *frame.columns) for name in frame.index.names)

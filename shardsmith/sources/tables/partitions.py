@@ -1,4 +1,4 @@
-"""Columns that Spark and Hive keep in the names of folders, as in `language=en/part-0.parquet`."""
+"""Reads the columns that Spark and Hive keep in folders' names: `language=en/part-0.parquet`."""
 
 import dataclasses
 import urllib.parse
@@ -12,23 +12,26 @@ _MISSING = "__HIVE_DEFAULT_PARTITION__"
 
 
 def partition_of(name: str) -> dict[str, str | None]:
-    folders = (folder.partition("=") for folder in name.split("/")[:-1])
-    return {
-        column: None if value == _MISSING else urllib.parse.unquote(value)
-        for column, _, value in folders
-        if column and value
-    }
+    """Returns the value, by column, that the folders in a file's name give to all its rows."""
+    partition = {}
+    for folder in name.split("/")[:-1]:
+        column, _, value = folder.partition("=")
+        if column and value:
+            partition[column] = None if value == _MISSING else urllib.parse.unquote(value)
+    return partition
 
 
 @dataclasses.dataclass(frozen=True)
 class PartitionedPiece(WrappedPiece):
+    """Adds a partition's columns to the rows of a piece, unless the file has them itself."""
+
     partition: dict[str, str | None]
 
     def read(self) -> Batch:
         batch = self.piece.read()
-        added = {
-            name: Column(pa.repeat(pa.scalar(value, TEXT), batch.length), Notation.CELL)
-            for name, value in self.partition.items()
-            if name not in batch.columns
-        }
-        return dataclasses.replace(batch, columns={**batch.columns, **added})
+        columns = dict(batch.columns)
+        for name, value in self.partition.items():
+            if name not in columns:
+                values = pa.repeat(pa.scalar(value, TEXT), batch.length)
+                columns[name] = Column(values, Notation.CELL)
+        return dataclasses.replace(batch, columns=columns)

@@ -1,10 +1,8 @@
-"""Numbers and dates as people write them, and their one plain spelling."""
+"""Finds how a column writes its numbers or dates, and rewrites them in one plain spelling."""
 
-import contextlib
 import dataclasses
-import datetime
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -18,62 +16,60 @@ from shardsmith.errors import short_repr
 from shardsmith.options import Options
 from shardsmith.schema import cells
 from shardsmith.schema.cells import Cell
+from shardsmith.sources.tables import date_formats
 from shardsmith.sources.tables.arrow_types import iso_8601
 
-_FITTING_SHARE = 0.75  # Of a column's cells. The others are then reported, one by one.
-_SPACERS = " \u00a0\u202f'\u2019"
-_NUMERALS = re.compile(rf"\s*[-+\u2212]?[\d.,{_SPACERS}]+([eE][-+]?\d+)?\s*")
-_DAYS = {
-    None: [
-        *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
-        *(
-            day.replace("%b", month)
-            for day in ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%d-%b-%y")
-            for month in ("%b", "%B")
-        ),
-    ],
-    "day": [*(f"%d{mark}%m{mark}%Y" for mark in "/.-"), "%d/%m/%y", "%d.%m.%y"],
-    "month": [*(f"%m{mark}%d{mark}%Y" for mark in "/.-"), "%m/%d/%y"],
-}
-_CLOCKS = [" %H:%M:%S", " %H:%M:%S.%f", " %H:%M", " %I:%M:%S %p", " %I:%M %p"]
-_TIMES = ["", *(clock + zone for zone in ("", "%z", " %z", " UTC") for clock in _CLOCKS)]
-_DATE = re.compile(r"(\d{1,4}[-/. ]\w{1,9}[-/. ]|[A-Za-z]{3,9} \d\d?,? )\d{1,4}\b.{0,30}")
-_PLAIN_DAY_OR_VERSION = re.compile(r"\d{4}-\d\d-\d\d(T.*)?|\d\.\d+\.\d\d|\d+\.\d\.\d\d")
+# A spelling must fit this share of a column's values. The others are then reported one by one.
+_FITTING_SHARE = 0.75
+_VALUES_PER_MISFIT = 100  # Past the first misfit, it may leave only one in so many.
+_EXAMPLES_PER_COLUMN = 3
+_MINUS_SIGN = "\u2212"
+_SPACERS = " \u00a0\u202f'\u2019"  # Besides points and commas, these set thousands apart.
+_NUMERALS = re.compile(rf"\s*[-+{_MINUS_SIGN}]?[\d.,{_SPACERS}]+([eE][-+]?\d+)?\s*")
 
 
 class Spelling(Protocol):
-    """Its text says what a column was taken for."""
+    """Reads one way of writing values. Its `str` tells the user what a column was taken for."""
 
     def plain(self, texts: pa.Array) -> pa.Array:
-        """The cells in the plain spelling, and null for those that do not fit."""
+        """Returns the cells in the plain spelling, and null for those that do not fit."""
 
 
 class Ambiguous(Exception):
+    """Says that a column can be read in two ways, and at which row of the sample they differ."""
+
     def __init__(self, column: str, row: int, reason: str) -> None:
-        self.column, self.row, self.reason = column, row, reason
+        self.column = column
+        self.row = row
+        self.reason = reason
 
 
 @dataclasses.dataclass(frozen=True)
 class Numbers:
+    """Reads numbers with this decimal mark, whose thousands may be set apart."""
+
     decimal: str
 
     def __str__(self) -> str:
         return f"numbers with a decimal {'comma' if self.decimal == ',' else 'point'}"
 
     def plain(self, texts: pa.Array) -> pa.Array:
-        mark, others = re.escape(self.decimal), ",.".replace(self.decimal, "") + _SPACERS
-        grouped = rf"[1-9]\d{{0,2}}([{others}]\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}"
-        pattern = (
-            rf"^[-+]?(({grouped}|0|[1-9]\d*)({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?$|^[-+]?(?i:inf)$"
-        )
-        texts = pc.replace_substring(pc.utf8_trim_whitespace(texts), "\u2212", "-")
-        plain = pc.replace_substring(pc.replace_substring_regex(texts, f"[{others}]", ""), ",", ".")
-        return pc.if_else(pc.match_substring_regex(texts, pattern), plain, None)
+        mark = re.escape(self.decimal)
+        group_mark = "[" + ",.".replace(self.decimal, "") + _SPACERS + "]"
+        in_thousands = rf"[1-9]\d{{0,2}}({group_mark}\d{{3}})+"
+        in_lakhs = r"[1-9]\d?(,\d\d)+,\d{3}"
+        whole_part = rf"({in_thousands}|{in_lakhs}|0|[1-9]\d*)"
+        finite = rf"({whole_part}({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?"
+
+        texts = pc.replace_substring(pc.utf8_trim_whitespace(texts), _MINUS_SIGN, "-")
+        fits = pc.match_substring_regex(texts, rf"^[-+]?{finite}$|^[-+]?(?i:inf)$")
+        ungrouped = pc.replace_substring_regex(texts, group_mark, "")
+        return pc.if_else(fits, pc.replace_substring(ungrouped, ",", "."), None)
 
 
 @dataclasses.dataclass(frozen=True)
 class Dates:
-    """They become ISO 8601 text. One with a time zone is put in UTC."""
+    """Reads dates, by the first format that fits, as ISO 8601. With a zone, they are put in UTC."""
 
     formats: tuple[str, ...]
 
@@ -81,145 +77,193 @@ class Dates:
         return f"dates like {self.formats[0]}"
 
     def plain(self, texts: pa.Array) -> pa.Array:
-        result, texts = pa.nulls(len(texts), arrays.TEXT), pc.utf8_trim_whitespace(texts)
-        for format_ in self.formats:
-            left = pc.and_(result.is_null(), pc.not_equal(texts, ""))
-            if not left.true_count:
+        texts = pc.utf8_trim_whitespace(texts)
+        dates = pa.nulls(len(texts), arrays.TEXT)
+        for date_format in self.formats:
+            is_unread = pc.and_(dates.is_null(), pc.not_equal(texts, ""))
+            if not is_unread.true_count:
                 break
-            has_zone = "%z" in format_ or "UTC" in format_
-            times = pd.to_datetime(
-                texts.filter(left).to_pandas(), format=format_, errors="coerce", utc=has_zone
-            )
-            found = pa.array(times.array)
-            found = iso_8601(found) if re.search("%[HI]", format_) else found.cast(pa.date32())
-            result = pc.replace_with_mask(result, left, found.cast(arrays.TEXT))
-        return result
+            parsed = _parse_dates(texts.filter(is_unread), date_format)
+            dates = pc.replace_with_mask(dates, is_unread, parsed)
+        return dates
+
+
+# The spellings that a column may have. Columns use the same key for the same convention.
+_Candidates = Mapping[str, Spelling]
 
 
 def respelled(texts: pa.Array, spelling: Spelling) -> tuple[pa.Array, np.ndarray]:
-    """The plain cells, with gaps as they were, and the rows that do not fit."""
+    """Returns the cells in the plain spelling, and the rows that do not fit it.
+
+    Those rows, and the missing values, stay as they were written.
+    """
     plain = spelling.plain(texts)
-    misfits = arrays.to_numpy(plain.is_null()) & (cells.classify(texts) > Cell.GAP)
-    return pc.coalesce(plain, texts), np.flatnonzero(misfits)
+    is_misfit = arrays.to_numpy(plain.is_null()) & _is_value(texts)
+    return pc.coalesce(plain, texts), np.flatnonzero(is_misfit)
 
 
 def find_spellings(
     columns: Mapping[str, pa.Array], options: Options, delimiter: str = ""
 ) -> dict[str, Spelling]:
-    """For the columns of a sample that are not plain. What one column shows settles the others.
+    """Returns the spelling of each column of a sample that is not written plainly.
+
+    What one column shows, such as a decimal comma, settles the others.
 
     Raises:
         Ambiguous: If a column can be read in two ways.
     """
-    kinds = {name: cells.classify(texts) for name, texts in columns.items()}
-    odd = {
-        name: columns[name].filter(kinds[name] == Cell.TEXT)[:3].to_pylist()
-        for name in columns
-        if (kinds[name] == Cell.TEXT).any()
-    }
-    numeric = [name for name in odd if any(map(_NUMERALS.fullmatch, odd[name]))]
-    found: dict[str, Spelling] = {}
-    if numeric or options.decimal == ",":
-        marks = {mark: Numbers(mark) for mark in options.decimal or ".,"}
-        plain = [
-            name for name in columns if name not in odd and (kinds[name] == Cell.DECIMAL).any()
-        ]
-        found |= _settled(
-            {name: columns[name] for name in (*numeric, *plain)}, lambda _: marks, _two_marks
-        )
-        found = {
-            name: each for name, each in found.items() if name in odd or each == marks.get(",")
-        }
-    if delimiter == "," and not options.decimal:  # There, a rare "2,2" is a list and no number.
-        found = {
-            name: each
-            for name, each in found.items()
-            if each != Numbers(",") or _has_many_commas(columns[name]) or _is_whole(columns[name])
-        }
-    given = _given_formats(options.date_format, columns)
-    dated = {
-        name: columns[name]
-        for name in odd
-        if name not in given and _date_readings(odd[name], options)
-    }
-    found |= _settled(dated, lambda name: _date_readings(odd[name], options), _two_orders)
-    return found | {name: Dates((format_,)) for name, format_ in given.items()}
-
-
-def _settled(
-    columns: Mapping[str, pa.Array],
-    readings: Callable[[str], Mapping[str, Spelling]],
-    ambiguity: Callable[[str, list[Spelling]], str],
-) -> dict[str, Spelling]:
-    best: dict[str, list[str]] = {}
+    odd_cells = {}  # For each column, the first cells that are no plain values.
+    plain_decimals = []
     for name, texts in columns.items():
-        misfits = {way: len(respelled(texts, each)[1]) for way, each in readings(name).items()}
-        fewest, count = min(misfits.values()), (cells.classify(texts) > Cell.GAP).sum()
-        if count - fewest >= _FITTING_SHARE * count and fewest <= max(1, count // 100):
-            best[name] = [way for way in misfits if misfits[way] == fewest]
-    shown_elsewhere = {ways[0] for ways in best.values() if len(ways) == 1}
-    found = {}
-    for name, ways in best.items():
-        ways = [way for way in ways if way in shown_elsewhere] or ways
-        first, *others = spellings = [readings(name)[way] for way in ways]
-        texts = columns[name]
-        for other in others:
-            differs = pc.not_equal(first.plain(texts), other.plain(texts)).fill_null(False)
-            is_as_written = first.plain(texts).filter(differs).equals(texts.filter(differs))
-            if differs.true_count and not is_as_written:
-                row = pc.index(differs, True).as_py()
-                raise Ambiguous(name, row, ambiguity(texts[row].as_py(), spellings))
-        found[name] = first
-    return found
+        kinds = cells.classify(texts)
+        if (kinds == Cell.TEXT).any():
+            odd_cells[name] = texts.filter(kinds == Cell.TEXT)[:_EXAMPLES_PER_COLUMN].to_pylist()
+        elif (kinds == Cell.DECIMAL).any():
+            plain_decimals.append(name)
+
+    numbers = _find_numbers(columns, odd_cells, plain_decimals, options.decimal)
+    if delimiter == "," and not options.decimal:
+        numbers = {
+            name: spelling
+            for name, spelling in numbers.items()
+            if spelling != Numbers(",") or not _has_rare_commas(columns[name])
+        }
+    return numbers | _find_dates(columns, odd_cells, options.date_format)
 
 
-def _has_many_commas(texts: pa.Array) -> bool:
-    return 2 * pc.match_substring(texts, ",").true_count >= (cells.classify(texts) > Cell.GAP).sum()
+def _find_numbers(
+    columns: Mapping[str, pa.Array],
+    odd_cells: Mapping[str, list[str]],
+    plain_decimals: Sequence[str],
+    decimal: str | None,
+) -> dict[str, Spelling]:
+    """Finds the columns of numbers that need rewriting.
+
+    Columns of plain decimals take part, since they show the decimal mark. Where that is a comma,
+    they need rewriting too: 1.500 is then a whole number.
+    """
+    numeric = [name for name, texts in odd_cells.items() if any(map(_NUMERALS.fullmatch, texts))]
+    if not numeric and decimal != ",":
+        return {}
+    by_mark = {mark: Numbers(mark) for mark in decimal or ".,"}
+    candidates = dict.fromkeys([*numeric, *plain_decimals], by_mark)
+    return {
+        name: spelling
+        for name, spelling in _choose(columns, candidates, _ask_for_decimal).items()
+        if name in odd_cells or spelling == Numbers(",")
+    }
 
 
-def _is_whole(texts: pa.Array) -> bool:
-    return not pc.match_substring_regex(texts, "[.,]").true_count
+def _find_dates(
+    columns: Mapping[str, pa.Array],
+    odd_cells: Mapping[str, list[str]],
+    date_format: Mapping[str, str] | str | None,
+) -> dict[str, Spelling]:
+    """Finds the columns of dates that need rewriting, and adds those that the user named."""
+    given: dict[str, Spelling] = {}
+    if isinstance(date_format, Mapping):
+        for name, column_format in with_resolved_keys(date_format, columns).items():
+            if name in columns:
+                given[name] = Dates((column_format,))
+    shared_format = date_format if isinstance(date_format, str) else None
+
+    candidates = {}
+    for name, texts in odd_cells.items():
+        if name in given:
+            continue
+        if by_order := date_formats.candidate_formats(texts, shared_format):
+            candidates[name] = {order: Dates(formats) for order, formats in by_order.items()}
+    return _choose(columns, candidates, _ask_for_date_format) | given
 
 
-def _two_marks(text: str, _: list[Spelling]) -> str:
+def _choose(
+    columns: Mapping[str, pa.Array],
+    candidates: Mapping[str, _Candidates],
+    ask: Callable[[str, list[Spelling]], str],
+) -> dict[str, Spelling]:
+    """Chooses a spelling for each column that some of its candidates fit.
+
+    Args:
+        columns: The cells of the sample.
+        candidates: The spellings that each column may have.
+        ask: Words the question for a cell that some spellings read differently.
+    """
+    best = {name: _best_fitting(columns[name], candidates[name]) for name in candidates}
+    proven = {conventions[0] for conventions in best.values() if len(conventions) == 1}
+    chosen = {}
+    for name, conventions in best.items():
+        if not conventions:
+            continue
+        if proven.intersection(conventions):
+            conventions = [convention for convention in conventions if convention in proven]
+        spellings = [candidates[name][convention] for convention in conventions]
+        for rival in spellings[1:]:
+            row = _first_disputed_row(columns[name], spellings[0], rival)
+            if row is not None:
+                raise Ambiguous(name, row, ask(columns[name][row].as_py(), spellings))
+        chosen[name] = spellings[0]
+    return chosen
+
+
+def _best_fitting(texts: pa.Array, candidates: _Candidates) -> list[str]:
+    """Returns the keys of the candidates that fit the most cells, or none if that is too few."""
+    misfit_counts = {}
+    for convention, spelling in candidates.items():
+        _, misfits = respelled(texts, spelling)
+        misfit_counts[convention] = len(misfits)
+    fewest = min(misfit_counts.values())
+    value_count = _is_value(texts).sum()
+    fits_most = value_count - fewest >= _FITTING_SHARE * value_count
+    if not fits_most or fewest > max(1, value_count // _VALUES_PER_MISFIT):
+        return []
+    return [convention for convention, count in misfit_counts.items() if count == fewest]
+
+
+def _first_disputed_row(texts: pa.Array, favorite: Spelling, rival: Spelling) -> int | None:
+    """Returns the first row that two spellings read differently, if there is one.
+
+    There is no dispute if the favorite leaves all such cells as they were written.
+    """
+    plain = favorite.plain(texts)
+    differs = pc.not_equal(plain, rival.plain(texts)).fill_null(False)
+    if not differs.true_count or plain.filter(differs).equals(texts.filter(differs)):
+        return None
+    return pc.index(differs, True).as_py()
+
+
+def _has_rare_commas(texts: pa.Array) -> bool:
+    """Tells whether a column has marks, but commas in under half of its values.
+
+    In a file that commas delimit, such a rare "2,2" is a list and no number.
+    """
+    has_marks = pc.match_substring_regex(texts, "[.,]").true_count > 0
+    return has_marks and 2 * pc.match_substring(texts, ",").true_count < _is_value(texts).sum()
+
+
+def _is_value(texts: pa.Array) -> np.ndarray:
+    """Tells for each cell whether it is neither blank nor a word for "missing"."""
+    return cells.classify(texts) > Cell.GAP
+
+
+def _parse_dates(texts: pa.Array, date_format: str) -> pa.Array:
+    """Rewrites dates of one format as ISO 8601, with null for the cells that do not fit."""
+    in_utc = date_formats.has_zone(date_format)
+    parsed = pd.to_datetime(texts.to_pandas(), format=date_format, errors="coerce", utc=in_utc)
+    times = pa.array(parsed.array)
+    if date_formats.has_clock(date_format):
+        return iso_8601(times)
+    return times.cast(pa.date32()).cast(arrays.TEXT)
+
+
+def _ask_for_decimal(text: str, _: list[Spelling]) -> str:
     return (
         f"the comma in {short_repr(text)} may mark decimals or thousands. "
         "Set decimal to ',' or '.'."
     )
 
 
-def _two_orders(text: str, spellings: list[Spelling]) -> str:
-    formats = " or ".join(repr(each.formats[0]) for each in spellings if isinstance(each, Dates))
+def _ask_for_date_format(text: str, spellings: list[Spelling]) -> str:
+    formats = " or ".join(repr(dates.formats[0]) for dates in spellings if isinstance(dates, Dates))
     return (
         f"day and month cannot be told apart in {short_repr(text)}. Set date_format to {formats}."
     )
-
-
-def _given_formats(
-    given: Mapping[str, str] | str | None, columns: Collection[str]
-) -> dict[str, str]:
-    named = with_resolved_keys(given, columns) if isinstance(given, Mapping) else {}
-    return {name: format_ for name, format_ in named.items() if name in columns}
-
-
-def _date_readings(texts: list[str], options: Options) -> dict[str, Spelling]:
-    """By what comes first: the day, the month, or neither."""
-    texts = [text.strip() for text in texts]
-    if isinstance(given := options.date_format, str) and any(_fits(text, given) for text in texts):
-        times = [""] if re.search("%[HI]", given) else _TIMES
-        return {"given": Dates(tuple(given + time for time in times))}
-    readings: dict[str, Spelling] = {}
-    for text in texts:
-        if _DATE.fullmatch(text) and not _PLAIN_DAY_OR_VERSION.fullmatch(text):
-            for first, days in _DAYS.items():
-                for day in days:
-                    if time := next(([each] for each in _TIMES if _fits(text, day + each)), None):
-                        formats = dict.fromkeys(day + each for each in (*time, *_TIMES))
-                        readings.setdefault(str(first), Dates(tuple(formats)))
-    return readings
-
-
-def _fits(text: str, format_: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return bool(datetime.datetime.strptime(text, format_))
-    return False

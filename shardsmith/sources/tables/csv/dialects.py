@@ -1,180 +1,106 @@
-"""Finds, from a file's first rows, what separates its cells and where its header is."""
+"""Finds, from a file's first rows, what separates its cells."""
 
-import collections
-import contextlib
-import csv
-import dataclasses
-import io
-import itertools
 import re
-from typing import Literal, NamedTuple
 
-from shardsmith.options import Options
+from shardsmith.sources.tables.csv.samples import FILE_NAME, NUMBER, SAMPLE_ROWS, VALUE, Sample
+from shardsmith.sources.tables.csv.titles import count_title_rows
 
-SAMPLE_ROWS = 100
 ALIGNED = " "  # The delimiter of columns that runs of spaces set apart.
-NUMBER = re.compile(r"\s*[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?\s*")
 
 _DELIMITERS = ",\t;|"
-_MOST_TITLE_ROWS = 30
-_VALUE = re.compile(r"\s*([-+]?\.?\d[\d\W_eET]*|(?i:true|false))\s*")  # Numbers, dates and truth.
-_TITLE = re.compile(r"#|.*:|(\S+\s+){2}\S")
-_COLUMN_NAME = re.compile(r"[a-z_]+")
-_FILE_NAME = re.compile(r"\S+\.\w{3,4}")
+_QUOTED = re.compile(r'"[^"]*"')
+_DELIMITER_OR_QUOTE = re.compile(f'[{_DELIMITERS}"]')
+_TITLE_ROW_PENALTY = 0.001  # It is so small that it only breaks ties.
 
 
-class Row(NamedTuple):
-    line: int  # How many lines come before it.
-    cells: list[str]
+def find_delimiter(text: str, quoting: bool, usual: str) -> str:
+    """Returns the delimiter that splits the rows most evenly.
 
+    Of several that do so equally, the one that gives the most clean cells wins, then the one that
+    gives the fewest others, and then the usual one. A cell is clean if it is a number, or holds
+    no delimiter and no quote. So `1,5;2,5` is two numbers, and not `1`, `5;2` and `5`.
 
-@dataclasses.dataclass(frozen=True)
-class Sample:
-    """A file's first rows, as one delimiter splits them. Blank ones are left out."""
-
-    delimiter: str
-    rows: list[Row]
-
-    @classmethod
-    def of(cls, text: str, delimiter: str, quoting: bool) -> "Sample":
-        lines = io.StringIO(text, newline="")
-        style: Literal[0, 3] = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
-        reader = csv.reader(lines, delimiter=delimiter, quoting=style, skipinitialspace=True)
-        rows, line = [], 0
-        with contextlib.suppress(csv.Error):  # Reading the file proper will say what is wrong.
-            for cells in itertools.islice(reader, SAMPLE_ROWS):
-                rows += [Row(line, cells)] if "".join(cells).strip() else []
-                line = reader.line_num
-        return cls(delimiter, rows)
-
-    @property
-    def width(self) -> int:
-        """That of most rows."""
-        widths = collections.Counter(len(row.cells) for row in self.rows[::-1])
-        return max(widths, key=widths.__getitem__, default=0)
-
-    @property
-    def agreement(self) -> float:
-        rows, width = self.from_header().rows, self.width
-        if width < 2 or len(rows[0].cells) < 2:
-            return 0
-        title_rows = len(self.rows) - len(rows)  # They only break ties.
-        return sum(len(row.cells) == width for row in rows) / len(rows) - title_rows / 1e3
-
-    def from_header(self) -> "Sample":
-        """Without a title or export details. On weak signs, the first row is the header."""
-        for at in range(1, min(len(self.rows) - 1, _MOST_TITLE_ROWS)):
-            rest = Sample(self.delimiter, self.rows[at:])
-            if rest._begins_with_header() and rest._follows_title(self.rows[:at]):
-                return rest
-        return self
-
-    def has_contrast(self) -> bool:
-        """Whether the first row has a word above a column of numbers or dates."""
-        return any(top.strip() and not _VALUE.fullmatch(top) for top in self._above_values())
-
-    def begins_with_data(self) -> bool:
-        """Whether the first row has numbers, a sentence, or a class where names should be."""
-        first = [cell for cell in self.rows[0].cells if cell] if self.rows else []
-        if len(first) > 1 and first == [*map(str, range(len(first)))]:
-            return False  # What pandas writes for columns with no names.
-        is_like_the_rest = (
-            any(map(NUMBER.fullmatch, self._above_values())) and not self.has_contrast()
-        )
-        is_sentence = len(first) == 1 == self.width and len(first[0].split()) > 2
-        are_numbers = all(map(NUMBER.fullmatch, first))
-        return bool(first) and (is_like_the_rest or is_sentence or are_numbers or self._recurs())
-
-    def _recurs(self) -> bool:
-        """Whether the first row has a phrase, beside a cell that comes again as a class does."""
-        top, *below = (row.cells for row in self.rows[:21])
-        if self.has_contrast() or not any(" " in cell.strip() for cell in top):
-            return False
-        return any(
-            name and name == cell
-            for cells in below
-            if cells != top
-            for name, cell in zip(top, cells, strict=False)
-        )
-
-    def _above_values(self) -> list[str]:
-        below = [row.cells for row in self.rows[1:21]]
-        columns = itertools.zip_longest(*below, fillvalue="")
-        return [
-            top
-            for top, cells in zip(self.rows[0].cells, columns, strict=False)
-            if 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in cells) > sum(map(bool, cells))
-        ]
-
-    def _begins_with_header(self) -> bool:
-        names = _filled(self.rows[0])
-        most = max(len(_filled(row)) for row in self.rows)
-        is_named = not any(_VALUE.fullmatch(name) or _FILE_NAME.fullmatch(name) for name in names)
-        return is_named and len({*names}) == len(names) >= max(2, most - 1)
-
-    def _follows_title(self, above: list[Row]) -> bool:
-        first, header = above[0], self.rows[0]
-        is_set_apart = header.line > above[-1].line + 1
-        is_wordy = _TITLE.match(_filled(first)[0]) is not None
-        if all(len(_filled(row)) < len(_filled(header)) for row in above):
-            is_narrow = 2 * len(_filled(first)) <= len(_filled(header)) or is_wordy or is_set_apart
-            could_head = len(first.cells) == len(header.cells) and not first.cells[0]
-            is_wide = len(_filled(header)) > 2 and not _COLUMN_NAME.fullmatch(first.cells[0])
-            is_evident = is_wordy or is_set_apart or self.has_contrast() or is_wide
-            return is_narrow and is_evident and (is_wordy or not could_head)
-        is_a_table = (
-            len(_filled(first)) >= len(_filled(header))
-            and not is_wordy
-            and not any(map(_VALUE.fullmatch, first.cells))
-        )
-        return not is_a_table and (is_set_apart or is_wordy) and self.has_contrast()
-
-
-def find_delimiter(text: str, options: Options, default: str) -> str:
-    """Of the delimiters that split the rows most evenly, CleverCSV picks the likeliest."""
-    present = [each for each in dict.fromkeys(default + _DELIMITERS) if each in text]
-    scores = {each: Sample.of(text, each, options.quoting).agreement for each in present}
-    best = max(scores.values(), default=0)
+    Args:
+        text: The first lines of a file.
+        quoting: Whether quotes may enclose cells.
+        usual: The delimiter that the file's name suggests.
+    """
+    delimiters = list(dict.fromkeys(usual + _DELIMITERS))
+    samples = {
+        delimiter: Sample.of(text, delimiter, quoting)
+        for delimiter in delimiters
+        if delimiter in text
+    }
+    evenness = {delimiter: _evenness(sample) for delimiter, sample in samples.items()}
+    best = max(evenness.values(), default=0)
     if best < 1 and _looks_aligned(text):
         return ALIGNED
-    if best <= 0:  # One column, or rows that disagree with their header.
-        first_line = re.split(r"[\r\n]", re.sub(r'"[^"]*"', "", text), maxsplit=1)[0]
-        return max(default + _DELIMITERS, key=first_line.count)
-    tied = [each for each in present if scores[each] == best]
+    if best <= 0:  # There is one column, or the rows disagree with their header.
+        first_line = re.split(r"[\r\n]", _QUOTED.sub("", text), maxsplit=1)[0]
+        return max(delimiters, key=first_line.count)
+    tied = [delimiter for delimiter in samples if evenness[delimiter] == best]
     if len(tied) == 1:
         return tied[0]
-    import clevercsv
-
-    found = clevercsv.Detector().detect("".join(text.splitlines(True)[:20])[: 1 << 14], tied)
-    return found.delimiter if found and found.delimiter in tied else tied[0]
+    return max(tied, key=lambda delimiter: _cleanness(samples[delimiter]))
 
 
 def is_padded(text: str, delimiter: str) -> bool:
-    """Whether a space follows every delimiter, and so is part of it."""
-    bare = re.sub(r'"[^"]*"', '"', text).splitlines()[:SAMPLE_ROWS]
-    rows = [line for line in bare if delimiter in line.strip(f"{delimiter} ")]
+    """Tells whether a space follows every delimiter, and so is part of it."""
+    lines = _QUOTED.sub('"', text).splitlines()[:SAMPLE_ROWS]
+    rows = [line for line in lines if delimiter in line.strip(f"{delimiter} ")]
+    if not rows:
+        return False
     mark = re.escape(delimiter)
-    # Under a padded header, a quote may hug its delimiter: most readers insist on that.
-    hugging = '"' if rows and f"{delimiter} " in rows[0] else ""
-    tight = re.compile(rf"{mark}[^ {mark}{hugging}]")
-    return bool(rows) and not any(map(tight.search, rows[len(rows) > 2 :]))
+    allowed_after = f" {mark}"
+    if f"{delimiter} " in rows[0]:
+        # Under a padded header, a quote may hug its delimiter: most readers insist on that.
+        allowed_after += '"'
+    unpadded = re.compile(f"{mark}[^{allowed_after}]")
+    if len(rows) > 2:
+        rows = rows[1:]  # With enough rows to judge by, the header need not be padded.
+    return not any(unpadded.search(row) for row in rows)
+
+
+def _evenness(sample: Sample) -> float:
+    """Returns the share of the rows, from the header on, that have the usual number of cells."""
+    title_rows = count_title_rows(sample)
+    rows = sample.rows[title_rows:]
+    width = sample.width
+    if width < 2 or len(rows[0].cells) < 2:
+        return 0
+    even_rows = sum(len(row.cells) == width for row in rows)
+    return even_rows / len(rows) - title_rows * _TITLE_ROW_PENALTY
+
+
+def _cleanness(sample: Sample) -> tuple[int, int]:
+    """Returns a sort key that rises with a sample's clean cells, and then falls with its others."""
+    cells = [cell for row in sample.rows for cell in row.cells]
+    clean = [
+        cell for cell in cells if NUMBER.fullmatch(cell) or not _DELIMITER_OR_QUOTE.search(cell)
+    ]
+    return len(clean), len(clean) - len(cells)
 
 
 def _looks_aligned(text: str) -> bool:
+    """Tells whether spaces set the columns apart."""
     lines = [line.strip() for line in text.splitlines()[:SAMPLE_ROWS] if line.strip()]
-    if len(lines) < 2 or any(each in lines[0] for each in _DELIMITERS):
+    if len(lines) < 2 or any(delimiter in lines[0] for delimiter in _DELIMITERS):
         return False
-    if 2 * sum("  " in line for line in lines) > len(lines) and " " in lines[0]:
+    lines_with_gaps = sum("  " in line for line in lines)
+    if 2 * lines_with_gaps > len(lines) and " " in lines[0]:
         return True
+
+    # Single spaces may just as well be those of prose, so the cells must look like data.
     sample = Sample.of("\n".join(lines), ALIGNED, quoting=True)
-    is_even = sample.width > 1 and all(len(row.cells) == sample.width for row in sample.rows)
-    last = [row.cells[-1] for row in sample.rows[1:]]
-    first = [row.cells[0] for row in sample.rows[1:]]
-    are_values = all(map(_VALUE.fullmatch, last)) and all(
-        _VALUE.fullmatch(each) or _FILE_NAME.fullmatch(each) for each in first
-    )
-    return is_even and (are_values or (sample.width > 2 and sample.has_contrast()))
+    width = sample.width
+    if width < 2 or any(len(row.cells) != width for row in sample.rows):
+        return False
+    if all(_looks_like_data(row.cells) for row in sample.rows[1:]):
+        return True
+    return width > 2 and sample.has_word_above_values()
 
 
-def _filled(row: Row) -> list[str]:
-    return [cell.strip() for cell in row.cells if cell.strip()]
+def _looks_like_data(cells: list[str]) -> bool:
+    """Tells whether a row begins with a value or a file's name, and ends with a value."""
+    begins_well = VALUE.fullmatch(cells[0]) or FILE_NAME.fullmatch(cells[0])
+    return bool(begins_well and VALUE.fullmatch(cells[-1]))

@@ -1,4 +1,4 @@
-"""Rows of a spreadsheet that are no examples: empty ones, repeated headers and totals."""
+"""Leaves out the rows of a spreadsheet that are no examples: empty ones, headers and totals."""
 
 import re
 from collections.abc import Sequence
@@ -9,49 +9,59 @@ import pyarrow.compute as pc
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
 from shardsmith.errors import short_repr
-from shardsmith.sources.tables.csv.dialects import NUMBER
+from shardsmith.sources.tables.csv.samples import NUMBER
 
 _TOTAL = re.compile(
     r"((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|合計|итого)"
     r"( \(.*\))?:?",
     re.IGNORECASE,
 )
-_LAST_ROWS = 3
+_MAX_TOTALS_ROWS = 3
+_MIN_ROWS_ABOVE_TOTALS = 2
 
 
-def without_false_rows(batch: Batch, header: Sequence[str], is_last: bool) -> Batch:
-    """For tables of two columns or more."""
-    batch = batch.drop_rows(_rows_like(batch, [""] * len(header)), [])
-    repeats = _rows_like(batch, header)
+def without_false_rows(batch: Batch, ends_file: bool) -> Batch:
+    """Drops the empty rows of a batch, and rejects repeated headers and totals.
+
+    Args:
+        batch: Rows as they were written, in two columns or more.
+        ends_file: Whether these are the last rows of their file, where totals stand.
+    """
+    header = list(batch.columns)
+    batch = batch.drop_rows(_find_rows_equal_to(batch, [""] * len(header)), [])
+    repeats = _find_rows_equal_to(batch, header)
     batch = batch.reject_rows(repeats, ["the header comes again. Remove it."] * len(repeats))
-    if not is_last or batch.length < 3:
-        return batch
-    first = max(2, batch.length - _LAST_ROWS)
-    tails = zip(*(each.values[first:].to_pylist() for each in batch.columns.values()), strict=True)
-    labels = {
-        row: label for row, cells in enumerate(tails, first) if (label := _total_label(cells))
-    }
-    reasons = [
-        f"{short_repr(label)} looks like a totals row. Remove it, or move it up if it is data."
-        for label in labels.values()
-    ]
-    return batch.reject_rows(np.array([*labels], int), reasons)
+    return _reject_totals(batch) if ends_file else batch
 
 
-def _rows_like(batch: Batch, cells: Sequence[str]) -> np.ndarray:
-    """Each column narrows the search, so that the first is usually the only one read."""
-    rows = None
-    for column, cell in zip(batch.columns.values(), cells, strict=True):
-        values = column.values if rows is None else column.values.take(rows)
-        found = np.flatnonzero(arrays.to_numpy(pc.equal(values, cell)))
-        if not len(rows := found if rows is None else rows[found]):
+def _find_rows_equal_to(batch: Batch, cells: Sequence[str]) -> np.ndarray:
+    """Returns the positions of the rows that have just these cells.
+
+    Each column narrows the search, so that the first is usually the only one read.
+    """
+    first, *others = batch.columns.values()
+    rows = np.flatnonzero(arrays.to_numpy(pc.equal(first.values, cells[0])))
+    for column, cell in zip(others, cells[1:], strict=True):
+        if not len(rows):
             break
-    return np.empty(0, int) if rows is None else rows
+        rows = rows[arrays.to_numpy(pc.equal(column.values.take(rows), cell))]
+    return rows
 
 
-def _total_label(cells: Sequence[str]) -> str | None:
-    filled = [cell.strip() for cell in cells if cell.strip()]
-    is_total = (
-        len(filled) > 1 and _TOTAL.fullmatch(filled[0]) and all(map(NUMBER.fullmatch, filled[1:]))
-    )
-    return filled[0] if is_total else None
+def _reject_totals(batch: Batch) -> Batch:
+    """Rejects those of the last rows that have a word like "Total", and then only numbers."""
+    rows = []
+    reasons = []
+    for row in range(max(_MIN_ROWS_ABOVE_TOTALS, batch.length - _MAX_TOTALS_ROWS), batch.length):
+        cells = [column.values[row].as_py().strip() for column in batch.columns.values()]
+        filled = [cell for cell in cells if cell]
+        if len(filled) < 2:
+            continue
+        label, *amounts = filled
+        if _TOTAL.fullmatch(label) and all(NUMBER.fullmatch(amount) for amount in amounts):
+            rows.append(row)
+            reasons.append(
+                f"{short_repr(label)} looks like a totals row. "
+                "Remove it, or move it up if it is data."
+            )
+    return batch.reject_rows(np.array(rows, int), reasons)

@@ -1,184 +1,176 @@
-"""Opens delimited text: its dialect, the names of its columns, and how they spell their values."""
+"""Reads the first row of delimited text, and names the columns."""
 
 import collections
 import csv
-import dataclasses
 import io
-import re
-from typing import Literal
+from collections.abc import Sequence
 
 import numpy as np
 
-from shardsmith.core.names import fold_name
-from shardsmith.errors import DataError, Problem, counted, short_repr
+from shardsmith.core.tuning import MB
+from shardsmith.errors import DataError, Problem, counted
 from shardsmith.options import Options
-from shardsmith.schema import types
-from shardsmith.sources.tables import spellings
-from shardsmith.sources.tables.csv import dialects, tidying
-from shardsmith.sources.tables.csv.dialects import Sample
-from shardsmith.sources.tables.csv.pieces import QUOTE_MEND, DelimitedPiece
-from shardsmith.sources.tables.csv.quotes import Dialect
+from shardsmith.sources.tables.csv.quotes import QUOTE_MEND, Dialect
+from shardsmith.sources.tables.csv.samples import (
+    COMPARED_ROWS,
+    NUMBER,
+    Sample,
+    quoting_style,
+    read_head,
+)
 from shardsmith.sources.text_files import MAX_COLUMNS, Span, too_many_columns
-from shardsmith.storage import paths
 
-_HEADER_BYTES = 4 << 20
-_SNIFF_BYTES = 1 << 16
-_SPELLING_BYTES = 1 << 18, 16 << 20  # The second is read only if the first leaves a doubt.
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', re.IGNORECASE)
-_NOT_A_TABLE = re.compile(r"PK\x03\x04|PAR1|%PDF|\s*<(!doctype|html|\?xml)|\{\s*\"", re.IGNORECASE)
+MAX_HEADER_BYTES = 4 * MB
 
 
-def open_delimited(
-    span: Span, options: Options, default: str, copy: paths.Location
-) -> DelimitedPiece:
-    """All the rows of a file, as one piece."""
-    text, delimiter = _head(span), options.delimiter
-    if _NOT_A_TABLE.match(text) and delimiter is None:
-        raise _at_header(
-            span,
-            f"it begins {short_repr(text[:20])}, which is not delimited text. "
-            "Give it the suffix of its format.",
-        )
-    if named := _SEPARATOR_LINE.match(text):
-        span, delimiter = span.after(len(named[0].encode()), 1), delimiter or named[1]
-    span = _after_lines(span, options.skip_rows or 0)
-    delimiter = delimiter or dialects.find_delimiter(_head(span), options, default)
-    notes = []
-    if delimiter != dialects.ALIGNED and options.skip_rows is None:
-        rows = Sample.of(_head(span), delimiter, options.quoting)
-        has_header = options.column_names is None if options.header is None else options.header
-        top = rows.from_header() if has_header else rows
-        if top.rows and top.rows[0].line and rows.width > 1:
-            span = _after_lines(span, top.rows[0].line)
-        if top is not rows:
-            notes.append(
-                f"Took line {span.first_line} of {span.file} for its header. "
-                "Set skip_rows if that is wrong."
-            )
-    dialect = Dialect(delimiter, options.quoting)
-    if delimiter == dialects.ALIGNED and len(span):
-        span, dialect = tidying.from_aligned(span, f"{copy}.tidy"), Dialect(",", quoting=True)
-    elif options.quoting and dialects.is_padded(_head(span), delimiter):
-        span = tidying.without_padding(span, delimiter, f"{copy}.tidy")
-    piece = _with_spellings(_named(span, dialect, options), options)
-    notes += [f"Read {name!r} as {each}." for name, each in piece.spellings.items()]
-    return dataclasses.replace(piece, notes=tuple(notes))
+def expects_header(options: Options) -> bool:
+    """Tells whether the first row is a header. By default it is, unless the user gives names."""
+    if options.header is None:
+        return options.column_names is None
+    return options.header
 
 
-def _head(span: Span) -> str:
-    """Whole lines, to guess from."""
-    data = span.read(_SNIFF_BYTES).tobytes()
-    if data.count(b"\n") < 3:
-        data = span.read(_HEADER_BYTES).tobytes()
-    end = len(data) if len(data) == len(span) else max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-    return data[: end or len(data)].decode(errors="replace")
+def header_error(span: Span, reason: str) -> DataError:
+    """Returns an error about the first line of a text."""
+    return DataError(Problem(span.file, reason, line=span.first_line))
 
 
-def _after_lines(span: Span, count: int) -> Span:
-    lines = span.read(_HEADER_BYTES if count else 0).tobytes().splitlines(keepends=True)[:count]
-    return span.after(sum(map(len, lines)), len(lines)).trimmed()
+def read_header(span: Span, dialect: Dialect, options: Options) -> tuple[tuple[str, ...], Span]:
+    """Names the columns of a text that begins with its first row.
 
+    Returns:
+        A name for each cell of a row, with "" for a margin, and the text that holds the data.
 
-def _named(span: Span, dialect: Dialect, options: Options) -> DelimitedPiece:
-    if not len(head := span.read(_HEADER_BYTES)):
-        return DelimitedPiece(span, dialect, (), span.stop)
-    size, lines = dialect.first_row_end(head)
-    cells = _first_row(span, head[:size], dialect)
-    sample = Sample.of(_head(span), dialect.delimiter, dialect.quoting)
-    if options.header is None and options.column_names is None and sample.begins_with_data():
-        raise _at_header(
+    Raises:
+        DataError: If the names are faulty, or the first row may be data and no option settles it.
+    """
+    head = span.read(MAX_HEADER_BYTES)
+    if not len(head):
+        return (), span
+    first_row_end = dialect.first_row_end(head)
+    first_cells = _parse_first_row(span, head[: first_row_end.size], dialect)
+    sample = Sample.of(read_head(span), dialect.delimiter, dialect.quoting)
+    if options.header is None and options.column_names is None and _begins_with_data(sample):
+        raise header_error(
             span,
             "the first row is like the rest, so it may be data. Set header to true if it "
             "names the columns, or to false if not. For a grid, set pairs.",
         )
-    has_header = options.column_names is None if options.header is None else options.header
-    below = [row.cells for row in sample.rows[has_header:]]
-    header = _as_wide_as(below, cells) if has_header else [""] * len(cells)
-    # A column with no name and no values is a margin, or a separator that ends each row.
-    spare = [
-        at
-        for at, name in enumerate(header)
-        if not name.strip()
-        and len(header) > 1
-        and not any("".join(row[at : at + 1]).strip() for row in below)
-    ]
-    if not has_header:
-        names_all = len(options.column_names or ()) == len(header)
-        spare = [at for at in spare if at == len(header) - 1 and not names_all]
-    kept = [at for at in range(len(header)) if at not in spare]
-    names = [*(options.column_names or (header[at].strip().lstrip("\ufeff") for at in kept))]
-    if len(names) != len(kept):
-        raise _at_header(
-            span, f"{counted(len(kept), 'cell')}, but column_names has {len(names)} names."
+
+    if expects_header(options):
+        rows = [row.cells for row in sample.rows[1:]]
+        header = _match_width(first_cells, rows)
+        margins = _find_margins(header, rows)
+        data = span.after(first_row_end.size, first_row_end.lines)
+    else:
+        rows = [row.cells for row in sample.rows]
+        header = [""] * len(first_cells)
+        # With no header to tell, only a last column can be a margin, unless the user names it.
+        margins = _find_margins(header, rows) & {len(header) - 1}
+        if len(options.column_names or ()) == len(header):
+            margins = set()
+        data = span
+    return _name_columns(span, header, margins, options.column_names), data
+
+
+def _parse_first_row(span: Span, data: np.ndarray, dialect: Dialect) -> list[str]:
+    """Returns the cells of the first row, whose bytes are `data`."""
+    text = span.decode(data)
+    if "\0" in text:
+        raise header_error(span, "this is not utf-8 text. Set encoding, for example to utf-16-le.")
+    if text.count(dialect.delimiter) >= MAX_COLUMNS:
+        raise too_many_columns(span.file, span.first_line)
+    if len(data) == MAX_HEADER_BYTES:
+        reason = f"the first row is longer than the limit of {MAX_HEADER_BYTES // MB} MB."
+        raise header_error(span, reason)
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=dialect.delimiter,
+        quoting=quoting_style(dialect.quoting),
+        strict=True,
+    )
+    try:
+        return next(reader)
+    except csv.Error as error:
+        raise header_error(span, f"the first row is malformed ({error}). {QUOTE_MEND}") from None
+
+
+def _begins_with_data(sample: Sample) -> bool:
+    """Tells whether the first row has numbers, a sentence, or a class where names should be."""
+    if not sample.rows:
+        return False
+    cells = [cell for cell in sample.rows[0].cells if cell]
+    if len(cells) > 1 and cells == [str(index) for index in range(len(cells))]:
+        return False  # This is what pandas writes for columns with no names.
+    if all(NUMBER.fullmatch(cell) for cell in cells):
+        return True
+    is_one_column = sample.width == 1 and len(cells) == 1
+    if is_one_column and len(cells[0].split()) > 2:
+        return True
+    if sample.has_word_above_values():
+        return False
+    has_number_above_values = any(NUMBER.fullmatch(top) for top in sample.tops_of_value_columns())
+    return has_number_above_values or _begins_with_labeled_phrase(sample)
+
+
+def _begins_with_labeled_phrase(sample: Sample) -> bool:
+    """Tells whether the first row has a phrase, and a cell that comes again as a class does."""
+    first = sample.rows[0].cells
+    if not any(" " in cell.strip() for cell in first):
+        return False
+    for row in sample.rows[1 : 1 + COMPARED_ROWS]:
+        repeats_a_cell = any(
+            top and top == cell for top, cell in zip(first, row.cells, strict=False)
         )
+        if repeats_a_cell and row.cells != first:
+            return True
+    return False
+
+
+def _match_width(header: list[str], rows: list[list[str]]) -> list[str]:
+    """Makes a header as wide as its rows, where only it, or only they, end on separators."""
+    widths = {len(row) for row in rows}
+    if len(widths) != 1:
+        return header
+    width = widths.pop()
+    extra_cells = header[width:]
+    for row in rows:
+        extra_cells += row[len(header) :]
+    if "".join(extra_cells).strip():
+        return header
+    return (header + [""] * width)[:width]
+
+
+def _find_margins(header: list[str], rows: list[list[str]]) -> set[int]:
+    """Returns the positions of the columns that have no name and no values.
+
+    Such a column is a margin of a spreadsheet, or comes of a separator that ends each row.
+    """
+    if len(header) == 1:
+        return set()
+    margins = set()
+    for index, name in enumerate(header):
+        if not name.strip() and not any(row[index].strip() for row in rows if index < len(row)):
+            margins.add(index)
+    return margins
+
+
+def _name_columns(
+    span: Span, header: list[str], margins: set[int], given_names: Sequence[str] | None
+) -> tuple[str, ...]:
+    """Returns "" for each margin, and for each other column the user's name or the header's."""
+    indices = [index for index in range(len(header)) if index not in margins]
+    names = given_names or [header[index].strip().lstrip("\ufeff") for index in indices]
+    if len(names) != len(indices):
+        reason = f"{counted(len(indices), 'cell')}, but column_names has {len(names)} names."
+        raise header_error(span, reason)
     names = [name or f"column_{number}" for number, name in enumerate(names, 1)]
     for name, count in collections.Counter(names).items():
         if count > 1:
-            raise _at_header(
+            raise header_error(
                 span,
                 f"{count} columns are named {name!r}. "
                 "Rename them, or set column_names together with header.",
             )
-    by_place = dict(zip(kept, names, strict=True))
-    all_names = tuple(by_place.get(at, "") for at in range(len(header)))
-    return DelimitedPiece(
-        span.after(size, lines) if has_header else span, dialect, all_names, span.stop
-    )
-
-
-def _as_wide_as(rows: list[list[str]], header: list[str]) -> list[str]:
-    """Where only the header, or only the rows, end on separators."""
-    if len(widths := {*map(len, rows)}) != 1:
-        return header
-    (width,) = widths
-    extra = [*header[width:], *(cell for row in rows for cell in row[len(header) :])]
-    return header if "".join(extra).strip() else (header + [""] * width)[:width]
-
-
-def _first_row(span: Span, data: np.ndarray, dialect: Dialect) -> list[str]:
-    text = span.decode(data)
-    if "\0" in text:
-        raise _at_header(span, "this is not utf-8 text. Set encoding, for example to utf-16-le.")
-    if text.count(dialect.delimiter) >= MAX_COLUMNS:
-        raise too_many_columns(span.file, span.first_line)
-    if len(data) == _HEADER_BYTES:
-        raise _at_header(
-            span, f"the first row is longer than the limit of {_HEADER_BYTES >> 20} MB."
-        )
-    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if dialect.quoting else csv.QUOTE_NONE
-    stream = io.StringIO(text, newline="")
-    try:
-        return next(csv.reader(stream, delimiter=dialect.delimiter, quoting=quoting, strict=True))
-    except csv.Error as error:
-        raise _at_header(span, f"the first row is malformed ({error}). {QUOTE_MEND}") from None
-
-
-def _with_spellings(piece: DelimitedPiece, options: Options) -> DelimitedPiece:
-    declared = types.declared_features(options)
-    as_written = {fold_name(name) for name, each in declared.items() if not types.is_number(each)}
-    for size in _SPELLING_BYTES if len(piece.span) else ():
-        head = piece.span.read(size)
-        stops = np.array([len(head)])
-        if len(head) < len(piece.span):
-            stops = piece.dialect.rows(head, piece.dialect.enclosing_quotes(head)).stops[:-1]
-        if not len(stops):
-            continue
-        span = dataclasses.replace(piece.span, stop=piece.span.start + int(stops[-1]))
-        batch = dataclasses.replace(piece, span=span).read()
-        columns = {
-            name: each.values
-            for name, each in batch.columns.items()
-            if fold_name(name) not in as_written
-        }
-        try:
-            found = spellings.find_spellings(columns, options, piece.dialect.delimiter)
-            return dataclasses.replace(piece, spellings=found)
-        except spellings.Ambiguous as doubt:
-            if len(head) == len(piece.span) or size == _SPELLING_BYTES[-1]:
-                reason = f"{doubt.reason} To keep the text, make it text in features."
-                raise batch.origin.error(doubt.row, reason, doubt.column) from None
-    return piece
-
-
-def _at_header(span: Span, reason: str) -> DataError:
-    return DataError(Problem(span.file, reason, line=span.first_line))
+    names_by_index = dict(zip(indices, names, strict=True))
+    return tuple(names_by_index.get(index, "") for index in range(len(header)))

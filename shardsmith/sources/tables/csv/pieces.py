@@ -1,4 +1,4 @@
-"""CSV and TSV. Every cell is read as the text it is; types come later, from all rows."""
+"""Parses delimited text. Every cell is read as the text it is; types come later, from all rows."""
 
 import codecs
 import dataclasses
@@ -11,23 +11,31 @@ import pyarrow.csv
 
 from shardsmith.core.arrays import TEXT
 from shardsmith.core.batch import Batch, Column, Notation, Origin, columns_of
-from shardsmith.errors import DataError, Problem, counted, short_repr
+from shardsmith.errors import DataError, Problem, short_repr
 from shardsmith.sources.tables.csv.false_rows import without_false_rows
-from shardsmith.sources.tables.csv.quotes import Dialect
+from shardsmith.sources.tables.csv.quotes import QUOTE_MEND, Dialect
+from shardsmith.sources.tables.csv.row_map import RowMap
 from shardsmith.sources.tables.spellings import Spelling, respelled
 from shardsmith.sources.text_files import CR, LF, Span, count_lines
-
-QUOTE_MEND = 'Double the quotes inside a quoted cell (""), or set quoting to false.'
 
 
 @dataclasses.dataclass(frozen=True)
 class DelimitedPiece:
+    """Reads some whole rows of delimited text.
+
+    Attributes:
+        span: Where the rows lie.
+        dialect: How their cells are set apart.
+        names: A name for each cell of a row. A margin, which must be empty, has "".
+        file_stop: Where the span of the file's last piece stops.
+        spellings: For the columns that are not written plainly, how they are written.
+    """
+
     span: Span
     dialect: Dialect
-    names: tuple[str, ...]  # "" for a column that must be empty, and is left out.
-    file_stop: int  # Where the last piece's span stops.
+    names: tuple[str, ...]
+    file_stop: int
     spellings: dict[str, Spelling] = dataclasses.field(default_factory=dict)
-    notes: tuple[str, ...] = ()
     is_costly_to_read = False
 
     @property
@@ -35,72 +43,52 @@ class DelimitedPiece:
         return len(self.span)
 
     def read(self) -> Batch:
-        batch = self._without_margins(self._read_cells())
+        batch = self._name_columns(self._read_cells())
         if len(batch.columns) > 1:
-            batch = without_false_rows(batch, [*batch.columns], self.span.stop == self.file_stop)
+            batch = without_false_rows(batch, ends_file=self.span.stop == self.file_stop)
         for name, spelling in self.spellings.items():
-            values, misfits = respelled(batch.columns[name].values, spelling)
-            reasons = [
-                f"{short_repr(text)} does not fit among {spelling}. "
-                "Mend it, or make the column text in features."
-                for text in values.take(misfits).to_pylist()
-            ]
-            batch = dataclasses.replace(
-                batch, columns={**batch.columns, name: Column(values, Notation.CELL)}
-            )
-            batch = batch.reject_rows(misfits, reasons, name)
+            batch = _respell_column(batch, name, spelling)
         return batch
 
-    def _without_margins(self, batch: Batch) -> Batch:
-        for key in [str(at) for at, name in enumerate(self.names) if not name]:
-            rows = np.flatnonzero(
-                pc.binary_length(pc.ascii_trim_whitespace(batch.columns[key].values))
-            )
-            reason = (
-                "a value stands in a column with no name. Name the column, or remove the value."
-            )
-            batch = batch.reject_rows(rows, [reason] * len(rows))
-        pairs = zip(self.names, batch.columns.values(), strict=True)
-        return dataclasses.replace(batch, columns={name: column for name, column in pairs if name})
-
     def _read_cells(self) -> Batch:
+        """Returns the well-formed rows, in columns that are named for their positions."""
         data = self.span.read()
         quotes = self.dialect.enclosing_quotes(data)
         if len(quotes) % 2:
             line = self.span.first_line + count_lines(data[: quotes[-1]])
             reason = f"a quote opens here and never closes. {QUOTE_MEND}"
             raise DataError(Problem(self.span.file, reason, line=line))
+        self._check_utf8(data)
         table, is_ragged = self._parse(data)
-        layout = functools.cache(lambda: _Layout(self, data, quotes))
-        origin = Origin(self.span.file, "line", lambda: layout().lines[layout().parsed])
+
+        # Mapping the rows takes another pass, which only messages need.
+        row_map = functools.cache(lambda: RowMap(self.span, self.dialect, self.names, data, quotes))
+        origin = Origin(self.span.file, "line", lambda: row_map().lines_of_parsed_rows())
         batch = Batch(columns_of(table, Notation.CELL), table.num_rows, origin)
         if is_ragged or len(self.dialect.stray_quotes(data, quotes)):
-            return layout().without_malformed(batch)
+            return row_map().without_malformed_rows(batch)
         return batch
 
+    def _check_utf8(self, data: np.ndarray) -> None:
+        """Checks all of the text. The parser would pass over the rows that it skips."""
+        offsets = pa.py_buffer(np.array([0, len(data)]))
+        try:
+            pa.Array.from_buffers(TEXT, 1, [None, offsets, pa.py_buffer(data)]).validate(full=True)
+        except pa.ArrowInvalid:
+            self.span.decode(data)  # This raises an error that names the line.
+            raise
+
     def _parse(self, data: np.ndarray) -> tuple[pa.Table, bool]:
-        """The rows with the right number of cells, and whether there were others."""
+        """Returns the rows with the right number of cells, and whether there were others."""
         is_ragged = False
 
-        def skip(_: object) -> str:
+        def skip_row(_: object) -> str:
             nonlocal is_ragged
             is_ragged = True
             return "skip"
 
-        text = pa.py_buffer(data)
-        try:
-            # Checked here and not by the parser, which would pass over the rows that it skips.
-            offsets = pa.py_buffer(np.array([0, len(data)]))
-            pa.Array.from_buffers(TEXT, 1, [None, offsets, text]).validate(full=True)
-        except pa.ArrowInvalid:
-            self.span.decode(data)
-            raise
-        # As one block that ends a row, the text needs no search for quoted line breaks. And a
-        # byte-order mark at its start is text, so Arrow gets another to drop.
-        if data[-1] not in (LF, CR) or data[:3].tobytes() == codecs.BOM_UTF8:
-            ending = b"" if data[-1] in (LF, CR) else b"\n"
-            text = pa.py_buffer(codecs.BOM_UTF8 + data.tobytes() + ending)
-        keys = [*map(str, range(len(self.names)))]
+        text = _as_one_block(data)
+        keys = [str(index) for index in range(len(self.names))]
         table = pyarrow.csv.read_csv(
             text,
             pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(text) + 1),
@@ -108,55 +96,45 @@ class DelimitedPiece:
                 delimiter=self.dialect.delimiter,
                 quote_char='"' if self.dialect.quoting else False,
                 ignore_empty_lines=len(self.names) > 1,
-                invalid_row_handler=skip,
+                invalid_row_handler=skip_row,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT), check_utf8=False),
         )
         return table, is_ragged
 
+    def _name_columns(self, batch: Batch) -> Batch:
+        """Gives the columns their names, and drops the margins and any row with a value in one."""
+        reason = "a value stands in a column with no name. Name the column, or remove the value."
+        for index, name in enumerate(self.names):
+            if not name:
+                margin = pc.ascii_trim_whitespace(batch.columns[str(index)].values)
+                rows = np.flatnonzero(pc.binary_length(margin))
+                batch = batch.reject_rows(rows, [reason] * len(rows))
+        columns = {name: batch.columns[str(index)] for index, name in enumerate(self.names) if name}
+        return dataclasses.replace(batch, columns=columns)
 
-class _Layout:
-    """Where each row of a piece lies. Only messages need this."""
 
-    def __init__(self, piece: DelimitedPiece, data: np.ndarray, quotes: np.ndarray) -> None:
-        self.piece, self.data, self.quotes = piece, data, quotes
-        self.stops, lines, cells = piece.dialect.rows(data, quotes)
-        self.starts = np.append(0, self.stops[:-1])
-        self.lines = piece.span.first_line + np.append(0, lines[:-1])
-        self.cells = np.maximum(cells, 1) if len(piece.names) == 1 else cells
-        self.parsed = self.cells == len(piece.names)
+def _as_one_block(data: np.ndarray) -> pa.Buffer:
+    """Prepares text for Arrow's parser, and copies it only if it must.
 
-    def without_malformed(self, batch: Batch) -> Batch:
-        strays = self.piece.dialect.stray_quotes(self.data, self.quotes)
-        has_stray = np.zeros(len(self.stops), bool)
-        has_stray[np.searchsorted(self.stops, strays, side="right")] = True
-        malformed = np.flatnonzero(has_stray | (~self.parsed & (self.cells > 0)))
-        blank = f"\r\n\t {self.piece.dialect.delimiter}".encode()
-        problems = [
-            self._problem(row, has_stray[row])
-            for row in malformed.tolist()
-            if self.data[self.starts[row] : self.stops[row]].tobytes().strip(blank)
-        ]
-        return batch.drop_rows(np.flatnonzero(has_stray[self.parsed]), problems)
+    As one block that ends a row, the text needs no search for quoted line breaks. And a byte-order
+    mark at its start is text, so Arrow gets another to drop.
+    """
+    ends_row = data[-1] in (LF, CR)
+    begins_with_mark = data[: len(codecs.BOM_UTF8)].tobytes() == codecs.BOM_UTF8
+    if ends_row and not begins_with_mark:
+        return pa.py_buffer(data)
+    ending = b"" if ends_row else b"\n"
+    return pa.py_buffer(codecs.BOM_UTF8 + data.tobytes() + ending)
 
-    def _problem(self, row: int, has_stray: bool) -> Problem:
-        names, cells = self.piece.names, int(self.cells[row])
-        data = self.data[self.starts[row] : self.stops[row]]
-        text = data.tobytes().decode().rstrip("\r\n")
-        if has_stray:
-            reason = f"text follows a closing quote in {short_repr(text)}. {QUOTE_MEND}"
-        else:
-            mend = (
-                f"Quote cells that hold {self.piece.dialect.delimiter!r}, or set delimiter."
-                if cells > len(names)
-                else "Give the row every cell, even an empty one."
-            )
-            reason = (
-                f"{counted(cells, 'cell')} where {len(names)} belong: {short_repr(text)}. {mend}"
-            )
-        if more := count_lines(data[: len(text.encode())]):
-            reason += f" The row runs on for {counted(more, 'more line')}."
-        column = names[min(cells, len(names) - 1)] if cells != len(names) else None
-        return Problem(
-            self.piece.span.file, reason, line=int(self.lines[row]), column=column or None
-        )
+
+def _respell_column(batch: Batch, name: str, spelling: Spelling) -> Batch:
+    """Rewrites a column in the plain spelling, and rejects the rows that do not fit."""
+    values, misfits = respelled(batch.columns[name].values, spelling)
+    reasons = [
+        f"{short_repr(text)} does not fit among {spelling}. "
+        "Mend it, or make the column text in features."
+        for text in values.take(misfits).to_pylist()
+    ]
+    columns = {**batch.columns, name: Column(values, Notation.CELL)}
+    return dataclasses.replace(batch, columns=columns).reject_rows(misfits, reasons, name)

@@ -1,16 +1,17 @@
 """Finds where the rows of delimited text end, given that quoted cells may hold line breaks."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from shardsmith.core.intrinsics import find_byte
 from shardsmith.core.kernels import kernel
-from shardsmith.sources.text_files import CR, LF, MAX_ROW_BYTES, Span, count_lines, row_too_long
+from shardsmith.sources.text_files import CR, LF, count_lines
 
 QUOTE = ord('"')
+QUOTE_MEND = 'Double the quotes inside a quoted cell (""), or set quoting to false.'
+
 _NO_QUOTES = np.empty(0, np.int64)
 _USUAL_ROW_BYTES = 256
 
@@ -75,48 +76,6 @@ class Dialect:
             if stops[0] < len(head) or len(head) == len(data):
                 return RowEnd(int(stops[0]), int(lines[0]))
             size *= 8
-
-
-@dataclasses.dataclass(frozen=True)
-class Survey:
-    """What a span of whole lines holds, whether or not it turns out to start inside quotes."""
-
-    lines: int
-    ends_inside: tuple[bool, bool] = (False, False)  # If it starts outside; if it starts inside.
-    row_end: tuple[int, int] | None = None  # If it starts inside: bytes and lines of that row.
-
-
-def survey(span: Span, dialect: Dialect | None) -> Survey:
-    data = span.read()
-    if dialect is None or not dialect.quoting:
-        return Survey(count_lines(data))
-    outside, inside = (dialect.enclosing_quotes(data, start) for start in (False, True))
-    if not len(inside):
-        return Survey(count_lines(data), (len(outside) % 2 == 1, True))
-    row_end = dialect.first_row_end(data, inside=True)
-    return Survey(
-        count_lines(data),
-        (len(outside) % 2 == 1, len(inside) % 2 == 0),
-        row_end if row_end[0] < len(data) else None,
-    )
-
-
-def align(spans: Sequence[Span], surveys: Sequence[Survey]) -> list[Span]:
-    """Moves the cuts between a file's spans out of quoted cells, and numbers their lines."""
-    aligned: list[Span] = []
-    inside, line = False, spans[0].first_line
-    for span, found in zip(spans, surveys, strict=True):
-        span = dataclasses.replace(span, first_line=line)
-        if inside:
-            size, lines = found.row_end or (len(span), found.lines)
-            span = span.after(size, lines)
-            aligned[-1] = dataclasses.replace(aligned[-1], stop=span.start)
-            if len(aligned[-1]) > MAX_ROW_BYTES:
-                raise row_too_long(span.file, aligned[-1].first_line)
-        if len(span):
-            aligned.append(span)
-        inside, line = found.ends_inside[inside], line + found.lines
-    return aligned
 
 
 @kernel(steps=lambda data, *_: len(data) // 10)

@@ -7,86 +7,123 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
+from shardsmith.core.tuning import MB
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.text_files import Span, write_copy
 from shardsmith.storage import paths
 
-_ROWS_AT_A_TIME = 10_000
-_WORDS = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+')
-_PHRASES = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+(?: \S+)*')
+_ROWS_PER_BLOCK = 10_000
+_SAMPLE_LINES = 20
+
+# The two ways to split an aligned line: at any space, or only at two or more. Quotes bind in both.
+_WORD = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+')
+_PHRASE = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+(?: \S+)*')
 
 
 def csv_blocks(rows: Iterable[Iterable[str]], delimiter: str = ",") -> Iterator[bytes]:
+    """Yields rows as CSV in UTF-8, many at a time."""
     rows = iter(rows)
-    while some := [*itertools.islice(rows, _ROWS_AT_A_TIME)]:
-        csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(some)
+    while block := list(itertools.islice(rows, _ROWS_PER_BLOCK)):
+        text = io.StringIO()
+        csv.writer(text, delimiter=delimiter).writerows(block)
         yield text.getvalue().encode()
 
 
 def without_padding(span: Span, delimiter: str, copy: paths.Location) -> Span:
-    """For cells that spaces follow or surround, as in `a, b` and `a | b`."""
-    reader = csv.reader(_lines(span), delimiter=delimiter, skipinitialspace=True)
+    """Writes a copy without the spaces that follow or surround delimiters: `a, b` or `a | b`."""
+    reader = csv.reader(_read_lines(span), delimiter=delimiter, skipinitialspace=True)
     try:
         header = next(reader)
-        is_two_sided = any(cell.endswith(" ") for cell in header[:-1])
-        rows = itertools.chain([header], reader)
-        tidy = ([cell.rstrip(" ") for cell in row] for row in rows) if is_two_sided else rows
-        return _copy(span, copy, csv_blocks(tidy, delimiter))
+        rows: Iterable[list[str]] = itertools.chain([header], reader)
+        is_padded_on_both_sides = any(cell.endswith(" ") for cell in header[:-1])
+        if is_padded_on_both_sides:
+            rows = map(_without_last_spaces, rows)
+        return _write_tidy_copy(span, copy, csv_blocks(rows, delimiter))
     except csv.Error as error:
         line = span.first_line + reader.line_num - 1
-        raise DataError(
-            Problem(span.file, f"the row is malformed ({error}). Is a quote left open?", line=line)
-        ) from None
+        reason = f"the row is malformed ({error}). Is a quote left open?"
+        raise DataError(Problem(span.file, reason, line=line)) from None
 
 
 def from_aligned(span: Span, copy: paths.Location) -> Span:
-    """For columns that spaces set apart."""
-    lines = _lines(span)
-    top = [*itertools.islice(lines, 20)]
-    phrases, words = ([*pattern.finditer(top[0])] for pattern in (_PHRASES, _WORDS))
-    has_word_rows = all(len(_WORDS.findall(line)) in (0, len(words)) for line in top)
-    columns = words if has_word_rows or len(phrases) == 1 else phrases
-    rows = (_cells(line, columns) for line in itertools.chain(top, lines))
-    return _copy(span, copy, csv_blocks(rows))
+    """Writes a copy with commas between the columns that spaces set apart."""
+    lines = _read_lines(span)
+    first_lines = list(itertools.islice(lines, _SAMPLE_LINES))
+    headings = _find_headings(first_lines)
+    rows = (_split_aligned(line, headings) for line in itertools.chain(first_lines, lines))
+    return _write_tidy_copy(span, copy, csv_blocks(rows))
 
 
-def _cells(line: str, columns: list[re.Match[str]]) -> list[str]:
-    for pattern in (_PHRASES, _WORDS):
-        found = pattern.findall(line)
-        if len(found) in (0, len(columns)) and (pattern is _PHRASES or not _has_gap(line, columns)):
-            return [*map(_unquoted, found)]
-    spans: list[list[int]] = [[] for _ in columns]  # Some cells are empty, or hold double spaces.
-    for phrase in _PHRASES.finditer(line):
-        under = [
-            at
-            for at, each in enumerate(columns)
-            if each.start() < phrase.end() and phrase.start() < each.end()
+def _without_last_spaces(cells: list[str]) -> list[str]:
+    return [cell.rstrip(" ") for cell in cells]
+
+
+def _find_headings(lines: list[str]) -> list[re.Match[str]]:
+    """Finds the cells of the first line: its words if all lines have as many, else its phrases."""
+    words = list(_WORD.finditer(lines[0]))
+    phrases = list(_PHRASE.finditer(lines[0]))
+    have_as_many_words = all(len(_WORD.findall(line)) in (0, len(words)) for line in lines)
+    return words if have_as_many_words or len(phrases) == 1 else phrases
+
+
+def _split_aligned(line: str, headings: list[re.Match[str]]) -> list[str]:
+    """Splits an aligned line into a cell for each heading, or into none if it is blank."""
+    phrases = _PHRASE.findall(line)
+    if len(phrases) in (0, len(headings)):
+        return [_unquote(phrase) for phrase in phrases]
+    words = _WORD.findall(line)
+    if len(words) == len(headings) and not _has_gap(line, headings):
+        return [_unquote(word) for word in words]
+    return _split_by_position(line, headings)
+
+
+def _split_by_position(line: str, headings: list[re.Match[str]]) -> list[str]:
+    """Gives each phrase to the heading above it, for cells that are empty or hold double spaces."""
+    phrases_by_column: list[list[re.Match[str]]] = [[] for _ in headings]
+    for phrase in _PHRASE.finditer(line):
+        columns_above = [
+            index
+            for index, heading in enumerate(headings)
+            if heading.start() < phrase.end() and phrase.start() < heading.end()
         ]
-        if len(under) > 1:
+        if len(columns_above) > 1:
             return [line.strip()]  # It is then reported as a row with too few cells.
-        before = [at for at, each in enumerate(columns) if each.start() <= phrase.start()]
-        spans[(under or before or [0])[-1]] += phrase.span()
-    return [_unquoted(line[each[0] : each[-1]]) if each else "" for each in spans]
+        if columns_above:
+            column = columns_above[0]
+        else:
+            headings_before = sum(heading.start() <= phrase.start() for heading in headings)
+            column = max(0, headings_before - 1)
+        phrases_by_column[column].append(phrase)
+    return [
+        _unquote(line[phrases[0].start() : phrases[-1].end()]) if phrases else ""
+        for phrases in phrases_by_column
+    ]
 
 
-def _has_gap(line: str, columns: list[re.Match[str]]) -> bool:
-    """Whether an aligned line has nothing under some column's name."""
-    return "  " in line and any(not line[each.start() : each.end()].strip() for each in columns)
+def _has_gap(line: str, headings: list[re.Match[str]]) -> bool:
+    """Tells whether an aligned line has nothing under some heading."""
+    if "  " not in line:
+        return False
+    return any(not line[heading.start() : heading.end()].strip() for heading in headings)
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+def _unquote(cell: str) -> str:
+    if len(cell) > 1 and cell.startswith('"') and cell.endswith('"'):
+        return cell[1:-1].replace('""', '"')
+    return cell
 
 
-def _lines(span: Span) -> Iterator[str]:
-    line = span.first_line
-    for part in span.cut(1 << 20):
-        text = dataclasses.replace(part, first_line=line).decode(part.read())
-        line += len(lines := io.StringIO(text, newline="").readlines())
+def _read_lines(span: Span) -> Iterator[str]:
+    """Yields the lines of a text with their line ends, and holds little of it at a time."""
+    line_number = span.first_line
+    for part in span.cut(MB):
+        text = dataclasses.replace(part, first_line=line_number).decode(part.read())
+        lines = io.StringIO(text, newline="").readlines()
+        line_number += len(lines)
         yield from lines
 
 
-def _copy(span: Span, copy: paths.Location, blocks: Iterable[bytes]) -> Span:
-    return dataclasses.replace(
-        write_copy(span.file, copy, blocks), first_line=span.first_line
-    ).trimmed()
+def _write_tidy_copy(span: Span, copy: paths.Location, blocks: Iterable[bytes]) -> Span:
+    """Writes the copy of a span, whose lines keep their numbers."""
+    written = write_copy(span.file, copy, blocks)
+    return dataclasses.replace(written, first_line=span.first_line).trimmed()

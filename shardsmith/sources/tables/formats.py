@@ -1,0 +1,35 @@
+"""Lists the table formats, and chooses the one that reads a file."""
+
+from shardsmith.options import Options
+from shardsmith.sources.listing import SourceFile
+from shardsmith.sources.tables.csv.delimited_format import DelimitedFormat
+from shardsmith.sources.tables.excel import ExcelFormat
+from shardsmith.sources.tables.json.json_format import JsonFormat
+from shardsmith.sources.tables.parquet import ParquetFormat
+from shardsmith.sources.tables.table_format import TableFormat
+
+# If several formats claim a file, the first reads it.
+FORMATS: tuple[TableFormat, ...] = (
+    DelimitedFormat(),
+    ExcelFormat(),
+    JsonFormat(),
+    ParquetFormat(),
+)
+
+
+def format_claiming(file: SourceFile) -> TableFormat | None:
+    """Returns the format that claims a file, if there is one."""
+    for table_format in FORMATS:
+        if table_format.claims(file):
+            return table_format
+    return None
+
+
+def format_reading(file: SourceFile, options: Options) -> TableFormat | None:
+    """Returns the format for a file that is meant as a table, even if none claims it."""
+    if claimant := format_claiming(file):
+        return claimant
+    for table_format in FORMATS:
+        if table_format.accepts(file, options):
+            return table_format
+    return None

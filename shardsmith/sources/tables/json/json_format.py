@@ -1,0 +1,71 @@
+"""Opens files of JSON objects: one object a line, or one array of them."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from shardsmith.core.tasks import Workspace
+from shardsmith.core.tuning import KB, tuning
+from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.options import Options
+from shardsmith.sources.tables.aligning import align_tables
+from shardsmith.sources.tables.json import json_array
+from shardsmith.sources.tables.json.json_lines import JsonPiece
+from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
+from shardsmith.sources.text_files import Span, count_lines, open_text
+
+_ARRAY_ROW_END = re.compile(json_array.SEPARATOR)
+_INDENTED_OBJECT = re.compile(rb'\s*\{ *[\r\n]\s*"')
+_PEEK_BYTES = 16 * KB
+
+
+class JsonFormat(TableFormat[JsonPiece]):
+    """Reads each JSON object as a row. The text, not the suffix, tells lines from an array."""
+
+    suffixes = (".jsonl", ".ndjson", ".json")
+
+    def open(self, location: str, options: Options, scratch: Path) -> OpenedTable[JsonPiece]:
+        span = open_text(location, options.encoding, scratch)
+        if not len(span):
+            return OpenedTable([])
+        if json_array.is_array(span):
+            rows = json_array.unwrap(span, f"{scratch}.rows")
+            parts = rows.cut(tuning.piece_bytes, _ARRAY_ROW_END)
+            return OpenedTable([JsonPiece(part, from_array=True) for part in parts])
+        _refuse_indented_object(span)
+        return OpenedTable([JsonPiece(part) for part in span.cut(tuning.piece_bytes)])
+
+    def finish(
+        self, tables: Sequence[OpenedTable[JsonPiece]], workspace: Workspace
+    ) -> Sequence[OpenedTable[JsonPiece]]:
+        """Gives each piece the number of its first line, for messages."""
+        return align_tables(tables, _count_piece_lines, _number_lines, workspace)
+
+
+def _refuse_indented_object(span: Span) -> None:
+    """Refuses a text that is one object over several lines.
+
+    Every line of it would be a bad row, or worse, one might pass for the only good one.
+    """
+    if _INDENTED_OBJECT.match(span.read(_PEEK_BYTES).tobytes()):
+        reason = (
+            "an object is spread over several lines. Write one object a line, or one array of "
+            "objects. If the rows lie under a key, save that list alone."
+        )
+        raise DataError(Problem(span.file, reason, line=span.first_line, kind=ProblemKind.BAD_FILE))
+
+
+def _count_piece_lines(piece: JsonPiece) -> int:
+    return count_lines(piece.span.read())
+
+
+def _number_lines(pieces: Sequence[JsonPiece], line_counts: Sequence[int]) -> list[JsonPiece]:
+    """Makes each piece begin on the line where the one before it ends."""
+    numbered = []
+    line = pieces[0].span.first_line
+    for piece, line_count in zip(pieces, line_counts, strict=True):
+        span = dataclasses.replace(piece.span, first_line=line)
+        numbered.append(dataclasses.replace(piece, span=span))
+        line += line_count
+    return numbered

@@ -1,0 +1,68 @@
+"""Defines what a file format must do to be read as a table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
+
+from shardsmith.core.batch import Piece
+from shardsmith.core.tasks import Workspace
+from shardsmith.options import Options
+from shardsmith.sources.listing import SourceFile
+
+PieceType = TypeVar("PieceType", bound=Piece)
+
+
+class OpenedTable(NamedTuple, Generic[PieceType]):
+    """Holds a table that is ready for tasks to read.
+
+    Attributes:
+        pieces: The parts of the table, in order. Each reads as one batch of rows.
+        notes: Sentences that tell the user what was guessed about the table.
+    """
+
+    pieces: Sequence[PieceType]
+    notes: Sequence[str] = ()
+
+
+class TableFormat(Protocol[PieceType]):
+    """Reads one kind of file as rows.
+
+    To add a format, subclass this, give it `suffixes` and `open`, and list an instance in
+    `formats.FORMATS`. A format that has its rows as an Arrow table gets its pieces from
+    `in_memory.cut_table`.
+
+    Attributes:
+        suffixes: The endings of its files' names, in lower case and without any `.gz`.
+        may_lack_header: Whether the format leaves it open if the first row names the columns.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]]
+    may_lack_header: ClassVar[bool] = False
+
+    def claims(self, file: SourceFile) -> bool:
+        """Tells whether a file is in this format. In a folder, only claimed files are tables."""
+        return file.suffix in self.suffixes
+
+    def accepts(self, file: SourceFile, options: Options) -> bool:
+        """Tells whether to read a file that the user chose as a table, and no format claims."""
+        return False
+
+    def open(self, location: str, options: Options, scratch: Path) -> OpenedTable[PieceType]:
+        """Cuts a file into pieces of about `tuning.piece_bytes`, or into none if it has no rows.
+
+        This runs as a task, so the format and its pieces must pickle.
+
+        Args:
+            location: The file. `storage.paths` reads it, wherever it lies.
+            options: The options of the build.
+            scratch: An unused path. The format may write there, and to any name that begins so.
+
+        Raises:
+            DataError: If the file cannot be read in this format.
+        """
+
+    def finish(
+        self, tables: Sequence[OpenedTable[PieceType]], workspace: Workspace
+    ) -> Sequence[OpenedTable[PieceType]]:
+        """Does any work on the opened tables that needs tasks of its own, and returns them."""
+        return tables
