@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from shardsmith.inspecting.accumulators import Histogram, Moments, count_integers
 from shardsmith.inspecting.reading import MaybeRagged, batches, is_image, leaf_features
-from shardsmith.schema import types
+from shardsmith.schema import presence, types
 from shardsmith.schema.types import Feature
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
@@ -171,7 +171,7 @@ class _Tally:
 
 def _flag_names(name: str) -> list[str]:
     """Returns the names that a feature's flags would have: its own, its items', and so on."""
-    return [f"{name}{'_item' * depth}_present" for depth in range(_DEEPEST_FLAG)]
+    return [presence.flag_name(name, depth) for depth in range(_DEEPEST_FLAG)]
 
 
 def _flags_by_depth(name: str, batch: Mapping[str, MaybeRagged]) -> dict[int, np.ndarray]:
