@@ -41,13 +41,13 @@ def ragged(inputs: Inputs) -> None:
 
 
 def _compare_tables(title: str, stock_job: Job, whole: Path, part: Path, small: Path) -> None:
-    """Compares builds of a table. The slow contenders get only a part of it."""
+    """Compares builds of a table. Stock TFDS is slow, so it gets only a part of it."""
     compare(
         title,
         "Rows",
         Contender("Stock TFDS", stock_job, part, small),
         Contender("shardsmith", build_with_shardsmith, whole, small, warm_up=whole),
-        Contender("HF datasets, shuffled", hugging_face.table_shuffled, part, small),
+        Contender("HF datasets, shuffled", hugging_face.table_shuffled, whole, small),
         Contender(
             "HF datasets, shuffled in memory", hugging_face.table_shuffled_in_memory, whole, small
         ),
