@@ -52,6 +52,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
     HOMEPAGE: ClassVar[str | None] = None
     LICENSE: ClassVar[str | None] = None
     _LAYOUT_KIND: ClassVar[LayoutKind]
+    name: str = ""  # TFDS names each class, and the `name` argument renames one builder.
 
     def __init__(
         self,
