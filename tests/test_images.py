@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
-from PIL import Image
+from PIL import ExifTags, Image
 
 from tests.helpers import by, dataset, picture, saved
 
@@ -18,6 +18,12 @@ RGB = Image.fromarray(PIXELS)
 def only_image(builder):
     (example,) = dataset(builder).as_numpy_iterator()
     return example["image"]
+
+
+def stored_file(builder):
+    """Returns the bytes that the only example holds for its image."""
+    (example,) = builder.as_dataset(split="train", decoders={"image": tfds.decode.SkipDecoding()})
+    return example["image"].numpy()
 
 
 @pytest.mark.parametrize(
@@ -40,19 +46,18 @@ def test_colours_are_those_a_viewer_shows(write, build, data_dir, name, content)
     expected = np.asarray(Image.open(io.BytesIO(content)).convert("RGB"))
     np.testing.assert_array_equal(only_image(build(write(name, content))), expected)
     records = build(write(name, content), file_format="array_record")
-    found = tfds.data_source(records.name, split="train", data_dir=data_dir)[0]["image"]
-    np.testing.assert_array_equal(found, expected)
+    pixels = tfds.data_source(records.name, split="train", data_dir=data_dir)[0]["image"]
+    np.testing.assert_array_equal(pixels, expected)
 
 
 def test_good_files_are_stored_as_they_are(write, build):
-    built = build(write("a.jpg", content := saved(RGB, "jpeg")))
-    (raw,) = built.as_dataset(split="train", decoders={"image": tfds.decode.SkipDecoding()})
-    assert raw["image"].numpy() == content
+    content = saved(RGB, "jpeg")
+    assert stored_file(build(write("a.jpg", content))) == content
 
 
-def test_exif_rotation(write, build):
+def test_an_image_is_turned_as_its_exif_says(write, build):
     exif = Image.Exif()
-    exif[0x0112] = 6
+    exif[ExifTags.Base.Orientation] = 6
     content = saved(picture(height=2, width=4), "jpeg", exif=exif)
     upright = np.rot90(np.asarray(Image.open(io.BytesIO(content))), -1)
     assert upright.shape == (4, 2, 3)
@@ -61,43 +66,65 @@ def test_exif_rotation(write, build):
 
 def test_16_bits_are_exact(write, build):
     ramp = np.linspace(0, 65535, 24).astype(np.uint16).reshape(4, 6)
-    found = only_image(build(write("a.png", saved(ramp))))
-    np.testing.assert_array_equal(found, ramp[..., None], strict=True)
+    pixels = only_image(build(write("a.png", saved(ramp))))
+    np.testing.assert_array_equal(pixels, ramp[..., None], strict=True)
 
 
-def test_transparency_is_white_unless_alpha_is_kept(write, build):
-    path = write("a.png", saved(clear := np.dstack([PIXELS, np.zeros((4, 6), np.uint8)])))
-    assert (only_image(build(path)) == 255).all()
-    np.testing.assert_array_equal(only_image(build(path, channels=4)), clear)
+CLEAR = np.dstack([PIXELS, np.zeros((4, 6), np.uint8)])
 
 
-def test_every_bad_file_is_named_in_one_error(write, build, refusal, source):
+def test_transparency_becomes_white(write, build):
+    np.testing.assert_array_equal(only_image(build(write("a.png", saved(CLEAR)))), 255)
+
+
+def test_four_channels_keep_alpha(write, build):
+    built = build(write("a.png", saved(CLEAR)), channels=4)
+    np.testing.assert_array_equal(only_image(built), CLEAR)
+
+
+@pytest.fixture
+def mostly_bad_files(write, source):
+    """A folder of one good image and four bad ones."""
     write("good.jpg", saved(RGB, "jpeg"))
     write("empty.jpg", b"")
     write("cut.jpg", saved(picture(height=64, width=64), "jpeg")[:-900])
     write("cut.bmp", saved(RGB, "bmp")[:-9])
     write("page.jpg", "<html>Not found</html>")
-    message = refusal(source)
+    return source
+
+
+def test_every_bad_file_is_named_in_one_error(refusal, mostly_bad_files):
+    message = refusal(mostly_bad_files)
     assert "4 bad files" in message
-    assert all(name in message for name in ("empty.jpg", "cut.jpg", "cut.bmp", "page.jpg"))
-    assert list(by("file_name", build(source, bad_rows="skip"))) == ["good.jpg"]
+    for name in ("empty.jpg", "cut.jpg", "cut.bmp", "page.jpg"):
+        assert name in message
+
+
+def test_bad_files_can_be_skipped(build, mostly_bad_files):
+    assert list(by("file_name", build(mostly_bad_files, bad_rows="skip"))) == ["good.jpg"]
 
 
 def test_too_many_pixels_are_refused_from_the_header(write, refusal):
     content = bytearray(saved(RGB))
-    content[16:24] = struct.pack(">II", 15_000, 15_000)
-    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    content[16:24] = struct.pack(">II", 15_000, 15_000)  # The width and height.
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))  # The header's checksum.
     assert "limit of 170,000,000 pixels" in refusal(write("a.png", bytes(content)))
 
 
-def test_resize_and_encode(write, build):
+def test_resizing_is_bicubic(write, build):
     path = write("a.png", saved(RGB))
     expected = np.asarray(RGB.resize((3, 8), Image.Resampling.BICUBIC))
     np.testing.assert_array_equal(only_image(build(path, resize="8x3")), expected)
-    small = build(path, max_side=3, image_format="jpeg")
-    assert only_image(small).shape == (2, 3, 3)
-    (raw,) = small.as_dataset(split="train", decoders={"image": tfds.decode.SkipDecoding()})
-    assert raw["image"].numpy().startswith(b"\xff\xd8")
+
+
+def test_max_side_keeps_the_proportions(write, build):
+    built = build(write("a.png", saved(RGB)), max_side=3, image_format="jpeg")
+    assert only_image(built).shape == (2, 3, 3)
+
+
+def test_image_format_chooses_what_is_stored(write, build):
+    built = build(write("a.png", saved(RGB)), max_side=3, image_format="jpeg")
+    assert stored_file(built).startswith(b"\xff\xd8")
 
 
 IDS = np.array([[0, 1, 2, 255, 1, 0]] * 4, np.uint8)
@@ -130,13 +157,15 @@ def test_masks_keep_their_class_ids(write, build, source, mask, options, expecte
     ("photos", "masks", "name"),
     [("JPEGImages", "SegmentationClass", "mask"), ("images", "ground_truth", "gt")],
 )
-def test_usual_segmentation_folders(write, build, source, photos, masks, name):
+def test_usual_segmentation_folders_are_paired(write, build, source, photos, masks, name):
     write(f"{photos}/a.jpg", saved(RGB, "jpeg"))
-    write(f"{masks}/a.png", saved(ids := picture()[..., 0] % 3))
+    ids = picture()[..., 0] % 3
+    write(f"{masks}/a.png", saved(ids))
     np.testing.assert_array_equal(by("id", build(source))["a"][name][..., 0], ids)
 
 
-def test_a_mask_in_alpha(write, refusal, source):
+def test_a_mask_with_its_classes_in_alpha_is_refused(write, refusal, source):
     write("images/a.png", saved(RGB))
-    write("masks/a.png", saved(np.dstack([picture() * 0, picture()[..., :1] % 2 * 255])))
+    alpha = PIXELS[..., :1] % 2 * 255
+    write("masks/a.png", saved(np.dstack([np.zeros_like(PIXELS), alpha])))
     assert "differ only in alpha" in refusal(source)
