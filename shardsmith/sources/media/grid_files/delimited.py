@@ -1,0 +1,96 @@
+"""Reads a grid from text whose cells lie between delimiters, or are aligned with spaces."""
+
+import dataclasses
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardsmith.errors import counted
+from shardsmith.options import Options
+from shardsmith.schema.cells import Cell, classify
+from shardsmith.sources.media.grid_files import headers
+from shardsmith.sources.media.grid_files.grid import Grid
+from shardsmith.sources.media.grid_files.tokenizer import SPACE, GridCells, tokenize
+from shardsmith.sources.media.image_files.opening import UnreadableFile
+from shardsmith.sources.tables import spellings
+
+_DELIMITERS = b"\t;|,"  # The comma is last, since it may mark decimals between the others.
+_TAIL_BYTES = 1 << 16  # How much of the last line is searched for a delimiter.
+_STARTS_LIKE_A_NUMBER = r"^\W*\d"
+_LOOKS_LIKE_A_NUMBER = r"^\W*\d[\W\deE]*$"
+
+
+def read_delimited(text: bytes, options: Options) -> Grid:
+    """Returns the numbers in a text, without its titles, header and index."""
+    cells = tokenize(text, _find_delimiter(text))
+    widths = cells.widths
+    if len(widths) == 0:
+        return Grid(np.empty(0))
+    if cells.decimals is None:
+        cells = dataclasses.replace(cells, texts=_respell_numbers(cells.texts, options))
+    elif (widths == widths[0]).all():
+        values = cells.decimals.reshape(len(widths), -1)
+        if not headers.may_have_labels(values, options):
+            return Grid(values)
+
+    header = headers.find_header(cells, options)
+    if header.row_count == len(widths):
+        return Grid(np.empty(0))
+    positions = _positions_below(header, cells)
+    while positions.shape[1] > 1 and _is_spare_column(cells, positions[:, -1], header):
+        positions = positions[:, :-1]
+    if headers.has_index(cells, positions, header, options):
+        positions = positions[:, 1:]
+    values = cells.numbers(None if positions.size == len(cells.texts) else positions.ravel())
+    return Grid(values.reshape(positions.shape), header.is_in_doubt)
+
+
+def _find_delimiter(text: bytes) -> int:
+    """Returns the delimiter of the last line, which is data where the first may be a title."""
+    tail = text[-_TAIL_BYTES:].strip()
+    last_line = tail[max(tail.rfind(b"\n"), tail.rfind(b"\r")) + 1 :]
+    return next((byte for byte in _DELIMITERS if byte in last_line), SPACE)
+
+
+def _respell_numbers(texts: pa.Array, options: Options) -> pa.Array:
+    """Rewrites numbers with decimal commas or thousands marks, as in a table. Labels stay."""
+    words = texts.filter(classify(texts) == Cell.TEXT)
+    if not pc.match_substring_regex(words, _STARTS_LIKE_A_NUMBER).true_count:
+        return texts
+    numerals = texts.filter(pc.match_substring_regex(texts, _LOOKS_LIKE_A_NUMBER))
+    try:
+        spelling = spellings.find_spellings({"": numerals}, options).get("")
+    except spellings.Ambiguous as doubt:
+        raise UnreadableFile(doubt.reason) from None
+    if not isinstance(spelling, spellings.Numbers):
+        return texts
+    respelled, _ = spellings.respelled(texts, spelling)
+    return respelled
+
+
+def _positions_below(header: headers.Header, cells: GridCells) -> np.ndarray:
+    """Returns the position of each cell below the header, by row and column.
+
+    Raises:
+        UnreadableFile: If those rows differ in width.
+    """
+    widths = cells.widths[header.row_count :]
+    odd_rows = np.flatnonzero(widths != widths[0])
+    if len(odd_rows):
+        row = odd_rows[0]
+        raise UnreadableFile(
+            f"line {cells.lines[header.row_count + row]} has {counted(widths[row], 'cell')}, "
+            f"and the lines before it {widths[0]}. Give every row every cell."
+        )
+    positions = np.arange(cells.row_starts[header.row_count], len(cells.texts))
+    return positions.reshape(len(widths), -1)
+
+
+def _is_spare_column(cells: GridCells, column: np.ndarray, header: headers.Header) -> bool:
+    """Tells whether a last column is only there because every row ends on a delimiter."""
+    if header.row_count and cells.row(header.row_count - 1)[-1].as_py():
+        return False  # It has a label.
+    if cells.texts[column[0]].as_py():
+        return False
+    return bool((classify(cells.texts.take(column)) == Cell.BLANK).all())

@@ -1,0 +1,17 @@
+"""What reading a grid's file gives."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Grid(NamedTuple):
+    """The numbers of one file.
+
+    Attributes:
+        values: The numbers, without any header or index.
+        may_have_header: Whether the first row is 0, 1, 2, ..., and nothing tells if that is data.
+    """
+
+    values: np.ndarray
+    may_have_header: bool = False
