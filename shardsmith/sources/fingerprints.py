@@ -1,4 +1,4 @@
-"""Digests of sources, taken from their content and never from their dates."""
+"""Takes digests of sources, from their content and never from their dates."""
 
 import itertools
 from collections.abc import Sequence
@@ -17,51 +17,66 @@ from shardsmith.storage.bulk_reads import read_files
 # Part of the manifest format: a file's digest is the digest of its blocks' digests.
 _BLOCK_BYTES = 64 << 20
 _DIGEST_BYTES = 16
-_READ_BYTES = 1 << 19
-_SMALL_FILES_BYTES = 2 << 20  # At a time.
+_TABLE_BATCH_ROWS = 1 << 16
+
+_MAX_BLOCKS_PER_TASK = 4096
+_READ_BYTES = 1 << 19  # Of a large file, at a time.
+_SMALL_FILES_BYTES = 2 << 20  # Of small files, at a time.
 
 
 def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint]:
+    """Returns a fingerprint for each distinct file, under its absolute name."""
     names = list(dict.fromkeys(map(paths.absolute, locations)))
-    sizes, stamps = np.array([*map(paths.stamp, names)], np.int64).reshape(-1, 2).T
-    counts = -(-sizes // _BLOCK_BYTES)
-    firsts = offsets_of(counts)
-    owners = np.repeat(np.arange(len(names)), counts)
-    starts = (np.arange(len(owners)) - firsts[owners]) * _BLOCK_BYTES
-    blocks = (
-        np.array(names, object)[owners],
-        starts,
-        np.minimum(_BLOCK_BYTES, sizes[owners] - starts),
-    )
-    tasks = [
-        Task(
-            partial(_digest_blocks, *(each[group].tolist() for each in blocks)),
-            size,
-            is_io_bound=True,
-        )
-        for group, size in group_by_size(blocks[2].tolist(), _BLOCK_BYTES, 4096)
+    stamps = [paths.stamp(name) for name in names]
+    sizes = np.array([stamp.size for stamp in stamps], np.int64)
+    first_blocks = offsets_of((sizes + _BLOCK_BYTES - 1) // _BLOCK_BYTES)
+
+    block_digests = b"".join(run("Fingerprinting", _digest_tasks(names, sizes, first_blocks)))
+    bounds = itertools.pairwise((first_blocks * _DIGEST_BYTES).tolist())
+    digests = [xxhash.xxh3_128_hexdigest(block_digests[start:stop]) for start, stop in bounds]
+    return [
+        Fingerprint(name, stamp.size, digest, stamp.time)
+        for name, stamp, digest in zip(names, stamps, digests, strict=True)
     ]
-    found = b"".join(run("Fingerprinting", tasks))
-    bounds = itertools.pairwise((firsts * _DIGEST_BYTES).tolist())
-    digests = [xxhash.xxh3_128_hexdigest(found[start:stop]) for start, stop in bounds]
-    return [*map(Fingerprint, names, sizes.tolist(), digests, stamps.tolist())]
 
 
 def fingerprint_table(name: str, table: pa.Table) -> Fingerprint:
+    """Returns the fingerprint of a table in memory, from its types and values."""
     digest = xxhash.xxh3_128(str(table.schema.remove_metadata()).encode())
-    for rows in table.to_batches(max_chunksize=1 << 16):
-        digest.update(rows.serialize())
+    for batch in table.to_batches(max_chunksize=_TABLE_BATCH_ROWS):
+        digest.update(batch.serialize())
     return Fingerprint(name, table.nbytes, digest.hexdigest())
 
 
+def _digest_tasks(
+    names: list[str], file_sizes: np.ndarray, first_blocks: np.ndarray
+) -> list[Task[bytes]]:
+    """Returns tasks that digest all the blocks of all the files, in order.
+
+    Args:
+        first_blocks: The number of each file's first block, and then the count of all blocks.
+    """
+    file_of_block = np.repeat(np.arange(len(names)), np.diff(first_blocks))
+    offsets = (np.arange(len(file_of_block)) - first_blocks[file_of_block]) * _BLOCK_BYTES
+    locations = np.array(names, object)[file_of_block].tolist()
+    starts = offsets.tolist()
+    sizes = np.minimum(_BLOCK_BYTES, file_sizes[file_of_block] - offsets).tolist()
+    tasks = []
+    for group, total_size in group_by_size(sizes, _BLOCK_BYTES, _MAX_BLOCKS_PER_TASK):
+        call = partial(_digest_blocks, locations[group], starts[group], sizes[group])
+        tasks.append(Task(call, total_size, is_io_bound=True))
+    return tasks
+
+
 def _digest_blocks(locations: list[str], starts: list[int], sizes: list[int]) -> bytes:
+    """Returns the blocks' digests, end to end. Small files are read many at a time."""
     if any(starts) or max(sizes) > _READ_BYTES:
         return b"".join(map(_digest_block, locations, starts, sizes))
-    return b"".join(
-        xxhash.xxh3_128_digest(content)
-        for group, _ in group_by_size(sizes, _SMALL_FILES_BYTES, len(sizes))
-        for content in memoryviews_of(read_files(locations[group], sizes[group]))
-    )
+    digests: list[bytes] = []
+    for group, _ in group_by_size(sizes, _SMALL_FILES_BYTES, len(sizes)):
+        contents = memoryviews_of(read_files(locations[group], sizes[group]))
+        digests += map(xxhash.xxh3_128_digest, contents)
+    return b"".join(digests)
 
 
 def _digest_block(location: str, start: int, size: int) -> bytes:

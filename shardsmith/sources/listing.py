@@ -6,25 +6,38 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any
+from pathlib import Path
 
 from shardsmith.errors import DataError, counted, list_some
 from shardsmith.options import check_split_name
 from shardsmith.storage import paths
 
 _LITTER = re.compile(r"\.|~\$|(__MACOSX|Thumbs\.db|desktop\.ini)$", re.IGNORECASE)
-_DIGITS = re.compile(r"([0-9]{1,18})")
-_GLOB_PARTS = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]+\]|.", re.DOTALL)
+_FILES_OF_A_DATASET = frozenset({"dataset_info.json", "features.json"})
+_MAX_DIGITS = 18  # A longer run of digits is sorted as several numbers.
+_NUMBER = re.compile(rf"([0-9]{{1,{_MAX_DIGITS}}})")
+_GLOB_TOKEN = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]+\]|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 @dataclasses.dataclass(unsafe_hash=True, slots=True)
 class SourceFile:
-    name: str  # Below the source's folder, with "/" between the parts.
+    """One file of a source.
+
+    Attributes:
+        name: Its path below the source's folder, with "/" between the parts.
+        location: Where to read it.
+        split: The split that the user gave it, if any.
+        is_named: Whether the user named it, and not just a folder that holds it.
+        is_outside: Whether it was reached through a link that leaves the folder.
+        suffix: The suffix that tells its format.
+    """
+
+    name: str
     location: str
-    split: str | None = None  # If the user gave one.
-    is_named: bool = False  # By the user, as opposed to found in a folder.
-    is_outside: bool = False  # Reached through a link that leaves the folder.
+    split: str | None = None
+    is_named: bool = False
+    is_outside: bool = False
     suffix: str = dataclasses.field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -33,48 +46,59 @@ class SourceFile:
 
 @dataclasses.dataclass(frozen=True)
 class Listing:
+    """The files of a source, and the folder that their names start from."""
+
     root: str
     files: list[SourceFile]
 
     def with_suffix(self, suffixes: Collection[str]) -> list[SourceFile]:
+        """Returns the files that have one of these suffixes."""
         return [file for file in self.files if file.suffix in suffixes]
 
     def matching(self, pattern: paths.Location) -> list[SourceFile]:
-        """The files that a name, a folder or a glob stands for, here or else at any depth."""
+        """Returns the files that a name, folder or glob stands for, here or else at any depth."""
         text = os.fspath(pattern).removeprefix(f"{self.root}/").removeprefix("./").rstrip("/")
         for regex in (re.escape(text), glob_regex(text), f".*/{glob_regex(text)}"):
-            fits = re.compile(f"{regex}(?:/.*)?", re.DOTALL).fullmatch
-            if found := [file for file in self.files if fits(file.name)]:
-                return found
+            file_or_folder = re.compile(f"{regex}(?:/.*)?", re.DOTALL)
+            matches = [file for file in self.files if file_or_folder.fullmatch(file.name)]
+            if matches:
+                return matches
         return []
 
     def resolve(self, pattern: paths.Location) -> list[SourceFile]:
-        """Files that an option names: within the source, or else from the working folder."""
-        beside = posixpath.join(self.root, pattern)
-        elsewhere = beside if paths.exists(beside) else pattern
-        return self.matching(pattern) or list_files(elsewhere).files
+        """Returns the files that an option names: in the source, or from the working folder."""
+        if matches := self.matching(pattern):
+            return matches
+        from_root = posixpath.join(self.root, pattern)
+        return list_files(from_root if paths.exists(from_root) else pattern).files
 
     def left_out(
         self, used: Iterable[SourceFile], why: str, tables: Iterable[str] = ()
     ) -> list[str]:
-        """A note on the other files."""
+        """Returns a note on the files that a build does not use, or no note if it uses all.
+
+        Args:
+            used: The files that make examples.
+            why: Words to follow "Left out 3 files".
+            tables: The locations of any tables that were read as well.
+        """
         locations = {*tables, *(file.location for file in used)}
-        others = [file.name for file in self.files if file.location not in locations]
-        return [f"Left out {counted(len(others), 'file')} {why}: {list_some(others)}."] * bool(
-            others
-        )
+        unused = [file.name for file in self.files if file.location not in locations]
+        if not unused:
+            return []
+        return [f"Left out {counted(len(unused), 'file')} {why}: {list_some(unused)}."]
 
 
-def list_files(source: Any) -> Listing:
-    """Takes a file, a folder, a glob, a list of those, or a mapping from split names to them."""
+def list_files(source: object) -> Listing:
+    """Lists a file, a folder, a glob, a list of those, or a mapping from split names to them."""
     if isinstance(source, Listing):
         return source
     if isinstance(source, Mapping):
         for split in source:
             check_split_name(split)
-        return _merged([(split, list_files(part)) for split, part in source.items()])
+        return _merge([(split, list_files(part)) for split, part in source.items()])
     if isinstance(source, list | tuple):
-        return _merged([(None, list_files(part)) for part in source])
+        return _merge([(None, list_files(part)) for part in source])
     if not isinstance(source, str | os.PathLike):
         raise DataError(
             f"A source cannot be a {type(source).__name__}. Give a file, a folder, a glob, "
@@ -85,40 +109,72 @@ def list_files(source: Any) -> Listing:
         return Listing(str(path), files_under(str(path)))
     if paths.exists(path):
         return Listing(str(path.parent), [SourceFile(path.name, str(path), is_named=True)])
-    fixed = next((parent for parent in path.parents if paths.is_folder(parent)), path.parent)
-    pattern = "/".join(path.parts[len(fixed.parts) :])
-    if glob.has_magic(pattern) and paths.is_folder(fixed):
-        depth = None if "**" in pattern else pattern.count("/")
-        fits = re.compile(glob_regex(pattern), re.DOTALL).fullmatch
-        if found := [file for file in files_under(str(fixed), depth) if fits(file.name)]:
-            return Listing(str(fixed), [dataclasses.replace(file, is_named=True) for file in found])
-    raise DataError(f"No file matches {source}.")
+    listing = _list_glob(path)
+    if not listing.files:
+        raise DataError(f"No file matches {source}.")
+    return listing
 
 
-def files_under(folder: str, depth: int | None = None) -> list[SourceFile]:
-    """Without hidden files, the litter of file managers, and datasets that were built there."""
-    real = os.path.realpath(folder)
+def _list_glob(path: Path) -> Listing:
+    """Lists the files that match a glob, from the deepest of its folders that exists."""
+    folder = next((parent for parent in path.parents if paths.is_folder(parent)), path.parent)
+    pattern = "/".join(path.parts[len(folder.parts) :])
+    if not glob.has_magic(pattern) or not paths.is_folder(folder):
+        return Listing(str(folder), [])
+    depth = None if "**" in pattern else pattern.count("/")
+    regex = re.compile(glob_regex(pattern), re.DOTALL)
+    matches = [file for file in files_under(str(folder), depth) if regex.fullmatch(file.name)]
+    return Listing(str(folder), [dataclasses.replace(file, is_named=True) for file in matches])
 
-    def walk(place: str, prefix: str, is_outside: bool, above: set[str]) -> Iterator[SourceFile]:
-        found = paths.entries(place)
-        if prefix and {"dataset_info.json", "features.json"} <= {name for name, _, _ in found}:
+
+def _merge(parts: list[tuple[str | None, Listing]]) -> Listing:
+    """Joins listings, each with its split. Names then start from the folder that all share."""
+    roots = [paths.absolute(listing.root).split("/") for _, listing in parts]
+    shared_root = os.path.commonprefix(roots)
+    files = []
+    for (split, listing), root in zip(parts, roots, strict=True):
+        folders = root[len(shared_root) :]
+        for file in listing.files:
+            name = "/".join([*folders, file.name])
+            files.append(dataclasses.replace(file, name=name, split=split or file.split))
+    return Listing("/".join(shared_root), files)
+
+
+def files_under(root: str, depth: int | None = None) -> list[SourceFile]:
+    """Lists a folder in natural order, down through at most `depth` levels of subfolders.
+
+    It leaves out hidden files, the litter of file managers, and datasets that were built there.
+    """
+    real_root = os.path.realpath(root)
+
+    def walk(
+        folder: str, prefix: str, folder_is_outside: bool, ancestors: set[str]
+    ) -> Iterator[SourceFile]:
+        entries = paths.entries(folder)
+        if prefix and _FILES_OF_A_DATASET.issubset(entry.name for entry in entries):
             return
-        for name, is_folder, is_link in sorted(found, key=lambda entry: natural_order(entry[0])):
+        may_descend = depth is None or prefix.count("/") < depth
+        for name, is_folder, is_link in sorted(entries, key=lambda item: natural_order(item.name)):
             if is_litter(name):
                 continue
-            location = name if place == "." else f"{place.rstrip('/')}/{name}"
-            target = os.path.realpath(location) if is_link or is_folder else location
-            leaves = not target.startswith(real + os.sep) if is_link else is_outside
+            location = name if folder == "." else f"{folder.rstrip('/')}/{name}"
+            is_outside = folder_is_outside
+            if is_link:
+                is_outside = not os.path.realpath(location).startswith(real_root + os.sep)
             if not is_folder:
-                yield SourceFile(prefix + name, location, None, False, leaves)
-            elif target not in above and (depth is None or prefix.count("/") < depth):
-                yield from walk(location, f"{prefix}{name}/", leaves, above | {target})
+                yield SourceFile(prefix + name, location, is_outside=is_outside)
+                continue
+            target = os.path.realpath(location)
+            if may_descend and target not in ancestors:  # A link to an ancestor would never end.
+                yield from walk(location, f"{prefix}{name}/", is_outside, ancestors | {target})
 
-    return list(walk(folder, "", False, {real}))
+    return list(walk(root, prefix="", folder_is_outside=False, ancestors={real_root}))
 
 
 def refuse_links_out(files: Iterable[SourceFile]) -> None:
-    if names := [file.name for file in files if file.is_outside and not file.is_named]:
+    """Raises a `DataError` if links lead out of the source to files that the user did not name."""
+    names = [file.name for file in files if file.is_outside and not file.is_named]
+    if names:
         raise DataError(
             f"Links lead out of the source folder for {counted(len(names), 'file')}: "
             f"{list_some(names)}. Copy the files in, or set follow_links if you trust them."
@@ -126,44 +182,43 @@ def refuse_links_out(files: Iterable[SourceFile]) -> None:
 
 
 def is_litter(name: str) -> bool:
+    """Tells whether a file or folder is hidden, or was left by a file manager or by Office."""
     return _LITTER.match(name) is not None
 
 
 def suffix_of(name: str) -> str:
-    """The suffix that tells the format: `.csv` for `DATA.CSV.gz`."""
+    """Returns the suffix that tells the format: `.csv` for `DATA.CSV.gz`."""
     _, dot, suffix = name.lower().removesuffix(".gz").rpartition(".")
     return dot + suffix if dot and "/" not in suffix else ""
 
 
 def natural_order(text: str) -> str:
-    """A sort key that puts `part-2` before `part-10`."""
-    parts = _DIGITS.split(text)
-    parts[1::2] = [digits.zfill(18) for digits in parts[1::2]]
-    return "\1".join(parts) + "\0" + text
+    """Returns a sort key that puts `part-2` before `part-10`."""
+    parts = _NUMBER.split(text)
+    parts[1::2] = [number.zfill(_MAX_DIGITS) for number in parts[1::2]]
+    return "\1".join(parts) + "\0" + text  # The text itself breaks the tie of `1` and `01`.
 
 
 def glob_regex(pattern: str) -> str:
-    return "".join(
-        _WILDCARDS.get(part) or (part.replace("[!", "[^") if len(part) > 1 else re.escape(part))
-        for part in _GLOB_PARTS.findall(pattern)
-    )
+    """Translates a glob to a regular expression. Only `**` reaches across folders."""
+    return "".join(map(_translate_glob_token, _GLOB_TOKEN.findall(pattern)))
 
 
-def _merged(parts: list[tuple[str | None, Listing]]) -> Listing:
-    """Names start from the folder that all the parts share."""
-    roots = [paths.absolute(listing.root).split("/") for _, listing in parts]
-    shared = os.path.commonprefix(roots)
-    files = [
-        dataclasses.replace(
-            file, name="/".join([*root[len(shared) :], file.name]), split=split or file.split
-        )
-        for (split, listing), root in zip(parts, roots, strict=True)
-        for file in listing.files
-    ]
-    return Listing("/".join(shared), files)
+def _translate_glob_token(token: str) -> str:
+    if token in _WILDCARDS:
+        return _WILDCARDS[token]
+    if len(token) > 1:  # A set of characters, in brackets.
+        return token.replace("[!", "[^")
+    return re.escape(token)
 
 
 def parts_of_names(files: list[SourceFile], pattern: str) -> list[str | None]:
-    """The pattern's first group. It sees the folders only if it has a "/"."""
-    names = (file.name if "/" in pattern else file.name.rpartition("/")[2] for file in files)
-    return [(found and found[1]) or None for found in map(re.compile(pattern).search, names)]
+    """Returns what a regular expression's first group finds in each name, or None for nothing.
+
+    The expression sees the folders only if it has a "/".
+    """
+    names = [file.name for file in files]
+    if "/" not in pattern:
+        names = [name.rpartition("/")[2] for name in names]
+    matches = map(re.compile(pattern).search, names)
+    return [match[1] if match and match[1] else None for match in matches]

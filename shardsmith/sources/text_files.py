@@ -1,4 +1,4 @@
-"""Text files as plain UTF-8 that can be read from any offset, and spans of them."""
+"""Opens text files as plain UTF-8 that can be read from any offset, and cuts them into spans."""
 
 import codecs
 import dataclasses
@@ -29,10 +29,18 @@ _COUNTED_BLOCK_BYTES = 224  # The largest multiple of 32 whose count fits in a b
 
 @dataclasses.dataclass(frozen=True)
 class Span:
-    """A range of bytes in a plain UTF-8 file."""
+    """A range of bytes in a plain UTF-8 file.
 
-    file: str  # The user's file, for messages.
-    path: paths.Location  # That file, or its unpacked copy.
+    Attributes:
+        file: The name of the user's file, for messages.
+        path: That file, or its unpacked copy.
+        start: The offset of the first byte.
+        stop: The offset after the last byte.
+        first_line: The number of the line that the span starts on.
+    """
+
+    file: str
+    path: paths.Location
     start: int
     stop: int
     first_line: int = 1
@@ -41,6 +49,7 @@ class Span:
         return self.stop - self.start
 
     def read(self, most: int | None = None) -> np.ndarray:
+        """Returns the span's bytes, or only the first `most` of them."""
         data = new_bytes(len(self) if most is None else min(most, len(self)))
         with paths.reading(self.path) as stream:
             stream.seek(self.start)
@@ -49,12 +58,13 @@ class Span:
         return read_only(data)
 
     def after(self, size: int, lines: int = 0) -> "Span":
+        """Returns the span without its first `size` bytes, which hold `lines` line ends."""
         return dataclasses.replace(
             self, start=self.start + size, first_line=self.first_line + lines
         )
 
     def decode(self, data: np.ndarray) -> str:
-        """The text of `data`, which is the start of this span."""
+        """Returns the text of `data`, which is the start of this span."""
         try:
             return str(data.data, "utf-8")
         except UnicodeDecodeError as error:
@@ -62,45 +72,56 @@ class Span:
             raise _undecodable(self.file, line, error) from None
 
     def trimmed(self) -> "Span":
-        """Without a byte-order mark, and without line ends before and after the text."""
+        """Returns the span without a byte-order mark, and without line ends at either end."""
         span = self
-        if span.read(3).tobytes() == codecs.BOM_UTF8:
-            span = span.after(3)
+        if span.read(len(codecs.BOM_UTF8)).tobytes() == codecs.BOM_UTF8:
+            span = span.after(len(codecs.BOM_UTF8))
         head = span.read(_BLOCK_BYTES)
-        blank = len(head) - len(head.tobytes().lstrip(b"\r\n"))
-        span = span.after(blank, count_lines(head[:blank]))
-        while tail := span.after(max(0, len(span) - _PEEK_BYTES)).read().tobytes():
-            text = tail.rstrip(b"\r\n")
-            span = dataclasses.replace(span, stop=span.stop - len(tail) + len(text))
-            if text:
+        blank_bytes = len(head) - len(head.tobytes().lstrip(b"\r\n"))
+        span = span.after(blank_bytes, count_lines(head[:blank_bytes]))
+        return span._without_final_line_ends()
+
+    def _without_final_line_ends(self) -> "Span":
+        stop = self.stop
+        while stop > self.start:
+            start = max(self.start, stop - _PEEK_BYTES)
+            tail = dataclasses.replace(self, start=start, stop=stop).read().tobytes()
+            stop = start + len(tail.rstrip(b"\r\n"))
+            if stop > start:
                 break
-        return span
+        return dataclasses.replace(self, stop=stop)
 
     def cut(self, size: int, separator: re.Pattern[bytes] = LINE_END) -> list["Span"]:
-        """Spans of about `size` bytes, each ending on a separator. Lines are not numbered yet."""
+        """Cuts the span into parts of about `size` bytes, each ending on a separator.
+
+        Every part keeps this span's `first_line`, since no lines have been counted yet.
+        """
         bounds = [self.start]
         while bounds[-1] < self.stop:
-            bounds.append(self._past(separator, bounds[-1] + size - 1))
+            bounds.append(self._end_of_next(separator, bounds[-1] + size - 1))
         pairs = itertools.pairwise(bounds)
         return [dataclasses.replace(self, start=start, stop=stop) for start, stop in pairs]
 
-    def _past(self, separator: re.Pattern[bytes], offset: int) -> int:
+    def _end_of_next(self, separator: re.Pattern[bytes], offset: int) -> int:
+        """Returns where the first separator from `offset` on ends, or else where the span does."""
         for start in range(offset, self.stop, _PEEK_BYTES):
             if start - offset > MAX_ROW_BYTES:
                 raise row_too_long(self.file, None)
             # One byte more, to see what follows a carriage return.
             peek = dataclasses.replace(self, start=start).read(_PEEK_BYTES + 1)
-            if found := separator.search(peek.tobytes()):
-                return start + found.end()
+            if match := separator.search(peek.tobytes()):
+                return start + match.end()
         return self.stop
 
 
 def row_too_long(file: str, line: int | None) -> DataError:
+    """Returns the error for a row of more than `MAX_ROW_BYTES`."""
     reason = f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB. Is a quote left open?"
     return DataError(Problem(file, reason, line=line))
 
 
 def too_many_columns(file: str, line: int | None) -> DataError:
+    """Returns the error for a table of more than `MAX_COLUMNS`."""
     reason = (
         f"there are more than the limit of {MAX_COLUMNS:,} columns or keys. "
         "Put the values in a list, or read the file as a grid with pairs."
@@ -109,32 +130,41 @@ def too_many_columns(file: str, line: int | None) -> DataError:
 
 
 def open_text(location: str, encoding: str, copy: paths.Location) -> Span:
-    """The whole of a file. One that is compressed, or not UTF-8, is unpacked to `copy`."""
+    """Returns the trimmed span of a file. One that is not plain UTF-8 is unpacked to `copy`."""
     if _is_plain(location, encoding):
         return Span(shown_name(location), location, 0, paths.size(location)).trimmed()
     return write_copy(shown_name(location), copy, _as_utf8(location, encoding)).trimmed()
 
 
 def whole_text(location: str, encoding: str) -> bytes:
-    """A small file, as UTF-8."""
-    data = paths.read_bytes(location) if _is_plain(location, encoding) else None
-    return data if data and data.isascii() else b"".join(_as_utf8(location, encoding))
+    """Returns the whole of a small file, as UTF-8."""
+    if _is_plain(location, encoding):
+        data = paths.read_bytes(location)
+        if data.isascii():  # Anything else has to be decoded, to be sure that it is UTF-8.
+            return data
+    return b"".join(_as_utf8(location, encoding))
 
 
 def write_copy(file: str, copy: paths.Location, blocks: Iterable[bytes]) -> Span:
+    """Writes blocks of text to `copy`, and returns a span that stands for the user's `file`."""
     with paths.writing(copy) as stream:
         size = sum(map(stream.write, blocks))
     return Span(file, copy, 0, size)
 
 
 def _is_plain(location: str, encoding: str) -> bool:
-    return not location.lower().endswith(".gz") and encoding in ("utf-8", "utf-8-sig")
+    return not _is_gzipped(location) and encoding in ("utf-8", "utf-8-sig")
+
+
+def _is_gzipped(location: str) -> bool:
+    return location.lower().endswith(".gz")
 
 
 def _as_utf8(location: str, encoding: str) -> Iterator[bytes]:
+    """Yields a file's text as UTF-8, a block at a time."""
     line = 1
     try:
-        for text in codecs.iterdecode(_blocks(location), encoding):
+        for text in codecs.iterdecode(_read_blocks(location), encoding):
             line += text.count("\n")
             yield text.encode()
     except UnicodeDecodeError as error:
@@ -145,9 +175,10 @@ def _as_utf8(location: str, encoding: str) -> Iterator[bytes]:
         raise DataError(Problem(shown_name(location), reason)) from None
 
 
-def _blocks(location: str) -> Iterator[bytes]:
+def _read_blocks(location: str) -> Iterator[bytes]:
+    """Yields a file's bytes, unpacked if it is gzipped."""
     with paths.reading(location) as packed:
-        stream = gzip.GzipFile(fileobj=packed) if location.lower().endswith(".gz") else packed
+        stream = gzip.GzipFile(fileobj=packed) if _is_gzipped(location) else packed
         try:
             while block := stream.read(_BLOCK_BYTES):
                 check_expansion(shown_name(location), packed.tell(), stream.tell())
