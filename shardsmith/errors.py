@@ -109,6 +109,10 @@ def _advise_skipping(problems: Sequence[Problem]) -> str:
     return advice
 
 
+class UnreadableFile(Exception):
+    """A file cannot be used. The message says why, and how to mend it."""
+
+
 def by_kind(problems: Sequence[Problem]) -> dict[ProblemKind, list[Problem]]:
     """Groups problems by their kind, in the order in which the kinds are defined."""
     groups = {}

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import shardsmith
+from shardsmith.errors import UnreadableFile
 from shardsmith.options import Options
 from shardsmith.sources.media.grid_files.reading import read_grid
-from shardsmith.sources.media.image_files.decoding import UnreadableFile
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import by, dataset
 

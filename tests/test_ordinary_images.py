@@ -11,11 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
-from shardsmith.sources.media.image_files.decoding import (
-    UnreadableFile,
-    inspect_image,
-    ordinary_pictures,
-)
+from shardsmith.errors import UnreadableFile
+from shardsmith.sources.media.image_files.facts import inspect_image
+from shardsmith.sources.media.image_files.ordinary import ordinary_pictures
 from tests.helpers import KERNEL_MODES, picture, saved
 
 END_OF_IMAGE = b"\xff\xd9"

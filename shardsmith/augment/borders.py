@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from shardsmith.augment.kinds import RASTERS
+from shardsmith.core.filling import to_fill_value
 from shardsmith.errors import DataError, short_repr, suggestion
-from shardsmith.loading.padding_rules import fitted
 
 Border: TypeAlias = Literal["fill", "edge", "reflect"]
 
@@ -53,7 +53,7 @@ def fill_values(
     for name in rasters:
         dtype = np.dtype(targets[name].dtype.as_numpy_dtype)
         value = requested.get(name, _default_fill(kinds[name], dtype))
-        fills[name] = fitted(value, dtype, f"The fill of {name!r}")
+        fills[name] = to_fill_value(value, dtype, f"The fill of {name!r}")
     return fills
 
 

@@ -14,8 +14,8 @@ from shardsmith.augment.scene import Scene
 from shardsmith.augment.steps.base import Group, Operation
 from shardsmith.augment.targets import Targets
 from shardsmith.augment.tensors import dimensions
+from shardsmith.core.tf_mapping import mapped
 from shardsmith.errors import DataError
-from shardsmith.loading.tf.mapping import mapped
 
 
 class Compose(Group):

@@ -7,9 +7,9 @@ import tensorflow as tf
 
 from shardsmith.augment.batch_detection import looks_batched
 from shardsmith.augment.kinds import COORDINATES, RASTERS, check_form
+from shardsmith.core.filling import round_up
+from shardsmith.core.structure import Place, leaves, name_of, places_named, rebuilt
 from shardsmith.errors import DataError
-from shardsmith.loading.padding_rules import round_up
-from shardsmith.loading.structure import Place, leaves, name_of, places_named, rebuilt
 
 MaybeRagged: TypeAlias = tf.Tensor | tf.RaggedTensor
 

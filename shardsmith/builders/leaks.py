@@ -11,7 +11,7 @@ from shardsmith.builders.plan import Part, Plan
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Runner, Task
 from shardsmith.errors import counted
-from shardsmith.layouts.splits.from_rows import hashed
+from shardsmith.layouts.splits.from_rows import hash_strings
 from shardsmith.schema.schema import Schema
 from shardsmith.shards.encode import encoder
 
@@ -64,7 +64,7 @@ def _digest(part: Part, schema: Schema, names: list[str]) -> _Digests:
         compared = arrays.struct_array({name: examples.field(name) for name in names})
         records = encoder.encode(compared, features).serialise()
         offsets = arrays.offsets_of(records.sizes)
-        digests[split] = hashed(arrays.read_only(offsets), arrays.read_only(records.data))
+        digests[split] = hash_strings(arrays.read_only(offsets), arrays.read_only(records.data))
     return digests
 
 

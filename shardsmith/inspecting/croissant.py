@@ -7,8 +7,8 @@ import mlcroissant as mlc
 import numpy as np
 import tensorflow_datasets as tfds
 
+from shardsmith.core.structure import leaves, name_of
 from shardsmith.inspecting.reading import is_image, leaf_features
-from shardsmith.loading.structure import leaves, name_of
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 

@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from shardsmith.core.structure import leaves, name_of
+from shardsmith.core.tf_mapping import mapped
 from shardsmith.core.tuning import tuning
-from shardsmith.loading.structure import leaves, name_of
 from shardsmith.loading.tf.load import load
-from shardsmith.loading.tf.mapping import mapped
 from shardsmith.loading.tf.records import read_records, split_info
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature

@@ -8,10 +8,9 @@ import numpy as np
 
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import Problem, ProblemKind
+from shardsmith.errors import Problem, ProblemKind, UnreadableFile
 from shardsmith.layouts.examples import FileExamples, MediaColumn
 from shardsmith.sources.listing import SourceFile
-from shardsmith.sources.media.image_files.decoding import UnreadableFile
 from shardsmith.sources.media.medium import Facts, Media
 from shardsmith.storage import paths
 

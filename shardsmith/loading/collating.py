@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 import tensorflow_datasets as tfds
 
+from shardsmith.core.filling import round_up
+from shardsmith.core.structure import Place, leaves, rebuilt
 from shardsmith.errors import DataError
-from shardsmith.loading.padding_rules import Leaf, Padding, Rule, by_suffix, round_up
-from shardsmith.loading.structure import Place, leaves, rebuilt
+from shardsmith.loading.padding_rules import Leaf, Padding, Rule, by_suffix
 
 
 @runtime_checkable

@@ -3,12 +3,13 @@
 import dataclasses
 import numbers
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from shardsmith.core.filling import is_text_type, round_up, to_fill_value
+from shardsmith.core.structure import Place, name_of, places_named
 from shardsmith.errors import DataError, short_repr
-from shardsmith.loading.structure import Place, name_of, places_named
 
 Sizes: TypeAlias = int | Sequence[int | None]  # For the first axis, or for each leading axis.
 Choice: TypeAlias = bool | Collection[str | int]  # All features, none, or those named.
@@ -129,7 +130,7 @@ class Padding:
             leaf=leaf,
             sizes=tuple(sizes[:rank]),
             multiples=tuple(multiples[:rank]),
-            value=fitted(value, leaf.dtype, f"The pad value of {name!r}"),
+            value=to_fill_value(value, leaf.dtype, f"The pad value of {name!r}"),
             truncates=self.truncate is True or "truncate" in own_options,
             pads_left=self.left is True or "left" in own_options,
             adds_mask=self.masks is True or "masks" in own_options,
@@ -155,69 +156,8 @@ class Padding:
         """Returns the one value given for all features, if it is of this one's kind, or None."""
         if isinstance(self.values, Mapping) or leaf.dtype == bool:
             return None
-        is_same_kind = isinstance(self.values, str | bytes) == _is_text(leaf.dtype)
+        is_same_kind = isinstance(self.values, str | bytes) == is_text_type(leaf.dtype)
         return self.values if is_same_kind else None
-
-
-def round_up(size: Any, multiple: int) -> Any:
-    """Rounds an integer, or a tensor of them, up to a multiple."""
-    if multiple == 1:
-        return size
-    return (size + multiple - 1) // multiple * multiple
-
-
-@runtime_checkable
-class _EagerTensor(Protocol):
-    """Stands for a tensor of TensorFlow or PyTorch, so that neither has to be imported."""
-
-    def numpy(self) -> Any: ...
-
-
-def fitted(value: Any, dtype: np.dtype, what: str) -> Any:
-    """Converts a scalar that the user gave to a feature's type.
-
-    Args:
-        value: A number or text. None stands for zero, or for empty text.
-        dtype: The feature's type.
-        what: What the value is, to open the error with.
-
-    Raises:
-        DataError: If the type cannot hold the value.
-    """
-    if isinstance(value, _EagerTensor):
-        value = value.numpy()
-    converted = _to_bytes(value) if _is_text(dtype) else _to_number(value, dtype)
-    if converted is None:
-        type_name = "text" if _is_text(dtype) else dtype.name
-        raise DataError(f"{what}, {short_repr(value)}, does not fit its type, {type_name}.")
-    return converted
-
-
-def _is_text(dtype: np.dtype) -> bool:
-    return dtype.kind in "OSU"
-
-
-def _to_bytes(value: Any) -> bytes | None:
-    """Returns text as bytes, or None if the value is not text."""
-    if value is None:
-        return b""
-    if isinstance(value, str):
-        return value.encode()
-    return value if isinstance(value, bytes) else None
-
-
-def _to_number(value: Any, dtype: np.dtype) -> Any:
-    """Returns a NumPy scalar, or None if an integer would change or a float would overflow."""
-    if not isinstance(value, int | float | np.number | np.bool_ | None):
-        return None
-    number: Any = value or 0
-    with np.errstate(all="ignore"):
-        converted = np.array(number).astype(dtype)[()]
-    if dtype.kind in "iub":
-        fits = int(converted) == number
-    else:
-        fits = np.isinf(converted) == (abs(number) == np.inf)
-    return converted if fits else None
 
 
 def _values_by_place(option: str, setting: Any, leaves: Mapping[Place, Leaf]) -> dict[Place, Any]:

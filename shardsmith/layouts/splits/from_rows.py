@@ -64,7 +64,7 @@ class Fractions(Divider):
         name = self.key or next((name for name in batch.columns if name.lower() == "id"), None)
         if name is None:
             return None
-        return self._divide_points(hashed(*arrays.string_buffers(_keys(batch, name))))
+        return self._divide_points(hash_strings(*arrays.string_buffers(_keys(batch, name))))
 
     def by_position(self, first: int, count: int) -> RowsBySplit:
         # Steps of the golden ratio fill the line so evenly that splits get their exact share.
@@ -162,7 +162,7 @@ def _keys(batch: Batch, name: str) -> pa.Array:
 
 
 @kernel(steps=lambda offsets, data: 3 * len(offsets) + int(offsets[-1] - offsets[0]))
-def hashed(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
+def hash_strings(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
     """Hashes strings with FNV-1a, and then SplitMix64's finish.
 
     A change here would move users' rows between splits.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from shardsmith.core.structure import Place, leaves, name_of, places_named
+from shardsmith.core.tf_mapping import mapped, whole_element
 from shardsmith.errors import DataError, list_some, short_repr
-from shardsmith.loading.structure import Place, leaves, name_of, places_named
-from shardsmith.loading.tf.mapping import mapped, whole_element
 
 _RECORDS_MEASURED_AT_ONCE = 256
 

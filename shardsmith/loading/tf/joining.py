@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 import tensorflow as tf
 
+from shardsmith.core.structure import leaves, places_named
+from shardsmith.core.tf_mapping import mapped
 from shardsmith.errors import DataError
-from shardsmith.loading.structure import leaves, places_named
 from shardsmith.loading.tf.lookup import Lookup, with_key_column
-from shardsmith.loading.tf.mapping import mapped
 
 
 def join(

@@ -8,12 +8,12 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from shardsmith.augment import Compose
+from shardsmith.core.structure import leaves
+from shardsmith.core.tf_mapping import mapped
 from shardsmith.errors import DataError, suggestion
 from shardsmith.loading.padding_rules import Padding
-from shardsmith.loading.structure import leaves
 from shardsmith.loading.tf import selection
 from shardsmith.loading.tf.batching import Batching
-from shardsmith.loading.tf.mapping import mapped
 from shardsmith.loading.tf.padding import pad
 from shardsmith.loading.tf.parsing import batch_parser
 from shardsmith.loading.tf.records import read_records, split_info

@@ -8,8 +8,8 @@ import pandas as pd
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from shardsmith.core.filling import to_fill_value
 from shardsmith.errors import DataError, list_some, short_repr, suggestion
-from shardsmith.loading.padding_rules import fitted
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
 from shardsmith.storage.lookup_file import read_lookups
@@ -211,7 +211,7 @@ def _to_key_array(keys: pd.Series) -> np.ndarray:
 def _column_with_default(series: pd.Series, default: Any) -> tf.Tensor:
     """Returns a column's values, followed by one more row that holds the default."""
     column = _to_array(series)
-    default = fitted(default, column.dtype, f"The default of {series.name!r}")
+    default = to_fill_value(default, column.dtype, f"The default of {series.name!r}")
     return tf.constant(np.concatenate([column, np.full_like(column[:1], default)]))
 
 

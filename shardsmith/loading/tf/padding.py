@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shardsmith.loading.padding_rules import Choice, Leaf, Padding, Rule, Sizes, by_suffix, round_up
-from shardsmith.loading.structure import Place, leaves, rebuilt
+from shardsmith.core.filling import round_up
+from shardsmith.core.structure import Place, leaves, rebuilt
+from shardsmith.core.tf_mapping import mapped
+from shardsmith.loading.padding_rules import Choice, Leaf, Padding, Rule, Sizes, by_suffix
 from shardsmith.loading.tf.batching import Batching
-from shardsmith.loading.tf.mapping import mapped
 
 _LONGEST = -1  # As a size for `to_tensor`: as long as the longest row.
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
-from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.errors import DataError, Problem, ProblemKind, UnreadableFile
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 from shardsmith.sources.listing import SourceFile, suffix_of
@@ -23,7 +23,7 @@ from shardsmith.sources.media.grid_files.reading import (
     Grid,
     read_grid,
 )
-from shardsmith.sources.media.image_files.decoding import IMAGE_SUFFIXES, UnreadableFile
+from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
 from shardsmith.sources.media.medium import Preview, Shape
 from shardsmith.sources.media.raster import RasterMedia, Reference
 from shardsmith.storage import paths

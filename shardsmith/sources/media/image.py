@@ -11,10 +11,12 @@ from PIL import Image
 from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import group_by_size
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError, counted
+from shardsmith.errors import DataError, UnreadableFile, counted
 from shardsmith.schema.types import Feature, features
-from shardsmith.sources.media.image_files import decoding
-from shardsmith.sources.media.image_files.decoding import ImageFacts, UnreadableFile
+from shardsmith.sources.media.image_files.facts import ImageFacts, inspect_image
+from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
+from shardsmith.sources.media.image_files.ordinary import ordinary_pictures
+from shardsmith.sources.media.image_files.pixels import encode_pixels, image_pixels, resize_pixels
 from shardsmith.sources.media.medium import Preview
 from shardsmith.sources.media.picture import PictureMedia, widest_type
 from shardsmith.sources.media.raster import Reference
@@ -30,10 +32,10 @@ class ImageMedia(PictureMedia):
     """Pictures, stored upright and with the same channels."""
 
     kind = "image"
-    suffixes = decoding.IMAGE_SUFFIXES
+    suffixes = IMAGE_SUFFIXES
 
     def inspect_file(self, location: str) -> ImageFacts:
-        return decoding.inspect_image(paths.read_bytes(location))
+        return inspect_image(paths.read_bytes(location))
 
     def inspect(
         self, locations: list[str], sizes: list[int], scratch_file: Path | None
@@ -42,9 +44,9 @@ class ImageMedia(PictureMedia):
         results: list[ImageFacts | UnreadableFile] = []
         for group, _ in group_by_size(sizes, tuning.file_read_bytes, len(sizes)):
             contents = read_files(locations[group], sizes[group])
-            for index, facts in enumerate(decoding.ordinary_pictures(contents)):
+            for index, facts in enumerate(ordinary_pictures(contents)):
                 try:
-                    results.append(facts or decoding.inspect_image(contents[index].as_py()))
+                    results.append(facts or inspect_image(contents[index].as_py()))
                 except UnreadableFile as fault:
                     results.append(UnreadableFile(str(fault)))  # A traceback would hold the file.
         return results
@@ -78,9 +80,9 @@ class ImageMedia(PictureMedia):
 
     def read_array(self, reference: Reference) -> np.ndarray:
         content = paths.read_bytes(reference["location"])
-        pixels = decoding.image_pixels(content, self.shape[-1] or _RGB, self.dtype == np.uint16)
+        pixels = image_pixels(content, self.shape[-1] or _RGB, self.dtype == np.uint16)
         size = self.stored_size(pixels.shape[:2])
-        return pixels if size == pixels.shape[:2] else decoding.resized(pixels, size, False)
+        return pixels if size == pixels.shape[:2] else resize_pixels(pixels, size, False)
 
     def encode(self, pixels: np.ndarray, source_format: str) -> bytes:
         """Uses PNG, which loses nothing, unless the options ask to change a JPEG."""
@@ -88,7 +90,7 @@ class ImageMedia(PictureMedia):
         is_changed = options.resize or options.max_side or options.jpeg_quality
         stays_jpeg = source_format == "jpeg" and is_changed and pixels.shape[-1] < _RGBA
         image_format = options.image_format or ("jpeg" if stays_jpeg else "png")
-        return decoding.encoded(pixels, image_format, options.jpeg_quality or _DEFAULT_JPEG_QUALITY)
+        return encode_pixels(pixels, image_format, options.jpeg_quality or _DEFAULT_JPEG_QUALITY)
 
     @classmethod
     def preview(

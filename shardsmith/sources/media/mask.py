@@ -13,8 +13,9 @@ from shardsmith.errors import DataError, counted, list_some
 from shardsmith.schema.types import Feature, features
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media import colour_maps
-from shardsmith.sources.media.image_files import decoding
-from shardsmith.sources.media.image_files.decoding import ImageFacts
+from shardsmith.sources.media.image_files.facts import ImageFacts, inspect_mask
+from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
+from shardsmith.sources.media.image_files.pixels import encode_pixels, resize_pixels, stored_values
 from shardsmith.sources.media.medium import Preview
 from shardsmith.sources.media.picture import PictureMedia, widest_type
 from shardsmith.sources.media.raster import Reference
@@ -38,7 +39,7 @@ class MaskMedia(PictureMedia):
     """
 
     kind = "mask"
-    suffixes = decoding.IMAGE_SUFFIXES
+    suffixes = IMAGE_SUFFIXES
     stands_alone = False
     integer_padding = 255
 
@@ -55,7 +56,7 @@ class MaskMedia(PictureMedia):
         return _LABEL_NAMES.search(name) is not None and not is_jpeg
 
     def inspect_file(self, location: str) -> ImageFacts:
-        return decoding.inspect_mask(paths.read_bytes(location))
+        return inspect_mask(paths.read_bytes(location))
 
     def settle(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
         colours = self._class_colours(facts, findings)
@@ -77,12 +78,12 @@ class MaskMedia(PictureMedia):
 
     def read_array(self, reference: Reference) -> np.ndarray:
         content = paths.read_bytes(reference["location"])
-        ids = self._class_ids(np.atleast_3d(decoding.stored_values(content)))
+        ids = self._class_ids(np.atleast_3d(stored_values(content)))
         size = self.stored_size(ids.shape[:2])
-        return ids if size == ids.shape[:2] else decoding.resized(ids, size, True)
+        return ids if size == ids.shape[:2] else resize_pixels(ids, size, True)
 
     def encode(self, pixels: np.ndarray, source_format: str) -> bytes:
-        return decoding.encoded(pixels, "png", 100)
+        return encode_pixels(pixels, "png", 100)
 
     @classmethod
     def holds(cls, feature: Feature, value: Any) -> bool:

@@ -11,11 +11,10 @@ import pyarrow as pa
 from PIL import Image
 
 from shardsmith.core.findings import Findings
-from shardsmith.errors import DataError
+from shardsmith.errors import DataError, UnreadableFile
 from shardsmith.options import Options
 from shardsmith.schema.types import Feature
 from shardsmith.sources.listing import SourceFile
-from shardsmith.sources.media.image_files.decoding import UnreadableFile
 
 Shape: TypeAlias = tuple[int | None, ...]  # None stands for a size that varies.
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.schema.types import Feature, features
-from shardsmith.sources.media.image_files.decoding import ImageFacts
+from shardsmith.sources.media.image_files.facts import ImageFacts
 from shardsmith.sources.media.medium import Shape
 from shardsmith.sources.media.raster import RasterMedia
 from shardsmith.storage import paths

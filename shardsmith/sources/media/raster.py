@@ -7,8 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from shardsmith.errors import DataError, Problem
-from shardsmith.sources.media.image_files.decoding import UnreadableFile
+from shardsmith.errors import DataError, Problem, UnreadableFile
 from shardsmith.sources.media.medium import Media, Shape
 
 Reference = dict[str, Any]  # One of the structs that `Media.load` takes.

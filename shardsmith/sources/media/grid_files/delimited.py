@@ -6,13 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardsmith.errors import counted
+from shardsmith.errors import UnreadableFile, counted
 from shardsmith.options import Options
 from shardsmith.schema.cells import Cell, classify
 from shardsmith.sources.media.grid_files import headers
 from shardsmith.sources.media.grid_files.grid import Grid
 from shardsmith.sources.media.grid_files.tokenizer import SPACE, GridCells, tokenize
-from shardsmith.sources.media.image_files.opening import UnreadableFile
 from shardsmith.sources.tables import spellings
 
 _DELIMITERS = b"\t;|,"  # The comma is last, since it may mark decimals between the others.

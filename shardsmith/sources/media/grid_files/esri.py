@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 
-from shardsmith.errors import counted
+from shardsmith.errors import UnreadableFile, counted
 from shardsmith.sources.media.grid_files.tokenizer import SPACE, tokenize
-from shardsmith.sources.media.image_files.opening import UnreadableFile
 
 _HEADER = re.compile(
     rb"(\s*(ncols|nrows|[xy]ll(corner|center)|cellsize|d[xy]|nodata_value)\s+\S+)+", re.IGNORECASE

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 
-from shardsmith.sources.media.image_files.opening import UnreadableFile
+from shardsmith.errors import UnreadableFile
 
 _NUMBER_KINDS = "biuf"  # Booleans, signed and unsigned integers, and floats.
 

@@ -4,13 +4,14 @@ import codecs
 
 import numpy as np
 
+from shardsmith.errors import UnreadableFile
 from shardsmith.options import Options
 from shardsmith.sources.listing import suffix_of
 from shardsmith.sources.media.grid_files import esri
 from shardsmith.sources.media.grid_files.delimited import read_delimited
 from shardsmith.sources.media.grid_files.grid import Grid
 from shardsmith.sources.media.grid_files.npy import read_npy
-from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES, UnreadableFile
+from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
 from shardsmith.sources.media.image_files.pixels import stored_values
 from shardsmith.sources.tables.excel import sheet_as_csv
 from shardsmith.sources.text_files import whole_text

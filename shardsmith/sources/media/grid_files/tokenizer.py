@@ -10,9 +10,8 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.kernels import kernel, subroutine
-from shardsmith.errors import short_repr
+from shardsmith.errors import UnreadableFile, short_repr
 from shardsmith.schema.scalars import to_scalars
-from shardsmith.sources.media.image_files.opening import UnreadableFile
 from shardsmith.sources.text_files import CR, LF
 
 SPACE = ord(" ")  # As a delimiter, it stands for any run of spaces and tabs.

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from shardsmith.errors import UnreadableFile
 from shardsmith.sources.media.image_files import bmp, jpeg, libjpeg
 from shardsmith.sources.media.image_files.opening import (
     SIDEWAYS,
     UPRIGHT,
-    UnreadableFile,
     has_wide_channels,
     open_image,
     orientation,

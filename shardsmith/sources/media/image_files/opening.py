@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from PIL import ExifTags, Image
 
-from shardsmith.errors import short_repr
+from shardsmith.errors import UnreadableFile, short_repr
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
@@ -25,10 +25,6 @@ _ORIENTATIONS = range(1, 9)
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _SHOWN_BYTES = 24
 _TOO_LARGE = f"it has more than the limit of {MAX_PIXELS:,} pixels. Cut it up, or shrink it."
-
-
-class UnreadableFile(Exception):
-    """A file cannot be used. The message says why, and how to mend it."""
 
 
 @contextlib.contextmanager

@@ -6,12 +6,12 @@ import math
 import pyarrow as pa
 
 from shardsmith.core import arrays
+from shardsmith.errors import UnreadableFile
 from shardsmith.sources.media.image_files import bmp, jpeg
 from shardsmith.sources.media.image_files.facts import ImageFacts
 from shardsmith.sources.media.image_files.opening import (
     MAX_PIXELS,
     UPRIGHT,
-    UnreadableFile,
     open_image,
     orientation,
 )

@@ -48,7 +48,7 @@ def stored_values(data: bytes) -> np.ndarray:
     return (values != 0).astype(np.uint8) if values.dtype == bool else values
 
 
-def encoded(pixels: np.ndarray, image_format: str, quality: int) -> bytes:
+def encode_pixels(pixels: np.ndarray, image_format: str, quality: int) -> bytes:
     """Returns the content of a PNG or JPEG file. Only JPEG heeds `quality`."""
     stream = io.BytesIO()
     image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
@@ -56,7 +56,7 @@ def encoded(pixels: np.ndarray, image_format: str, quality: int) -> bytes:
     return stream.getvalue()
 
 
-def resized(pixels: np.ndarray, shape: tuple[int, int], is_mask: bool) -> np.ndarray:
+def resize_pixels(pixels: np.ndarray, shape: tuple[int, int], is_mask: bool) -> np.ndarray:
     """Returns pixels at another height and width. A mask's class ids are never blended."""
     height, width = shape
     method = Image.Resampling.NEAREST if is_mask else Image.Resampling.BICUBIC
