@@ -1,7 +1,5 @@
 """Reads a grid from text whose cells lie between delimiters, or are aligned with spaces."""
 
-import dataclasses
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,7 +25,7 @@ def read_delimited(text: bytes, options: Options) -> Grid:
     if len(widths) == 0:
         return Grid(np.empty(0))
     if cells.decimals is None:
-        cells = dataclasses.replace(cells, texts=_respell_numbers(cells.texts, options))
+        cells.texts = _respell_numbers(cells.texts, options)
     elif (widths == widths[0]).all():
         values = cells.decimals.reshape(len(widths), -1)
         if not headers.may_have_labels(values, options):
@@ -48,7 +46,7 @@ def read_delimited(text: bytes, options: Options) -> Grid:
 def _find_delimiter(text: bytes) -> int:
     """Returns the delimiter of the last line, which is data where the first may be a title."""
     tail = text[-_TAIL_BYTES:].strip()
-    last_line = tail[max(tail.rfind(b"\n"), tail.rfind(b"\r")) + 1 :]
+    last_line = tail[tail.rfind(b"\n") + 1 :].rpartition(b"\r")[2]
     return next((byte for byte in _DELIMITERS if byte in last_line), SPACE)
 
 

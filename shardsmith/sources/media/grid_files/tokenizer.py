@@ -4,6 +4,7 @@ All cells go into one column, since Arrow's CSV reader pays for each column of e
 """
 
 import dataclasses
+import functools
 
 import numpy as np
 import pyarrow as pa
@@ -21,26 +22,33 @@ _EXACT_DIGITS = 15  # Both sides of the division are then exact, so it rounds ri
 _POWERS_OF_TEN = 10.0 ** np.arange(_EXACT_DIGITS + 1)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class GridCells:
     """The cells of a text, row after row. Rows that hold nothing are left out.
 
     Attributes:
-        texts: Every cell, without its quotes and leading spaces.
-        row_starts: The position in `texts` of each row's first cell, and then the end.
+        packed: The bytes of all cells, without their quotes and leading spaces.
+        offsets: Where each cell starts in `packed`, and then the end.
+        row_starts: The position among the cells of each row's first cell, and then the end.
         lines: The line of the file that each row is on.
         decimals: The value of every cell, if all of them are short decimals or `nan`.
     """
 
-    texts: pa.Array
+    packed: np.ndarray
+    offsets: np.ndarray
     row_starts: np.ndarray
     lines: np.ndarray
     decimals: np.ndarray | None
 
+    @functools.cached_property
+    def texts(self) -> pa.Array:
+        """The cells as text. A grid of plain decimals never needs them."""
+        return arrays.binary_array(self.offsets, self.packed).view(arrays.TEXT)
+
     @property
     def widths(self) -> np.ndarray:
         """The number of cells in each row."""
-        return np.diff(self.row_starts)
+        return self.row_starts[1:] - self.row_starts[:-1]
 
     def row(self, index: int) -> pa.Array:
         """Returns the texts of a row. The row after the last is empty."""
@@ -82,9 +90,10 @@ def tokenize(text: bytes, delimiter: int, first_line: int = 1) -> GridCells:
     offsets = arrays.new_bytes(8 * (len(data) + 1)).view(np.int64)
     decimals = arrays.new_bytes(8 * (len(data) // 2 + 1)).view(np.float64)
     row_starts, lines, decimal_count = _tokenize(data, delimiter, packed, offsets, decimals)
-    cell_count = row_starts[-1]
+    cell_count = int(row_starts[-1])
     return GridCells(
-        texts=arrays.binary_array(offsets[: cell_count + 1], packed).view(arrays.TEXT),
+        packed=packed,
+        offsets=offsets[: cell_count + 1],
         row_starts=row_starts,
         lines=lines + first_line,
         decimals=decimals[:cell_count] if decimal_count == cell_count else None,
