@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,12 @@ class Facts(Protocol):
     @property
     def shape(self) -> tuple[int, ...]:
         """The sizes of the file's content, with any height and width first."""
+
+
+class FileFacts(NamedTuple):
+    """The facts of a file, for a medium that needs to know only its shape."""
+
+    shape: tuple[int, ...]
 
 
 @dataclasses.dataclass(frozen=True)
