@@ -11,18 +11,19 @@ from tests.helpers import REAL_DATA, by, needs_real_data
 pytestmark = needs_real_data
 
 
-def stored(builder, split):
-    """JPEGs as bytes, since decoders round differently."""
-    examples = builder.as_dataset(split=split, decoders={"image": tfds.decode.SkipDecoding()})
-    return {each["file_name"].decode(): each for each in examples.as_numpy_iterator()}
+def undecoded(builder, split):
+    """Returns examples by file name, with JPEGs as bytes, since decoders round differently."""
+    dataset = builder.as_dataset(split=split, decoders={"image": tfds.decode.SkipDecoding()})
+    return {example["file_name"].decode(): example for example in dataset.as_numpy_iterator()}
 
 
 def test_flags_with_country_codes(build):
     path, folder = REAL_DATA / "country_codes/country-codes.csv", REAL_DATA / "flags/png100px"
-    found = by("ISO3166-1-Alpha-2", build(folder, metadata=path, unmatched="skip"))
+    examples = by("ISO3166-1-Alpha-2", build(folder, metadata=path, unmatched="skip"))
     table = pd.read_csv(path, dtype=str, keep_default_na=False).set_index("ISO3166-1-Alpha-2")
-    assert (len(found), found["NA"]["official_name_en"]) == (249, b"Namibia")
-    for code, example in found.items():
+    assert len(examples) == 249
+    assert examples["NA"]["official_name_en"] == b"Namibia"
+    for code, example in examples.items():
         flag = Image.open(folder / f"{code.lower()}.png").convert("RGBA")
         seen = Image.alpha_composite(Image.new("RGBA", flag.size, "white"), flag).convert("RGB")
         np.testing.assert_array_equal(example["image"], seen)
@@ -41,20 +42,23 @@ def test_grocery_with_class_names(build):
     )
     classes = pd.read_csv(folder / "classes.csv", index_col=1)["Class Name (str)"]
     listed = pd.read_csv(folder / "val.txt", header=None, index_col=0)[1]
-    found = stored(built, "validation")
-    assert len(found) == 211
-    for name, example in found.items():
+    examples = undecoded(built, "validation")
+    assert len(examples) == 211
+    for name, example in examples.items():
         label = built.info.features["Class Name (str)"].int2str(example["Class Name (str)"])
-        assert (label, example["image"]) == (classes[listed[name]], (folder / name).read_bytes())
+        assert label == classes[listed[name]]
+        assert example["image"] == (folder / name).read_bytes()
 
 
 def test_bccd_with_boxes(build):
-    built = build(folder := REAL_DATA / "bccd", unmatched="skip")
+    folder = REAL_DATA / "bccd"
+    built = build(folder, unmatched="skip")
     table = pd.read_csv(folder / "test.csv").groupby("filename")
-    found = stored(built, "all")
-    assert (len(found), sum(len(e["objects"]["bbox"]) for e in found.values())) == (250, 3354)
+    examples = undecoded(built, "all")
+    assert len(examples) == 250
+    assert sum(len(example["objects"]["bbox"]) for example in examples.values()) == 3354
     names = np.array(built.info.features["objects"]["cell_type"].names)
-    for name, example in found.items():
+    for name, example in examples.items():
         rows = table.get_group(example["filename"].decode())
         boxes = rows[["ymin", "xmin", "ymax", "xmax"]] / [480, 640, 480, 640]
         np.testing.assert_array_equal(example["objects"]["bbox"], boxes.to_numpy(np.float32))
@@ -82,7 +86,8 @@ def test_plotly_grids(build):
     folder = REAL_DATA / "plotly_grids"
     pairs = {"volcano": "volcano.csv", "bruno": "mt_bruno_elevation.csv"}
     (example,) = by("id", build(folder, pairs=pairs)).values()
-    assert (example["volcano"].shape, example["bruno"].shape) == ((87, 61), (25, 24))
+    assert example["volcano"].shape == (87, 61)
+    assert example["bruno"].shape == (25, 24)
     for name, index in [("volcano", None), ("bruno", 0)]:
         expected = pd.read_csv(folder / pairs[name], index_col=index).to_numpy(np.float32)
         np.testing.assert_array_equal(example[name], expected)
