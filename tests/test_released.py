@@ -125,7 +125,7 @@ def test_build_finds_the_dataset_up_to_date(name, copy, command):
 
 
 @pytest.mark.parametrize("name", DATASETS)
-def test_fresh_build_gives_the_same_shards(name, data_dir):
+def test_fresh_build_gives_the_same_shards(name, data_dir, both_kernel_modes):
     shardsmith.build(RELEASED / f"recipes/{name}.toml", data_dir=data_dir)
     assert contents(data_dir, name, "*-of-*") == contents(DATA_DIR, name, "*-of-*")
 

@@ -15,7 +15,7 @@ class Tuning:
     """Sizes that suit real data. Tests shrink them, so that small inputs take every path."""
 
     # Compiling. A step is about a microsecond of Python.
-    uncompiled_steps: float = 0  # What a kernel may take in all before it is compiled.
+    uncompiled_steps: float = 300_000  # What a kernel may take in all before it is compiled.
 
     # Reading.
     piece_bytes: int = 8 * MB  # The part of a table that one task reads.

@@ -40,8 +40,9 @@ def assemble(
     _stop_on_problems(examples, options, findings)
     _refuse_unknown_names(examples, options)
 
-    kept = np.flatnonzero(examples.is_kept)
-    row_counts, tile_columns = np.ones(len(kept), np.int64), {}
+    kept = np.flatnonzero(examples.is_kept).tolist()
+    row_counts = np.ones(len(kept), np.int64)
+    tile_columns: dict[str, pa.Array] = {}
     if options.tile:
         row_counts, tile_columns = tiles.list_tiles(examples, options.tile, findings)
     owners = np.repeat(np.arange(len(kept)), row_counts)  # Of each row, among the kept examples.
@@ -60,7 +61,7 @@ def assemble(
         columns[name] = arrays.struct_array(references | tile_columns)
         loaded_sizes += media.loaded_sizes(column.sizes[kept], facts)
     for name, values in examples.columns.items():
-        columns[name] = values.take(kept[owners])
+        columns[name] = values.take(np.repeat(kept, row_counts))
 
     splits = with_default_split([examples.splits[index] for index in kept], findings)
     table = pa.table(columns | tile_columns)

@@ -114,7 +114,7 @@ def _reject_masks_of_other_proportions(examples: FileExamples, findings: Finding
     image_sizes, mask_sizes = images[0].heights_and_widths(), masks[0].heights_and_widths()
     scales = mask_sizes.max(axis=1, keepdims=True) / image_sizes.max(axis=1, keepdims=True)
     is_off = (abs(image_sizes * scales - mask_sizes) > 1).any(axis=1)
-    rejected = np.flatnonzero(is_off & examples.is_kept)
+    rejected = np.flatnonzero(is_off & examples.is_kept).tolist()
     for index in rejected:
         reason = "it is {}x{}, and its image is {}x{}.".format(
             *mask_sizes[index], *image_sizes[index]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Column
@@ -21,6 +20,7 @@ from shardsmith.options import Options, make_options
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform
 from shardsmith.schema.labels.from_joins import lookup_labels
+from shardsmith.schema.labels.ids import to_class_ids
 from shardsmith.schema.types import Feature
 from shardsmith.sources.listing import Listing
 from shardsmith.sources.tables.opening import Table
@@ -213,5 +213,5 @@ def _with_labels(lookup: WholeTable, key: str, names: list[str], spec: LookupSpe
 
 def _as_loaded(values: pa.Array, feature: Feature) -> list[Any]:
     if types.is_label(feature):
-        values = pc.index_in(values, pa.array(feature.names, arrays.TEXT)).fill_null(-1)
+        values = to_class_ids(values, feature)
     return values.to_pylist()

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from shardsmith.schema import types
+from shardsmith.schema.labels.classes import is_storable_name
 from shardsmith.schema.types import Feature, features
 
 
@@ -87,4 +88,4 @@ def _text_columns(columns: Mapping[str, Feature]) -> list[str]:
 def _storable_classes(texts: pd.Series) -> list[str]:
     """Returns the distinct values in order, or none if TFDS cannot store them as classes."""
     classes = sorted(set(texts.dropna()) - {""})
-    return classes if all(map(types.is_storable_name, classes)) else []
+    return classes if all(map(is_storable_name, classes)) else []
