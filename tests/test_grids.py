@@ -72,7 +72,7 @@ def test_decimals_are_rounded_as_python_rounds_them(both_kernel_modes, decimals)
 
 
 def test_quotes_spaces_and_empty_rows_are_passed_over(both_kernel_modes):
-    content = '"a, b",c\r\n\r\n"1.5", 2\r\n,\r\n-3,"4"'
+    content = 'place,x,y\r\n\r\n"a, b","1.5", 2\r\n,,\r\nc,-3,"4"'
     assert read("a.csv", content).tolist() == [[1.5, 2], [-3, 4]]
 
 
