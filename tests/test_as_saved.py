@@ -23,29 +23,51 @@ ROWS = [
     ["é scarf", "-3.0", "1500", "true", "2023-12-25"],
 ]
 CLEAN = [
-    dict(zip(HEADER, [name, float(price), int(count), sold == "true", day], strict=True))
-    for name, price, count, sold, day in ROWS
+    {"name": "red hat", "price": 1234.5, "count": 12000, "sold": True, "day": "2024-01-31"},
+    {"name": "cap", "price": 0.25, "count": 7, "sold": False, "day": "2024-02-01"},
+    {"name": "é scarf", "price": -3.0, "count": 1500, "sold": True, "day": "2023-12-25"},
 ]
 
 
 def table(separator=",", end="\n", **columns):
-    changed = [
-        [
-            columns[name][at] if name in columns else cell
-            for name, cell in zip(HEADER, row, strict=True)
-        ]
-        for at, row in enumerate(ROWS)
-    ]
-    return "".join(separator.join(row) + end for row in [HEADER, *changed])
+    """Writes the clean table as text, with other cells in the columns that are named."""
+    lines = [HEADER, *(list(row) for row in ROWS)]
+    for name, cells in columns.items():
+        for line, cell in zip(lines[1:], cells, strict=True):
+            line[HEADER.index(name)] = cell
+    return "".join(separator.join(line) + end for line in lines)
+
+
+def aligned_table(justify):
+    """Writes the clean table with each cell padded to one width."""
+    text = ""
+    for row in [HEADER, *ROWS]:
+        text += "".join(justify(cell, 12) for cell in row) + "\n"
+    return text
+
+
+def titled_sheet():
+    """Returns the clean table as typed cells, below a title and beside a margin."""
+    sheet = [["Sales"], [], [None, *HEADER]]
+    for row in CLEAN:
+        day = datetime.date.fromisoformat(row["day"])
+        sheet.append([None, row["name"], row["price"], row["count"], row["sold"], day])
+    return sheet
+
+
+def notes(builder):
+    return " ".join(Manifest.read(builder.data_path).notes)
 
 
 def workbook(*sheets):
+    """Returns the bytes of a workbook with these rows in its sheets."""
     book = openpyxl.Workbook()
     for number, lines in enumerate(sheets):
         sheet = book.create_sheet(f"Sheet {number}")
         for line in lines:
             sheet.append(line)
-    book.save(stream := io.BytesIO())
+    stream = io.BytesIO()
+    book.save(stream)
     return stream.getvalue()
 
 
@@ -54,10 +76,8 @@ FORMS = {
     "tabs": table("\t"),
     "pipes": table("|"),
     "spaced pipes": table(" | "),
-    "aligned": "".join("".join(f"{cell:12}" for cell in row) + "\n" for row in [HEADER, *ROWS]),
-    "right-aligned": "".join(
-        "".join(f"{cell:>12}" for cell in row) + "\n" for row in [HEADER, *ROWS]
-    ),
+    "aligned": aligned_table(str.ljust),
+    "right-aligned": aligned_table(str.rjust),
     "sep line": "sep=^\n" + table("^"),
     "space after": table(", ", name=['"red hat"', "cap", "é scarf"]),
     "space after, but for quotes": table(", ").replace(", 0.25", ',"0.25"'),
@@ -85,20 +105,30 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_same_as_the_clean_file(write, build, form):
+def test_saved_form_gives_the_clean_rows(write, build, form):
     assert rows(build(write("DATA.CSV", FORMS[form]))) == CLEAN
 
 
-def test_workbook(write, build, refusal):
-    cells = [[*[*row.values()][:-1], datetime.date.fromisoformat(row["day"])] for row in CLEAN]
-    sheet = [["Sales"], [], *([None, *row] for row in [HEADER, *cells])]
-    assert rows(build(write("a.xlsx", workbook(sheet)))) == CLEAN
-    path = write("b.xlsx", workbook([["x"], [1]], sheet))
+def test_workbook_gives_the_clean_rows(write, build):
+    assert rows(build(write("a.xlsx", workbook(titled_sheet())))) == CLEAN
+
+
+def test_workbook_with_two_sheets_takes_an_option(write, build, refusal):
+    path = write("a.xlsx", workbook([["x"], [1]], titled_sheet()))
     assert "Set sheet" in refusal(path)
     assert rows(build(path, sheet="sheet 1")) == CLEAN
-    assert "formula in A2 has no result" in refusal(write("c.xlsx", workbook([["x"], ["=1+1"]])))
-    assert "cannot be read as a workbook" in refusal(write("d.xlsx", "x\n1\n"))
-    assert "suffix of its format" in refusal(write("e.csv", workbook(sheet)))
+
+
+def test_formula_with_no_result_is_refused(write, refusal):
+    assert "formula in A2 has no result" in refusal(write("a.xlsx", workbook([["x"], ["=1+1"]])))
+
+
+def test_text_named_as_a_workbook_is_refused(write, refusal):
+    assert "cannot be read as a workbook" in refusal(write("a.xlsx", "x\n1\n"))
+
+
+def test_workbook_named_as_text_is_refused(write, refusal):
+    assert "suffix of its format" in refusal(write("a.csv", workbook(titled_sheet())))
 
 
 @given(
@@ -111,26 +141,21 @@ def test_workbook(write, build, refusal):
     delimiter=st.sampled_from(",;\t|"),
     end=st.sampled_from(["\n", "\r\n"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    marks=st.sampled_from(["_.", ",.", ".,", " ,", "'."]),
+    marks=st.sampled_from([("", "."), (",", "."), (".", ","), (" ", ","), ("'", ".")]),
     title=st.sampled_from(["", "Report\n", "Made on: Monday\n\n"]),
-    spare=st.sampled_from([[], [""]]),
+    margin=st.sampled_from([[], [""]]),
 )
-def test_random_tables_in_random_dialects(cells, delimiter, end, quoting, marks, title, spare):
-    spelling = str.maketrans({",": marks[0].strip("_"), ".": marks[1]})
-    written = [
-        [f"k{text}", f"{whole:,}.{cents:02}".translate(spelling)] for text, whole, cents in cells
-    ]
+def test_any_dialect_gives_the_plain_cells(cells, delimiter, end, quoting, marks, title, margin):
+    thousands_mark, decimal_mark = marks
+    spelling = str.maketrans({",": thousands_mark, ".": decimal_mark})
     stream = io.StringIO()
     writer = csv.writer(stream, delimiter=delimiter, quoting=quoting, lineterminator=end)
-    writer.writerows(row + spare for row in [["text", "amount"], *written])
-    expected = [
-        {"text": f"k{text}", "amount": f"{whole}.{cents:02}"} for text, whole, cents in cells
-    ]
-    assert read("a.csv", title + stream.getvalue(), 200)[0] == expected
-
-
-def notes(builder):
-    return " ".join(Manifest.read(builder.data_path).notes)
+    writer.writerow(["text", "amount", *margin])
+    expected = []
+    for text, whole, cents in cells:
+        writer.writerow([f"k{text}", f"{whole:,}.{cents:02}".translate(spelling), *margin])
+        expected.append({"text": f"k{text}", "amount": f"{whole}.{cents:02}"})
+    assert read("a.csv", title + stream.getvalue(), 200).rows == expected
 
 
 def test_spreadsheet_errors_are_missing_and_reported(write, build):
@@ -179,8 +204,9 @@ def test_what_is_ambiguous_takes_an_option(write, build, refusal, cell, message,
         ("k,x\na,1\nk,x\nc,3\n", "line 3: the header comes again"),
     ],
 )
-def test_false_rows(write, build, refusal, text, expected):
-    assert expected in refusal(path := write("a.csv", text))
+def test_false_row_is_refused_or_skipped(write, build, refusal, text, expected):
+    path = write("a.csv", text)
+    assert expected in refusal(path)
     assert column(build(path, bad_rows="skip"), "x") == [1, 3]
 
 
@@ -188,12 +214,19 @@ def test_a_first_row_of_data_is_not_lost(write, refusal):
     assert "it may be data" in refusal(write("a.csv", "cat,1\ndog,2\n"))
 
 
-def test_free_text_is_never_altered(write, build, refusal):
+def test_free_text_is_never_altered(write, build):
     texts = [" 1,5 ", "N/A", "TRUE", "01/02/2024", "a;b|c", "two  spaces"]
     path = write("a.csv", "k,text\n" + "".join(f'k,"{text}"\n' for text in texts))
     assert column(build(path), "text") == texts
-    assert column(build(write("c.csv", 'k,n\na,2\nb,"2,2"\nc,"0,2"\nd,3\ne,2\n')), "n")[1] == "2,2"
-    assert "line 2" in refusal(write("b.csv", "name\nSmith, Jo\nDoe, Al\nRoe, Ed\n"))
+
+
+def test_rare_comma_among_whole_numbers_is_no_decimal_mark(write, build):
+    path = write("a.csv", 'k,n\na,2\nb,"2,2"\nc,"0,2"\nd,3\ne,2\n')
+    assert column(build(path), "n") == ["2", "2,2", "0,2", "3", "2"]
+
+
+def test_unquoted_commas_under_one_name_are_refused(write, refusal):
+    assert "line 2" in refusal(write("a.csv", "name\nSmith, Jo\nDoe, Al\nRoe, Ed\n"))
 
 
 def test_options_find_columns_in_any_case(write, build):
@@ -206,18 +239,19 @@ def test_options_find_columns_in_any_case(write, build):
         splits={"train": 0.5, "test": 0.5},
         split_by="user id",
     )
-    assert (built.info.supervised_keys, built.info.features["Kind"].names) == (
-        ("User Id", "Kind"),
-        ["a"],
-    )
+    assert built.info.supervised_keys == ("User Id", "Kind")
+    assert built.info.features["Kind"].names == ["a"]
 
 
-def test_classes_that_look_alike_are_reported(write, build):
+def test_classes_that_differ_in_case_are_reported(write, build):
     assert "['Cat', 'cat']" in notes(build(write("a.csv", "label\ncat\nCat\ndog\n")))
-    assert "'cat '" in notes(build(write("b.csv", "label\ncat\ncat \n")))
 
 
-def test_odd_names_and_litter(write, build, source):
+def test_classes_that_differ_in_spaces_are_reported(write, build):
+    assert "'cat '" in notes(build(write("a.csv", "label\ncat\ncat \n")))
+
+
+def test_odd_names_match_and_litter_is_passed_over(write, build, source):
     folder = "写真 [final] (2)"
     for name in ("café.PNG", "b.png"):
         write(f"{folder}/{unicodedata.normalize('NFD', name)}", saved(picture()))
@@ -225,26 +259,28 @@ def test_odd_names_and_litter(write, build, source):
         write(f"{folder}/{name}", "litter")
     write(f"{folder}/Labels.CSV", "My photos\n\nFile; Size\ncafé.png; 1,5\nb.png; 2\n")
     built = build(source / folder, id_column="file")
-    assert (column(built, "Size"), "Left out" in notes(built)) == ([2, 1.5], False)
+    assert column(built, "Size") == [2, 1.5]
+    assert "Left out" not in notes(built)
 
 
 @pytest.mark.parametrize(
-    "content",
+    ("name", "content"),
     [
-        "\ufeffsep=;\r\nWaves;\r\n1,5;2;\r\n;;\r\n#N/A;1.000,25;\r\n",
-        workbook([[1.5, 2], [None, 1000.25]]),
+        ("a_1.csv", "\ufeffsep=;\r\nWaves;\r\n1,5;2;\r\n;;\r\n#N/A;1.000,25;\r\n"),
+        ("a_1.xlsx", workbook([[1.5, 2], [None, 1000.25]])),
     ],
     ids=["csv", "xlsx"],
 )
-def test_grids_take_the_same_spellings(write, build, source, content):
-    write("a_1.csv" if isinstance(content, str) else "a_1.xlsx", content)
-    found = by("id", build(source, pairs={"a": "a_{id}.*"}))["1"]["a"]
-    np.testing.assert_array_equal(found, [[1.5, 2], [np.nan, 1000.25]])
+def test_grids_take_the_same_spellings(write, build, source, name, content):
+    write(name, content)
+    grid = by("id", build(source, pairs={"a": "a_{id}.*"}))["1"]["a"]
+    np.testing.assert_array_equal(grid, [[1.5, 2], [np.nan, 1000.25]])
 
 
-def test_workbook_that_expands_too_far(write, refusal, tune):
+def test_workbook_that_expands_too_far_is_refused(write, refusal, tune):
     tune(unchecked_expansion_bytes=1000)
-    with zipfile.ZipFile(path := write("a.xlsx", ""), "w", zipfile.ZIP_DEFLATED) as archive:
+    path = write("a.xlsx", "")
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet", bytes(1 << 20))
     assert "unpacks to over 200 times" in refusal(path)
 

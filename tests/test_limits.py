@@ -10,7 +10,7 @@ import pytest
 
 from tests.helpers import picture, run, saved
 
-CAPPED = """
+CAPPED_BUILDS = """
 import json, resource, sys
 import shardsmith
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
@@ -35,31 +35,46 @@ EXPECTED = {
 }
 
 
-@pytest.fixture(scope="module")
-def messages(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("limits")
-    with (folder / "row.csv").open("wb") as stream:
+def write_long_row(path):
+    with path.open("wb") as stream:
         stream.write(b"a,b\n" + b"x,y\n" * (1 << 20))
-        stream.truncate(300 << 20)
-    (folder / "columns.csv").write_text((",".join(f"c{n}" for n in range(30_000)) + "\n") * 2)
-    (folder / "keys.jsonl").write_text(
-        "".join(f'{{"a": {{"id{n}": 1}}}}\n' for n in range(200_000))
-    )
-    (folder / "deep.jsonl").write_text('{"a": ' + "[" * 40 + "]" * 40 + "}")
-    (folder / "deeper.json").write_text('[{"a": ' + "[" * 10**6 + "]" * 10**6 + "}]")
-    image = bytearray(saved(picture()))
-    image[16:24] = struct.pack(">II", 60_000, 60_000)
-    image[29:33] = struct.pack(">I", zlib.crc32(image[12:29]))
-    (folder / "pixels.png").write_bytes(image)
-    with zipfile.ZipFile(folder / "packed.zip", "w") as archive:
+        stream.truncate(300 << 20)  # The last row is zeros, which take no space on disk.
+
+
+def write_png_that_claims_a_huge_size(path):
+    png = bytearray(saved(picture()))
+    png[16:24] = struct.pack(">II", 60_000, 60_000)  # The width and the height in its header.
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))  # The header's checksum.
+    path.write_bytes(png)
+
+
+def write_zip_that_claims_a_huge_member(path):
+    with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("a.csv", "x")
         archive.filelist[0].file_size = 1 << 40
+
+
+@pytest.fixture(scope="module")
+def messages(tmp_path_factory):
+    """Builds each file in one capped process, and returns the errors by the files' names."""
+    folder = tmp_path_factory.mktemp("limits")
+    wide_row = ",".join(f"c{number}" for number in range(30_000)) + "\n"
+    rows_keyed_by_id = "".join(f'{{"a": {{"id{number}": 1}}}}\n' for number in range(200_000))
+    (folder / "columns.csv").write_text(wide_row * 2)
+    (folder / "keys.jsonl").write_text(rows_keyed_by_id)
+    (folder / "deep.jsonl").write_text('{"a": ' + "[" * 40 + "]" * 40 + "}")
+    (folder / "deeper.json").write_text('[{"a": ' + "[" * 10**6 + "]" * 10**6 + "}]")
     (folder / "packed.csv.gz").write_bytes(gzip.compress(b"a\n" * (1 << 22)) * 1000)
-    done = run("python", "-c", CAPPED, folder / "data", *(folder / name for name in EXPECTED))
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    write_long_row(folder / "row.csv")
+    write_png_that_claims_a_huge_size(folder / "pixels.png")
+    write_zip_that_claims_a_huge_member(folder / "packed.zip")
+
+    sources = [folder / name for name in EXPECTED]
+    process = run("python", "-c", CAPPED_BUILDS, folder / "data", *sources)
+    assert process.returncode == 0, process.stderr
+    return json.loads(process.stdout)
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_refused(messages, name):
+def test_refusal_names_the_limit(messages, name):
     assert EXPECTED[name] in messages[name]

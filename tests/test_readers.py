@@ -1,4 +1,4 @@
-"""The readers, against Python's `csv` and `json`."""
+"""Tests the table readers against Python's `csv` and `json`."""
 
 import csv
 import gzip
@@ -6,6 +6,7 @@ import io
 import json
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,44 +19,115 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.options import Options
 from shardsmith.shards.manifest import Manifest
 from shardsmith.shards.runners.threads import ThreadRunner
-from shardsmith.sources.tables import opening
+from shardsmith.sources.tables.opening import Table, open_tables
 from tests.helpers import column, rows, tuned
+
+ROWS = [{"n": 1, "t": "é"}, {"n": 2, "t": "b"}]
+
+
+class Reading(NamedTuple):
+    """Holds the rows of a file, and the line on which each begins."""
+
+    rows: list[dict]
+    lines: list[int]
 
 
 def read(name, content, piece_bytes, **options):
-    """The rows and line numbers of a file that is read in pieces of some size."""
-    with tempfile.TemporaryDirectory() as folder:
+    """Reads a sound file in pieces of some size."""
+    reading = Reading(rows=[], lines=[])
+    with tempfile.TemporaryDirectory() as folder, tuned(piece_bytes=piece_bytes):
         path = Path(folder, name)
         path.write_bytes(content.encode())
         workspace = Workspace(ThreadRunner(1), Path(folder))
-        with tuned(piece_bytes=piece_bytes):
-            [(pieces, _)] = opening.open_tables(
-                [opening.Table(str(path))], Options(**options), workspace
-            )
-        found, lines = [], []
-        for batch in (piece.read() for piece in pieces):
+        [table] = open_tables([Table(str(path))], Options(**options), workspace)
+        for piece in table.pieces:
+            batch = piece.read()
             assert not batch.problems
-            columns = {
-                name: [*map(json.loads, each.values.to_pylist())]
-                if each.notation is Notation.JSON
-                else each.values.to_pylist()
-                for name, each in batch.columns.items()
-            }
-            found += [
-                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-            ]
-            lines += batch.origin.numbers().tolist()
-        return found, lines
+            reading.rows.extend(rows_of(batch))
+            reading.lines.extend(batch.origin.numbers().tolist())
+    return reading
 
 
+def rows_of(batch):
+    """Returns the rows of a batch as dicts of Python values."""
+    records = [{} for _ in range(batch.length)]
+    for name, cells in batch.columns.items():
+        for record, value in zip(records, cells.values.to_pylist(), strict=True):
+            record[name] = json.loads(value) if cells.notation is Notation.JSON else value
+    return records
+
+
+def as_parquet(records):
+    stream = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(records), stream)
+    return stream.getvalue()
+
+
+FILES = {
+    "a.tsv": "n\tt\n1\té\n2\tb",
+    "a.csv.gz": gzip.compress("n,t\n1,é\n2,b\n".encode()),
+    "a.jsonl.gz": gzip.compress("\n".join(map(json.dumps, ROWS)).encode()),
+    "a.json": json.dumps(ROWS, indent=2),
+    "a.parquet": as_parquet(ROWS),
+}
+
+
+@pytest.mark.usefixtures("both_kernel_modes")
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-def test_quoted_line_break_with_a_boundary_at_every_byte(end):
+def test_quoted_line_break_survives_a_cut_at_every_byte(end):
     content = end.join(["a,b", '1,"x', '2,""y""', '"', '5" disk,', '"",",', '"', "é,z"])
     expected = list(csv.DictReader(io.StringIO(content, newline="")))
     for size in range(1, len(content) + 1):
-        assert read("a.csv", content, size) == (expected, [2, 5, 6, 8])
+        reading = read("a.csv", content, size)
+        assert reading.rows == expected
+        assert reading.lines == [2, 5, 6, 8]
 
 
+@pytest.mark.usefixtures("both_kernel_modes")
+@pytest.mark.parametrize("piece_bytes", [700, 10_000])
+def test_long_header_and_long_quoted_cell_are_read_whole(piece_bytes):
+    name = "a" * 3000
+    text = "line\n" * 300
+    reading = read("a.csv", f'{name},b\n1,"{text}"\n2,z', piece_bytes)
+    assert reading.rows == [{name: "1", "b": text}, {name: "2", "b": "z"}]
+
+
+@pytest.mark.usefixtures("both_kernel_modes")
+@pytest.mark.parametrize(
+    "content",
+    ['{"a": 1}\r\n\r\n {"a": 2} \r{"a": 3}', '[{"a":\n1},\n{"a": 2},\n{"a": 3}]'],
+    ids=["lines", "array"],
+)
+def test_json_rows_keep_their_lines_with_a_cut_at_every_byte(content):
+    for size in range(1, len(content) + 1):
+        assert read("a.json", content, size).lines == [1, 3, 4]
+
+
+@pytest.mark.usefixtures("both_kernel_modes")
+@pytest.mark.parametrize("padding", [0, 100, 300])
+def test_json_past_the_depth_limit_is_refused_wherever_it_lies(write, refusal, padding):
+    row = '{"a": ' + " " * padding + "[" * 32 + "1" + "]" * 32 + "}"
+    assert "deeper than the limit of 32" in refusal(write("a.jsonl", row))
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "cells"),
+    [
+        ("a.csv", "1,5;2,5", ["1,5", "2,5"]),
+        ("a.csv", "Smith, Jo\t7\tOslo", ["Smith, Jo", "7", "Oslo"]),
+        ("a.csv", "cat,dog,x|y", ["cat", "dog", "x|y"]),
+        ("a.csv", "a,b\tc", ["a", "b\tc"]),
+        ("a.tsv", "a,b\tc", ["a,b", "c"]),
+    ],
+)
+def test_tied_delimiters_yield_to_the_cleanest_cells_then_the_suffix(name, line, cells):
+    names = [f"c{index}" for index in range(len(cells))]
+    as_text = dict.fromkeys(names, "text")
+    reading = read(name, f"{line}\n" * 3, 100, column_names=names, features=as_text)
+    assert list(reading.rows[0].values()) == cells
+
+
+@pytest.mark.usefixtures("both_kernel_modes")
 @given(
     cells=st.lists(
         st.lists(st.text('ab é,;\t"\r\n\ufeff', max_size=6), min_size=3, max_size=3), min_size=1
@@ -70,10 +142,11 @@ def test_delimited_text_reads_as_written(cells, delimiter, end, quoting, piece_b
     stream = io.StringIO()
     csv.writer(stream, delimiter=delimiter, quoting=quoting).writerows([["a", "b", "c"], *cells])
     content = stream.getvalue().removesuffix("\r\n") + end
-    found, _ = read("a.csv", content, piece_bytes)
-    assert [list(row.values()) for row in found] == cells
+    reading = read("a.csv", content, piece_bytes)
+    assert [list(row.values()) for row in reading.rows] == cells
 
 
+@pytest.mark.usefixtures("both_kernel_modes")
 @given(
     objects=st.lists(
         st.fixed_dictionaries(
@@ -90,34 +163,30 @@ def test_delimited_text_reads_as_written(cells, delimiter, end, quoting, piece_b
 )
 def test_json_reads_as_written(objects, indent, piece_bytes):
     if indent == "lines":
-        content = "\n".join(json.dumps(each, ensure_ascii=False) for each in objects)
+        content = "\n".join(json.dumps(row, ensure_ascii=False) for row in objects)
     else:
         content = json.dumps(objects, indent=indent)
-    assert read("a.json", content, piece_bytes)[0] == objects
+    assert read("a.json", content, piece_bytes).rows == objects
 
 
-def test_every_format_gives_the_same_rows(write, build, source):
-    expected = [{"n": 1, "t": "é"}, {"n": 2, "t": "b"}]
-    lines = "\n".join(map(json.dumps, expected))
-    paths = [
-        write("a.tsv", "n\tt\n1\té\n2\tb"),
-        write("a.csv.gz", gzip.compress("n,t\n1,é\n2,b\n".encode())),
-        write("a.jsonl.gz", gzip.compress(lines.encode())),
-        write("a.json", json.dumps(expected, indent=2)),
-        source / "a.parquet",
-    ]
-    pq.write_table(pa.Table.from_pylist(expected), paths[-1])
-    for path in paths:
-        assert rows(build(path)) == expected
-    assert rows(build(paths)) == expected * len(paths)
-    assert (
-        rows(build(write("b.csv", "n,t\n1,é\n2,b".encode("cp1252")), encoding="cp1252")) == expected
-    )
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_gives_the_same_rows(write, build, name):
+    assert rows(build(write(name, FILES[name]))) == ROWS
+
+
+def test_formats_mix_in_one_source(write, build):
+    paths = [write(name, content) for name, content in FILES.items()]
+    assert rows(build(paths)) == ROWS * len(paths)
+
+
+def test_other_encoding_gives_the_same_rows(write, build):
+    path = write("a.csv", "n,t\n1,é\n2,b".encode("cp1252"))
+    assert rows(build(path, encoding="cp1252")) == ROWS
 
 
 @pytest.mark.parametrize("bad", ["1,2,3", "1"])
 @pytest.mark.parametrize("line", [2, 4])
-def test_row_with_the_wrong_number_of_cells(write, refusal, bad, line):
+def test_row_with_the_wrong_number_of_cells_is_named(write, refusal, bad, line):
     lines = ["a,b", "x,5", "y,6"]
     lines.insert(line - 1, bad)
     assert f"a.csv, line {line}, column 'b'" in refusal(write("a.csv", "\n".join(lines)))
@@ -128,6 +197,7 @@ def test_row_with_the_wrong_number_of_cells(write, refusal, bad, line):
     [
         ("a.csv", "", "no rows"),
         ("a.csv", "a,b\n", "no rows"),
+        ("a.csv", ",,,,", "no rows"),
         ("a.csv", 'a,b\n1,"x\n2,y\n', "line 2: a quote opens here"),
         ("a.csv", 'a,b\n1,"x" y\n', "line 2: text follows a closing quote"),
         ("a.csv", "a,a\n1,2\n", "2 columns are named 'a'"),
@@ -141,7 +211,7 @@ def test_row_with_the_wrong_number_of_cells(write, refusal, bad, line):
         ("a.parquet", "text", "cannot be read as Parquet"),
     ],
 )
-def test_malformed_files(write, refusal, data_dir, name, content, expected):
+def test_malformed_file_is_refused(write, refusal, data_dir, name, content, expected):
     message = refusal(write(name, content))
     assert name in message
     assert expected in message
@@ -153,4 +223,5 @@ def test_skipped_rows_are_counted_and_listed(write, build):
     built = build(path, features={"n": "int64"}, bad_rows="skip")
     manifest = Manifest.read(Path(built.data_dir))
     assert column(built, "n") == [1, 4]
-    assert (manifest.skipped_count, [problem.line for problem in manifest.skipped]) == (2, [3, 4])
+    assert manifest.skipped_count == 2
+    assert [problem.line for problem in manifest.skipped] == [3, 4]
