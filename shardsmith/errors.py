@@ -112,6 +112,10 @@ def _advise_skipping(problems: Sequence[Problem]) -> str:
 class UnreadableFile(Exception):
     """A file cannot be used. The message says why, and how to mend it."""
 
+    def without_traceback(self) -> "UnreadableFile":
+        """Returns a copy to keep. The traceback would hold the file's content in memory."""
+        return UnreadableFile(str(self))
+
 
 def by_kind(problems: Sequence[Problem]) -> dict[ProblemKind, list[Problem]]:
     """Groups problems by their kind, in the order in which the kinds are defined."""

@@ -59,7 +59,7 @@ def check(source: Source, options: Options, finds_leaks: bool = True) -> CheckRe
     """
     lenient = _skipping_problems(options)
     with tempfile.TemporaryDirectory(prefix="shardsmith-") as scratch:
-        workspace = Workspace(ThreadRunner(options.workers), Path(scratch), checks_everything=True)
+        workspace = Workspace(ThreadRunner(options.workers), Path(scratch), is_dry_run=True)
         try:
             opened = find_layout(source, lenient, None, "any").open(workspace)
             plan = make_plan(opened, lenient, workspace)

@@ -16,8 +16,8 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Workspace
 from shardsmith.errors import DataError
-from shardsmith.layouts.inspection import PARSED_FOLDER
 from shardsmith.layouts.layout import Layout
+from shardsmith.layouts.media_columns import PARSED_FOLDER
 from shardsmith.options import Options
 from shardsmith.shards.manifest import Manifest, Shard
 from shardsmith.shards.publish import publish, work_folder
@@ -53,7 +53,8 @@ def run_build(
         draft, workspace = resuming.start_or_resume(request, sources, work, run)
 
         with staleness.refusing_changed_sources(sources), _explaining_lost_scratch(work):
-            plan = make_plan(request.layout.open(workspace), options, workspace)
+            opened = request.layout.open(workspace)
+            plan = make_plan(opened, options, workspace)  # This checks every row.
             fill_info(info, plan, options)
             info.set_file_format(options.file_format, override=options.file_format is not None)
             splits = _encode_and_sort(plan, options.shuffle, workspace)

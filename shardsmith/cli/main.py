@@ -5,7 +5,6 @@ Each command imports NumPy, TFDS and the build engine only when it runs, so that
 
 import argparse
 import contextlib
-import importlib
 import logging
 import os
 import sys
@@ -40,7 +39,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """
     parsed = _make_parser().parse_args(arguments)
     try:
-        importlib.import_module("shardsmith.datasets")  # Registers the catalog with TFDS.
         with _printing_log_messages():
             return parsed.run(parsed)
     except BrokenPipeError:  # A reader such as `head` has seen enough.

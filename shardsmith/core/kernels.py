@@ -29,12 +29,12 @@ class Kernel(Generic[Arguments, Result]):
         self._steps_so_far = 0
 
     def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        if self.pays_to_compile(self._steps(*arguments, **keywords)):
+        if self.add_work(self._steps(*arguments, **keywords)):
             return self.compiled(*arguments, **keywords)
         with np.errstate(all="ignore"):  # Compiled code wraps and overflows in silence too.
             return self._function(*arguments, **keywords)
 
-    def pays_to_compile(self, steps: int) -> bool:
+    def add_work(self, steps: int) -> bool:
         """Counts some more work, and tells whether all of it has become too much for Python."""
         self._steps_so_far += steps
         return self._steps_so_far >= tuning.uncompiled_steps

@@ -40,14 +40,14 @@ class Workspace:
     Attributes:
         run: Runs a stage's tasks.
         scratch: The folder for what is half done.
-        checks_everything: Whether to check even the files that the build would skip.
+        is_dry_run: Whether to check even the files that the build would skip.
         sizes: The sizes of source files by absolute path, as far as they are known.
         findings: What the stages have to tell the user.
     """
 
     run: Runner
     scratch: Path
-    checks_everything: bool = False
+    is_dry_run: bool = False
     sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)
     findings: Findings = dataclasses.field(default_factory=Findings)
     _numbers: Iterator[int] = dataclasses.field(default_factory=itertools.count)

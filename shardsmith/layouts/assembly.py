@@ -65,12 +65,12 @@ def assemble(
 
     splits = with_default_split([examples.splits[index] for index in kept], findings)
     table = pa.table(columns | tile_columns)
-    are_images = all(isinstance(media.feature, types.features.Image) for media in loaders.values())
+    are_whole_files = all(media.stores_whole_files for media in loaders.values())
     return OpenedSource(
         pieces=_cut_into_pieces(table, root, splits, row_counts, loaded_sizes),
         declared=examples.features,
         loaders=loaders,
-        loads_whole_local_files=are_images and not options.tile and not paths.is_remote(root),
+        loads_whole_local_files=are_whole_files and not paths.is_remote(root),
         key=key,
         lookups=examples.lookups,
     )

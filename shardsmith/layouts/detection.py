@@ -14,6 +14,7 @@ from shardsmith.errors import DataError, list_some
 from shardsmith.layouts import files, pairs, rows
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
+from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
 from shardsmith.options import Options, check_split_name
 from shardsmith.sources import archives
 from shardsmith.sources.listing import Listing, SourceFile, list_files, suffix_of
@@ -27,6 +28,7 @@ _SplitSource: TypeAlias = (
     "str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame | pa.Table"
 )
 Source: TypeAlias = "_SplitSource | Mapping[str, _SplitSource] | Listing"
+# "images" is the files layout, whatever the medium.
 LayoutKind: TypeAlias = Literal["table", "images", "pairs", "any"]
 
 # So few pictures, beside so much table, only illustrate it.
@@ -38,7 +40,7 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
     """Returns the layout of whatever the user named, from the names of its files alone."""
     if options.images and options.metadata is None and _is_table(source):
         source, options = _table_as_metadata(source, options)
-    by_split = source if isinstance(source, Mapping) else {"train": source}
+    by_split = source if isinstance(source, Mapping) else {DEFAULT_SPLIT: source}
     _refuse_lists_of_frames(by_split.values())
     if any(map(_is_frame, by_split.values())):
         layout = rows.layout_of_tables(_tables_by_split(by_split, options), [], options, hook)

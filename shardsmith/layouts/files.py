@@ -10,10 +10,10 @@ from shardsmith.errors import DataError
 from shardsmith.layouts import labelling
 from shardsmith.layouts.assembly import assemble
 from shardsmith.layouts.examples import FileExamples
-from shardsmith.layouts.inspection import add_media
 from shardsmith.layouts.join.columns import add_joined_columns
 from shardsmith.layouts.join.joining import JoinInputs, join_metadata
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
+from shardsmith.layouts.media_columns import add_media
 from shardsmith.layouts.splits.from_names import splits_of_examples
 from shardsmith.options import Options
 from shardsmith.schema.types import features

@@ -13,11 +13,11 @@ from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.layouts import labelling
 from shardsmith.layouts.assembly import assemble
 from shardsmith.layouts.examples import FileExamples
-from shardsmith.layouts.inspection import add_media
 from shardsmith.layouts.join.columns import add_joined_columns
 from shardsmith.layouts.join.file_ids import IdRule
 from shardsmith.layouts.join.joining import JoinInputs, join_metadata
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
+from shardsmith.layouts.media_columns import add_media
 from shardsmith.layouts.pairing.grouping import group_files
 from shardsmith.layouts.pairing.patterns import ID, files_by_pattern, id_regex
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
@@ -95,7 +95,7 @@ class _PairSource:
         if key != _ID_FEATURE:
             ids = pa.array(groups.ids, arrays.TEXT)
             examples = examples.with_column(_ID_FEATURE, ids, features.Text())
-        if key is None or not options.id_pattern:
+        if key is None or not options.id_pattern:  # Only id_pattern makes groups of examples.
             key = _ID_FEATURE
 
         all_files = [file for files in self.files.values() for file in files]

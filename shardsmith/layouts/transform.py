@@ -55,8 +55,8 @@ def apply_hook(
     scanned = scan(source.pieces, declared_text, workspace, skip_bad_rows=skip_bad_rows)
     schema = scanned.infer_exact_schema()
     pieces = {
-        split: [TransformedPiece(piece.piece, schema, hook) for piece in pieces if piece.rows]
-        for split, pieces in scanned.pieces.items()
+        split: [TransformedPiece(piece.piece, schema, hook) for piece in inputs if piece.rows]
+        for split, inputs in scanned.pieces.items()
     }
     return dataclasses.replace(source, pieces=pieces)
 

@@ -200,7 +200,7 @@ def _undecodable(
 
 def count_lines(data: np.ndarray) -> int:
     """Returns how many line ends there are: LF, CR, or the two together."""
-    if _count_line_ends.pays_to_compile(len(data) // _BYTES_SEARCHED_PER_STEP):
+    if _count_line_ends.add_work(len(data) // _BYTES_SEARCHED_PER_STEP):
         return _count_line_ends.compiled(data)
     text = data.tobytes()
     return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")

@@ -64,7 +64,9 @@ def recognise_patterns(files: Sequence[SourceFile]) -> dict[str, str] | None:
 
 def _names_by_role(files: Sequence[SourceFile]) -> dict[str, list[_Name]]:
     suffixes = registry.media_suffixes() | registry.shared_suffixes()
-    step = len(files) // _FILES_SAMPLED | 1  # An odd step meets alternating roles.
+    step = len(files) // _FILES_SAMPLED
+    if step % 2 == 0:
+        step += 1  # An even step would meet only one of two roles that alternate.
     sample = [*files[::step], *files[:_FIRST_FILES_SAMPLED]]
     if not any(name.role for name in _parse_names(sample, suffixes)):
         return {}

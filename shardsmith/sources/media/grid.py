@@ -68,7 +68,7 @@ class GridMedia(RasterMedia):
                 try:
                     values, may_have_header = self._read(location)
                 except UnreadableFile as fault:
-                    results.append(UnreadableFile(str(fault)))  # A traceback would hold the file.
+                    results.append(fault.without_traceback())
                     continue
                 stream.write(values.tobytes())
                 results.append(GridFacts(values.shape, may_have_header, str(scratch_file), start))

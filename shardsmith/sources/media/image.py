@@ -48,7 +48,7 @@ class ImageMedia(PictureMedia):
                 try:
                     results.append(facts or inspect_image(contents[index].as_py()))
                 except UnreadableFile as fault:
-                    results.append(UnreadableFile(str(fault)))  # A traceback would hold the file.
+                    results.append(fault.without_traceback())
         return results
 
     def settle(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
@@ -82,7 +82,7 @@ class ImageMedia(PictureMedia):
         content = paths.read_bytes(reference["location"])
         pixels = image_pixels(content, self.shape[-1] or _RGB, self.dtype == np.uint16)
         size = self.stored_size(pixels.shape[:2])
-        return pixels if size == pixels.shape[:2] else resize_pixels(pixels, size, False)
+        return pixels if size == pixels.shape[:2] else resize_pixels(pixels, size, is_mask=False)
 
     def encode(self, pixels: np.ndarray, source_format: str) -> bytes:
         """Uses PNG, which loses nothing, unless the options ask to change a JPEG."""

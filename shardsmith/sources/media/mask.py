@@ -80,10 +80,10 @@ class MaskMedia(PictureMedia):
         content = paths.read_bytes(reference["location"])
         ids = self._class_ids(np.atleast_3d(stored_values(content)))
         size = self.stored_size(ids.shape[:2])
-        return ids if size == ids.shape[:2] else resize_pixels(ids, size, True)
+        return ids if size == ids.shape[:2] else resize_pixels(ids, size, is_mask=True)
 
     def encode(self, pixels: np.ndarray, source_format: str) -> bytes:
-        return encode_pixels(pixels, "png", 100)
+        return encode_pixels(pixels, "png", quality=100)
 
     @classmethod
     def holds(cls, feature: Feature, value: Any) -> bool:

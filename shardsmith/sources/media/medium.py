@@ -58,7 +58,7 @@ class Media(abc.ABC):
 
     Attributes:
         kind: What the `features` option calls this medium.
-        suffixes: The suffixes of files that can be nothing else.
+        suffixes: The suffixes of the files that it reads, and that are never tables.
         shared_suffixes: The suffixes of files that it reads, but that may be tables too.
         stands_alone: Whether a folder of its files is a dataset, with an example for each file.
         name: The feature's name.
@@ -102,7 +102,7 @@ class Media(abc.ABC):
             try:
                 results.append(self.inspect_file(location))
             except UnreadableFile as fault:
-                results.append(UnreadableFile(str(fault)))  # A traceback would hold the file.
+                results.append(fault.without_traceback())
         return results
 
     def wrong_shapes(self, files: Sequence[SourceFile], facts: Sequence[Any]) -> dict[int, str]:
@@ -121,6 +121,14 @@ class Media(abc.ABC):
     @abc.abstractmethod
     def feature(self) -> Feature:
         """The TFDS feature, once the medium is settled."""
+
+    @property
+    def stores_whole_files(self) -> bool:
+        """Whether each value is an encoded file, which can then go straight to its shard.
+
+        Such a medium has the reference field `is_ready`, for the files that need no converting.
+        """
+        return False
 
     def reference_fields(self, facts: Sequence[Any]) -> dict[str, pa.Array]:
         """Returns what `load` must know of each file, beyond its location and size."""

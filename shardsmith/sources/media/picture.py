@@ -35,6 +35,10 @@ class PictureMedia(RasterMedia):
             return features.Tensor(shape=self.shape, dtype=np.uint16, encoding="bytes")
         return features.Image(shape=self.shape, use_colormap=is_mask)
 
+    @property
+    def stores_whole_files(self) -> bool:
+        return self.dtype == np.uint8 and self.tile is None
+
     def common_size(self, facts: Sequence[ImageFacts]) -> Shape:
         """Returns the feature's height and width."""
         return self.common_shape(map(self.stored_size, {file.shape for file in facts}))
@@ -72,8 +76,7 @@ class PictureMedia(RasterMedia):
 
     def _is_stored_as_it_is(self, facts: ImageFacts) -> bool:
         return (
-            self.dtype == np.uint8
-            and self.tile is None
+            self.stores_whole_files
             and facts.verbatim is not None
             and self.keeps_format(facts.verbatim)
             and self.options.jpeg_quality is None

@@ -65,7 +65,7 @@ def survey(files: pa.Array) -> list[Frame | None]:
     Until a process has met enough JPEG files to be worth compiling for, none is vouched for.
     """
     steps = _decoder_steps(files)
-    if steps == 0 or not _survey.pays_to_compile(steps):
+    if steps == 0 or not _survey.add_work(steps):
         return [None] * len(files)
     return _frames(files)
 

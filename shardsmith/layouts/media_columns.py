@@ -23,7 +23,7 @@ def add_media(
 ) -> FileExamples:
     """Adds a feature, given each example's file. A file that examples share is read once."""
     # Where the build will stop anyway, it names the faults of files with no row too.
-    checks_all = media.options.unmatched == "error" or workspace.checks_everything
+    checks_all = media.options.unmatched == "error" or workspace.is_dry_run
     checked = files if checks_all else itertools.compress(files, examples.is_kept)
     distinct = list({file.location: file for file in checked}.values())
     sizes = {file.location: _size_of(file, workspace) for file in distinct}
@@ -46,8 +46,9 @@ def _inspect_files(
 ) -> list[Facts | UnreadableFile]:
     tasks = []
     for group, size in group_by_size(sizes, tuning.file_piece_bytes, _FILES_PER_TASK):
-        is_dry_run = workspace.checks_everything
-        scratch_file = None if is_dry_run else workspace.new_path(f"{PARSED_FOLDER}/values")
+        scratch_file = (
+            None if workspace.is_dry_run else workspace.new_path(f"{PARSED_FOLDER}/values")
+        )
         inspect = partial(media.inspect, locations[group], sizes[group], scratch_file)
         tasks.append(Task(inspect, size))
     return list(itertools.chain.from_iterable(workspace.run(f"Checking {media.name}", tasks)))
