@@ -52,7 +52,7 @@ class Blur(AmountStep):
         self.bounds = self._range(_as_pair(sigma), minimum=0)
 
     def transform(self, values: tf.Tensor, draw: Draw) -> tf.Tensor:
-        sigmas = tf.maximum(self._draw_amount(values, draw), _SMALLEST_SIGMA)[:, 0, 0, 0]
+        sigmas = tf.maximum(self._draw_amount(values, draw), _SMALLEST_SIGMA)
         _, largest_sigma = self.bounds
         radius = math.ceil(_KERNEL_RADIUS_IN_SIGMAS * largest_sigma)
         known, weights = weigh_gaps(values)
@@ -97,7 +97,7 @@ def _gaussian_sums(values: tf.Tensor, sigmas: tf.Tensor, radius: int) -> tf.Tens
     Each example has its own kernel, so the examples become the channels of one convolution.
     """
     batch_size, height, width, channels = dimensions(values)
-    distances = np.arange(-radius, radius + 1)[:, None] / tf.repeat(sigmas, channels)
+    distances = np.arange(-radius, radius + 1)[:, None] / tf.repeat(sigmas[:, 0, 0, 0], channels)
     kernel = tf.exp(-0.5 * distances**2)[..., None]
     planes = tf.transpose(values, [1, 2, 0, 3])
     planes = tf.reshape(planes, [1, height, width, batch_size * channels])
