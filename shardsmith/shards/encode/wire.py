@@ -61,7 +61,7 @@ def put_varint(out: np.ndarray, position: int, value: int) -> int:
 
 
 @subroutine
-def get_varint(data: np.ndarray, position: int) -> tuple[np.int64, int]:
+def get_varint(data: np.ndarray, position: int) -> tuple[int, int]:
     """Reads a varint, and returns its value and the position after it."""
     value = np.int64(0)
     shift = 0
@@ -71,7 +71,7 @@ def get_varint(data: np.ndarray, position: int) -> tuple[np.int64, int]:
         shift += _BITS_PER_BYTE
         position += 1
         byte = np.int64(data[np.uint64(position)])
-    return value | (byte << shift), position + 1
+    return int(value | (byte << shift)), position + 1
 
 
 @subroutine
