@@ -100,6 +100,18 @@ def refusal(build):
 
 
 @pytest.fixture
+def warned(caplog):
+    """Returns, as one text, the warnings that shardsmith has logged since the last call."""
+
+    def warned():
+        records = [record for record in caplog.records if record.name.startswith("shardsmith")]
+        caplog.clear()
+        return "\n".join(record.getMessage() for record in records if record.levelname == "WARNING")
+
+    return warned
+
+
+@pytest.fixture
 def command(capsys):
     """Runs `shardsmith` in this process. Returns its exit code and all that it printed."""
 

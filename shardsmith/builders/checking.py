@@ -25,7 +25,8 @@ class CheckResult:
         problems: The rows and files that are at fault.
         problem_count: How many there are, which may be more than are listed.
         stopping: The options that must be set to "skip" for a build to get past the problems.
-        warnings: Sentences about examples that two splits share.
+        warnings: Sentences about what would be lost or may be misread, and about examples that
+            two splits share.
         notes: Sentences about what was decided.
         splits: The number of examples in each split.
         features: The type of each feature, as text.
@@ -72,7 +73,7 @@ def check(source: Source, options: Options, finds_leaks: bool = True) -> CheckRe
         problems=findings.problems,
         problem_count=findings.problem_count,
         stopping=_stopping_options(findings.problems, options),
-        warnings=leaks,
+        warnings=findings.warnings + leaks,
         notes=findings.notes,
         splits=plan.counts,
         features={name: describe(feature) for name, feature in features.items()},

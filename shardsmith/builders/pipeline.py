@@ -12,10 +12,10 @@ from shardsmith.builders.dataset_info import fill_info
 from shardsmith.builders.plan import Plan, make_plan
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
 from shardsmith.builders.writing import OrderedSplits, write_shards
-from shardsmith.core.findings import Findings
+from shardsmith.core.findings import Findings, log_stored_warnings
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Workspace
-from shardsmith.errors import DataError
+from shardsmith.errors import DataError, by_kind
 from shardsmith.layouts.layout import Layout
 from shardsmith.layouts.media_columns import PARSED_FOLDER
 from shardsmith.options import Options
@@ -49,12 +49,14 @@ def run_build(
         run = _choose_runner(options, work)
         sources = _fingerprint_sources(request.layout, run)
         if only_if_changed and staleness.is_up_to_date(target, request, sources, run):
+            log_stored_warnings(info.name, Manifest.read(target).warnings)
             return False
         draft, workspace = resuming.start_or_resume(request, sources, work, run)
 
         with staleness.refusing_changed_sources(sources), _explaining_lost_scratch(work):
             opened = request.layout.open(workspace)
             plan = make_plan(opened, options, workspace)  # This checks every row.
+            _warn_of_skipped(workspace.findings)
             fill_info(info, plan, options)
             info.set_file_format(options.file_format, override=options.file_format is not None)
             splits = _encode_and_sort(plan, options.shuffle, workspace)
@@ -64,6 +66,7 @@ def run_build(
 
         manifest.write(draft)
         publish(draft, target, work)
+    log_stored_warnings(info.name, manifest.warnings)
     return True
 
 
@@ -79,6 +82,16 @@ def _fingerprint_sources(layout: Layout, run: Runner) -> list[Fingerprint]:
     files = fingerprint_files(layout.files, run)
     frames = [fingerprint_table(frame.location, frame.rows) for frame in layout.frames]
     return files + frames
+
+
+def _warn_of_skipped(findings: Findings) -> None:
+    """Adds a warning that counts the rows and files that were left out."""
+    if not findings.problems:
+        return
+    counts = [kind.counted(len(group)) for kind, group in by_kind(findings.problems).items()]
+    if unlisted := findings.problem_count - len(findings.problems):
+        counts.append(f"{unlisted:,} more")
+    findings.warn(f"Skipped {', '.join(counts)}. manifest.json lists them.")
 
 
 def _encode_and_sort(plan: Plan, shuffle: bool, workspace: Workspace) -> OrderedSplits:
@@ -120,6 +133,7 @@ def _make_manifest(
         skipped_count=findings.problem_count,
         skipped=findings.problems,
         notes=findings.notes,
+        warnings=findings.warnings,
     )
 
 

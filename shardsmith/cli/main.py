@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from importlib import metadata
 
 from shardsmith.cli import build, check, flags, init, listing, show, verify
+from shardsmith.core.findings import STORED_WARNINGS_LOGGER
 from shardsmith.errors import DataError
 
 _COMMANDS = {
@@ -85,6 +86,7 @@ def _printing_log_messages() -> Iterator[None]:
     """Prints what shardsmith logs as bare lines on stderr, and keeps it from other handlers."""
     logger = logging.getLogger("shardsmith")
     handler = logging.StreamHandler()
+    handler.addFilter(lambda record: record.name != STORED_WARNINGS_LOGGER)
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False

@@ -28,6 +28,7 @@ def describe_build(builder: tfds.core.DatasetBuilder, with_data_dir: bool) -> st
     skipped = _shorten(skipped, _SKIPPED_SHOWN, manifest.skipped_count, FILE_NAME)
     sections = splits_and_features(builder.info) | {
         "Notes": manifest.notes,
+        "Warnings": manifest.warnings,
         f"Skipped {manifest.skipped_count:,}": skipped,
         "Load it with": [_loading_code(builder, with_data_dir)],
     }

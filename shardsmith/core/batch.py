@@ -80,6 +80,8 @@ class Batch:
         origin: Where the rows came from.
         problems: Why other rows were left out.
         left_out: The names of the columns that the user did not ask for.
+        warnings: What may be lost or misread in the rows that were kept. Of those with one column
+            and reason, the user sees the first, so a reason should not quote a value.
     """
 
     columns: Mapping[str, Column]
@@ -87,6 +89,7 @@ class Batch:
     origin: Origin
     problems: tuple[Problem, ...] = ()
     left_out: tuple[str, ...] = ()
+    warnings: tuple[Problem, ...] = ()
 
     def take(self, rows: np.ndarray) -> Self:
         """Returns a batch of the rows at these positions, which must be rising."""
@@ -104,6 +107,11 @@ class Batch:
         if len(rows) == 0:
             return self
         return self.drop_rows(rows, self.origin.problems(rows, reasons, column))
+
+    def warn(self, row: int, reason: str, column: str | None = None) -> Self:
+        """Returns the batch with a warning about one of its rows."""
+        warnings = self.origin.problems(np.array([row]), [reason], column)
+        return dataclasses.replace(self, warnings=(*self.warnings, *warnings))
 
     def drop_rows(self, rows: np.ndarray, problems: list[Problem]) -> Self:
         """Returns the batch without these rows, and with these problems added."""

@@ -76,6 +76,8 @@ def open_rows(
     for table, opened in zip(tables, open_tables(tables, options, workspace), strict=True):
         for note in opened.notes:
             workspace.findings.note(note)
+        for warning in opened.warnings:
+            workspace.findings.warn(warning)
         split_pieces = pieces.setdefault(table.split or from_names.DEFAULT_SPLIT, [])
         for piece in opened.pieces:
             split_pieces.append(

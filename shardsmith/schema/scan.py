@@ -98,7 +98,7 @@ def scan(
     columns: Sequence[str] | None = None,
     split_counters: Mapping[str, SplitCounter] | None = None,
 ) -> Scan:
-    """Reads every piece once. The rows that it skips go to the workspace's findings.
+    """Reads every piece once. Skipped rows and warnings go to the workspace's findings.
 
     Args:
         pieces: The pieces of each of the source's splits.
@@ -131,6 +131,8 @@ def scan(
     if totals.problems and not totals.profile.present:
         raise DataError.listing(totals.problems, "No row is left to build from.")
     workspace.findings.add_problems(totals.problems, totals.problem_count - len(totals.problems))
+    for warning in totals.warnings.values():
+        workspace.findings.warn(str(warning))
     declared = with_resolved_keys(declared, [*totals.profile.fields, *totals.left_out_columns])
     return Scan(
         totals.pieces, declared, totals.profile, totals.columns_of_file, totals.left_out_columns
@@ -142,6 +144,7 @@ class _PieceResult(NamedTuple):
     profile: Profile
     problems: list[Problem]
     left_out_columns: tuple[str, ...]
+    warnings: tuple[Problem, ...]
 
 
 @dataclasses.dataclass
@@ -154,6 +157,7 @@ class _Totals:
     left_out_columns: set[str] = dataclasses.field(default_factory=set)
     problems: list[Problem] = dataclasses.field(default_factory=list)
     problem_count: int = 0
+    warnings: dict[tuple[str | None, str], Problem] = dataclasses.field(default_factory=dict)
     stopped_early: bool = False
 
     def add(self, split: str, result: _PieceResult) -> None:
@@ -163,6 +167,8 @@ class _Totals:
         self.left_out_columns.update(result.left_out_columns)
         self.problems += result.problems[: MAX_PROBLEMS_LISTED - len(self.problems)]
         self.problem_count += len(result.problems)
+        for warning in result.warnings:
+            self.warnings.setdefault((warning.column, warning.reason), warning)
 
 
 def _scan_all(
@@ -203,7 +209,7 @@ def _scan_piece(
     declared = with_resolved_keys(piece.declared, batch.columns)
     profile = profile_columns(dict(batch.columns), batch.length, declared)
     problems = sorted(batch.problems, key=lambda problem: problem.line or problem.row or 0)
-    return _PieceResult(scanned, profile, problems, batch.left_out)
+    return _PieceResult(scanned, profile, problems, batch.left_out, batch.warnings)
 
 
 def _keeping_float64(profile: Profile) -> Profile:

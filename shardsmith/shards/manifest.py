@@ -13,7 +13,7 @@ from shardsmith.storage import paths
 from shardsmith.storage.checksums import checksum
 
 FILE_NAME = "manifest.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has no warnings.
 
 
 class LaterFormat(DataError):
@@ -43,6 +43,7 @@ class Manifest:
         skipped_count: How many rows and files were left out.
         skipped: Why they were. The list may be cut short.
         notes: What the build decided.
+        warnings: What it lost, or may have misread.
     """
 
     source: Any
@@ -53,6 +54,7 @@ class Manifest:
     skipped_count: int
     skipped: list[Problem]
     notes: list[str]
+    warnings: list[str] = dataclasses.field(default_factory=list)
 
     def write(self, folder: Path) -> None:
         """Writes the manifest into a dataset's folder."""

@@ -42,5 +42,5 @@ def align_tables(
         pieces = table.pieces
         if len(pieces) > 1:
             pieces = align(pieces, list(itertools.islice(surveys, len(pieces))))
-        aligned.append(OpenedTable(pieces, table.notes))
+        aligned.append(table._replace(pieces=pieces))
     return aligned

@@ -18,10 +18,12 @@ class OpenedTable(NamedTuple, Generic[PieceType]):
     Attributes:
         pieces: The parts of the table, in order. Each reads as one batch of rows.
         notes: Sentences that tell the user what was guessed about the table.
+        warnings: Sentences about what may be lost or misread.
     """
 
     pieces: Sequence[PieceType]
     notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
 
 class TableFormat(Protocol[PieceType]):
