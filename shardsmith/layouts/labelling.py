@@ -13,6 +13,7 @@ from shardsmith.layouts.splits.from_names import names_below_split
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform
+from shardsmith.schema.declared import declared_features
 from shardsmith.schema.labels.from_folders import Folder, classes_of_folders
 from shardsmith.sources.listing import parts_of_names
 
@@ -81,7 +82,7 @@ def add_groups(examples: FileExamples, id_pattern: str) -> FileExamples:
 def _add_labels(
     examples: FileExamples, labels: list[str | None], options: Options, findings: Findings
 ) -> FileExamples:
-    feature = types.declared_features(options).get("label", types.features.ClassLabel())
+    feature = declared_features(options).get("label", types.features.ClassLabel())
     values, misfits = conform(Column(pa.array(labels, arrays.TEXT)), feature, loose=True)
     findings.add_problems(
         [

@@ -9,7 +9,7 @@ from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.splits import from_names
 from shardsmith.layouts.transform import apply_hook
 from shardsmith.options import FIELDS, Options
-from shardsmith.schema.types import declared_features
+from shardsmith.schema.declared import declared_features
 from shardsmith.sources.listing import Listing
 from shardsmith.sources.tables.opening import Table, open_tables, table_files, table_suffixes
 from shardsmith.sources.tables.partitions import PartitionedPiece, partition_of

@@ -7,6 +7,7 @@ import numpy as np
 from shardsmith.errors import DataError
 from shardsmith.options import Options
 from shardsmith.schema import types
+from shardsmith.schema.declared import declared_features
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media.grid import GridMedia
 from shardsmith.sources.media.image import ImageMedia
@@ -48,7 +49,7 @@ def media_for(name: str, file: SourceFile, options: Options) -> Media:
     for medium in MEDIA:
         if isinstance(declared, str) and declared == medium.kind:
             return medium(name, options)
-    feature = types.declared_features(Options(features={name: declared}))[name]
+    feature = declared_features(Options(features={name: declared}))[name]
     if not types.is_tensor(feature) or np.dtype(feature.np_dtype).kind not in "biuf":
         raise DataError(f"{name!r} is a file. Make it an image, a mask or a type of number.")
     return GridMedia(name, options, dtype=np.dtype(feature.np_dtype), shape=feature.shape)

@@ -11,6 +11,7 @@ from shardsmith.core.tuning import KB, MB, tuning
 from shardsmith.errors import short_repr
 from shardsmith.options import Options
 from shardsmith.schema import types
+from shardsmith.schema.declared import declared_features
 from shardsmith.sources.listing import SourceFile, suffix_of
 from shardsmith.sources.tables.csv import dialects, headers, tidying
 from shardsmith.sources.tables.csv.cuts import move_cuts_between_rows
@@ -142,7 +143,7 @@ def _sample_spellings(whole: DelimitedPiece, options: Options) -> dict[str, Spel
     """Finds from the first rows how the columns write their numbers and dates."""
     kept_as_written = {
         fold_name(name)
-        for name, feature in types.declared_features(options).items()
+        for name, feature in declared_features(options).items()
         if not types.is_number(feature)
     }
     for size in _SPELLING_SAMPLE_BYTES:
