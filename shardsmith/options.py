@@ -4,6 +4,7 @@ import codecs
 import dataclasses
 import datetime
 import math
+import numbers
 import os
 import re
 import types
@@ -93,6 +94,18 @@ class Options:
         "default, the format is detected.",
         metavar="FORMAT",
     )
+    na_values: Any = _option(
+        "reading",
+        "Take cells that hold one of these values as missing, also in text and labels. Write "
+        "COLUMN=A,B for one column.",
+        metavar="A,B",
+    )
+    list_separator: str | None = _option(
+        "reading",
+        "Cut cells into items at this text, in the columns that features declares as lists or as "
+        "multi_hot.",
+        metavar="TEXT",
+    )
     bad_rows: Literal["error", "skip"] = _option(
         "reading",
         "With 'error', the default, a row or file that cannot be read stops the build. With "
@@ -106,7 +119,8 @@ class Options:
     features: Mapping[str, Any] | None = _option(
         "features",
         "Give columns these types instead of the inferred ones. A type is text, bytes, label, "
-        "bool, a number such as int64 or float32, list[TYPE], or a tensor such as float32[3,4].",
+        "multi_hot, bool, a number such as int64 or float32, list[TYPE], or a tensor such as "
+        "float32[3,4].",
         metavar="COLUMN=TYPE",
     )
     class_names: Mapping[str, Any] | None = _option(
@@ -114,6 +128,11 @@ class Options:
         "List the classes of a label column in the order of their ids, or name a file that lists "
         "them.",
         metavar="COLUMN=A,B",
+    )
+    label_columns: Mapping[str, Sequence[str]] | None = _option(
+        "features",
+        "Replace columns of 0 and 1, one for each class, with a multi-hot label of this name.",
+        metavar="NAME=A,B",
     )
     supervised_keys: Sequence[str] | None = _option(
         "features",
@@ -285,6 +304,8 @@ class Options:
             _check_type(name, getattr(self, name), field.type)
         self.delimiter = _parse_delimiter(self.delimiter)
         self.encoding = _parse_encoding(self.encoding)
+        self.na_values = _parse_na_values(self.na_values)
+        self._check_lists()
         self._check_joining()
         self._check_images()
         _check_date_formats(self.date_format)
@@ -292,6 +313,17 @@ class Options:
             raise DataError("supervised_keys takes an input, a target and optionally a weight.")
         if self.splits is not None:
             _check_fractions(self.splits)
+
+    def _check_lists(self) -> None:
+        if self.list_separator == "":
+            raise DataError("list_separator cannot be empty. For a space, write ' '.")
+        for label, names in (self.label_columns or {}).items():
+            _check_type(f"label_columns: {label}", names, Sequence[str])
+            if gathered := set(names).intersection(self.columns or ()) - {label}:
+                raise DataError(
+                    f"columns names {min(gathered)!r}, which becomes a class of {label!r}. "
+                    "Name the label in its place."
+                )
 
     def _check_joining(self) -> None:
         _check_pattern("id_pattern", self.id_pattern, r"the id, as in prod_(\d+)")
@@ -428,6 +460,20 @@ def _parse_encoding(encoding: str) -> str:
             f"encoding {encoding!r} is unknown. Usual ones are utf-8, utf-16 and cp1252."
         ) from None
     return encoding
+
+
+def _parse_na_values(setting: Any) -> list[str] | dict[str, list[str]] | None:
+    """Returns the markers of missing values as text: for every column, or by column."""
+    if isinstance(setting, Mapping):
+        return {name: _parse_markers(markers) for name, markers in setting.items()}
+    return None if setting is None else _parse_markers(setting)
+
+
+def _parse_markers(markers: Any) -> list[str]:
+    listed = markers if isinstance(markers, list | tuple | set | frozenset) else [markers]
+    if not all(isinstance(marker, str | numbers.Real) for marker in listed):
+        raise DataError(f"na_values must list text or numbers, not {short_repr(markers)}.")
+    return sorted(map(str, listed))
 
 
 def _check_pattern(name: str, pattern: str | None, group_content: str) -> None:

@@ -50,7 +50,7 @@ def _estimate_example_size(plan: Plan) -> int:
     """Guesses the bytes of an average example, once it is serialised."""
     values = sum(part.size for part in plan.parts) // sum(part.rows for part in plan.parts)
     framing = sum(_BYTES_AROUND_A_VALUE + len(name) for name in plan.schema.features())
-    return values + framing
+    return values + framing + plan.schema.vector_bytes
 
 
 class _PartRuns(NamedTuple):

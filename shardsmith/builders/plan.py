@@ -11,6 +11,7 @@ from shardsmith.core.batch import Batch, Origin, Piece
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, suggestion
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.splits import from_rows
@@ -35,6 +36,7 @@ class Part:
         positions: The positions of its examples in each split, before any shuffle.
         divider: What puts its rows in splits, unless all of them go to one.
         first_row: The position of its first row, among the rows that the divider divides.
+        skipped: How many of the piece's examples, in each split, belong to earlier parts.
     """
 
     piece: Piece
@@ -43,6 +45,7 @@ class Part:
     positions: dict[str, range]
     divider: Divider | None
     first_row: int
+    skipped: int = 0
 
     def examples(self, schema: Schema) -> Iterator[tuple[str, pa.StructArray, Origin]]:
         """Reads the piece, and yields each split with its examples and where they came from."""
@@ -51,8 +54,14 @@ class Part:
             raise DataError(Problem(batch.origin.file, "the file changed while it was being read."))
         for split, rows in self._divide(batch).items():
             if positions := self.positions.get(split):
-                chosen = batch.take(rows[: len(positions)])
+                chosen = batch.take(rows[self.skipped :][: len(positions)])
                 yield split, schema.to_examples(chosen), chosen.origin
+
+    def cut(self, most: int) -> Iterator["Part"]:
+        """Yields parts that share the piece, and have at most `most` examples in a split."""
+        for start in range(0, max(map(len, self.positions.values())), most):
+            positions = {split: each[start:][:most] for split, each in self.positions.items()}
+            yield dataclasses.replace(self, positions=positions, skipped=start)
 
     def _divide(self, batch: Batch) -> RowsBySplit:
         if self.divider is None:
@@ -88,11 +97,16 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     dividers = from_rows.choose_dividers(list(source.pieces), options, split_key)
 
     scanned = _scan_source(source, dividers, split_key, options, workspace)
+    scanned, dividers = from_rows.unite_spellings(scanned, dividers, workspace)
+    scanned = _check_and_select_columns(scanned, source, findings)
     schema = scanned.infer_schema(findings, source.loaders)
     note_lookalike_classes(schema.table, findings)
     supervised_keys = _resolve_supervised_keys(options, schema)
 
     parts, counts = _place_rows(scanned, dividers, options.max_examples_per_split)
+    if schema.vector_bytes:  # With many classes, the vectors of a whole piece would fill memory.
+        most = max(1, tuning.vector_bytes // schema.vector_bytes)
+        parts = [smaller for part in parts for smaller in part.cut(most)]
     from_rows.refuse_empty_splits(counts, options)
     from_rows.note_unused_split_column(schema, counts, findings)
     _note_lone_json_object(scanned, findings)
@@ -116,11 +130,11 @@ def _scan_source(
     options: Options,
     workspace: Workspace,
 ) -> Scan:
-    """Returns the scan of the columns that the dataset keeps."""
+    """Returns the scan of the columns that the dataset keeps, and of the key of its splits."""
     columns_to_read = source.columns
     if source.columns and split_key and dividers:
         columns_to_read = [*source.columns, split_key]
-    scanned = scan(
+    return scan(
         source.pieces,
         source.declared,
         workspace,
@@ -128,8 +142,11 @@ def _scan_source(
         columns=columns_to_read,
         split_counters={split: divider.count_by_key for split, divider in dividers.items()},
     )
+
+
+def _check_and_select_columns(scanned: Scan, source: OpenedSource, findings: Findings) -> Scan:
     columns = [resolve_name(name, scanned.profile.fields) for name in source.columns or ()]
-    check_columns(scanned, [*scanned.declared, *columns], workspace.findings)
+    check_columns(scanned, [*source.named_columns, *scanned.declared, *columns], findings)
     return scanned.select_columns(columns) if columns else scanned
 
 
@@ -172,7 +189,7 @@ def _count_by_split(
     if divider is None:
         return {source_split: piece.rows}
     if piece.split_counts is not None:
-        return piece.split_counts
+        return piece.split_counts.rows
     return {split: len(rows) for split, rows in divider.by_position(first_row, piece.rows).items()}
 
 

@@ -49,6 +49,20 @@ def parse_date_format(text: str) -> str | dict[str, Any]:
     return parse_mapping(text) if "=" in text else text
 
 
+def parse_lists_by_name(text: str) -> dict[str, Any]:
+    """Parses `a=x,y,b=z`, or a JSON object."""
+    return {
+        name: parse_list(value) if isinstance(value, str) else value
+        for name, value in parse_mapping(text).items()
+    }
+
+
+def parse_na_values(text: str) -> list[str] | dict[str, Any]:
+    """Parses one list for all columns, or a mapping from columns to lists."""
+    is_mapping = text.startswith("{") or ("=" in text and not text.startswith("["))
+    return parse_lists_by_name(text) if is_mapping else parse_list(text)
+
+
 def parse_class_names(text: str) -> dict[str, Any]:
     """Parses a mapping from each column to a list of classes, or to the file that lists them."""
     return {

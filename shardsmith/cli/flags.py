@@ -15,6 +15,8 @@ _ALIASES = {"beam_options": ["--beam"]}
 _SPECIAL_PARSERS: dict[str, Callable[[str], Any]] = {
     "class_names": flag_values.parse_class_names,
     "date_format": flag_values.parse_date_format,
+    "label_columns": flag_values.parse_lists_by_name,
+    "na_values": flag_values.parse_na_values,
     "splits": flag_values.parse_fractions,
 }
 

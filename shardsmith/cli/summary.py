@@ -6,6 +6,7 @@ import tensorflow_datasets as tfds
 
 from shardsmith.cli import terminal
 from shardsmith.errors import counted, list_some
+from shardsmith.schema.labels import multi_hot
 from shardsmith.schema.types import describe, is_label
 from shardsmith.shards.manifest import FILE_NAME, Manifest
 from shardsmith.storage import paths
@@ -51,8 +52,8 @@ def splits_and_features(info: tfds.core.DatasetInfo) -> dict[str, list[str]]:
 
 
 def _describe_feature(feature: tfds.features.FeatureConnector) -> str:
-    if is_label(feature):
-        return f"{describe(feature)}: {list_some(feature.names, _CLASSES_SHOWN, _CLASS_NAME_WIDTH)}"
+    if names := feature.names if is_label(feature) else multi_hot.stored_classes(feature):
+        return f"{describe(feature)}: {list_some(names, _CLASSES_SHOWN, _CLASS_NAME_WIDTH)}"
     return describe(feature)
 
 

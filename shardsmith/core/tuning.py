@@ -21,6 +21,7 @@ class Tuning:
     piece_bytes: int = 8 * MB  # The part of a table that one task reads.
     file_piece_bytes: int = 16 * MB  # The images or grids that one task loads.
     file_piece_examples: int = 1024
+    vector_bytes: int = 32 * MB  # The multi-hot vectors that one task makes for a split.
     file_read_bytes: int = 4 * MB  # The small files that are read in one call.
     unchecked_expansion_bytes: int = 1 * GB  # Any archive may unpack to this much.
 

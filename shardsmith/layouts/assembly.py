@@ -9,13 +9,14 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import group_by_size
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError, suggestion
+from shardsmith.errors import DataError, list_some, suggestion
 from shardsmith.layouts import tiles
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.splits.from_names import with_default_split
 from shardsmith.options import Options
 from shardsmith.schema import types
+from shardsmith.schema.missing import columns_named_by
 from shardsmith.sources.tables.in_memory import MemoryPiece
 from shardsmith.storage import paths
 
@@ -38,6 +39,7 @@ def assemble(
     if options.tile:
         examples = tiles.align_tiles(examples, options.tile, findings)
     _stop_on_problems(examples, options, findings)
+    _refuse_idle_cell_options(examples, key, options)
     _refuse_unknown_names(examples, options)
 
     kept = np.flatnonzero(examples.is_kept).tolist()
@@ -85,13 +87,33 @@ def _stop_on_problems(examples: FileExamples, options: Options, findings: Findin
         raise DataError.listing(problems, "No example is left to build from.")
 
 
-def _refuse_unknown_names(examples: FileExamples, options: Options) -> None:
+def _refuse_idle_cell_options(examples: FileExamples, key: str, options: Options) -> None:
+    """Refuses `na_values` and `label_columns` where there are no cells for them to act on."""
+    has_cells = examples.spent_columns or examples.columns.keys() - {key}
+    names_media = examples.media_columns.keys() & columns_named_by(options.na_values)
+    if names_media or (options.na_values and not has_cells):
+        raise DataError("na_values is for tables and labels. For the cells of grids, set nodata.")
+    for label, names in (options.label_columns or {}).items():
+        if label not in _column_names(examples):
+            raise DataError(
+                f"label_columns names {list_some(names)}, and no table that was joined has them. "
+                f"The features are {list_some(examples.columns, 20)}."
+            )
+
+
+def _column_names(examples: FileExamples) -> list[str]:
     known = [*examples.columns, *examples.media_columns]
     for feature in examples.features.values():
         if types.is_sequence(feature) and types.is_record(feature.feature):
             known += feature.feature.keys()
-    known += [name for name in examples.spent_columns if name not in known]
-    for names in (options.features, options.class_names, options.columns):
+    return known + [name for name in examples.spent_columns if name not in known]
+
+
+def _refuse_unknown_names(examples: FileExamples, options: Options) -> None:
+    known = _column_names(examples)
+    known += [name for names in (options.label_columns or {}).values() for name in names]
+    marked = columns_named_by(options.na_values)
+    for names in (options.features, options.class_names, options.columns, marked):
         for name in names or ():
             if resolve_name(name, known) not in known:
                 raise DataError(

@@ -15,6 +15,8 @@ from shardsmith.schema import types
 from shardsmith.schema.conform import conform
 from shardsmith.schema.declared import declared_features
 from shardsmith.schema.labels.from_folders import Folder, classes_of_folders
+from shardsmith.schema.list_cells import cut_cells
+from shardsmith.schema.missing import blank_column, markers_by_column
 from shardsmith.sources.listing import parts_of_names
 
 GROUP_FEATURE = "group"
@@ -83,7 +85,12 @@ def _add_labels(
     examples: FileExamples, labels: list[str | None], options: Options, findings: Findings
 ) -> FileExamples:
     feature = declared_features(options).get("label", types.features.ClassLabel())
-    values, misfits = conform(Column(pa.array(labels, arrays.TEXT)), feature, loose=True)
+    column = Column(pa.array(labels, arrays.TEXT))
+    if options.list_separator and types.is_flat_list(feature):
+        column = Column(cut_cells(column, feature, options.list_separator).values)
+    if markers := markers_by_column(options.na_values, ["label"]).get("label"):
+        column = blank_column(column, markers)
+    values, misfits = conform(column, feature, loose=True)
     findings.add_problems(
         [
             Problem(examples.files[index].name, reason, kind=ProblemKind.BAD_FILE)

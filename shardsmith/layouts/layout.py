@@ -28,6 +28,7 @@ class OpenedSource:
         loads_whole_local_files: Whether every loader gives whole image files from a local disk.
         key: The column that identifies an example.
         lookups: The mappings to store beside the shards.
+        named_columns: Further columns that the options name, and that some file must have.
     """
 
     pieces: Mapping[str, Sequence[Piece]]
@@ -37,6 +38,7 @@ class OpenedSource:
     loads_whole_local_files: bool = False
     key: str | None = None
     lookups: Lookups = dataclasses.field(default_factory=dict)
+    named_columns: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True)

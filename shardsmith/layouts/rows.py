@@ -5,6 +5,7 @@ from functools import partial
 from shardsmith.core.batch import Piece
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
+from shardsmith.layouts import cell_options
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.splits import from_names
 from shardsmith.layouts.transform import apply_hook
@@ -79,14 +80,14 @@ def open_rows(
         for warning in opened.warnings:
             workspace.findings.warn(warning)
         split_pieces = pieces.setdefault(table.split or from_names.DEFAULT_SPLIT, [])
-        for piece in opened.pieces:
-            split_pieces.append(
-                PartitionedPiece(piece, table.partition) if table.partition else piece
-            )
+        table_pieces = opened.pieces
+        if table.partition:
+            table_pieces = [PartitionedPiece(piece, table.partition) for piece in table_pieces]
+        split_pieces += cell_options.with_missing_values(table_pieces, options)
     source = OpenedSource(pieces, declared, options.columns)
-    if hook is None:
-        return source
-    return apply_hook(source, hook, options.bad_rows == "skip", workspace)
+    if hook is not None:
+        source = apply_hook(source, hook, options.bad_rows == "skip", workspace)
+    return cell_options.with_lists_and_labels(source, options, has_hook=hook is not None)
 
 
 def _open(

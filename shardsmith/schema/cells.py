@@ -92,6 +92,24 @@ def parse(cells: pa.Array, where: np.ndarray, type_: pa.DataType) -> pa.Array:
         return pc.replace_substring_regex(trimmed, r"^\+|^-(0+)$", r"\1").cast(type_)
 
 
+def plain_spellings(cells: pa.Array) -> pa.Array:
+    """Gives each number one spelling, so that 17.0, +17 and 1.7e1 are 17. Other cells stay."""
+    kinds = classify(cells)
+    if (kinds == Cell.DECIMAL).any():  # A float would round a long whole number.
+        cells = pc.replace_substring_regex(cells, r"^(-?[1-9]\d*)\.0*$", r"\1")
+        kinds = classify(cells)
+    is_decimal = kinds == Cell.DECIMAL
+    if is_decimal.any():
+        numbers = parse(cells, is_decimal, pa.float64())
+        is_whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**63))
+        whole = pc.if_else(is_whole, numbers, None).cast(pa.int64(), safe=False)
+        cells = pc.coalesce(whole.cast(cells.type), numbers.cast(cells.type), cells)
+    is_integer = kinds == Cell.INTEGER
+    if is_integer.any():
+        cells = pc.coalesce(parse(cells, is_integer, pa.int64()).cast(cells.type), cells)
+    return cells
+
+
 def _classify_steps(offsets: np.ndarray, _: np.ndarray) -> int:
     """Estimates the work on some cells. Long ones are text, which shows in their first bytes."""
     count = len(offsets) - 1

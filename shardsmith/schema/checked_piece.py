@@ -27,20 +27,21 @@ class CheckedPiece(WrappedPiece):
     columns: Sequence[str] | None
     textless_columns: Sequence[str] = ()
 
-    def read(self) -> Batch:
+    def read(self, finds_losses: bool = False) -> Batch:
+        """Reads the rows. With `finds_losses`, it warns of values that their types change."""
         batch = self.piece.read()
         if self.columns is not None:
             batch = _select_columns(batch, self.columns)
         for name in self.textless_columns:
             if name in batch.columns and batch.columns[name].notation is Notation.CELL:
                 batch = _reject_stray_text(batch, name)
-        return apply_declared(batch, with_resolved_keys(self.declared, batch.columns))
+        return apply_declared(batch, with_resolved_keys(self.declared, batch.columns), finds_losses)
 
 
 def _select_columns(batch: Batch, names: Sequence[str]) -> Batch:
     resolved = [resolve_name(name, batch.columns) for name in names]
     columns = {name: batch.columns[name] for name in resolved if name in batch.columns}
-    left_out = tuple(batch.columns.keys() - columns.keys())
+    left_out = (*batch.left_out, *(batch.columns.keys() - columns.keys()))
     return dataclasses.replace(batch, columns=columns, left_out=left_out)
 
 
@@ -49,7 +50,8 @@ def _reject_stray_text(batch: Batch, name: str) -> Batch:
     rows = np.flatnonzero(cells.classify(values) == cells.Cell.TEXT)
     reasons = [
         f"{short_repr(text)} would turn the whole column into text. Mend it, remove the row if it "
-        "holds units or totals, or make the column text in features."
+        "holds units or totals, or make the column text in features. If it means missing, put it "
+        "in na_values."
         for text in values.take(rows).to_pylist()
     ]
     return batch.reject_rows(rows, reasons, name)

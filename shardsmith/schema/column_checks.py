@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterable
 
 from shardsmith.core.findings import Findings
-from shardsmith.core.names import lookalikes
+from shardsmith.core.names import lookalikes, resolve_name
 from shardsmith.errors import DataError, Problem, list_some, suggestion
 from shardsmith.schema.scan import Scan
 
@@ -26,7 +26,7 @@ def check_columns(scan: Scan, named_columns: Iterable[str], findings: Findings) 
 def _refuse_unknown_columns(scan: Scan, named_columns: Iterable[str]) -> None:
     known = [*scan.profile.fields, *sorted(scan.left_out_columns)]
     for name in named_columns:
-        if name not in known:
+        if resolve_name(name, known) not in known:
             reason = f"the options name this column, but no file has it. {suggestion(name, known)}"
             raise DataError(Problem(next(iter(scan.columns_of_file)), reason, line=1, column=name))
 

@@ -11,37 +11,52 @@ import pyarrow.compute as pc
 from shardsmith.core import arrays
 from shardsmith.core.arrays import to_numpy
 from shardsmith.core.batch import Batch, Column, Notation
-from shardsmith.schema import json_values, scalars, types
+from shardsmith.schema import json_values, rounding, scalars, types
+from shardsmith.schema.labels import multi_hot
 from shardsmith.schema.labels.ids import to_class_names
-from shardsmith.schema.misfits import Converted, Misfits, misfits_at, misfits_of_lists
+from shardsmith.schema.misfits import (
+    Converted,
+    Misfits,
+    misfits_at,
+    misfits_of_lists,
+    reject_misfits,
+)
 from shardsmith.schema.types import Feature, Shape
 from shardsmith.upstream import sequence_length
 
+_VECTORS_AS_CLASSES = (
+    "multi_hot takes each 0 and 1 here for a class. If these lists are vectors already, "
+    "make it uint8[N] in features, where N is their length."
+)
 
-def apply_declared(batch: Batch, declared: dict[str, Feature]) -> Batch:
-    """Gives declared columns their types. Rows that do not fit become the batch's problems."""
+
+def apply_declared(batch: Batch, declared: dict[str, Feature], finds_losses: bool) -> Batch:
+    """Gives declared columns their types. Rows that do not fit become the batch's problems.
+
+    With `finds_losses`, which takes time, values that a type changes become its warnings.
+    """
     columns = dict(batch.columns)
-    problems = []
-    bad_rows: set[int] = set()
+    misfits_by_column = {}
     for name, column in batch.columns.items():
         if name in declared:
-            values, misfits = conform(column, declared[name], loose=True)
+            written, parsing_misfits = _parse_cells(column, declared[name])
+            values, misfits = _convert(written, declared[name], loose=True)
             columns[name] = Column(values)
-            rows = [row for row in misfits if row not in bad_rows]  # A row has one problem.
-            if rows:
-                reasons = [
-                    f"{misfits[row]} Mend it, or change the type in features." for row in rows
-                ]
-                problems += batch.origin.problems(np.array(rows), reasons, name)
-                bad_rows.update(rows)
+            misfits_by_column[name] = misfits | parsing_misfits
+            if finds_losses and (loss := _first_loss(written, values, declared[name])):
+                batch = batch.warn(*loss, name)
         elif column.notation is Notation.JSON:
             values, misfits = json_values.parse_undeclared(column.values)
             refuse_mixed_types(batch, name, misfits)
             columns[name] = Column(values, Notation.DECIMAL)
-    batch = dataclasses.replace(batch, columns=columns)
-    if not bad_rows:
-        return batch
-    return batch.drop_rows(np.array(sorted(bad_rows)), problems)
+    return reject_misfits(dataclasses.replace(batch, columns=columns), misfits_by_column)
+
+
+def _first_loss(written: pa.Array, stored: pa.Array, feature: Feature) -> tuple[int, str] | None:
+    """Returns the first row whose value a declared type changes, and the warning for it."""
+    if types.is_multi_hot(feature) and multi_hot.are_vectors(written):
+        return 0, _VECTORS_AS_CLASSES
+    return rounding.first_rounding(written, stored, feature)
 
 
 def refuse_mixed_types(batch: Batch, name: str, misfits: Misfits) -> None:
@@ -67,27 +82,24 @@ def conform(column: Column, feature: Feature, loose: bool) -> Converted:
         feature: What they are to become. One that only TFDS knows gets them as they are.
         loose: Whether text may spell numbers and numbers may become text, as a declared type asks.
     """
+    values, parsing_misfits = _parse_cells(column, feature)
+    values, misfits = _convert(values, feature, loose or column.notation is Notation.CELL)
+    return Converted(values, misfits | parsing_misfits)
+
+
+def _parse_cells(column: Column, feature: Feature) -> Converted:
+    """Parses a column that holds JSON, or text in place of lists and records."""
     values = column.values
     is_json = column.notation is Notation.JSON
-    if not _is_convertible(feature):
-        if is_json:
-            values = pa.array([json.loads(text) for text in values.to_pylist()])
-        return Converted(values, {})
-    json_misfits: Misfits = {}
-    if is_json or (arrays.is_text(values.type) and _is_nested(feature)):
-        values, json_misfits = json_values.parse_as_declared(values, feature)
-    values, misfits = _convert(values, feature, loose or column.notation is Notation.CELL)
-    return Converted(values, misfits | json_misfits)
+    if is_json and not _is_convertible(feature):
+        return Converted(pa.array([json.loads(text) for text in values.to_pylist()]), {})
+    if is_json or (arrays.is_text(values.type) and types.is_nested(feature)):
+        return json_values.parse_as_declared(values, feature)
+    return Converted(values, {})
 
 
 def _is_convertible(feature: Feature) -> bool:
-    return _is_nested(feature) or types.is_label(feature) or types.is_tensor(feature)
-
-
-def _is_nested(feature: Feature) -> bool:
-    if types.is_tensor(feature):
-        return len(feature.shape) > 0
-    return types.is_sequence(feature) or types.is_record(feature)
+    return types.is_nested(feature) or types.is_label(feature) or types.is_tensor(feature)
 
 
 def _convert(values: pa.Array, feature: Feature, loose: bool) -> Converted:
@@ -124,7 +136,8 @@ def _open_lists(values: pa.Array, length: int | None) -> _OpenedLists:
     """Takes apart values that should be lists, and of a certain length if one is given."""
     misfits: Misfits = {}
     if not arrays.is_list(values.type):
-        misfits = misfits_at(to_numpy(values.is_valid()), values, "is not a list")
+        reason = "is not a list. If it is a list's only item, set list_separator"
+        misfits = misfits_at(to_numpy(values.is_valid()), values, reason)
         values = pa.nulls(len(values), pa.large_list(pa.null()))
     offsets, items = arrays.unnest(values)
     if length is not None:

@@ -1,18 +1,21 @@
-"""Reads the types that the user declares in the options `features` and `class_names`."""
+"""Reads the types that the user declares in `features`, `class_names` and `label_columns`."""
 
 import re
 from collections.abc import Mapping
 
 import numpy as np
 
+from shardsmith.core.names import with_resolved_keys
 from shardsmith.errors import DataError, suggestion
 from shardsmith.options import Options
+from shardsmith.schema.labels import multi_hot
 from shardsmith.schema.labels.classes import listed_classes
 from shardsmith.schema.types import (
     Feature,
     Shape,
     bytes_feature,
     features,
+    is_flat_list,
     is_label,
     is_record,
     is_sequence,
@@ -34,13 +37,15 @@ _LIST_TYPE = re.compile(r"list\[(?P<items>.+)\]")
 
 
 def declared_features(options: Options) -> dict[str, Feature]:
-    """Returns the features that the options `features` and `class_names` declare, by column.
+    """Returns the features that the options declare, by column.
 
     A column that only `class_names` names is a label. A label with no classes gets them later,
     from the data.
     """
-    specs = options.features or {}
-    class_lists = options.class_names or {}
+    gathered = dict(options.label_columns or {})
+    specs = dict.fromkeys(gathered, "multi_hot")
+    specs |= with_resolved_keys(options.features or {}, gathered)
+    class_lists = gathered | with_resolved_keys(options.class_names or {}, gathered)
     declared = {}
     for column in dict.fromkeys([*specs, *class_lists]):
         class_list = class_lists.get(column)
@@ -50,6 +55,11 @@ def declared_features(options: Options) -> dict[str, Feature]:
             _check_loadable(declared[column])
         except (ValueError, TypeError, NotImplementedError) as error:
             raise DataError(f"The type of column {column!r}: {error}") from None
+    if options.list_separator and not any(map(is_flat_list, declared.values())):
+        raise DataError(
+            "list_separator cuts the columns that are declared as lists, and none is. "
+            "Declare one in features, as in labels=list[label]."
+        )
     return declared
 
 
@@ -112,6 +122,7 @@ def _parse_type(spec: str, classes: list[str] | None) -> Feature:
         "text": features.Text(),
         "bytes": bytes_feature(),
         "label": features.ClassLabel(names=classes),
+        "multi_hot": multi_hot.marked_list(classes),
     }
     if name in other_types and not shape:
         return other_types[name]

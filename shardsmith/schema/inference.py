@@ -8,7 +8,7 @@ import numpy as np
 
 from shardsmith.errors import DataError, counted
 from shardsmith.schema import types
-from shardsmith.schema.labels import from_columns
+from shardsmith.schema.labels import from_columns, multi_hot
 from shardsmith.schema.precision import exact_integer_type, fits_float64
 from shardsmith.schema.profile import Kind, Profile
 from shardsmith.schema.types import Feature, features
@@ -84,6 +84,8 @@ class Inference:
         if length is not None:  # A missing list of fixed length is so many missing items.
             item_count += (count - profile.present) * length
         items = self._infer(profile.items or Profile(), item_count, path, declared_items)
+        if types.is_multi_hot(declared):
+            return InferredFeature(multi_hot.marked_list(items.feature.names), items=items)
         return InferredFeature(features.Sequence(items.feature, length), items=items)
 
     def _infer_record(

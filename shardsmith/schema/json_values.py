@@ -8,6 +8,7 @@ import pyarrow as pa
 from shardsmith.core.arrays import TEXT
 from shardsmith.errors import short_repr
 from shardsmith.schema import types
+from shardsmith.schema.literals import NoLiteral, parse_literal
 from shardsmith.schema.misfits import Converted
 from shardsmith.schema.precision import exact_integer_type, fits_float64
 from shardsmith.schema.types import Feature
@@ -24,17 +25,19 @@ _NOUNS = {
 
 
 def parse_as_declared(texts: pa.Array, feature: Feature) -> Converted:
-    """Parses JSON into the lists and records of a feature. Each scalar stays text, as written."""
+    """Parses texts into the lists and records of a feature. Each scalar stays text, as written."""
     cell_type = _cell_type(feature)
     values = []
     misfits = {}
     for row, text in enumerate(texts.to_pylist()):
         try:
-            value = json.loads(text or "null", parse_int=str, parse_float=str, parse_constant=str)
+            value = parse_literal(text or "null")
+            if isinstance(value, str) and types.is_flat_list(feature):
+                raise NoLiteral
             values.append(_fit_to_type(value, cell_type))
         except (ValueError, RecursionError) as error:
             values.append(None)
-            reason = "it is not JSON" if isinstance(error, json.JSONDecodeError) else error
+            reason = _notation_advice(feature) if isinstance(error, NoLiteral) else error
             misfits[row] = f"{short_repr(text)} does not fit {types.describe(feature)}: {reason}."
     return Converted(pa.array(values, cell_type), misfits)
 
@@ -49,6 +52,12 @@ def parse_undeclared(texts: pa.Array) -> Converted:
         except ValueError as error:
             return Converted(pa.nulls(len(values)), {row: str(error)})
     return Converted(pa.array(values, shared_type.arrow_type()), {})
+
+
+def _notation_advice(feature: Feature) -> str:
+    if types.is_flat_list(feature):
+        return "it is not written as a list. To cut such cells into items, set list_separator"
+    return "it is not written as JSON, Python or NumPy would write it"
 
 
 def _cell_type(feature: Feature) -> pa.DataType:

@@ -1,10 +1,12 @@
 """Keeps track of the values that do not fit their feature."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.core.batch import Batch
 from shardsmith.errors import short_repr
 
 Misfits: TypeAlias = dict[int, str]  # Why each does not fit, by its position in an array.
@@ -31,3 +33,19 @@ def misfits_of_lists(item_misfits: Misfits, offsets: np.ndarray) -> Misfits:
     rows = np.searchsorted(offsets, list(item_misfits), side="right") - 1
     blamed = list(zip(rows.tolist(), item_misfits.values(), strict=True))
     return dict(reversed(blamed))  # A dict keeps the last value of a key.
+
+
+def reject_misfits(
+    batch: Batch,
+    by_column: Mapping[str, Misfits],
+    advice: str = " Mend it, or change the type in features.",
+) -> Batch:
+    """Returns a batch without the rows that have misfits. The first of each is its problem."""
+    problems = []
+    bad_rows: set[int] = set()
+    for name, misfits in by_column.items():
+        if rows := [row for row in misfits if row not in bad_rows]:
+            reasons = [misfits[row] + advice for row in rows]
+            problems += batch.origin.problems(np.array(rows), reasons, name)
+            bad_rows.update(rows)
+    return batch.drop_rows(np.array(sorted(bad_rows)), problems)

@@ -44,28 +44,38 @@ def fits_float32(values: np.ndarray, *, is_decimal: bool) -> bool:
         narrowed = values.astype(np.float32)
     if not is_decimal:
         return np.array_equal(narrowed, values, equal_nan=True)
-    return _ordinary_values_survive(values) and _extreme_values_survive(values, narrowed)
+    return first_changed(values, narrowed) is None
 
 
-def _extreme_values_survive(values: np.ndarray, narrowed: np.ndarray) -> bool:
-    """Tells whether each tiny or huge value is what its float32 prints as. Printing is slow."""
+def first_changed(values: np.ndarray, narrowed: np.ndarray) -> int | None:
+    """Returns the position of a float64 whose digits its narrower float does not give back."""
+    values = read_only(values)
+    narrowed = read_only(narrowed.astype(np.float32, copy=False))
+    position = _first_ordinary_changed(values, narrowed)
+    return int(position) if position >= 0 else _first_extreme_changed(values, narrowed)
+
+
+def _first_extreme_changed(values: np.ndarray, narrowed: np.ndarray) -> int | None:
+    """Finds a tiny or huge value that is not what its float32 prints as. Printing is slow."""
     sizes = np.abs(values)
     is_extreme = (sizes < _SMALLEST_ORDINARY) | (sizes >= _LARGEST_ORDINARY)
-    is_in_doubt = is_extreme & (narrowed != values)
-    printed = pa.array(narrowed[is_in_doubt]).cast(pa.string())
-    return np.array_equal(to_numpy(printed.cast(pa.float64())), values[is_in_doubt])
+    in_doubt = np.flatnonzero(is_extreme & (narrowed != values))
+    printed = pa.array(narrowed[in_doubt]).cast(pa.string())
+    changed = in_doubt[to_numpy(printed.cast(pa.float64())) != values[in_doubt]]
+    return int(changed[0]) if len(changed) else None
 
 
-@kernel(steps=lambda values: 4 * len(values))
-def _ordinary_values_survive(values: np.ndarray) -> bool:
-    """Tells whether each value of ordinary size is its float32, rounded to some decimals."""
-    for value in values:
-        narrowed = np.float64(np.float32(value))
-        if narrowed == value or not _SMALLEST_ORDINARY <= abs(value) < _LARGEST_ORDINARY:
+@kernel(steps=lambda values, _: 4 * len(values))
+def _first_ordinary_changed(values: np.ndarray, narrowed: np.ndarray) -> int:
+    """Finds a value of ordinary size that no rounding of its float32 gives, or returns -1."""
+    for position in range(len(values)):
+        value = values[position]
+        stored = np.float64(narrowed[position])
+        if stored == value or not _SMALLEST_ORDINARY <= abs(value) < _LARGEST_ORDINARY:
             continue
-        if not _rounds_to(narrowed, value):
-            return False
-    return True
+        if not _rounds_to(stored, value):
+            return position
+    return -1
 
 
 @subroutine

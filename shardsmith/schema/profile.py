@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Column, Notation
-from shardsmith.schema import cells, types
+from shardsmith.schema import cells, decimal_cells, types
 from shardsmith.schema.cells import Cell, among
 from shardsmith.schema.labels.from_columns import ClassCandidates, class_candidates
 from shardsmith.schema.precision import LARGEST_EXACT_FLOAT32, fits_float32
@@ -53,6 +53,8 @@ class Profile:
         lowest: The lowest integer, or 0 if none is lower.
         highest: The highest integer, or 0 if none is higher.
         needs_float64: Whether float32 would change some number.
+        rounded_cell: A cell that even float64 would change.
+        code_cell: A cell among decimals whose spelling seems to matter, such as an id 3.10.
         classes: The distinct values, if the column may be a label.
         item_count: How many items the lists have in all.
         items: The profile of those items.
@@ -69,6 +71,8 @@ class Profile:
     lowest: int = 0
     highest: int = 0
     needs_float64: bool = False
+    rounded_cell: str | None = None
+    code_cell: str | None = None
     classes: ClassCandidates = dataclasses.field(default_factory=ClassCandidates)
     item_count: int = 0
     items: "Profile | None" = None
@@ -86,6 +90,8 @@ class Profile:
         self.lowest = min(self.lowest, other.lowest)
         self.highest = max(self.highest, other.highest)
         self.needs_float64 |= other.needs_float64
+        self.rounded_cell = self.rounded_cell or other.rounded_cell
+        self.code_cell = self.code_cell or other.code_cell
         self.classes.add(other.classes)
         self.item_count += other.item_count
         if other.items is not None:
@@ -132,14 +138,14 @@ def _profile(values: pa.Array, notation: Notation, name: str, declared: Feature 
             profile.fields[field_name] = _profile(field, notation, field_name, declared_field)
     else:
         if declared is None:
-            _add_scalars(profile, values, notation)
+            _add_scalars(profile, values, notation, name)
         profile.classes = class_candidates(name, values, declared)
     return profile
 
 
-def _add_scalars(profile: Profile, values: pa.Array, notation: Notation) -> None:
+def _add_scalars(profile: Profile, values: pa.Array, notation: Notation, name: str) -> None:
     if notation is Notation.CELL:
-        _add_cells(profile, values)
+        _add_cells(profile, values, name)
     elif pa.types.is_boolean(values.type):
         profile.kinds[Kind.BOOL] = profile.present
     elif arrays.is_text(values.type):
@@ -150,7 +156,7 @@ def _add_scalars(profile: Profile, values: pa.Array, notation: Notation) -> None
         _add_numbers(profile, values, is_decimal=notation is Notation.DECIMAL)
 
 
-def _add_cells(profile: Profile, texts: pa.Array) -> None:
+def _add_cells(profile: Profile, texts: pa.Array, name: str) -> None:
     """Counts what some cells spell. Their numbers are parsed only if no cell is text."""
     profile.has_cells = True
     # More text than slips could explain settles the matter, and usually comes early.
@@ -175,6 +181,10 @@ def _add_cells(profile: Profile, texts: pa.Array) -> None:
         if counts[kind]:
             numbers = cells.parse(texts, among(kinds, kind), number_type)
             _add_numbers(profile, numbers, is_decimal=True)
+            if kind is Cell.DECIMAL:
+                row = decimal_cells.first_rounded(texts, arrays.to_numpy(numbers))
+                profile.rounded_cell = None if row is None else texts[row].as_py().strip()
+                profile.code_cell = decimal_cells.find_code(name, texts)
 
 
 def _add_numbers(profile: Profile, numbers: pa.Array, is_decimal: bool) -> None:

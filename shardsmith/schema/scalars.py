@@ -76,7 +76,11 @@ def _parse(texts: pa.Array, target: pa.DataType) -> Converted:
 
 def _parse_truth_values(texts: pa.Array, kinds: np.ndarray) -> pa.Array:
     """Parses true, false, 0 and 1. Any other text becomes null."""
-    is_digit = to_numpy(pc.is_in(texts, pa.array(["0", "1"], texts.type)))
+    digits = pa.array(["0", "1"], texts.type)
+    is_digit = to_numpy(pc.is_in(texts, digits))
+    if (among(kinds, Cell.INTEGER, Cell.DECIMAL) & ~is_digit).any():  # Beside gaps, pandas has 1.0.
+        texts = cells.plain_spellings(texts)
+        is_digit = to_numpy(pc.is_in(texts, digits))
     return cells.parse(texts, (kinds == Cell.BOOL) | is_digit, pa.bool_())
 
 

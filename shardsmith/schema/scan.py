@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import enum
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from shardsmith.core.names import with_resolved_keys
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.errors import DataError, Problem
 from shardsmith.schema.checked_piece import CheckedPiece
+from shardsmith.schema.doubts import warn_of_doubts
 from shardsmith.schema.inference import Inference
 from shardsmith.schema.profile import Profile, profile_columns
 from shardsmith.schema.schema import Loader, Schema
@@ -24,8 +26,24 @@ from shardsmith.storage.stored_piece import StoredPiece
 MAX_PROBLEMS_LISTED = 100_000
 _PROBLEMS_BEFORE_STOPPING = 1_000
 
+
+class KeyStyle(enum.Enum):
+    """Says how some rows spell the numbers among the keys that choose their splits."""
+
+    PLAIN = enum.auto()  # As 17 and 3.1, or there are no numbers.
+    POINT_ZERO = enum.auto()  # All as 17.0.
+    MIXED = enum.auto()
+
+
+class SplitCounts(NamedTuple):
+    """How many rows of a batch go to each split, and how their keys are spelled."""
+
+    rows: dict[str, int]
+    key_style: KeyStyle
+
+
 # Counts the rows of a batch that go to each split, or gives None if their values do not decide.
-SplitCounter: TypeAlias = Callable[[Batch], dict[str, int] | None]
+SplitCounter: TypeAlias = Callable[[Batch], SplitCounts | None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +62,7 @@ class ScannedPiece:
     file: str
     rows: int
     size: int
-    split_counts: dict[str, int] | None
+    split_counts: SplitCounts | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,6 +90,7 @@ class Scan:
         loaders = dict(loaders or {})
         known = self.declared | {name: loader.feature for name, loader in loaders.items()}
         table = Inference(findings.note).table(self.profile, self._of_present_columns(known))
+        warn_of_doubts(table, self.profile, known, findings)
         return Schema(table, loaders)
 
     def infer_exact_schema(self) -> Schema:
@@ -197,7 +216,7 @@ def _scan_all(
 def _scan_piece(
     piece: CheckedPiece, count_splits: SplitCounter | None, scratch_file: Path
 ) -> _PieceResult:
-    batch = piece.read()
+    batch = piece.read(finds_losses=True)
     split_counts = count_splits(batch) if count_splits and batch.length else None
     scanned = ScannedPiece(
         piece=StoredPiece.store(batch, scratch_file) if piece.is_costly_to_read else piece,

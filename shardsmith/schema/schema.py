@@ -12,6 +12,7 @@ from shardsmith.errors import DataError
 from shardsmith.schema import presence, types
 from shardsmith.schema.conform import conform, refuse_mixed_types
 from shardsmith.schema.inference import InferredFeature
+from shardsmith.schema.labels import multi_hot
 from shardsmith.schema.labels.ids import to_class_ids
 from shardsmith.schema.types import Feature, features
 from shardsmith.upstream import sequence_length
@@ -44,6 +45,12 @@ class Schema:
         """Returns the columns' features, with the flags that tell which values were present."""
         return _with_flags(self.table)
 
+    @property
+    def vector_bytes(self) -> int:
+        """The size of an example's multi-hot vectors, which the size of its row does not show."""
+        columns = [field.feature for field in self.table.fields.values()]
+        return sum(column.feature.num_classes for column in columns if types.is_multi_hot(column))
+
     def cast_columns(self, batch: Batch) -> dict[str, pa.Array]:
         """Returns every column in its final type, with nulls where values are missing."""
         columns = {}
@@ -64,13 +71,15 @@ class Schema:
 def _depths_with_gaps(node: InferredFeature) -> list[int]:
     """Returns how many lists deep a column has missing values. It needs a flag for each depth."""
     depths = [0] if node.has_gaps else []
-    if node.items is not None:
+    if node.items is not None and not types.is_multi_hot(node.feature):
         depths += [depth + 1 for depth in _depths_with_gaps(node.items)]
     return depths
 
 
 def _with_flags(node: InferredFeature) -> Feature:
     """Returns a feature with presence flags added to each of its records."""
+    if types.is_multi_hot(node.feature):
+        return multi_hot.vector_feature(node.feature.feature)
     if node.items is not None:
         return features.Sequence(_with_flags(node.items), sequence_length(node.feature))
     if not node.fields:
@@ -91,6 +100,8 @@ def _with_flags(node: InferredFeature) -> Feature:
 
 def _stored_values(values: pa.Array, node: InferredFeature) -> pa.Array:
     """Returns values as they are stored: with flags, with labels as ids, and with no nulls."""
+    if types.is_multi_hot(node.feature):
+        return multi_hot.to_vectors(values, node.feature.feature)
     if node.items is not None:
         offsets, items = _unnest(values, node)
         return arrays.nest(offsets, _stored_values(items, node.items))

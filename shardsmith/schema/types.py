@@ -14,6 +14,8 @@ Feature: TypeAlias = Any  # A tfds.features.FeatureConnector.
 Shape: TypeAlias = tuple[int | None, ...]  # None stands for a size that varies.
 features = tfds.features
 
+MULTI_HOT = "0 or 1 for each class"  # As the `value_range` of a feature's doc, this marks it.
+
 
 def number_feature(dtype: npt.DTypeLike, shape: Shape = ()) -> Feature:
     """Returns the feature that stores numbers, or tensors of them, with nothing lost."""
@@ -60,6 +62,25 @@ def is_number(feature: Feature) -> bool:
     return is_tensor(feature) and not feature.shape and np.dtype(feature.np_dtype).kind in "iuf"
 
 
+def is_nested(feature: Feature) -> bool:
+    """Tells whether a feature is a list, a record, or a tensor that has axes."""
+    if is_tensor(feature):
+        return len(feature.shape) > 0
+    return is_sequence(feature) or is_record(feature)
+
+
+def is_flat_list(feature: Feature) -> bool:
+    """Tells whether a feature is a list of single values, or a tensor with one axis."""
+    if is_sequence(feature):
+        return not is_nested(feature.feature)
+    return is_tensor(feature) and len(feature.shape) == 1
+
+
+def is_multi_hot(feature: Feature) -> bool:
+    """Tells whether a feature is a list of labels that is to be stored as a vector."""
+    return is_sequence(feature) and feature.doc.value_range == MULTI_HOT
+
+
 def element_type(tensor: Feature) -> pa.DataType:
     """Returns the Arrow type that holds the elements of a tensor."""
     if np.dtype(tensor.np_dtype).kind in "OSU":
@@ -71,6 +92,8 @@ def describe(feature: Feature) -> str:
     """Returns a feature's type as the `features` option spells it, for people to read."""
     if is_label(feature):
         return _describe_label(feature.num_classes)
+    if is_multi_hot(feature):
+        return "multi_hot"
     if is_sequence(feature):
         return f"list[{describe(feature.feature)}]"
     if is_record(feature):

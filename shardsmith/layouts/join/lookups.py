@@ -26,7 +26,10 @@ from shardsmith.sources.listing import Listing
 from shardsmith.sources.tables.opening import Table
 
 # The other options describe the layout of the metadata alone.
-_OPTIONS_FOR_EVERY_TABLE = ("encoding", "decimal", "date_format", "features", "class_names")
+_OPTIONS_FOR_EVERY_TABLE = (
+    *("encoding", "decimal", "date_format", "na_values", "list_separator"),
+    *("features", "class_names"),
+)
 
 
 @dataclasses.dataclass(frozen=True)

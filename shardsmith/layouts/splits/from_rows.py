@@ -2,7 +2,8 @@
 
 import abc
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -13,11 +14,14 @@ from shardsmith.core.batch import Batch
 from shardsmith.core.findings import Findings
 from shardsmith.core.kernels import kernel
 from shardsmith.core.names import resolve_name
+from shardsmith.core.tasks import Task, Workspace
 from shardsmith.errors import DataError, Problem, list_some, short_repr, suggestion
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT, SPLIT_WORDS
+from shardsmith.layouts.splits.key_spellings import Aliases, find_aliases, style_of
 from shardsmith.options import Options
+from shardsmith.schema.scan import KeyStyle, Scan, ScannedPiece, SplitCounts
 from shardsmith.schema.schema import Schema
-from shardsmith.schema.types import describe
+from shardsmith.schema.types import describe, is_number
 
 SPLIT_COLUMNS = ("split", "subset", "set", "partition")  # Usual names for a column of splits.
 
@@ -42,10 +46,16 @@ class Divider(abc.ABC):
         """Returns the rows of each split, for a batch that begins at position `first`."""
         return self.by_key(batch) or self.by_position(first, batch.length)
 
-    def count_by_key(self, batch: Batch) -> dict[str, int] | None:
+    def count_by_key(self, batch: Batch) -> SplitCounts | None:
         """Returns how many rows each split gets, or None if the rows have no keys."""
         rows = self.by_key(batch)
-        return None if rows is None else {split: len(rows[split]) for split in rows}
+        if rows is None:
+            return None
+        return SplitCounts({split: len(rows[split]) for split in rows}, self.key_style(batch))
+
+    def key_style(self, batch: Batch) -> KeyStyle:
+        """Tells how a batch that has keys spells the numbers among them."""
+        return KeyStyle.PLAIN
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,16 +65,34 @@ class Fractions(Divider):
     Attributes:
         shares: The fraction of the rows that each split gets.
         key: The column whose hash is a row's point. If None, it is `id` where there is one.
+        aliases: The keys that are hashed in another spelling.
     """
 
     shares: Mapping[str, float]
     key: str | None
+    aliases: Aliases | None = None
+
+    def key_among(self, columns: Collection[str]) -> str | None:
+        """Returns the name of the key column, if there is one."""
+        if self.key:
+            return resolve_name(self.key, columns)
+        return next((name for name in columns if name.lower() == "id"), None)
+
+    def keys(self, batch: Batch) -> pa.Array | None:
+        """Returns the keys of a batch as they are spelled, if it has any."""
+        name = self.key_among(batch.columns)
+        return None if name is None else _keys(batch, name)
+
+    def key_style(self, batch: Batch) -> KeyStyle:
+        return style_of(self.keys(batch))
 
     def by_key(self, batch: Batch) -> RowsBySplit | None:
-        name = self.key or next((name for name in batch.columns if name.lower() == "id"), None)
-        if name is None:
+        keys = self.keys(batch)
+        if keys is None:
             return None
-        return self._divide_points(hash_strings(*arrays.string_buffers(_keys(batch, name))))
+        if self.aliases is not None:
+            keys = self.aliases.resolve(keys)
+        return self._divide_points(hash_strings(*arrays.string_buffers(keys)))
 
     def by_position(self, first: int, count: int) -> RowsBySplit:
         # Steps of the golden ratio fill the line so evenly that splits get their exact share.
@@ -121,6 +149,40 @@ def choose_dividers(
             "splits can only divide train, into train and splits with new names."
         )
     return {divided: Fractions(options.splits, key)}
+
+
+def unite_spellings(
+    scanned: Scan, dividers: dict[str, Divider], workspace: Workspace
+) -> tuple[Scan, dict[str, Divider]]:
+    """Returns the scan and the dividers, changed so that the spellings of a key share a split."""
+    for split, divider in dividers.items():
+        if not isinstance(divider, Fractions):
+            continue
+        pieces = scanned.pieces[split]
+        styles = {piece.split_counts.key_style for piece in pieces if piece.split_counts}
+        name = divider.key_among(scanned.profile.fields)
+        if name is None or (len(styles) < 2 and KeyStyle.MIXED not in styles):
+            continue
+        feature = scanned.select_columns([name]).infer_exact_schema().table.fields[name].feature
+        aliases = find_aliases(pieces, divider.keys, not is_number(feature), workspace)
+        if aliases is None:
+            continue
+        workspace.findings.note(
+            f"To choose splits, took {aliases.spellings[0].as_py()!r} in {name!r} for "
+            f"{aliases.plain[0].as_py()!r}, and likewise any other key that has two spellings."
+        )
+        divider = dataclasses.replace(divider, aliases=aliases)
+        tasks = [Task(partial(_count_again, piece, divider), piece.size) for piece in pieces]
+        counted = {split: list(workspace.run("Dividing", tasks))}
+        scanned = dataclasses.replace(scanned, pieces=scanned.pieces | counted)
+        dividers = dividers | {split: divider}
+    return scanned, dividers
+
+
+def _count_again(piece: ScannedPiece, divider: Divider) -> ScannedPiece:
+    if piece.split_counts is None:
+        return piece
+    return dataclasses.replace(piece, split_counts=divider.count_by_key(piece.piece.read()))
 
 
 def refuse_empty_splits(counts: Mapping[str, int], options: Options) -> None:

@@ -78,7 +78,7 @@ def open_delimited(
     span, dialect = _tidy(span, Dialect(delimiter, options.quoting), f"{scratch}.tidy")
 
     names, rows = headers.read_header(span, dialect, options)
-    whole = DelimitedPiece(rows, dialect, names, file_stop=rows.stop)
+    whole = DelimitedPiece(rows, dialect, names, file_stop=rows.stop, na_values=options.na_values)
     spellings = _sample_spellings(whole, options)
     notes += [f"Read {name!r} as {spelling}." for name, spelling in spellings.items()]
     pieces = [

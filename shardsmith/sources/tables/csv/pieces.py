@@ -12,6 +12,7 @@ import pyarrow.csv
 from shardsmith.core.arrays import TEXT
 from shardsmith.core.batch import Batch, Column, Notation, Origin, columns_of
 from shardsmith.errors import DataError, Problem, short_repr
+from shardsmith.schema.missing import NaValues, blank_batch
 from shardsmith.sources.tables.csv.false_rows import without_false_rows
 from shardsmith.sources.tables.csv.quotes import QUOTE_MEND, Dialect
 from shardsmith.sources.tables.csv.row_map import RowMap
@@ -28,6 +29,7 @@ class DelimitedPiece:
         dialect: How their cells are set apart.
         names: A name for each cell of a row. A margin, which must be empty, has "".
         file_stop: Where the span of the file's last piece stops.
+        na_values: The cells that mean missing, and so need fit no spelling.
         spellings: For the columns that are not written plainly, how they are written.
     """
 
@@ -35,6 +37,7 @@ class DelimitedPiece:
     dialect: Dialect
     names: tuple[str, ...]
     file_stop: int
+    na_values: NaValues = None
     spellings: dict[str, Spelling] = dataclasses.field(default_factory=dict)
     is_costly_to_read = False
 
@@ -46,6 +49,7 @@ class DelimitedPiece:
         batch = self._name_columns(self._read_cells())
         if len(batch.columns) > 1:
             batch = without_false_rows(batch, ends_file=self.span.stop == self.file_stop)
+        batch = blank_batch(batch, self.na_values)
         for name, spelling in self.spellings.items():
             batch = _respell_column(batch, name, spelling)
         return batch
