@@ -1,21 +1,19 @@
 """Unpacks zip and tar archives, so that their members can be read like any file."""
 
-import lzma
+import errno
 import posixpath
 import re
 import shutil
-import stat
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.errors import DataError, Problem, ProblemKind, list_some
+from shardsmith.sources import archive_members
+from shardsmith.sources.archive_members import ARCHIVE_ERRORS, Member
 from shardsmith.sources.listing import Listing, SourceFile, is_litter, natural_order
 from shardsmith.storage import paths
 
@@ -23,16 +21,15 @@ MAX_EXPANSION = 200  # Times the packed size, once past `tuning.unchecked_expans
 _ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 _SCRATCH_PREFIX = re.compile(r".*/unpacked-\d+/")
 _LEAVES_THE_FOLDER = re.compile(r"/|\.\.(/|$)|[A-Za-z]:/")
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, RuntimeError)
-_UNIX_MODE_SHIFT = 16  # Within a zip member's external attributes.
+# A name is too long, or is that of both a file and a folder.
+_BAD_NAME_ERRORS = (errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR)
 
 
-class _Member(NamedTuple):
-    """A file in an archive. Its content can be read until the next member is asked for."""
+class _Contents(NamedTuple):
+    """The names of the files that an archive held."""
 
-    name: str
-    size: int
-    content: IO[bytes]
+    names: list[str]  # In natural order.
+    doubtful_names: list[str]  # Those whose encoding is unknown.
 
 
 def is_archive(name: str) -> bool:
@@ -70,12 +67,16 @@ def unpacked(listing: Listing, archives: list[SourceFile], workspace: Workspace)
         Task(partial(_unpack, archive.location, folder), paths.size(archive.location))
         for archive, folder in zip(archives, folders, strict=True)
     ]
-    names_by_archive = list(workspace.run("Unpacking", tasks))
-    is_whole_source = len(listing.files) == 1
-    members = {
-        archive: _list_members(archive, folder, names, is_whole_source)
-        for archive, folder, names in zip(archives, folders, names_by_archive, strict=True)
-    }
+    all_contents = list(workspace.run("Unpacking", tasks))
+    members = {}
+    for archive, folder, contents in zip(archives, folders, all_contents, strict=True):
+        members[archive] = _list_members(archive, folder, contents.names, listing)
+        if contents.doubtful_names:
+            workspace.findings.warn(
+                f"{archive.name} does not say how its names are encoded, so they were read as "
+                f"cp437: {list_some(contents.doubtful_names, 3)}. If they look wrong, unpack it "
+                "yourself."
+            )
     files = []
     for file in listing.files:
         files += members.get(file, [file])
@@ -83,7 +84,7 @@ def unpacked(listing: Listing, archives: list[SourceFile], workspace: Workspace)
 
 
 def _list_members(
-    archive: SourceFile, folder: Path, names: list[str], is_whole_source: bool
+    archive: SourceFile, folder: Path, names: list[str], listing: Listing
 ) -> list[SourceFile]:
     """Names an archive's members as if it were a folder. `a.zip/a/x` is just `a/x`."""
     as_folder = without_suffix(archive.name)
@@ -91,67 +92,60 @@ def _list_members(
     has_own_folder = all(name.startswith(own_folder) for name in names)
     skipped = len(own_folder) if has_own_folder else 0
     # Like a folder, the source itself names no split or class.
-    prefix = "" if is_whole_source else f"{as_folder}/"
+    prefix = "" if len(listing.files) == 1 else f"{as_folder}/"
+    split, split_folder = archive.split, archive.split_folder
+    if split and all(file.split != split for file in listing.files if file != archive):
+        split_folder = prefix
     return [
-        SourceFile(prefix + name[skipped:], f"{folder}/{name}", archive.split) for name in names
+        SourceFile(prefix + name[skipped:], f"{folder}/{name}", split, split_folder=split_folder)
+        for name in names
     ]
 
 
-def _unpack(archive: str, folder: Path) -> list[str]:
-    """Unpacks an archive into a folder, and returns its members' names in natural order."""
-    read_members = _zip_members if archive.lower().endswith(".zip") else _tar_members
-    packed_size = paths.size(archive)
+def _unpack(archive: str, folder: Path) -> _Contents:
+    """Unpacks an archive into a folder, and verifies all that it lets a reader verify."""
     try:
         with paths.reading(archive) as stream:
-            names = _write_members(archive, packed_size, read_members(archive, stream), folder)
-    except (*_DAMAGE, OSError) as error:
+            if not archive.lower().endswith(".zip"):
+                return _write_members(archive, archive_members.tar_members(stream), folder)
+            check_expansion(archive, paths.size(archive), archive_members.unpacked_zip_size(stream))
+            return _write_members(archive, archive_members.zip_members(stream), folder)
+    except DataError:
+        raise
+    except (*ARCHIVE_ERRORS, OSError) as error:
+        if isinstance(error, OSError) and error.errno in _BAD_NAME_ERRORS:
+            reason = f"{shown_name(error.filename)!r} cannot be written ({error.strerror})."
+            raise _bad_file(archive, f"{reason} Pack it again.") from None
         if isinstance(error, OSError) and error.errno:
             raise  # The system is at fault. What gzip and bz2 raise for damage has no number.
         reason = f"it cannot be unpacked ({error}). Fetch it again, or unpack it yourself."
         raise _bad_file(archive, reason) from None
-    return sorted(names, key=lambda name: [natural_order(part) for part in name.split("/")])
 
 
-def _write_members(
-    archive: str, packed_size: int, members: Iterator[_Member], folder: Path
-) -> set[str]:
-    """Writes all members but litter into a folder, and returns their names."""
+def _write_members(archive: str, members: Iterator[Member], folder: Path) -> _Contents:
+    """Writes all members but litter into a folder."""
     names: set[str] = set()
-    unpacked_size = 0
+    doubtful_names = []
+    packed_size, unpacked_size = paths.size(archive), 0
     for member in members:
         name = _safe_name(archive, member.name)
-        if any(map(is_litter, name.split("/"))):
-            continue
-        if name in names:
-            raise _bad_file(archive, f"{name!r} is in it twice. Pack it again.")
         unpacked_size += member.size
         check_expansion(archive, packed_size, unpacked_size)
+        if any(map(is_litter, name.split("/"))):
+            continue
+        if member.content is None:
+            reason = f"{name!r} is a link, which could leave the folder. Pack the file."
+            raise _bad_file(archive, reason)
+        if name in names:
+            raise _bad_file(archive, f"{name!r} is in it twice. Pack it again.")
         paths.make_folder((folder / name).parent)
         with paths.writing(folder / name) as copy:
             shutil.copyfileobj(member.content, copy)
         names.add(name)
-    return names
-
-
-def _zip_members(archive: str, stream: IO[bytes]) -> Iterator[_Member]:
-    with zipfile.ZipFile(stream) as zip_file:
-        unpacked_size = sum(info.file_size for info in zip_file.infolist())
-        check_expansion(archive, paths.size(archive), unpacked_size)
-        for info in zip_file.infolist():
-            if stat.S_ISLNK(info.external_attr >> _UNIX_MODE_SHIFT):
-                raise _link_error(archive, info.filename)
-            if not info.is_dir():
-                with zip_file.open(info) as content:
-                    yield _Member(info.filename, info.file_size, content)
-
-
-def _tar_members(archive: str, stream: IO[bytes]) -> Iterator[_Member]:
-    with tarfile.open(fileobj=stream, mode="r|*") as tar_file:
-        for info in tar_file:
-            if info.issym() or info.islnk():
-                raise _link_error(archive, info.name)
-            if content := tar_file.extractfile(info):
-                yield _Member(info.name, info.size, content)
+        if not member.is_name_certain:
+            doubtful_names.append(name)
+    in_order = sorted(names, key=lambda name: [natural_order(part) for part in name.split("/")])
+    return _Contents(in_order, doubtful_names)
 
 
 def _safe_name(archive: str, stored_name: str) -> str:
@@ -160,10 +154,6 @@ def _safe_name(archive: str, stored_name: str) -> str:
     if _LEAVES_THE_FOLDER.match(name):
         raise _bad_file(archive, f"{stored_name!r} leaves the archive's folder. Pack it again.")
     return name
-
-
-def _link_error(archive: str, name: str) -> DataError:
-    return _bad_file(archive, f"{name!r} is a link, which could leave the folder. Pack the file.")
 
 
 def _bad_file(file: str, reason: str) -> DataError:

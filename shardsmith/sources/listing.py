@@ -14,6 +14,7 @@ from shardsmith.storage import paths
 
 _LITTER = re.compile(r"\.|~\$|(__MACOSX|Thumbs\.db|desktop\.ini)$", re.IGNORECASE)
 _FILES_OF_A_DATASET = frozenset({"dataset_info.json", "features.json"})
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _MAX_DIGITS = 18  # A longer run of digits is sorted as several numbers.
 _NUMBER = re.compile(rf"([0-9]{{1,{_MAX_DIGITS}}})")
 _GLOB_TOKEN = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]+\]|.", re.DOTALL)
@@ -30,6 +31,7 @@ class SourceFile:
         split: The split that the user gave it, if any.
         is_named: Whether the user named it, and not just a folder that holds it.
         is_outside: Whether it was reached through a link that leaves the folder.
+        split_folder: The start of its name that is the source of that split, such as "a/b/".
         suffix: The suffix that tells its format.
     """
 
@@ -38,10 +40,23 @@ class SourceFile:
     split: str | None = None
     is_named: bool = False
     is_outside: bool = False
+    split_folder: str = ""
     suffix: str = dataclasses.field(init=False, compare=False)
 
     def __post_init__(self) -> None:
         self.suffix = suffix_of(self.name)
+
+    @property
+    def folder(self) -> str:
+        """Its name without the last part."""
+        return self.name.rpartition("/")[0]
+
+    @property
+    def stem(self) -> str:
+        """The last part of its name, without the suffix."""
+        base_name = self.name.rpartition("/")[2]
+        suffix_count = base_name.lower().endswith(".gz") + bool(self.suffix)
+        return base_name.rsplit(".", suffix_count)[0]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -133,10 +148,17 @@ def _merge(parts: list[tuple[str | None, Listing]]) -> Listing:
     shared_root = os.path.commonprefix(roots)
     files = []
     for (split, listing), root in zip(parts, roots, strict=True):
-        folders = root[len(shared_root) :]
+        prefix = "".join(f"{folder}/" for folder in root[len(shared_root) :])
         for file in listing.files:
-            name = "/".join([*folders, file.name])
-            files.append(dataclasses.replace(file, name=name, split=split or file.split))
+            split_folder = prefix if split else prefix + file.split_folder
+            files.append(
+                dataclasses.replace(
+                    file,
+                    name=prefix + file.name,
+                    split=split or file.split,
+                    split_folder=split_folder,
+                )
+            )
     return Listing("/".join(shared_root), files)
 
 
@@ -178,6 +200,16 @@ def refuse_links_out(files: Iterable[SourceFile]) -> None:
         raise DataError(
             f"Links lead out of the source folder for {counted(len(names), 'file')}: "
             f"{list_some(names)}. Copy the files in, or set follow_links if you trust them."
+        )
+
+
+def refuse_undecodable_names(files: Iterable[SourceFile]) -> None:
+    """Raises a `DataError` for names that are not text, and so cannot be labels or ids."""
+    names = [os.fsencode(file.name) for file in files if _UNDECODED_BYTE.search(file.name)]
+    if names:
+        raise DataError(
+            f"The names of {counted(len(names), 'file')} are not UTF-8: {list_some(names)}. "
+            "Rename them, for example with convmv."
         )
 
 
