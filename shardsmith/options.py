@@ -263,6 +263,11 @@ class Options:
         "the column holds the name of each row's split.",
         metavar="COLUMN",
     )
+    splits_from_names: bool | None = _option(
+        "splits",
+        "Say whether words such as train and test in the names of files and folders mean splits. "
+        "By default this is inferred, with a warning where it is in doubt.",
+    )
 
     shuffle: bool = _option(
         "shards",

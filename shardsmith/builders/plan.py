@@ -109,6 +109,8 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
         parts = [smaller for part in parts for smaller in part.cut(most)]
     from_rows.refuse_empty_splits(counts, options)
     from_rows.note_unused_split_column(schema, counts, findings)
+    if len(source.pieces) == 1:
+        from_rows.warn_of_overruled_split_column(schema, options, findings)
     _note_lone_json_object(scanned, findings)
     if options.max_examples_per_split:
         findings.note(trial_note(options.max_examples_per_split))

@@ -54,7 +54,9 @@ def start_or_resume(
 
     paths.make_folder(draft)
     sizes = {source.name: source.size for source in sources}
-    return Attempt(draft, Workspace(journal if can_resume else run, scratch, sizes=sizes))
+    digests = {source.name: source.digest for source in sources}
+    runner = journal if can_resume else run
+    return Attempt(draft, Workspace(runner, scratch, sizes=sizes, digests=digests))
 
 
 def _request_key(request: BuildRequest, sources: list[Fingerprint], work: Path) -> str:

@@ -7,13 +7,14 @@ from shardsmith.core import arrays
 from shardsmith.core.batch import Piece
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
-from shardsmith.core.tasks import group_by_size
+from shardsmith.core.tasks import Workspace, group_by_size
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, list_some, suggestion
 from shardsmith.layouts import tiles
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.splits.from_names import with_default_split
+from shardsmith.layouts.splits.leaks import warn_of_shared_files
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.missing import columns_named_by
@@ -22,7 +23,7 @@ from shardsmith.storage import paths
 
 
 def assemble(
-    examples: FileExamples, root: str, key: str, options: Options, findings: Findings
+    examples: FileExamples, root: str, key: str, options: Options, workspace: Workspace
 ) -> OpenedSource:
     """Returns a row for each kept example, or for each of its tiles.
 
@@ -31,11 +32,12 @@ def assemble(
         root: The source's folder.
         key: The feature that identifies an example.
         options: The build's options.
-        findings: What has been found so far.
+        workspace: What holds the findings so far.
 
     Raises:
         DataError: If there are problems that the options do not excuse.
     """
+    findings = workspace.findings
     if options.tile:
         examples = tiles.align_tiles(examples, options.tile, findings)
     _stop_on_problems(examples, options, findings)
@@ -65,7 +67,7 @@ def assemble(
     for name, values in examples.columns.items():
         columns[name] = values.take(np.repeat(kept, row_counts))
 
-    splits = with_default_split([examples.splits[index] for index in kept], findings)
+    splits = _settle_splits(examples, kept, workspace)
     table = pa.table(columns | tile_columns)
     are_whole_files = all(media.stores_whole_files for media in loaders.values())
     return OpenedSource(
@@ -76,6 +78,19 @@ def assemble(
         key=key,
         lookups=examples.lookups,
     )
+
+
+def _settle_splits(examples: FileExamples, kept: list[int], workspace: Workspace) -> list[str]:
+    """Returns the split of each kept example, and warns of files that are in two."""
+    files = [examples.files[index] for index in kept]
+    splits = with_default_split(
+        [examples.splits[index] for index in kept],
+        [file.name for file in files],
+        "example",
+        workspace.findings,
+    )
+    warn_of_shared_files([file.location for file in files], splits, workspace)
+    return splits
 
 
 def _stop_on_problems(examples: FileExamples, options: Options, findings: Findings) -> None:

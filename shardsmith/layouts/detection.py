@@ -9,15 +9,23 @@ from typing import Any, Literal, TypeAlias
 import pandas as pd
 import pyarrow as pa
 
+from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, list_some
 from shardsmith.layouts import files, pairs, rows
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
+from shardsmith.layouts.table_choice import ChosenTables, choose_tables
 from shardsmith.options import Options, check_split_name
 from shardsmith.sources import archives
-from shardsmith.sources.listing import Listing, SourceFile, list_files, suffix_of
+from shardsmith.sources.listing import (
+    Listing,
+    SourceFile,
+    list_files,
+    refuse_links_out,
+    suffix_of,
+)
 from shardsmith.sources.media import registry
 from shardsmith.sources.media.grid import GridMedia
 from shardsmith.sources.tables import in_memory
@@ -43,11 +51,13 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
     by_split = source if isinstance(source, Mapping) else {DEFAULT_SPLIT: source}
     _refuse_lists_of_frames(by_split.values())
     if any(map(_is_frame, by_split.values())):
-        layout = rows.layout_of_tables(_tables_by_split(by_split, options), [], options, hook)
+        layout = rows.layout_of_tables(*_tables_by_split(by_split, options), options, hook)
     else:
         listing = list_files(source)
         options = _locate_class_files(listing, options)
         if packed := _archives_to_open(listing, options, kind):
+            if not options.follow_links:
+                refuse_links_out(packed)
             opener = partial(_open_archives, listing, packed, options, hook, kind)
             layout = Layout(_inputs_of_archives(listing, options), opener)
         else:
@@ -59,26 +69,31 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
 def _find_loose_layout(
     listing: Listing, options: Options, hook: Hook | None, kind: LayoutKind
 ) -> Layout:
+    patterns = None
     if kind == "any":
-        kind, options = _recognise_kind(listing, options)
-    finders = {"table": rows.find_layout, "images": files.find_layout, "pairs": pairs.find_layout}
-    return finders[kind](listing, options, hook)
+        kind, patterns = _recognise_kind(listing, options)
+    if kind == "images":
+        return files.find_layout(listing, options, hook)
+    if kind == "pairs":
+        return pairs.find_layout(listing, options, hook, patterns)
+    return rows.layout_of_tables(*choose_tables(listing, options), options, hook)
 
 
-def _recognise_kind(listing: Listing, options: Options) -> tuple[LayoutKind, Options]:
-    """Returns the kind of layout that the files call for, and the options that it needs."""
+def _recognise_kind(
+    listing: Listing, options: Options
+) -> tuple[LayoutKind, Mapping[str, str] | None]:
+    """Returns the kind of layout that the files call for, and the patterns of any pairs."""
     if options.images:
-        return "images", options
+        return "images", None
     if options.files:
-        return "table", options
-    if options.pairs or recognise_patterns(listing.files):
-        return "pairs", options
+        return "table", None
+    if patterns := options.pairs or recognise_patterns(listing.files):
+        return "pairs", patterns
     if _is_mainly_media(listing, options):
-        return "images", options
+        return "images", None
     if grids := listing.with_suffix(GridMedia.suffixes):
-        suffix = min(file.suffix for file in grids)
-        return "pairs", dataclasses.replace(options, pairs={"grid": "{id}" + suffix})
-    return "table", options
+        return "pairs", {"grid": "{id}" + min(file.suffix for file in grids)}
+    return "table", None
 
 
 def _is_mainly_media(listing: Listing, options: Options) -> bool:
@@ -114,6 +129,7 @@ def _open_archives(
     """Unpacks archives, and opens what they hold. One beside loose tables may be their backup."""
     unpacked = archives.unpacked(listing, packed, workspace)
     if table_files(listing.files) and not packed[0].is_named and not _holds_media(unpacked):
+        _warn_of_packed_tables(listing, unpacked, options, workspace.findings)
         return _find_loose_layout(listing, options, hook, kind).open(workspace)
     if nested := _archives_to_open(unpacked, options, kind):
         raise DataError(
@@ -121,6 +137,19 @@ def _open_archives(
             "Unpack it and build from the folder, or set files to read only its tables."
         )
     return _find_loose_layout(unpacked, options, hook, kind).open(workspace)
+
+
+def _warn_of_packed_tables(
+    loose: Listing, unpacked: Listing, options: Options, findings: Findings
+) -> None:
+    """Warns if archives that were taken for backups hold tables that do not lie loose."""
+    stems = {file.stem for file in table_files(loose.files)}
+    missing = [file.location for file in table_files(unpacked.files) if file.stem not in stems]
+    if missing and not options.files:
+        findings.warn(
+            f"Left out the packed tables {list_some(map(archives.shown_name, missing), 4)}. "
+            "Unpack them, or set files to a glob of the tables to read."
+        )
 
 
 def _inputs_of_archives(listing: Listing, options: Options) -> list[Table]:
@@ -163,17 +192,18 @@ def _table_as_metadata(table: Any, options: Options) -> tuple[Source, Options]:
     return pattern, dataclasses.replace(options, metadata=table, images=None)
 
 
-def _tables_by_split(by_split: Mapping[str, Any], options: Options) -> list[Table]:
-    tables = []
+def _tables_by_split(by_split: Mapping[str, Any], options: Options) -> ChosenTables:
+    tables, findings = [], Findings()
     for split, source in by_split.items():
         check_split_name(split)
         if _is_frame(source):
             name = f"the {split} table"
             tables.append(Table(name, split, in_memory.as_table(source, name)))
         else:
-            split_tables, _ = rows.tables_in(list_files({split: source}), options.files)
-            tables += split_tables
-    return tables
+            chosen = choose_tables(list_files({split: source}), options)
+            tables += chosen.tables
+            findings.merge(chosen.findings)
+    return ChosenTables(tables, findings)
 
 
 def _refuse_lists_of_frames(sources: Iterable[object]) -> None:

@@ -7,17 +7,22 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
-from shardsmith.layouts import labelling
+from shardsmith.layouts import labelling, left_out
 from shardsmith.layouts.assembly import assemble
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join.columns import add_joined_columns
 from shardsmith.layouts.join.joining import JoinInputs, join_metadata
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import add_media
-from shardsmith.layouts.splits.from_names import splits_of_examples
+from shardsmith.layouts.splits.of_files import PathSplits
 from shardsmith.options import Options
 from shardsmith.schema.types import features
-from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
+from shardsmith.sources.listing import (
+    Listing,
+    SourceFile,
+    refuse_links_out,
+    refuse_undecodable_names,
+)
 from shardsmith.sources.media import registry
 from shardsmith.sources.media.medium import Media
 from shardsmith.sources.tables.opening import table_files
@@ -38,6 +43,7 @@ def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout
         raise DataError(f"{listing.root} has no {sought}. Set images to a glob of the files.")
     if not options.follow_links:
         refuse_links_out(files)
+    refuse_undecodable_names(files)
     join_inputs = JoinInputs.find(listing, files, options, hook)
     source = _FileSource(listing, files, medium(medium.kind, options), join_inputs, options)
     return Layout(join_inputs.tables, source.open, [file.location for file in files])
@@ -53,8 +59,8 @@ class _FileSource:
 
     def open(self, workspace: Workspace) -> OpenedSource:
         options, findings, name = self.options, workspace.findings, self.media.name
-        splits_in_paths = splits_of_examples(self.files)
-        examples = FileExamples.of(self.files, splits_in_paths)
+        path_splits = PathSplits.of(self.files, options)
+        examples = FileExamples.of(self.files, path_splits.splits)
         examples, join, tables_used = join_metadata(examples, self.join_inputs, [], workspace)
 
         if options.label_pattern:
@@ -63,20 +69,19 @@ class _FileSource:
             )
         elif join is None:
             examples = labelling.add_labels_from_folders(
-                examples, splits_in_paths, name, options, findings
+                examples, path_splits, name, options, findings
             )
+        path_splits.warn_of_doubts(examples.splits, "label" in examples.columns, findings)
         examples = add_media(examples, self.media, self.files, workspace)
 
         key = None
         if join is not None:
             examples, key = add_joined_columns(examples, join, [name, _NAME_FEATURE], findings)
         elif options.id_pattern:
-            examples = labelling.add_groups(examples, options.id_pattern)
+            examples = labelling.add_groups(examples, options.id_pattern, findings)
             key = labelling.GROUP_FEATURE
-        names = pa.array([file.name.encode(errors="replace") for file in self.files], arrays.TEXT)
+        names = pa.array([file.name for file in self.files], arrays.TEXT)
         examples = examples.with_column(_NAME_FEATURE, names, features.Text())
 
-        if not options.images:
-            for note in self.listing.left_out(self.files, "with no part here", tables_used):
-                findings.note(note)
-        return assemble(examples, self.listing.root, key or _NAME_FEATURE, options, findings)
+        left_out.report_beside_examples(self.listing, self.files, tables_used, options, findings)
+        return assemble(examples, self.listing.root, key or _NAME_FEATURE, options, workspace)

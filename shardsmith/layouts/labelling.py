@@ -1,6 +1,8 @@
 """Gives examples the label or the group that their file's name or folder shows."""
 
-from collections.abc import Sequence
+import collections
+import itertools
+from collections.abc import Iterable
 
 import pyarrow as pa
 
@@ -9,7 +11,9 @@ from shardsmith.core.batch import Column
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts.examples import FileExamples
-from shardsmith.layouts.splits.from_names import names_below_split
+from shardsmith.layouts.splits.from_names import other_words
+from shardsmith.layouts.splits.leaks import warn_of_shared_groups
+from shardsmith.layouts.splits.of_files import PathSplits
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform
@@ -35,11 +39,7 @@ def add_labels_from_names(
 
 
 def add_labels_from_folders(
-    examples: FileExamples,
-    splits: Sequence[str | None],
-    noun: str,
-    options: Options,
-    findings: Findings,
+    examples: FileExamples, splits: PathSplits, noun: str, options: Options, findings: Findings
 ) -> FileExamples:
     """Adds the feature `label`, if the files lie in class folders.
 
@@ -50,14 +50,12 @@ def add_labels_from_folders(
         options: The build's options.
         findings: Where the note and the problems go.
     """
-    parents = (file.name.rpartition("/")[0] for file in examples.files)
-    folders = list(map(Folder, parents, splits))
-    distinct = set(folders)
-    classes = classes_of_folders(
-        {folder: names_below_split(folder, distinct) for folder in distinct}
-    )
+    folders = splits.folders()
+    classes = classes_of_folders(splits.names_below_splits())
     if not classes:
+        warn_of_unused_folders(folders, findings)
         return examples
+    _warn_of_classes_that_end_alike(classes.values(), findings)
     if options.unmatched != "keep":
         # A whole split may lack labels, as the test split of a contest does.
         labelled_splits = {None, *(folder.split for folder in classes)}
@@ -72,12 +70,43 @@ def add_labels_from_folders(
     return _add_labels(examples, [classes.get(folder) for folder in folders], options, findings)
 
 
-def add_groups(examples: FileExamples, id_pattern: str) -> FileExamples:
+def warn_of_unused_folders(folders: Iterable[Folder], findings: Findings) -> None:
+    """Warns if unlabelled examples of one split lie in folders that may be their classes."""
+    by_split: dict[str | None, dict[tuple[str, ...], str]] = collections.defaultdict(dict)
+    for folder in dict.fromkeys(folders):
+        if words := other_words(folder.path):
+            by_split[folder.split][words] = folder.path
+    differing = [path for paths in by_split.values() if len(paths) > 1 for path in paths.values()]
+    if differing:
+        findings.warn(
+            f"Took no labels from the folders {list_some(differing, 4)}. If they name classes, "
+            "set label_pattern to a regular expression that finds the class in a file's path."
+        )
+
+
+def _warn_of_classes_that_end_alike(classes: Iterable[str], findings: Findings) -> None:
+    by_last_name = collections.defaultdict(list)
+    for name in sorted(set(classes)):
+        by_last_name[name.rpartition("/")[2]].append(name)
+    alike = [name for names in by_last_name.values() if len(names) > 1 for name in names]
+    if alike:
+        findings.warn(
+            f"Made separate classes of {list_some(alike, 4)}. To name a class by its last "
+            "folder alone, set label_pattern to '([^/]+)/[^/]+$'."
+        )
+
+
+def add_groups(examples: FileExamples, id_pattern: str, findings: Findings) -> FileExamples:
     """Adds what `id_pattern` finds in each name as a feature, for lack of a table to join."""
     groups = parts_of_names(list(examples.files), id_pattern)
     lacking = [file.name for file, group in zip(examples.files, groups, strict=True) if not group]
     if lacking:
         raise DataError(f"id_pattern finds no id in {list_some(lacking)}. Make it fit every name.")
+    warn_of_shared_groups(
+        itertools.compress(groups, examples.is_kept),
+        itertools.compress(examples.splits, examples.is_kept),
+        findings,
+    )
     return examples.with_column(GROUP_FEATURE, pa.array(groups, arrays.TEXT), types.features.Text())
 
 

@@ -10,7 +10,7 @@ from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, ProblemKind
-from shardsmith.layouts import labelling
+from shardsmith.layouts import labelling, left_out
 from shardsmith.layouts.assembly import assemble
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join.columns import add_joined_columns
@@ -18,13 +18,20 @@ from shardsmith.layouts.join.file_ids import IdRule
 from shardsmith.layouts.join.joining import JoinInputs, join_metadata
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import add_media
-from shardsmith.layouts.pairing.grouping import group_files
+from shardsmith.layouts.pairing import doubts
+from shardsmith.layouts.pairing.grouping import Groups, group_files
 from shardsmith.layouts.pairing.patterns import ID, files_by_pattern, id_regex
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.options import Options
 from shardsmith.schema.types import features
-from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
+from shardsmith.sources.listing import (
+    Listing,
+    SourceFile,
+    refuse_links_out,
+    refuse_undecodable_names,
+)
 from shardsmith.sources.media import registry
+from shardsmith.sources.media.grid import GridMedia
 from shardsmith.sources.media.image import ImageMedia
 from shardsmith.sources.media.mask import MaskMedia
 from shardsmith.sources.media.medium import Media
@@ -32,9 +39,11 @@ from shardsmith.sources.media.medium import Media
 _ID_FEATURE = "id"
 
 
-def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout:
+def find_layout(
+    listing: Listing, options: Options, hook: Hook | None, patterns: Mapping[str, str] | None
+) -> Layout:
     """Returns the layout of a listing in which each feature has a pattern of file names."""
-    patterns = options.pairs or recognise_patterns(listing.files)
+    patterns = patterns or options.pairs or recognise_patterns(listing.files)
     if not patterns:
         raise DataError(
             f"The names in {listing.root} show no pairs. Set pairs to a pattern for each feature, "
@@ -44,6 +53,7 @@ def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout
     all_files = [file for name in files for file in files[name]]
     if not options.follow_links:
         refuse_links_out(all_files)
+    refuse_undecodable_names(all_files)
     media = [registry.media_for(name, files[name][0], options) for name in files]
     column_types = {
         name: declared for name, declared in (options.features or {}).items() if name not in files
@@ -65,11 +75,11 @@ class _PairSource:
 
     def open(self, workspace: Workspace) -> OpenedSource:
         options, findings = self.options, workspace.findings
-        groups = group_files(self.files, self.patterns)
+        groups = group_files(self.files, self.patterns, options)
         if not groups.ids:
             raise DataError.listing(groups.problems, "No example is left to build from.")
         findings.add_problems(groups.problems)
-        if not options.pairs:
+        if not options.pairs and len(self.patterns) > 1:
             findings.infer_option("pairs", self.patterns)
             findings.note(f"Paired {' with '.join(self.patterns.values())}.")
 
@@ -78,6 +88,9 @@ class _PairSource:
             id_rules.append(IdRule(id_regex(self.patterns[groups.lead])))
         examples = FileExamples.of(groups.files[groups.lead], groups.splits)
         examples, join, tables_used = join_metadata(examples, self.join_inputs, id_rules, workspace)
+        groups.path_splits.warn_of_doubts(examples.splits, False, findings)
+        if not options.pairs:
+            self._question_the_guess(groups, is_labelled=join is not None, findings=findings)
         for media in self.media:
             examples = add_media(examples, media, groups.files[media.name], workspace)
         examples = _reject_masks_of_other_proportions(examples, findings)
@@ -86,7 +99,7 @@ class _PairSource:
         if join is not None:
             examples, key = add_joined_columns(examples, join, list(self.patterns), findings)
         elif options.id_pattern:
-            examples = labelling.add_groups(examples, options.id_pattern)
+            examples = labelling.add_groups(examples, options.id_pattern, findings)
             key = labelling.GROUP_FEATURE
         if options.label_pattern:
             examples = labelling.add_labels_from_names(
@@ -99,9 +112,17 @@ class _PairSource:
             key = _ID_FEATURE
 
         all_files = [file for files in self.files.values() for file in files]
-        for note in self.listing.left_out(all_files, "with no part here", tables_used):
-            findings.note(note)
-        return assemble(examples, self.listing.root, key, options, findings)
+        left_out.report_beside_examples(self.listing, all_files, tables_used, options, findings)
+        return assemble(examples, self.listing.root, key, options, workspace)
+
+    def _question_the_guess(self, groups: Groups, is_labelled: bool, findings: Findings) -> None:
+        """Asks or warns where files that were paired by their names may mean something else."""
+        if self.options.label_pattern:  # The user has said what the words in the paths are.
+            return
+        if not all(isinstance(media, GridMedia) for media in self.media):
+            doubts.warn_of_class_folders(self.patterns, groups, findings)
+        elif len(self.patterns) > 1 or not is_labelled:
+            doubts.question_variables(self.patterns, groups, findings)
 
 
 def _reject_masks_of_other_proportions(examples: FileExamples, findings: Findings) -> FileExamples:

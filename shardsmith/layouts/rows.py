@@ -3,32 +3,26 @@
 from functools import partial
 
 from shardsmith.core.batch import Piece
+from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
 from shardsmith.layouts import cell_options
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
-from shardsmith.layouts.splits import from_names
+from shardsmith.layouts.splits import from_names, leaks
 from shardsmith.layouts.transform import apply_hook
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema.declared import declared_features
-from shardsmith.sources.listing import Listing
-from shardsmith.sources.tables.opening import Table, open_tables, table_files, table_suffixes
-from shardsmith.sources.tables.partitions import PartitionedPiece, partition_of
+from shardsmith.sources.tables.opening import Table, open_tables
+from shardsmith.sources.tables.partitions import PartitionedPiece
 
 _OPTION_GROUPS_FOR_FILES = ("joining", "images", "grids")
 _OPTIONS_HARMLESS_TO_TABLES = ("id_column", "unmatched", "follow_links")
 
 
-def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout:
-    """Returns the layout of the tables in a listing."""
-    tables, notes = tables_in(listing, options.files)
-    return layout_of_tables(tables, notes, options, hook)
-
-
 def layout_of_tables(
-    tables: list[Table], notes: list[str], options: Options, hook: Hook | None
+    tables: list[Table], findings: Findings, options: Options, hook: Hook | None
 ) -> Layout:
-    """Returns the layout of some tables. Opening it makes the notes."""
+    """Returns the layout of some tables. Opening it reports the findings of their choice."""
     for name in options.given():
         is_for_files = FIELDS[name].metadata["group"] in _OPTION_GROUPS_FOR_FILES
         if is_for_files and name not in _OPTIONS_HARMLESS_TO_TABLES:
@@ -36,36 +30,7 @@ def layout_of_tables(
                 f"{name} is for images and grids, and this source was read as a table. "
                 "Leave it out, or set images or pairs to say where those files are."
             )
-    return Layout(tables, partial(_open, tables, notes, options, hook))
-
-
-def tables_in(listing: Listing, pattern: str | None) -> tuple[list[Table], list[str]]:
-    """Returns the tables of a source, and notes on how they were chosen.
-
-    Args:
-        listing: The source's files.
-        pattern: The `files` option.
-    """
-    if pattern:
-        files = listing.matching(pattern)
-    else:
-        claimed = set(table_files(listing.files))
-        files = [file for file in listing.files if file.is_named or file in claimed]
-    if not files:
-        sought = f"that matches {pattern!r}" if pattern else f"of {', '.join(table_suffixes())}"
-        raise DataError(f"{listing.root} has no file {sought}. Set files to a glob of the tables.")
-    splits = from_names.splits_of_tables(files, were_chosen=bool(pattern))
-    notes = []
-    if not pattern:
-        why = "with no table suffix or no split in the name (set files to choose)"
-        notes += listing.left_out(splits, why)
-    notes += from_names.doubtful_split_notes(splits)
-    tables = [
-        Table(file.location, splits[file], partition=partition_of(file.name))
-        for file in files
-        if file in splits
-    ]
-    return tables, notes
+    return Layout(tables, partial(_open, tables, findings, options, hook))
 
 
 def open_rows(
@@ -91,8 +56,14 @@ def open_rows(
 
 
 def _open(
-    tables: list[Table], notes: list[str], options: Options, hook: Hook | None, workspace: Workspace
+    tables: list[Table],
+    findings: Findings,
+    options: Options,
+    hook: Hook | None,
+    workspace: Workspace,
 ) -> OpenedSource:
-    for note in notes:
-        workspace.findings.note(note)
+    workspace.findings.merge(findings)
+    files = [table for table in tables if table.rows is None]
+    splits = [table.split or from_names.DEFAULT_SPLIT for table in files]
+    leaks.warn_of_shared_files([table.location for table in files], splits, workspace)
     return open_rows(tables, options, hook, workspace)

@@ -26,7 +26,7 @@ def align_tiles(examples: FileExamples, tile: Sequence[int], findings: Findings)
     columns = list(examples.media_columns.values())
     shapes = _shapes_of_kept(examples)
     coarsest = shapes.min(axis=1, keepdims=True)
-    scales = shapes[0] // coarsest[0]  # How many cells of each medium make one of the coarsest.
+    scales = _commonest_scales(shapes, coarsest)
 
     misaligned = np.flatnonzero((shapes != coarsest * scales).any(axis=(1, 2)))
     for index in misaligned:
@@ -42,6 +42,16 @@ def align_tiles(examples: FileExamples, tile: Sequence[int], findings: Findings)
         tiled = column.media.with_tiles(height, width)
         examples = examples.with_media(dataclasses.replace(column, media=tiled))
     return examples.without(kept[misaligned])
+
+
+def _commonest_scales(shapes: np.ndarray, coarsest: np.ndarray) -> np.ndarray:
+    """Returns how many cells of each medium make one of the coarsest, in most examples."""
+    scales, remainders = np.divmod(shapes, coarsest)
+    whole = scales[~remainders.any(axis=(1, 2))]
+    if not len(whole):
+        return scales[0]
+    _, firsts, counts = np.unique(whole, axis=0, return_index=True, return_counts=True)
+    return whole[firsts[counts == counts.max()].min()]
 
 
 def list_tiles(

@@ -87,22 +87,6 @@ class Listing:
         from_root = posixpath.join(self.root, pattern)
         return list_files(from_root if paths.exists(from_root) else pattern).files
 
-    def left_out(
-        self, used: Iterable[SourceFile], why: str, tables: Iterable[str] = ()
-    ) -> list[str]:
-        """Returns a note on the files that a build does not use, or no note if it uses all.
-
-        Args:
-            used: The files that make examples.
-            why: Words to follow "Left out 3 files".
-            tables: The locations of any tables that were read as well.
-        """
-        locations = {*tables, *(file.location for file in used)}
-        unused = [file.name for file in self.files if file.location not in locations]
-        if not unused:
-            return []
-        return [f"Left out {counted(len(unused), 'file')} {why}: {list_some(unused)}."]
-
 
 def list_files(source: object) -> Listing:
     """Lists a file, a folder, a glob, a list of those, or a mapping from split names to them."""

@@ -9,16 +9,17 @@ import pandas as pd
 
 from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError
+from shardsmith.errors import DataError, counted, list_some
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join import boxes, key_matching, lookups, row_matching
 from shardsmith.layouts.join.candidates import Candidate, find_candidates
 from shardsmith.layouts.join.file_ids import IdRule, likely_id_rules
 from shardsmith.layouts.join.lookups import LookupSpec
-from shardsmith.layouts.join.metadata import Metadata, read_metadata
+from shardsmith.layouts.join.metadata import FilesToMatch, Metadata, read_metadata
 from shardsmith.layouts.join.whole_table import WholeTable
 from shardsmith.layouts.layout import Hook
 from shardsmith.layouts.splits import from_metadata
+from shardsmith.layouts.splits.from_names import split_named_by
 from shardsmith.options import Options
 from shardsmith.sources.listing import Listing, SourceFile
 from shardsmith.sources.tables.opening import Table
@@ -96,8 +97,8 @@ def join_metadata(
     file_paths = key_matching.texts([f"{root}/{file.name}" for file in examples.files])
     if options.id_pattern:
         id_rules = [IdRule(options.id_pattern)]
-    id_rules = id_rules or likely_id_rules(file_paths)
-    ranked = read_metadata(inputs.candidates, file_paths, id_rules, options, inputs.hook, workspace)
+    files = FilesToMatch(inputs.listing, file_paths, id_rules or likely_id_rules(file_paths))
+    ranked = read_metadata(inputs.candidates, files, options, inputs.hook, workspace)
 
     used: list[Table] = []
     for metadata in ranked:
@@ -107,6 +108,7 @@ def join_metadata(
             )
             examples = _take_splits(examples, matches, metadata, options, findings)
             findings.note(f"Took the splits from {metadata.candidate.name}.")
+            _warn_of_listed_names_with_no_file(metadata, matches, options, findings)
             used += metadata.candidate.tables
     if not ranked or from_metadata.is_split_list(ranked[0].table):
         _refuse_options_for_tables(options, root)
@@ -121,6 +123,17 @@ def join_metadata(
     findings.merge(metadata.table.findings)
     used += metadata.candidate.tables
     return JoinResult(examples, join, [table.location for table in used])
+
+
+def _warn_of_listed_names_with_no_file(
+    metadata: Metadata, matches: pd.DataFrame, options: Options, findings: Findings
+) -> None:
+    absent = key_matching.tidy(metadata.keys).drop(matches.right.unique())
+    if len(absent) and options.unmatched == "error":
+        findings.warn(
+            f"{metadata.candidate.name} lists {counted(len(absent), 'name')} with no file: "
+            f"{list_some(absent[:5], 4)}. Add the files, or set unmatched to skip."
+        )
 
 
 def _join_table(
@@ -186,6 +199,9 @@ def _take_splits(
 ) -> FileExamples:
     row_splits = from_metadata.splits_of_rows(metadata.table, options)
     name = metadata.candidate.name
+    from_metadata.warn_of_unread_split_column(metadata.table, options, findings)
+    own_split = split_named_by(name) if options.splits_from_names is None else None
+    from_metadata.warn_of_crossed_splits(examples, matches, row_splits, own_split, name, findings)
     return from_metadata.with_splits_of_rows(examples, matches, row_splits, name, findings)
 
 

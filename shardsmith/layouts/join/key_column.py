@@ -6,10 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from shardsmith.core.arrays import TEXT, to_numpy
 from shardsmith.errors import DataError, list_some
 from shardsmith.layouts.join import file_ids, key_matching
 from shardsmith.layouts.join.file_ids import IdRule
@@ -72,6 +69,20 @@ def find_key(
         if is_as_good and best.match_count > 1 and matches_of(rival) != matches_of(best):
             raise _tie_error(best, rival, file_paths.iloc[0])
     return best
+
+
+def refuse_disagreement(
+    file_paths: pd.Series, keys: Sequence[Key], columns: Sequence[pd.Series]
+) -> None:
+    """Raises a `DataError` if two keys, each with its column, give some file different rows."""
+    file_paths = file_ids.sample(file_paths)
+    rows_by_file = []
+    for key, column in zip(keys, map(key_matching.tidy, columns), strict=True):
+        matches = key_matching.match_keys(key.id_rule.ids(file_paths, column), column)
+        rows_by_file.append(key_matching.best_matches(matches).groupby("left").right.min())
+    first, second = rows_by_file[0].align(rows_by_file[1], join="inner")
+    if (first != second).any():
+        raise _tie_error(keys[0], keys[1], file_paths.iloc[0])
 
 
 def no_match_error(
@@ -141,8 +152,7 @@ def _eligible(columns: Mapping[str, pd.Series]) -> Mapping[str, pd.Series]:
 
 
 def _among(keys: pd.Series, others: pd.Series) -> pd.Series:
-    """Returns the keys that are among the others. pandas' `isin` would take those one by one."""
-    return keys[to_numpy(pc.is_in(pa.array(keys, TEXT), pa.array(others, TEXT)))]
+    return keys[key_matching.is_among(keys, others)]
 
 
 def _loosest(keys: pd.Series) -> pd.Series:

@@ -7,6 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardsmith.core.arrays import TEXT, to_numpy
 
 
 def texts(values: Any) -> pd.Series:
@@ -20,12 +24,22 @@ def tidy(keys: pd.Series) -> pd.Series:
     return keys[keys != ""].str.replace(r"^(\.?/)+", "", regex=True)
 
 
-def spellings(keys: pd.Series) -> list[pd.Series]:
-    """Returns ever looser spellings: as written, in one case and Unicode form, and unpadded."""
+def folded(keys: pd.Series) -> pd.Series:
+    """Returns the keys in one letter case and Unicode form."""
     is_ascii = not keys.str.contains(r"[^\x00-\x7f]").any()
-    folded = (keys if is_ascii else keys.str.normalize("NFC")).str.lower()
-    unpadded = folded.str.replace(r"(^|\D)0+(\d)", r"\1\2", regex=True)
-    return [keys, folded, unpadded]
+    return (keys if is_ascii else keys.str.normalize("NFC")).str.lower()
+
+
+def spellings(keys: pd.Series) -> list[pd.Series]:
+    """Returns ever looser spellings: as written, folded, and unpadded."""
+    in_one_case = folded(keys)
+    unpadded = in_one_case.str.replace(r"(^|\D)0+(\d)", r"\1\2", regex=True)
+    return [keys, in_one_case, unpadded]
+
+
+def is_among(keys: pd.Series, others: pd.Series) -> np.ndarray:
+    """Tells which keys are among the others. pandas' `isin` would take those one by one."""
+    return to_numpy(pc.is_in(pa.array(keys, TEXT), pa.array(others, TEXT)))
 
 
 def match_exactly(left: pd.Series, right: pd.Series) -> pd.DataFrame:

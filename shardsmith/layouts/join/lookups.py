@@ -82,7 +82,7 @@ def given_lookups(listing: Listing, options: Options) -> list[LookupSpec]:
         settings = dict(given) if isinstance(given, Mapping) else {"table": given}
         if "table" not in settings:
             raise DataError(f"lookups: {column!r} needs a table, and may have a key and values.")
-        tables = named_tables(listing, settings.pop("table"), f"the table for {column}")
+        tables = named_tables(listing, settings.pop("table"), f"the table for {column}", options)
         key = settings.pop("key", None)
         values = settings.pop("values", None)
         if isinstance(values, str):

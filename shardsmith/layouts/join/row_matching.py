@@ -1,5 +1,6 @@
 """Matches files with the rows of their metadata, and reports what is unmatched or doubled."""
 
+import os
 import posixpath
 
 import numpy as np
@@ -9,9 +10,11 @@ from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, ProblemKind, list_some
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join import key_matching
+from shardsmith.layouts.join.candidates import are_homes, folders_above
 from shardsmith.layouts.join.metadata import Metadata
 from shardsmith.layouts.splits.from_metadata import splits_of_rows
 from shardsmith.layouts.splits.from_names import split_named_by
+from shardsmith.layouts.splits.leaks import warn_of_shared_groups
 from shardsmith.options import Options
 from shardsmith.sources.listing import Listing
 from shardsmith.storage import paths
@@ -32,7 +35,8 @@ def match_rows(
     Where ids repeat across splits, the split decides.
     """
     keys = key_matching.tidy(_resolve_paths(metadata, listing))
-    matches = key_matching.match_keys(metadata.key.id_rule.ids(file_paths, keys), keys)
+    ids = metadata.key.id_rule.ids(file_paths, keys)
+    matches = key_matching.match_keys(*_kept_at_home(ids, keys, examples, metadata))
     file_splits = np.array([split or "" for split in examples.splits])[matches.left]
     row_splits = splits_of_rows(metadata.table, options).to_numpy(str)[matches.right]
     table_split = split_named_by(metadata.candidate.name) or ""
@@ -40,6 +44,24 @@ def match_rows(
     crosses_splits = (file_splits != row_splits) & (file_splits != "") & (row_splits != "")
     matches["rank"] += np.where(crosses_splits, _OTHER_SPLIT_RANK, 0)
     return key_matching.best_matches(matches)
+
+
+def _kept_at_home(
+    ids: pd.Series, keys: pd.Series, examples: FileExamples, metadata: Metadata
+) -> tuple[pd.Series, pd.Series]:
+    """Marks ids and keys so that, where folders have their own tables, each matches only there."""
+    homes = metadata.folders.unique().tolist()
+    if not are_homes(homes, examples.files):
+        return ids, keys
+    mark_of_home = {home: f"{number}/" for number, home in enumerate(homes)}
+    mark_of_folder = {
+        folder: "".join(mark_of_home.get(each, "") for each in [*folders_above(folder), folder])
+        or "none/"
+        for folder in {file.folder for file in examples.files}
+    }
+    file_marks = key_matching.texts([mark_of_folder[file.folder] for file in examples.files])
+    row_marks = key_matching.texts(metadata.folders.map(mark_of_home))
+    return file_marks[ids.index].array + ids, row_marks[keys.index].array + keys
 
 
 def reject_unmatched(
@@ -79,10 +101,17 @@ def reject_shared_rows(
         )
         has_same_stem = shared.duplicated(["right", "stem"])
         has_several_spellings = shared.groupby("right").id.transform("nunique") > 1
-        shared = shared[shared.right.isin(shared.right[has_same_stem | has_several_spellings])]
+        is_mistake = shared.right.isin(shared.right[has_same_stem | has_several_spellings])
+        meant, shared = shared[~is_mistake], shared[is_mistake]
+        if not any(splits_of_rows(metadata.table, options)):  # Else a row's files follow it.
+            warn_of_shared_groups(meant.id, map(examples.splits.__getitem__, meant.left), findings)
     for row, indices in shared.groupby("right").left:
-        listed = list_some(examples.files[index].name for index in indices)
-        reason = f"{{}} matches {len(indices)} files: {listed}. If it should, set id_pattern."
+        files = [examples.files[index] for index in indices]
+        advice = "If it should, set id_pattern to give them one id."
+        if len({file.stem for file in files}) < len(files):
+            advice = "Write the path of one in the table, or set images or pairs to choose."
+        listed = list_some(file.name for file in files)
+        reason = f"{{}} matches {len(files)} files: {listed}. {advice}"
         findings.add_problems(
             metadata.table.problems_at([row], metadata.key.column, reason, ProblemKind.DUPLICATE)
         )
@@ -108,21 +137,30 @@ def _resolve_paths(metadata: Metadata, listing: Listing) -> pd.Series:
     """
     table, column = metadata.table, metadata.key.column
     root = paths.absolute(listing.root)
-    names = {file.location: file.name for file in listing.files}
-    table_folder = posixpath.dirname(names.get(table.sources[0].location, ""))
-
-    keys = table.texts[column].str.strip().str.replace("\\", "/", regex=False)
+    keys = metadata.keys.str.strip().str.replace("\\", "/", regex=False)
     unusual = keys[keys.str.contains(_ABSOLUTE_OR_UPWARD).fillna(False)]
+    folders, as_written = metadata.folders[unusual.index], table.texts[column][unusual.index]
     resolved, leaving = [], []
-    for row, key in unusual.items():
-        path = posixpath.normpath(posixpath.join(table_folder, key))
+    for row, key, folder, written in zip(unusual.index, unusual, folders, as_written, strict=True):
+        path = posixpath.normpath(posixpath.join(folder, key))
         resolved.append(path)
-        is_elsewhere = key.startswith("/") and not key.startswith(f"{root}/") and paths.exists(key)
-        if is_elsewhere or ".." in path.split("/"):
+        if ".." in path.split("/") or _is_another_file(written.strip(), folder, path, root):
             leaving.append(row)
     if leaving:
         reason = "{} leaves the source folder."
         problems = table.problems_at(leaving, column, reason, ProblemKind.BAD_ROW)
-        raise DataError.listing(problems, "Move the files in, or build from a folder above them.")
+        advice = "Move the files in and write their new paths, or build from a folder above them."
+        raise DataError.listing(problems, advice)
     keys.loc[unusual.index] = resolved
     return keys
+
+
+def _is_another_file(key: str, table_folder: str, local_path: str, root: str) -> bool:
+    """Tells whether a key, as written, is the path of a file that exists outside the source."""
+    if not key.startswith(("/", "../")) or key.startswith(f"{root}/"):
+        return False
+    written = posixpath.join(root, table_folder, key)
+    if not paths.exists(written):
+        return False
+    local = posixpath.join(root, local_path)
+    return key == local_path or os.path.realpath(written) != os.path.realpath(local)

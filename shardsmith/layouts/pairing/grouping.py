@@ -11,8 +11,11 @@ import pandas as pd
 from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts.join import key_matching
 from shardsmith.layouts.pairing.patterns import ID, id_regex
-from shardsmith.layouts.splits.from_names import splits_of_examples, without_split_words
+from shardsmith.layouts.splits.from_names import without_split_words
+from shardsmith.layouts.splits.of_files import PathSplits
+from shardsmith.options import Options
 from shardsmith.sources.listing import SourceFile
+from shardsmith.sources.media.image import ImageMedia
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Groups:
         splits: Each example's split, if its path shows one.
         files: Each example's file, by feature.
         problems: The files that are in no example.
+        path_splits: How the splits were read from the paths of the lead's files.
     """
 
     lead: str
@@ -32,6 +36,7 @@ class Groups:
     splits: list[str | None]
     files: dict[str, list[SourceFile]]
     problems: list[Problem]
+    path_splits: PathSplits
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,17 +46,17 @@ class _ParsedNames:
     files: list[SourceFile]
     ids: list[str]
     folders: list[str]  # What comes before the pattern.
-    splits: list[str | None]
+    path_splits: PathSplits
 
     @classmethod
-    def parse(cls, files: list[SourceFile], pattern: str) -> Self:
+    def parse(cls, files: list[SourceFile], pattern: str, options: Options) -> Self:
         find_ids = re.compile(id_regex(pattern), re.DOTALL).findall
         ids = [find_ids(file.name)[0] for file in files]
         folders = []
         for file, file_id in zip(files, ids, strict=True):
             depth_of_pattern = 1 + pattern.count("/") + file_id.count("/")
             folders.append("/".join(file.name.split("/")[:-depth_of_pattern]))
-        return cls(files, ids, folders, splits_of_examples(files))
+        return cls(files, ids, folders, PathSplits.of(files, options))
 
     def without_common_folder(self) -> Self:
         if len(set(self.folders)) > 1:
@@ -60,24 +65,32 @@ class _ParsedNames:
 
     def keys(self) -> pd.Series:
         """Returns, for each file, a text that its partners share."""
-        parts = zip(self.splits, map(without_split_words, self.folders), self.ids, strict=True)
+        splits = self.path_splits.splits
+        # A split's word is no part of the key, where it gave the split.
+        folders = [
+            without_split_words(folder) if split else folder
+            for folder, split in zip(self.folders, splits, strict=True)
+        ]
+        parts = zip(splits, folders, self.ids, strict=True)
         return key_matching.texts([f"{split}/{folder}/{id_}" for split, folder, id_ in parts])
 
 
-def group_files(files: dict[str, list[SourceFile]], patterns: Mapping[str, str]) -> Groups:
+def group_files(
+    files: dict[str, list[SourceFile]], patterns: Mapping[str, str], options: Options
+) -> Groups:
     """Makes examples of the files that share an id.
 
     A pattern with no `{id}` gives its one file to every example.
     """
     parsed = {
-        name: _ParsedNames.parse(files[name], pattern)
+        name: _ParsedNames.parse(files[name], pattern, options)
         for name, pattern in patterns.items()
         if ID in pattern
     }
     if not parsed:
         lead_name = next(iter(files))
         only_id = posixpath.splitext(files[lead_name][0].name)[0]
-        return Groups(lead_name, [only_id], [None], files, [])
+        return Groups(lead_name, [only_id], [None], files, [], PathSplits(files[lead_name], [None]))
     if len({frozenset(names.folders) for names in parsed.values()}) > 1:
         # Such as inputs/input_1.csv and labels/label_1.csv, under patterns with no folder.
         parsed = {name: names.without_common_folder() for name, names in parsed.items()}
@@ -91,11 +104,11 @@ def group_files(files: dict[str, list[SourceFile]], patterns: Mapping[str, str])
     lead_name, lead = next(iter(parsed.items()))
     lead_indices = complete[lead_name].tolist()
     ids = [lead.ids[index] for index in lead_indices]
-    splits = [lead.splits[index] for index in lead_indices]
+    splits = [lead.path_splits.splits[index] for index in lead_indices]
     if len(set(zip(ids, splits, strict=True))) < len(ids):
         ids = [posixpath.join(lead.folders[index], lead.ids[index]) for index in lead_indices]
     problems = _list_leftovers(parsed, patterns, complete, duplicates)
-    return Groups(lead_name, ids, splits, grouped, problems)
+    return Groups(lead_name, ids, splits, grouped, problems, lead.path_splits)
 
 
 def _match_ids(parsed: dict[str, _ParsedNames]) -> tuple[pd.DataFrame, dict[str, set[int]]]:
@@ -112,11 +125,13 @@ def _match_ids(parsed: dict[str, _ParsedNames]) -> tuple[pd.DataFrame, dict[str,
     for name, other in others:
         matches = key_matching.best_matches(key_matching.match_keys(lead_keys, other.keys()))
         if matches.empty:
+            advice = "Set pairs to patterns in which {id} stands for the same text."
+            if other.files[0].suffix in ImageMedia.suffixes:
+                advice += " If the folders are classes, set images to '*' instead."
             raise DataError(
                 f"No file of {lead_name!r} has a partner in {name!r}.\n"
                 f"  ids of {lead_name}: {list_some(lead.ids[:6], 5)}\n"
-                f"  ids of {name}: {list_some(other.ids[:6], 5)}\n"
-                "Set pairs to patterns in which {id} stands for the same text."
+                f"  ids of {name}: {list_some(other.ids[:6], 5)}\n{advice}"
             )
         duplicates[name] = set(matches.right[matches.left.duplicated(keep=False)])
         duplicates[lead_name] |= set(matches.left[matches.right.duplicated(keep=False)])

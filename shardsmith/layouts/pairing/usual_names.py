@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from shardsmith.layouts.pairing.patterns import ID
-from shardsmith.layouts.splits.from_names import SPLIT_WORDS
+from shardsmith.layouts.splits.from_names import SPLIT_WORDS, last_part
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media import registry
 from shardsmith.sources.media.grid import GridMedia
@@ -35,6 +35,7 @@ _ROLE_AS_FOLDER = re.compile(rf"(?:(?P<split>[a-z]+)[_ -])?(?P<word>{_ROLE})", r
 _ROLE_BEFORE_ID = re.compile(rf"(?P<prefix>{_ROLE}(?:[_ .-]|(?=\d)))(?P<id>.+)", re.IGNORECASE)
 _ROLE_AFTER_ID = re.compile(rf"(?P<id>.+)(?P<ending>[_ .-]{_ROLE})", re.IGNORECASE)
 _WORD_BEFORE_ID = re.compile(r"(?P<prefix>(?P<role>[a-z]+)[_ -]?)(?P<id>\d.*)", re.IGNORECASE)
+_LETTER = re.compile(r"[a-z]", re.IGNORECASE)
 
 
 class _Name(NamedTuple):
@@ -44,6 +45,7 @@ class _Name(NamedTuple):
     stem: str  # Of the pattern that it would fit.
     id: str
     suffix: str  # In lower case.
+    folder: str
 
 
 def recognise_patterns(files: Sequence[SourceFile]) -> dict[str, str] | None:
@@ -75,14 +77,32 @@ def _names_by_role(files: Sequence[SourceFile]) -> dict[str, list[_Name]]:
         by_role[name.role].append(name)
 
     plain = by_role.pop(_NO_ROLE, [])
-    # Photos in mask/ beside no_mask/ are classes.
-    are_classes = any(
-        "/" in name.stem and name.suffix == ".jpg" for name in by_role.get("mask", ())
-    )
-    if plain and not are_classes and len(by_role) == 1 and by_role.keys().isdisjoint(_INPUT_ROLES):
+    if plain and _are_class_folders(by_role, plain):
+        return {}
+    if plain and len(by_role) == 1 and by_role.keys().isdisjoint(_INPUT_ROLES):
         # As with 1.jpg beside 1_mask.png, the files with no role are the inputs.
         by_role["image" if plain[0].suffix in ImageMedia.suffixes else "input"] = plain
     return by_role
+
+
+def _are_class_folders(by_role: dict[str, list[_Name]], plain: list[_Name]) -> bool:
+    """Tells whether folders of pictures are classes, some of which have the names of roles.
+
+    So are `mask` and `no_mask`, and `x` and `y` among the folders of an alphabet.
+    """
+    in_folders = [name for names in by_role.values() for name in names if "/" in name.stem]
+    if not in_folders or in_folders[0].suffix not in ImageMedia.suffixes:
+        return False
+    other_folders = {last_part(folder) for folder in {name.folder for name in plain}}
+    if by_role.keys() <= {"x", "y"} and any(map(_LETTER.fullmatch, other_folders)):
+        return True
+    if len(by_role) > 1:
+        return False
+    (role,) = by_role
+    if role == "mask" and any(name.suffix == ".jpg" for name in in_folders):
+        return True  # A JPEG would blur the classes of a mask.
+    negation = re.compile(rf"(no|non|not|un|without)[_ -]?{role}", re.IGNORECASE)
+    return any(map(negation.match, other_folders))
 
 
 def _parse_names(files: Sequence[SourceFile], suffixes: frozenset[str]) -> list[_Name]:
@@ -112,7 +132,7 @@ def _parse_name(file: SourceFile) -> _Name:
             role, stem = match["role"], f"{any_split}{match['word']}/{between}{stem}"
             break
     role = _SYNONYMS.get(role.lower(), role.lower())
-    return _Name(role, stem, file_id, base_name[suffix_start:].lower())
+    return _Name(role, stem, file_id, base_name[suffix_start:].lower(), file.folder)
 
 
 def _parse_stem(stem: str, takes_any_word: bool) -> tuple[str, str, str]:

@@ -1,13 +1,12 @@
-"""Reads splits from the names of files and folders."""
+"""Reads the split that a name stands for, and judges how certain that is."""
 
+import collections
 import functools
 import re
 from collections.abc import Collection, Iterable, Sequence
 
 from shardsmith.core.findings import Findings
 from shardsmith.errors import counted, list_some
-from shardsmith.schema.labels.from_folders import Folder
-from shardsmith.sources.listing import SourceFile
 
 DEFAULT_SPLIT = "train"
 SPLIT_WORDS = {
@@ -22,6 +21,11 @@ SPLIT_WORDS = {
 }
 _USUAL_ORDER = {"train": 0, "validation": 1, "test": 2}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# Words that leave `train` a split, as in `train_set`. With any other, it may be a bullet train.
+_NEUTRAL_WORD = re.compile(
+    r"(|set|split|data|dataset|file|image|img|photo|mask|label|part|of|v|jpg|png)s?"
+)
+_CODE = re.compile(r"\d[^\W\d]")  # A digit and then a letter, as in a hash.
 
 
 @functools.lru_cache(maxsize=1024)
@@ -34,89 +38,113 @@ def split_named_by(path: str) -> str | None:
     return None
 
 
+def splits_named_by(names: Iterable[str]) -> set[str]:
+    """Returns the distinct splits that some names have."""
+    return set(filter(None, map(split_named_by, names)))
+
+
+def has_split_word(name: str) -> bool:
+    """Tells whether a name has a word such as `train`, even beside another such word."""
+    return without_split_words(name) != name
+
+
 def without_split_words(name: str) -> str:
     """Returns what is left of a name without words such as `train`."""
     return _WORD.sub(lambda word: "" if word[0].lower() in SPLIT_WORDS else word[0], name)
 
 
-def splits_of_tables(
-    files: Sequence[SourceFile], were_chosen: bool
-) -> dict[SourceFile, str | None]:
-    """Returns the split of each table that belongs to the dataset.
+def other_words(name: str) -> tuple[str, ...]:
+    """Returns what a name or path says besides splits and numbers: `bullet` for `bullet_train`."""
+    tokens = re.split(r"[\W_]+", without_split_words(name).casefold())
+    words = [re.sub(r"\d", "", token) for token in tokens if not _CODE.search(token)]
+    return tuple(word for word in words if not _NEUTRAL_WORD.fullmatch(word))
 
-    Beside a `train` table, a table that was found in a folder and names no split is something
-    else, such as a list of classes.
+
+def certain_names(names: Iterable[str]) -> set[str]:
+    """Returns the names that surely mean their split.
+
+    Such a name says nothing else, as `train_2017`, or has a twin, as `cars_train` in `cars_test`.
+    """
+    alike = collections.defaultdict(set)
+    for name in set(filter(split_named_by, names)):
+        alike[other_words(name)].add(name)
+    certain: set[str] = set()
+    for words, twins in alike.items():
+        if not words or len(splits_named_by(twins)) > 1:
+            certain |= twins
+    return certain
+
+
+def naming_parts(paths: Collection[str]) -> dict[str, str]:
+    """Returns each path that names a split, and its start up to the part that does so.
+
+    That is the outermost such part, unless it only holds the splits, as `drug_test` does in
+    `drug_test/train` and `drug_test/val`.
+    """
+    by_start = collections.defaultdict(list)
+    for path in paths:
+        if start := _start_naming_a_split(path):
+            by_start[start].append(path)
+    certain = certain_names(map(last_part, by_start))
+    starts = {}
+    for start, inside in by_start.items():
+        inner = {path: _start_naming_a_split(path, start.count("/") + 1) for path in inside}
+        inner_splits = splits_named_by(certain_names(map(last_part, inner.values())))
+        may_be_holder = last_part(start) not in certain or len(inside) == len(paths)
+        if may_be_holder and all(inner.values()) and len(inner_splits) > 1:
+            starts |= inner
+        else:
+            starts |= dict.fromkeys(inside, start)
+    return starts
+
+
+def _start_naming_a_split(path: str, skipped_parts: int = 0) -> str:
+    parts = path.split("/")
+    for depth in range(skipped_parts, len(parts)):
+        if split_named_by(parts[depth]):
+            return "/".join(parts[: depth + 1])
+    return ""
+
+
+def last_part(path: str) -> str:
+    """Returns a path without its folders."""
+    return path.rpartition("/")[2]
+
+
+def warn_of_doubtful_names(names: Collection[str], has_unnamed: bool, findings: Findings) -> None:
+    """Warns if names divided the examples, and none of them is certain.
 
     Args:
-        files: The tables of a source.
-        were_chosen: Whether the user chose these with the `files` option.
+        names: The names that gave splits.
+        has_unnamed: Whether some examples got no split from them.
+        findings: Where the warning goes.
     """
-    splits = {file: file.split or split_named_by(file.name) for file in files}
-    if were_chosen or "train" not in splits.values():
-        return splits
-    return {file: split for file, split in splits.items() if split or file.is_named}
+    divide = len(splits_named_by(names)) + has_unnamed > 1
+    if divide and not certain_names(names):
+        findings.warn(
+            f"Took splits from the names {list_some(sorted(names), 4)}, which may mean something "
+            "else. Set splits_from_names to false if they do, or to true if they are splits."
+        )
 
 
-def doubtful_split_notes(splits: dict[SourceFile, str | None]) -> list[str]:
-    """Returns a note if names gave splits, but not `train`: such a name may be an accident."""
-    names = [file.name for file, split in splits.items() if split and not file.split]
-    if not names or "train" in splits.values():
-        return []
-    return [f"Took splits from the names {list_some(names)}. Rename those that mean none."]
+def with_default_split(
+    splits: Sequence[str | None], names: Sequence[str], noun: str, findings: Findings
+) -> list[str]:
+    """Puts in `train` what nothing gave a split. If `train` has its own, that may be a leak.
 
-
-def splits_of_metadata_files(files: Sequence[SourceFile]) -> list[str | None]:
-    """Returns the split of each file of a joined table.
-
-    The names count only if they differ, since a lone `test.csv` may well describe every example.
+    Args:
+        splits: The split of each example or table, if it has one.
+        names: What messages call each of them.
+        noun: What messages call any one of them.
+        findings: Where the note or the warning goes.
     """
-    splits = [file.split or split_named_by(file.name) for file in files]
-    return splits if len(set(splits)) > 1 else [file.split for file in files]
-
-
-def splits_of_examples(files: Sequence[SourceFile]) -> list[str | None]:
-    """Returns the split of each file, for files that are one example each.
-
-    There, `train` may be a class, or a word in a name. So one such folder among other folders
-    gives no split, and file names count only if every one of them has a split.
-    """
-    folders = [file.name.rpartition("/")[0] for file in files]
-    split_of_folder = {folder: split_named_by(folder) for folder in set(folders)}
-    if _folders_are_splits(split_of_folder):
-        splits = [split_of_folder[folder] for folder in folders]
-    elif all(split_named_by(file.name) for file in files):
-        splits = [split_named_by(file.name) for file in files]
-    else:
-        splits = [None] * len(files)
-    return [file.split or split for file, split in zip(files, splits, strict=True)]
-
-
-def _folders_are_splits(split_of_folder: dict[str, str | None]) -> bool:
-    splits = set(split_of_folder.values())
-    is_above_others = any(split_named_by(folder.rpartition("/")[0]) for folder in split_of_folder)
-    return None not in splits or is_above_others or len(splits - {None}) > 1
-
-
-def names_below_split(folder: Folder, folders: Collection[Folder]) -> tuple[str, ...]:
-    """Returns the names in a folder's path that come after the one that gave its split."""
-    names = tuple(folder.path.split("/")) if folder.path else ()
-    splits = [split_named_by(name) for name in names]
-    if not folder.split or folder.split not in splits:
-        return names
-    depth = splits.index(folder.split) + 1
-    if depth < len(names) and names[depth] == names[depth - 1]:
-        # Unpacking often doubles a folder. Beside others, train/train is the class of trains.
-        doubled = "/".join(names[: depth + 1])
-        if all(other.path.startswith(doubled) for other in folders if other.split == folder.split):
-            depth += 1
-    return names[depth:]
-
-
-def with_default_split(splits: Sequence[str | None], findings: Findings) -> list[str]:
-    """Puts the examples that nothing gave a split in `train`."""
-    count = splits.count(None)
-    if 0 < count < len(splits):
-        findings.note(f"Put {counted(count, 'example')} with no split in {DEFAULT_SPLIT}.")
+    unplaced = [name for name, split in zip(names, splits, strict=True) if split is None]
+    sentence = f"Put {counted(len(unplaced), noun)} with no split in {DEFAULT_SPLIT}"
+    if unplaced and DEFAULT_SPLIT in splits:
+        advice = f"Give each {noun} a split, or leave it out."
+        findings.warn(f"{sentence}: {list_some(unplaced, 4)}. {advice}")
+    elif 0 < len(unplaced) < len(splits):
+        findings.note(f"{sentence}.")
     return [split or DEFAULT_SPLIT for split in splits]
 
 

@@ -122,6 +122,8 @@ class SplitColumn(Divider):
                 f"{short_repr(words[row].as_py())} is not train, validation or test. To divide "
                 "this column's groups by fractions, set splits, as in train=0.9,test=0.1."
             )
+            if not words[row].as_py().strip():
+                reason = "the cell is blank. Write train, validation or test, or remove the row."
             raise batch.origin.error(row, reason, self.key)
         split_of_row = np.array(splits)[codes]
         return {split: np.flatnonzero(split_of_row == split) for split in splits if split}
@@ -205,6 +207,18 @@ def note_unused_split_column(schema: Schema, counts: Mapping[str, int], findings
         if len(counts) == 1 and name.lower() in SPLIT_COLUMNS and describe(field.feature) == "text":
             findings.note(
                 f"All rows are in one split. If {name!r} names theirs, set split_by to it."
+            )
+
+
+def warn_of_overruled_split_column(schema: Schema, options: Options, findings: Findings) -> None:
+    """Warns if fractions divide rows that a column of their own may hold out of training."""
+    if options.splits is None or options.split_by:
+        return
+    for name, field in schema.table.fields.items():
+        if name.lower() == "split" and describe(field.feature) == "text":
+            findings.warn(
+                f"splits divided the rows without regard to column {name!r}. To follow it, set "
+                "split_by to it and leave splits out. To ignore it, leave it out of columns."
             )
 
 

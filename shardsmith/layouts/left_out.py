@@ -1,0 +1,137 @@
+"""Reports the files that a build leaves out, and warns of those that look like part of the data."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+from shardsmith.core.findings import Findings
+from shardsmith.errors import counted, list_some
+from shardsmith.layouts.join.candidates import is_contest_form
+from shardsmith.layouts.splits.from_names import has_split_word
+from shardsmith.options import Options
+from shardsmith.sources import archives
+from shardsmith.sources.listing import Listing, SourceFile
+from shardsmith.sources.media import registry
+from shardsmith.sources.tables.opening import table_files, table_suffixes
+
+_LABEL_WORDS = re.compile(r"label|annot|ground.?truth|target|answer|(?<![a-z])gt(?![a-z])", re.I)
+_WORDS_FOR_FILES = re.compile(r"class|categor|metadata|box|caption|split", re.IGNORECASE)
+# Formats that may hold labels, but also settings or a description of the dataset.
+_ANNOTATION_SUFFIXES = frozenset(
+    {".txt", ".json", ".xml", ".yaml", ".yml", ".mat", ".npy", ".npz", ".pkl", ".h5", ".xls"}
+    | {".geojson", ".shp", ".pts", ".names", ".lst", ".caption"}
+)
+_UNREAD_IMAGE_SUFFIXES = frozenset({".heic", ".heif", ".jxl", ".jp2", ".dcm", ".exr"})
+_UNREAD_PACKING_SUFFIXES = frozenset({".bz2", ".xz", ".zst", ".lz4", ".7z", ".rar"})
+
+
+def report_beside_tables(
+    listing: Listing, tables: Collection[SourceFile], options: Options, findings: Findings
+) -> None:
+    """Reports what a source holds besides the tables that give its rows."""
+    if options.files:
+        return
+    unused = _unused(listing, [file.location for file in tables], options)
+    _note(unused, "with no table suffix or no split in the name (set files to choose)", findings)
+    suffixes, stems = {file.suffix for file in tables}, {file.stem for file in tables}
+    suspects = [
+        file
+        for file in unused
+        if (file.suffix in suffixes and not is_contest_form(file))
+        or (_may_hold_labels(file) and _LABEL_WORDS.search(file.name))
+        or (_is_packed_table(file) and file.stem.rpartition(".")[0] not in stems)
+    ]
+    advice = "Set files to a glob of the tables to read."
+    _warn(suspects, "may hold rows or labels", advice, findings)
+
+
+def report_beside_examples(
+    listing: Listing,
+    examples: Sequence[SourceFile],
+    tables: Iterable[str],
+    options: Options,
+    findings: Findings,
+) -> None:
+    """Reports what a source holds besides the files of its examples.
+
+    Args:
+        listing: The source's files.
+        examples: The files that make examples.
+        tables: The locations of the tables that were joined with them.
+        options: The options as the user gave them. What they rule out is no surprise.
+        findings: Where the note and the warnings go.
+    """
+    unused = _unused(listing, [*tables, *(file.location for file in examples)], options)
+    if not unused:
+        return
+    if not options.images:
+        _note(unused, "with no part here", findings)
+    labels = _like_labels(unused, examples) if options.metadata is None else []
+    advice = "Set metadata to the table that describes the examples, or to '' if none does."
+    _warn(labels, "may hold labels or splits", advice, findings)
+    if not (options.images or options.pairs):
+        reported = set(labels)
+        others = _like_examples([file for file in unused if file not in reported], examples)
+        advice = "Unpack or convert them, or set images or pairs to say which files to read."
+        _warn(others, "may hold examples or their masks", advice, findings)
+
+
+def _unused(listing: Listing, locations: list[str], options: Options) -> list[SourceFile]:
+    class_names = (options.class_names or {}).values()
+    used = {*locations, *(names for names in class_names if isinstance(names, str))}
+    return [file for file in listing.files if file.location not in used]
+
+
+def _like_labels(unused: list[SourceFile], examples: Sequence[SourceFile]) -> list[SourceFile]:
+    """Returns the tables, and the annotations that are named as such or after an example."""
+    stems = {file.stem for file in examples}
+    return [
+        file
+        for file in unused
+        if _may_hold_labels(file)
+        and file.suffix not in registry.media_suffixes()
+        and (
+            file.suffix not in _ANNOTATION_SUFFIXES
+            or file.stem in stems
+            or _LABEL_WORDS.search(file.name)
+            or _WORDS_FOR_FILES.search(file.stem)
+            or has_split_word(file.stem)
+        )
+    ]
+
+
+def _like_examples(unused: list[SourceFile], examples: Sequence[SourceFile]) -> list[SourceFile]:
+    """Returns the pictures and grids, and the archives that do not seem to be unpacked already."""
+    suffixes = registry.media_suffixes() | _UNREAD_IMAGE_SUFFIXES
+    suffixes |= {file.suffix for file in examples} - {".txt"}
+    folder_names = {name for file in examples for name in file.folder.split("/")}
+    suspects = []
+    for file in unused:
+        if archives.is_archive(file.name) or file.suffix in _UNREAD_PACKING_SUFFIXES:
+            if file.stem.removesuffix(".tar") not in folder_names:
+                suspects.append(file)
+        elif file.suffix in suffixes:
+            suspects.append(file)
+    return suspects
+
+
+def _may_hold_labels(file: SourceFile) -> bool:
+    is_data = file.suffix in _ANNOTATION_SUFFIXES or bool(table_files([file]))
+    return is_data and not is_contest_form(file)
+
+
+def _is_packed_table(file: SourceFile) -> bool:
+    """Tells whether a file is named like `part-2.csv.bz2` or `test.csv.zip`."""
+    is_packed = file.suffix in _UNREAD_PACKING_SUFFIXES or archives.is_archive(file.name)
+    return is_packed and file.stem.lower().endswith(tuple(table_suffixes()))
+
+
+def _note(files: list[SourceFile], why: str, findings: Findings) -> None:
+    if files:
+        names = list_some(file.name for file in files)
+        findings.note(f"Left out {counted(len(files), 'file')} {why}: {names}.")
+
+
+def _warn(files: list[SourceFile], doubt: str, advice: str, findings: Findings) -> None:
+    if files:
+        names = list_some((file.name for file in files), 4)
+        findings.warn(f"Left out {counted(len(files), 'file')} that {doubt}: {names}. {advice}")
