@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test docs bench
+.PHONY: demo test test-oldest docs bench
 
 demo: .venv/installed
 	TF_CPP_MIN_LOG_LEVEL=3 TF_ENABLE_ONEDNN_OPTS=0 $(BIN)/python examples/demo.py
@@ -12,6 +12,13 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Pins each dependency to its lower bound in pyproject.toml.
+test-oldest:
+	$(PYTHON) -m venv --clear build/oldest
+	sed -n 's/^    "\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > build/oldest/pins.txt
+	build/oldest/bin/pip install --quiet --constraint build/oldest/pins.txt --editable '.[test]'
+	build/oldest/bin/pytest --numprocesses 2 --dist loadfile
 
 docs: .venv/installed
 	$(BIN)/python docs/generate.py
