@@ -10,7 +10,9 @@ from shardsmith.errors import DataError
 
 if TYPE_CHECKING:
     from shardsmith.builders.build import build
+    from shardsmith.builders.checking import check
     from shardsmith.builders.kinds import ImageBuilder, PairBuilder, TableBuilder
+    from shardsmith.builders.verifying import verify
     from shardsmith.inspecting.statistics import statistics
     from shardsmith.loading.collating import collate
     from shardsmith.loading.tf.joining import join
@@ -25,11 +27,13 @@ __all__ = [
     "PairBuilder",
     "TableBuilder",
     "build",
+    "check",
     "collate",
     "join",
     "load",
     "padded_batch",
     "statistics",
+    "verify",
 ]
 
 # The module of each public name. It is imported when the name is first used.
@@ -39,11 +43,13 @@ _MODULE_OF = {
     "PairBuilder": "builders.kinds",
     "TableBuilder": "builders.kinds",
     "build": "builders.build",
+    "check": "builders.checking",
     "collate": "loading.collating",
     "join": "loading.tf.joining",
     "load": "loading.tf.load",
     "padded_batch": "loading.tf.padding",
     "statistics": "inspecting.statistics",
+    "verify": "builders.verifying",
 }
 _SUBPACKAGES = ("augment", "builders", "checksums", "datasets")
 

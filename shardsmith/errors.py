@@ -64,7 +64,7 @@ class Problem:
             place.append(f"row {self.row}")
         if self.column is not None:
             place.append(f"column {self.column!r}")
-        return f"{', '.join(place)}: {self.reason}"
+        return printable(f"{', '.join(place)}: {self.reason}")
 
 
 class DataError(ValueError):
@@ -80,7 +80,7 @@ class DataError(ValueError):
     """
 
     def __init__(self, message: str | Problem, problems: Sequence[Problem] = ()) -> None:
-        super().__init__(str(message))
+        super().__init__("\n".join(map(printable, str(message).split("\n"))))
         self.problems = (message,) if isinstance(message, Problem) else tuple(problems)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -136,6 +136,15 @@ def describe_problems(problems: Sequence[Problem], most: int = _PROBLEMS_SHOWN) 
         if len(group) > most:
             lines.append(f"  ... and {len(group) - most:,} more")
     return "\n".join(lines)
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that users' text cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(
+        character if character.isprintable() else ascii(character).strip("'") for character in text
+    )
 
 
 def short_repr(value: object, width: int = 60) -> str:

@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardsmith
-from shardsmith.builders.checking import check
+from shardsmith.builders.checking import dry_run
 from shardsmith.options import Options
 from shardsmith.shards import formats
 from shardsmith.shards.encode import encoder, packing
@@ -118,7 +118,7 @@ def test_both_encoders_give_a_duplicate_one_digest(write, source):
     image = saved(picture())
     pq.write_table(pa.table({"x": [image]}), source / "train.parquet")
     pq.write_table(pa.table({"x": [str(write("a.png", image))]}), source / "test.parquet")
-    result = check(f"{source}/*.parquet", Options(features=IMAGE_FEATURES))
+    result = dry_run(f"{source}/*.parquet", Options(features=IMAGE_FEATURES))
     assert "identical" in result.warnings[0]
 
 

@@ -1,16 +1,17 @@
-"""Makes a dry run, which finds all that a build would find and keeps nothing."""
+"""`shardsmith.check`: a dry run, which finds all that a build would find and keeps nothing."""
 
 import dataclasses
 import tempfile
 from pathlib import Path
 from typing import Any
 
+from shardsmith.builders.build import as_recipe
 from shardsmith.builders.leaks import find_leaks
 from shardsmith.builders.plan import make_plan
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem
 from shardsmith.layouts.detection import Source, find_layout
-from shardsmith.options import Options
+from shardsmith.options import Options, make_options
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature, describe, is_label
 from shardsmith.shards.runners.threads import ThreadRunner
@@ -18,7 +19,7 @@ from shardsmith.shards.runners.threads import ThreadRunner
 
 @dataclasses.dataclass
 class CheckResult:
-    """Holds what a dry run found.
+    """Holds what a dry run found. It is true if the source would build.
 
     Attributes:
         error: The message of the error that ended the check early, if one did.
@@ -46,11 +47,32 @@ class CheckResult:
     inferred_options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
-    def would_build(self) -> bool:
+    def ok(self) -> bool:
+        """Whether the source would build."""
         return self.error is None and not self.stopping
 
+    def __bool__(self) -> bool:
+        return self.ok
 
-def check(source: Source, options: Options, finds_leaks: bool = True) -> CheckResult:
+
+def check(source: Source, **options: Any) -> CheckResult:
+    """Reads all of a source, and returns what a build would find. It writes no dataset.
+
+    Args:
+        source: The files, frames or recipe, as `build` takes them.
+        **options: The build's options. See docs/options.md.
+
+    Returns:
+        The findings. Faults in the source are reported there, and raise nothing.
+
+    Raises:
+        DataError: If an option or the recipe is not valid.
+    """
+    recipe = as_recipe(source, None, options)
+    return dry_run(recipe.source, make_options(recipe.options))
+
+
+def dry_run(source: Source, options: Options, finds_leaks: bool = True) -> CheckResult:
     """Plans a build without stopping at bad rows or files, and returns what it found.
 
     Args:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from shardsmith.cli import flags, terminal
 from shardsmith.errors import by_kind, counted, describe_problems
-from shardsmith.options import make_options
 
 if TYPE_CHECKING:
     from shardsmith.builders.checking import CheckResult
@@ -23,18 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Prints the findings. Returns 0 if the source would build, and 1 if not."""
-    from shardsmith.builders.build import as_recipe
     from shardsmith.builders.checking import check
 
-    recipe = as_recipe(flags.source_from(arguments), None, flags.options_from(arguments))
-    result = check(recipe.source, make_options(recipe.options))
+    result = check(flags.source_from(arguments), **flags.options_from(arguments))
     print(_format_json(result) if arguments.json else _format_text(result))
-    return 0 if result.would_build else 1
+    return 0 if result.ok else 1
 
 
 def _format_json(result: "CheckResult") -> str:
     content = {
-        "ok": result.would_build,
+        "ok": result.ok,
         "counts": {kind: len(problems) for kind, problems in by_kind(result.problems).items()},
         "error": result.error,
         "splits": result.splits,
@@ -58,7 +55,7 @@ def _format_text(result: "CheckResult") -> str:
         "Warnings": result.warnings,
         counted(result.problem_count, "problem"): describe_problems(result.problems).splitlines(),
     }
-    if result.would_build:
+    if result.ok:
         verdict = "It would build."
     else:
         verdict = f"Mend these, or set {' and '.join(result.stopping)} to skip."

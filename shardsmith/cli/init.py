@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Checks the source, and writes its recipe even if it would not build yet."""
     from shardsmith.builders.build import as_recipe
-    from shardsmith.builders.checking import check
+    from shardsmith.builders.checking import dry_run
     from shardsmith.builders.naming import free_name, name_of
     from shardsmith.builders.recipes import is_recipe
     from shardsmith.cli.recipe_hints import format_hints
@@ -42,13 +42,13 @@ def run(arguments: argparse.Namespace) -> int:
         raise DataError(f"A recipe's name ends in .toml, and {path} does not.")
     list_files(recipe.source)  # Refuses a source that is not there.
 
-    result = check(recipe.source, make_options(recipe.options), finds_leaks=False)
+    result = dry_run(recipe.source, make_options(recipe.options), finds_leaks=False)
     options = result.inferred_options | recipe.options
     text = dataclasses.replace(recipe, name=name, options=options).as_toml(str(path.parent))
     path.write_text(text + format_hints(result, options), encoding="utf-8")
 
     print(f"Wrote {path}.")
-    if not result.would_build:
+    if not result.ok:
         print(
             "It needs an edit before it builds: see its comments, or run `shardsmith check` on it."
         )

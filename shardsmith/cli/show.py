@@ -107,11 +107,15 @@ def _format_json(builder: "tfds.core.DatasetBuilder", split: str, count: int) ->
 
 
 def _format_text(builder: "tfds.core.DatasetBuilder", split: str, count: int) -> str:
+    from shardsmith.builders.staleness import read_manifest
     from shardsmith.cli import summary
     from shardsmith.inspecting.reading import as_text, first_examples, leaf_features
+    from shardsmith.storage import paths
 
     features = leaf_features(builder.info.features)
     sections = summary.splits_and_features(builder.info)
+    if manifest := read_manifest(paths.as_path(builder.data_dir)):
+        sections["Warnings"] = manifest.warnings
     for number, example in enumerate(first_examples(builder, split, count), start=1):
         texts = {
             name: as_text(value, features[name], _VALUE_WIDTH) for name, value in example.items()

@@ -14,19 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Compares the files with their manifest. Returns 1 if any is damaged or missing."""
-    from shardsmith.shards.manifest import Manifest
-    from shardsmith.shards.runners.threads import ThreadRunner
-    from shardsmith.storage import paths
+    """Compares the files with their manifest. Damage is an error, and so exits with 1."""
+    from shardsmith.builders.verifying import verify_folder
     from shardsmith.storage.data_dir import dataset_folder
 
-    folder = paths.as_path(dataset_folder(arguments.name, arguments.data_dir))
-    manifest = Manifest.read(folder)
-    damage = manifest.damage(folder, ThreadRunner())
-    if damage:
-        print("\n".join(damage))
-        print(f"Run its `shardsmith build` again to repair {folder}.")
-        return 1
+    manifest = verify_folder(dataset_folder(arguments.name, arguments.data_dir))
     shard_count = sum(len(shards) for shards in manifest.splits.values())
     print(f"{arguments.name} is whole: {counted(shard_count, 'shard')} checked.")
     return 0

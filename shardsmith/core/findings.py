@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from shardsmith.errors import Problem
+from shardsmith.errors import Problem, printable
 
 # It logs the warnings that a manifest keeps. The command prints those in its summary instead.
 STORED_WARNINGS_LOGGER = "shardsmith.manifest"
@@ -64,9 +64,9 @@ class Findings:
 def log_stored_warnings(name: str, warnings: Iterable[str]) -> None:
     """Logs the warnings in the manifest of the dataset of this name."""
     for sentence in warnings:
-        logging.getLogger(STORED_WARNINGS_LOGGER).warning("%s: %s", name, sentence)
+        logging.getLogger(STORED_WARNINGS_LOGGER).warning("%s: %s", name, printable(sentence))
 
 
 def log_warning(sentence: str) -> None:
     """Logs a warning that belongs to no build, such as one about how a dataset is loaded."""
-    logging.getLogger("shardsmith").warning("%s", sentence)
+    logging.getLogger("shardsmith").warning("%s", printable(sentence))
