@@ -42,7 +42,7 @@ def stored_file(builder):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_colours_are_those_a_viewer_shows(write, build, data_dir, name, content):
+def test_colours_are_those_that_pillow_gives(write, build, data_dir, name, content):
     expected = np.asarray(Image.open(io.BytesIO(content)).convert("RGB"))
     np.testing.assert_array_equal(only_image(build(write(name, content))), expected)
     records = build(write(name, content), file_format="array_record")

@@ -44,8 +44,13 @@ def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout
     if not options.follow_links:
         refuse_links_out(files)
     refuse_undecodable_names(files)
-    join_inputs = JoinInputs.find(listing, files, options, hook)
-    source = _FileSource(listing, files, medium(medium.kind, options), join_inputs, options)
+    media, column_types = medium(medium.kind, options), dict(options.features or {})
+    if registry.is_declared_as_file(media.name, options):
+        media = registry.media_for(media.name, files[0], options)
+        del column_types[media.name]
+    table_options = dataclasses.replace(options, features=column_types or None)
+    join_inputs = JoinInputs.find(listing, files, table_options, hook)
+    source = _FileSource(listing, files, media, join_inputs, options)
     return Layout(join_inputs.tables, source.open, [file.location for file in files])
 
 

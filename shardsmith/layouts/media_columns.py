@@ -73,4 +73,7 @@ def _keep_usable(
             problems.append(Problem(readable[index].name, reason, kind=ProblemKind.WRONG_SHAPE))
             del usable[readable[index].location]
     workspace.findings.add_problems(problems)
+    if kept := [file for file in readable if file.location in usable]:
+        for warning in media.warnings(kept, list(usable.values())):
+            workspace.findings.warn(warning)
     return usable

@@ -18,6 +18,7 @@ from shardsmith.schema.types import Feature
 from shardsmith.sources.listing import SourceFile, suffix_of
 from shardsmith.sources.media import colour_maps
 from shardsmith.sources.media.grid_files.reading import (
+    BINARY_GRID_SUFFIXES,
     GRID_SUFFIXES,
     TEXT_GRID_SUFFIXES,
     Grid,
@@ -25,11 +26,14 @@ from shardsmith.sources.media.grid_files.reading import (
 )
 from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
 from shardsmith.sources.media.medium import Preview, Shape
-from shardsmith.sources.media.raster import RasterMedia, Reference
+from shardsmith.sources.media.raster import RasterMedia, Reference, warnings_about
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_ranges
 
-_BINARY_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
+_NOT_RESIZED = (
+    "{name!r} is read as a grid of numbers, so resize and max_side do not apply to it. "
+    "To resize it, make it an image in features."
+)
 
 
 class GridFacts(NamedTuple):
@@ -37,28 +41,36 @@ class GridFacts(NamedTuple):
 
     shape: tuple[int, ...]
     may_have_header: bool
+    cautions: tuple[str, ...] = ()
     parsed_file: str | None = None
     parsed_start: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
 class GridMedia(RasterMedia):
-    """Arrays of numbers, stored as tensors."""
+    """Arrays of numbers, stored as tensors.
+
+    Attributes:
+        is_declared: Whether the user chose the type.
+    """
 
     kind = "grid"
     suffixes = GRID_SUFFIXES
     shared_suffixes = TEXT_GRID_SUFFIXES
     stands_alone = False
 
+    is_declared: bool = False
+
     def inspect_file(self, location: str) -> GridFacts:
         grid = self._read(location)
-        return GridFacts(grid.values.shape, grid.may_have_header)
+        return GridFacts(grid.values.shape, grid.may_have_header, grid.cautions)
 
     def inspect(
         self, locations: list[str], sizes: list[int], scratch_file: Path | None
     ) -> Sequence[Any]:
         """Keeps the values of text grids in the scratch file, so that each is parsed once."""
-        if scratch_file is None or all(suffix_of(name) in _BINARY_SUFFIXES for name in locations):
+        are_binary = all(suffix_of(name) in BINARY_GRID_SUFFIXES for name in locations)
+        if scratch_file is None or are_binary:
             return super().inspect(locations, sizes, scratch_file)
         results: list[GridFacts | UnreadableFile] = []
         start = 0
@@ -66,12 +78,14 @@ class GridMedia(RasterMedia):
         with paths.writing(scratch_file) as stream:
             for location in locations:
                 try:
-                    values, may_have_header = self._read(location)
+                    values, may_have_header, _, cautions = self._read(location)
                 except UnreadableFile as fault:
                     results.append(fault.without_traceback())
                     continue
                 stream.write(values.tobytes())
-                results.append(GridFacts(values.shape, may_have_header, str(scratch_file), start))
+                results.append(
+                    GridFacts(values.shape, may_have_header, cautions, str(scratch_file), start)
+                )
                 start += values.nbytes
         return results
 
@@ -86,15 +100,22 @@ class GridMedia(RasterMedia):
         if not expected:
             ((commonest, _),) = collections.Counter(grid.shape for grid in facts).most_common(1)
             expected = (None, None, *commonest[2:]) if self.options.tile else commonest
-        any_size = f"{self.name}={self.dtype}[{','.join('?' * len(expected))}]"
+        ranks = {len(grid.shape) for grid in facts}
+        any_size = f"{self.name}={self.dtype}[{','.join('?' * min(ranks))}]"
+        advice = f"For grids of any size, set features to {any_size}."
+        if len(ranks) > 1:
+            advice = "Give all the grids the same number of axes."
         return {
-            index: (
-                f"it is {_spell(grid.shape)}, and {self.name!r} is {_spell(expected)}. "
-                f"For grids of any size, set features to {any_size}."
-            )
+            index: f"it is {_spell(grid.shape)}, and {self.name!r} is {_spell(expected)}. {advice}"
             for index, grid in enumerate(facts)
             if not _fits(grid.shape, expected)
         }
+
+    def warnings(self, files: Sequence[SourceFile], facts: Sequence[GridFacts]) -> list[str]:
+        cautions = [grid.cautions for grid in facts]
+        if (self.options.resize or self.options.max_side) and files[0].suffix in IMAGE_SUFFIXES:
+            cautions = [(*others, _NOT_RESIZED) for others in cautions]
+        return warnings_about(self.name, files, cautions)
 
     def settle(self, facts: Sequence[GridFacts], findings: Findings) -> Self:
         return dataclasses.replace(self, shape=self.common_shape(grid.shape for grid in facts))
@@ -137,7 +158,7 @@ class GridMedia(RasterMedia):
 
     def _read(self, location: str) -> Grid:
         try:
-            return read_grid(location, self.dtype, self.options)
+            return read_grid(location, self.dtype, self.options, self.is_declared)
         except DataError as error:  # From the readers of text and of workbooks.
             (problem,) = error.problems
             line = f"line {problem.line}: " if problem.line else ""

@@ -13,7 +13,7 @@ from shardsmith.core.tasks import group_by_size
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, UnreadableFile, counted
 from shardsmith.schema.types import Feature, features
-from shardsmith.sources.media.image_files.facts import ImageFacts, inspect_image
+from shardsmith.sources.media.image_files.facts import ImageFacts, Numbers, inspect_image
 from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
 from shardsmith.sources.media.image_files.ordinary import ordinary_pictures
 from shardsmith.sources.media.image_files.pixels import encode_pixels, image_pixels, resize_pixels
@@ -25,6 +25,19 @@ from shardsmith.storage.bulk_reads import read_files
 
 _RGB, _RGBA = 3, 4  # Numbers of channels.
 _DEFAULT_JPEG_QUALITY = 95
+_LONGEST_JPEG_SIDE = 65_500
+_PUT_ON_WHITE = (
+    "transparent pixels were put on white in {name!r}. "
+    "Set channels to 4 to keep alpha, or to 3 to accept the white."
+)
+_BANDS_LEFT_OUT = (
+    "bands beyond the colours were left out of {name!r}, since other files lack them. "
+    "Set channels to 3 to accept that."
+)
+_NODATA_IGNORED = (
+    "nodata does not apply to {name!r}, which is a picture. "
+    "To have NaN in those cells, set features to {name}=float32."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +64,28 @@ class ImageMedia(PictureMedia):
                     results.append(fault.without_traceback())
         return results
 
-    def settle(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
+    def is_data(self, numbers: Numbers) -> bool:
+        """Takes a picture for data too, if it has more to keep and `channels` allows that."""
+        has_more = numbers.has_spare_bands or (numbers.has_gaps and numbers.dtype == np.uint16)
+        keeps_all = self.options.channels in (None, numbers.bands) and not self.options.image_format
+        return not numbers.is_picture or (has_more and keeps_all)
+
+    def describe(self, numbers: Numbers) -> str:
+        return f"{counted(numbers.bands, 'band')} of {numbers.dtype}"
+
+    def losses(self, facts: ImageFacts) -> tuple[str, ...]:
+        channels, nodata, numbers = self.options.channels, self.options.nodata, facts.numbers
+        losses = []
+        if facts.is_transparent and channels is None:
+            losses.append(_PUT_ON_WHITE)
+        if numbers and numbers.has_spare_bands and channels in (None, numbers.bands):
+            losses.append(_BANDS_LEFT_OUT)
+        # A value that the picture cannot hold is meant for a grid beside it.
+        if numbers and nodata is not None and 0 <= nodata <= np.iinfo(numbers.dtype).max:
+            losses.append(_NODATA_IGNORED)
+        return tuple(losses)
+
+    def settle_pictures(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
         channels = self.options.channels or max(file.channels for file in facts)
         wide_count = sum(file.is_wide for file in facts)
         if 0 < wide_count < len(facts):
@@ -60,7 +94,7 @@ class ImageMedia(PictureMedia):
                 "the rest are scaled to it."
             )
         transparent_count = sum(file.is_transparent for file in facts)
-        if transparent_count and channels < _RGBA:
+        if transparent_count and self.options.channels and channels < _RGBA:  # Or else a warning.
             findings.note(
                 f"Put {counted(transparent_count, 'transparent image')} on white. "
                 "Set channels to 4 for alpha."
@@ -68,6 +102,8 @@ class ImageMedia(PictureMedia):
         image_format = self.options.image_format
         if (image_format and wide_count) or (image_format == "jpeg" and channels == _RGBA):
             raise DataError(f"{self.name!r} has 16 bits or alpha. Leave image_format out.")
+        if image_format == "jpeg":
+            self._refuse_sides_too_long_for_jpeg(facts)
         shape = (*self.common_size(facts), channels)
         return dataclasses.replace(self, shape=shape, dtype=widest_type(facts))
 
@@ -102,3 +138,11 @@ class ImageMedia(PictureMedia):
             value = (value / max(value.max(), 1) * 255).astype(np.uint8)
         colours = value[..., 0] if value.shape[-1] < _RGB else value[..., :_RGB]
         return Preview(Image.fromarray(colours).convert("RGB"), takes_overlays=True)
+
+    def _refuse_sides_too_long_for_jpeg(self, facts: Sequence[ImageFacts]) -> None:
+        longest = max(max(self.stored_size(size)) for size in {file.shape for file in facts})
+        if longest > _LONGEST_JPEG_SIDE:
+            raise DataError(
+                f"{self.name!r} has a side of {longest:,} pixels, and a JPEG's can be at most "
+                f"{_LONGEST_JPEG_SIDE:,}. Set image_format to png."
+            )

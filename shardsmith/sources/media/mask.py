@@ -13,9 +13,13 @@ from shardsmith.errors import DataError, counted, list_some
 from shardsmith.schema.types import Feature, features
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media import colour_maps
-from shardsmith.sources.media.image_files.facts import ImageFacts, inspect_mask
+from shardsmith.sources.media.bands import MaskBandsMedia
+from shardsmith.sources.media.image_files import mask_facts
+from shardsmith.sources.media.image_files.decoding import read_stored
+from shardsmith.sources.media.image_files.facts import ImageFacts
 from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
-from shardsmith.sources.media.image_files.pixels import encode_pixels, resize_pixels, stored_values
+from shardsmith.sources.media.image_files.pixels import encode_pixels, resize_pixels
+from shardsmith.sources.media.image_files.stored_image import StoredImage
 from shardsmith.sources.media.medium import Preview
 from shardsmith.sources.media.picture import PictureMedia, widest_type
 from shardsmith.sources.media.raster import Reference
@@ -28,6 +32,10 @@ _MASK_NAMES = re.compile(r"mask|seg|annotation|trimap", re.IGNORECASE)
 _LABEL_NAMES = re.compile(r"label|^gt$", re.IGNORECASE)
 _MAX_CLASSES = 256
 _CHANNEL_WEIGHTS = np.array([1 << 16, 1 << 8, 1])  # They make one number of a colour.
+_BANDS_LEFT_OUT = (
+    "bands beyond the colours were left out of {name!r}. "
+    "To have all their numbers, set features to {name}=float32."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +50,7 @@ class MaskMedia(PictureMedia):
     suffixes = IMAGE_SUFFIXES
     stands_alone = False
     integer_padding = 255
+    data_medium = MaskBandsMedia
 
     colours: tuple[Colour, ...] = ()
 
@@ -56,15 +65,19 @@ class MaskMedia(PictureMedia):
         return _LABEL_NAMES.search(name) is not None and not is_jpeg
 
     def inspect_file(self, location: str) -> ImageFacts:
-        return inspect_mask(paths.read_bytes(location))
+        return mask_facts.inspect_mask(paths.read_bytes(location))
 
-    def settle(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
+    def losses(self, facts: ImageFacts) -> tuple[str, ...]:
+        return (_BANDS_LEFT_OUT,) if facts.numbers and facts.numbers.has_spare_bands else ()
+
+    def settle_pictures(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
         colours = self._class_colours(facts, findings)
-        one_bit_count = sum(file.has_one_bit for file in facts)
-        if 0 < one_bit_count < len(facts):
-            findings.note(
-                f"{self.name!r} has {counted(one_bit_count, 'file')} of one bit, with the ids 0 "
-                "and 1. If white is 255 in the others, save them all alike."
+        shallow_count = sum(file.is_shallow for file in facts)
+        if 0 < shallow_count < len(facts):
+            findings.warn(
+                f"{self.name!r} has {counted(shallow_count, 'file')} of fewer than 8 bits, in "
+                "which white is a small id such as 1. If white is 255 in the others, save them "
+                "all alike."
             )
         shape = (*self.common_size(facts), 1)
         return dataclasses.replace(self, shape=shape, dtype=widest_type(facts), colours=colours)
@@ -77,8 +90,7 @@ class MaskMedia(PictureMedia):
         return True
 
     def read_array(self, reference: Reference) -> np.ndarray:
-        content = paths.read_bytes(reference["location"])
-        ids = self._class_ids(np.atleast_3d(stored_values(content)))
+        ids = self._class_ids(read_stored(paths.read_bytes(reference["location"])))
         size = self.stored_size(ids.shape[:2])
         return ids if size == ids.shape[:2] else resize_pixels(ids, size, is_mask=True)
 
@@ -118,12 +130,13 @@ class MaskMedia(PictureMedia):
         findings.note(f"In {self.name!r}, class {legend}. Set mask_colors to fix these ids.")
         return tuple(seen)
 
-    def _class_ids(self, values: np.ndarray) -> np.ndarray:
-        if not self.colours or values.shape[-1] == 1:
-            return values[..., :1].astype(self.dtype)
+    def _class_ids(self, image: StoredImage) -> np.ndarray:
+        if not self.colours or not mask_facts.has_colours(image):
+            return mask_facts.mask_ids(image).astype(self.dtype)
         codes = np.array(self.colours) @ _CHANNEL_WEIGHTS
         order = np.argsort(codes)
-        ids = order[np.searchsorted(codes, values[..., :3] @ _CHANNEL_WEIGHTS, sorter=order)]
+        pixel_codes = mask_facts.mask_colours(image) @ _CHANNEL_WEIGHTS
+        ids = order[np.searchsorted(codes, pixel_codes, sorter=order)]
         return ids[..., None].astype(self.dtype)
 
 

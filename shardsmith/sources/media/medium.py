@@ -109,11 +109,15 @@ class Media(abc.ABC):
         """Returns, by position, why some readable files cannot share a feature with the rest."""
         return {}
 
+    def warnings(self, files: Sequence[SourceFile], facts: Sequence[Any]) -> list[str]:
+        """Returns sentences about what the feature loses of these files, which are all usable."""
+        return []
+
     def with_tiles(self, height: int, width: int) -> Self:
         """Returns the medium that gives tiles of this size in place of whole files."""
         raise DataError(f"{self.name!r} cannot be cut into tiles. Leave tile out.")
 
-    def settle(self, facts: Sequence[Any], findings: Findings) -> Self:
+    def settle(self, facts: Sequence[Any], findings: Findings) -> "Media":
         """Returns the medium with the type and shape that hold all these files."""
         return self
 

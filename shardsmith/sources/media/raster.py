@@ -2,12 +2,14 @@
 
 import abc
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from shardsmith.errors import DataError, Problem, UnreadableFile
+from shardsmith.errors import DataError, Problem, UnreadableFile, counted
+from shardsmith.sources.listing import SourceFile
+from shardsmith.sources.media import size_limit
 from shardsmith.sources.media.medium import Media, Shape
 
 Reference = dict[str, Any]  # One of the structs that `Media.load` takes.
@@ -33,6 +35,7 @@ class RasterMedia(Media):
     tile: tuple[int, int] | None = None
 
     def with_tiles(self, height: int, width: int) -> Self:
+        size_limit.check_option("tile", height, width)
         return dataclasses.replace(self, tile=(height, width))
 
     @abc.abstractmethod
@@ -75,3 +78,24 @@ class RasterMedia(Media):
         tile = np.full((height, width, *whole.shape[2:]), padding, whole.dtype)
         tile[: part.shape[0], : part.shape[1]] = part
         return tile
+
+
+def warnings_about(
+    name: str, files: Sequence[SourceFile], cautions: Iterable[tuple[str, ...]]
+) -> list[str]:
+    """Returns a warning for each caution, which names the first file that has it.
+
+    Args:
+        name: The feature's name, which takes the place of `{name}` in a caution.
+        files: The files.
+        cautions: Those of each file.
+    """
+    names_by_caution: dict[str, list[str]] = {}
+    for file, cautions_of_file in zip(files, cautions, strict=True):
+        for caution in cautions_of_file:
+            names_by_caution.setdefault(caution, []).append(file.name)
+    warnings = []
+    for caution, (first, *others) in names_by_caution.items():
+        place = f"{first} and {counted(len(others), 'other file')}" if others else first
+        warnings.append(f"{place}: {caution.format(name=name)}")
+    return warnings

@@ -50,6 +50,21 @@ def media_for(name: str, file: SourceFile, options: Options) -> Media:
         if isinstance(declared, str) and declared == medium.kind:
             return medium(name, options)
     feature = declared_features(Options(features={name: declared}))[name]
-    if not types.is_tensor(feature) or np.dtype(feature.np_dtype).kind not in "biuf":
+    if not _is_numbers(feature):
         raise DataError(f"{name!r} is a file. Make it an image, a mask or a type of number.")
-    return GridMedia(name, options, dtype=np.dtype(feature.np_dtype), shape=feature.shape)
+    dtype = np.dtype(feature.np_dtype)
+    return GridMedia(name, options, dtype=dtype, shape=feature.shape, is_declared=True)
+
+
+def is_declared_as_file(name: str, options: Options) -> bool:
+    """Tells whether `features` gives a name a type that a file can have: a medium, or numbers."""
+    declared = (options.features or {}).get(name)
+    if declared is None:
+        return False
+    if isinstance(declared, str) and any(declared == medium.kind for medium in MEDIA):
+        return True
+    return _is_numbers(declared_features(Options(features={name: declared}))[name])
+
+
+def _is_numbers(feature: types.Feature) -> bool:
+    return types.is_tensor(feature) and np.dtype(feature.np_dtype).kind in "biuf"

@@ -1,5 +1,7 @@
 """Reads a grid from text whose cells lie between delimiters, or are aligned with spaces."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +18,11 @@ _DELIMITERS = b"\t;|,"  # The comma is last, since it may mark decimals between 
 _TAIL_BYTES = 1 << 16  # How much of the last line is searched for a delimiter.
 _STARTS_LIKE_A_NUMBER = r"^\W*\d"
 _LOOKS_LIKE_A_NUMBER = r"^\W*\d[\W\deE]*$"
+_DECLARES_NO_DATA = re.compile(r"(no.?data|null|missing|fill)(.?values?)?\W+\d", re.IGNORECASE)
+_NO_DATA_IN_TITLE = (
+    "a line above the grid names a value for missing cells, and {name!r} has it as a number. "
+    "To have NaN there, set nodata to that value."
+)
 
 
 def read_delimited(text: bytes, options: Options) -> Grid:
@@ -40,7 +47,15 @@ def read_delimited(text: bytes, options: Options) -> Grid:
     if headers.has_index(cells, positions, header, options):
         positions = positions[:, 1:]
     values = cells.numbers(None if positions.size == len(cells.texts) else positions.ravel())
-    return Grid(values.reshape(positions.shape), header.is_in_doubt)
+    is_unheeded = options.nodata is None and _declares_no_data(cells, header)
+    cautions = (_NO_DATA_IN_TITLE,) if is_unheeded else ()
+    return Grid(values.reshape(positions.shape), header.is_in_doubt, cautions=cautions)
+
+
+def _declares_no_data(cells: GridCells, header: headers.Header) -> bool:
+    """Tells whether a line above the data gives a no-data value, as GRASS's `null: -9999` does."""
+    lines = (" ".join(cells.row(row).to_pylist()) for row in range(header.row_count))
+    return any(map(_DECLARES_NO_DATA.search, lines))
 
 
 def _find_delimiter(text: bytes) -> int:

@@ -7,64 +7,88 @@ import numpy as np
 from shardsmith.errors import UnreadableFile
 from shardsmith.options import Options
 from shardsmith.sources.listing import suffix_of
-from shardsmith.sources.media.grid_files import esri
+from shardsmith.sources.media import no_data
+from shardsmith.sources.media.grid_files import casting, esri
 from shardsmith.sources.media.grid_files.delimited import read_delimited
 from shardsmith.sources.media.grid_files.grid import Grid
+from shardsmith.sources.media.grid_files.images import read_image
 from shardsmith.sources.media.grid_files.npy import read_npy
 from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
-from shardsmith.sources.media.image_files.pixels import stored_values
 from shardsmith.sources.tables.excel import sheet_as_csv
 from shardsmith.sources.text_files import whole_text
 from shardsmith.storage import paths
 
 GRID_SUFFIXES = frozenset({".npy", ".asc", ".grd"})  # Those that can be nothing else.
 TEXT_GRID_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".xlsx"})
+BINARY_GRID_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
+
+_FLOAT64_EXACT_INTEGERS = 1 << 53
 
 
-def read_grid(location: str, dtype: np.dtype, options: Options) -> Grid:
+def read_grid(location: str, dtype: np.dtype, options: Options, is_declared: bool = False) -> Grid:
     """Reads delimited or aligned text, ESRI ASCII, a sheet, `.npy` or an image.
 
-    No-data cells become NaN.
+    No-data cells become NaN, if the type has it.
+
+    Args:
+        location: Where the file is.
+        dtype: The type to give its numbers.
+        options: The build's options.
+        is_declared: Whether the user chose that type.
 
     Raises:
         UnreadableFile: If the file holds no grid, or a value does not fit `dtype`.
     """
-    grid = _read_as_stored(location, options)
-    values = grid.values
+    is_text = suffix_of(location) not in BINARY_GRID_SUFFIXES
+    grid = _read_text(location, options) if is_text else _read_binary(location, options)
+    values, gaps, cautions = grid.values, grid.gaps, grid.cautions
     if values.size == 0:
         raise UnreadableFile("it holds no numbers. Fill it, or remove it.")
+
     if options.nodata is not None:
-        values = np.where(values == options.nodata, np.nan, values)
-    return grid._replace(values=_convert(values, dtype))
+        named_gaps = no_data.cells_equal_to(values, options.nodata)
+        if dtype.kind != "f" and named_gaps.any():
+            raise UnreadableFile(
+                f"nodata makes NaN of some cells, which does not fit {dtype}. "
+                "Make it float64 in features."
+            )
+        gaps = no_data.any_of(gaps, named_gaps)
+    if gaps is not None and dtype.kind == "f":
+        values = np.where(gaps, values.dtype.type(0), values)  # The marker may overflow the type.
+
+    converted = casting.cast(values, dtype)
+    if is_text and dtype.kind != "f":
+        _refuse_inexact_integers(values)
+    if rounding := casting.rounding_caution(values, converted, is_text, is_declared):
+        cautions += (rounding,)
+    if gaps is not None and dtype.kind == "f":
+        converted[gaps] = np.nan
+    elif gaps is not None:
+        cautions += (no_data.GAPS_ARE_NUMBERS,)
+    return Grid(converted, grid.may_have_header, gaps, cautions)
 
 
-def _read_as_stored(location: str, options: Options) -> Grid:
-    suffix = suffix_of(location)
-    if suffix == ".npy":
-        return Grid(read_npy(paths.read_bytes(location)))
-    if suffix in IMAGE_SUFFIXES:
-        return Grid(stored_values(paths.read_bytes(location)))
-    if suffix == ".xlsx":
+def _read_binary(location: str, options: Options) -> Grid:
+    data = paths.read_bytes(location)
+    if suffix_of(location) == ".npy":
+        return read_npy(data)
+    return read_image(data, has_nodata_option=options.nodata is not None)
+
+
+def _read_text(location: str, options: Options) -> Grid:
+    if suffix_of(location) == ".xlsx":
         text = b"".join(sheet_as_csv(location, options.sheet))
     else:
         text = whole_text(location, options.encoding).removeprefix(codecs.BOM_UTF8)
     if header := esri.find_header(text):
-        return Grid(esri.read_esri(text, header))
+        return esri.read_esri(text, header)
     return read_delimited(text, options)
 
 
-def _convert(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Casts values. A float may be rounded but not overflow, and any other type must be exact."""
-    with np.errstate(all="ignore"):
-        converted = values.astype(dtype)
-    if dtype.kind == "f":
-        is_misfit = np.isinf(converted) & ~np.isinf(values)
-    else:
-        is_misfit = converted != values
-    if is_misfit.any():
-        place = np.argwhere(is_misfit)[0]
+def _refuse_inexact_integers(values: np.ndarray) -> None:
+    """Refuses integers that may have been rounded already, since text is parsed as float64."""
+    if np.abs(values).max() >= _FLOAT64_EXACT_INTEGERS:
         raise UnreadableFile(
-            f"{values[tuple(place)]} at {place.tolist()} does not fit {dtype}. "
-            "Change the type in features, or set nodata."
+            "it has integers of 16 digits or more, which a text grid cannot give exactly. "
+            "Save it as .npy, or make it float64 in features."
         )
-    return converted

@@ -1,26 +1,47 @@
-"""Checks an image or a mask from end to end, and says what it holds."""
+"""Checks an image from end to end, and says what it holds."""
 
 import io
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from shardsmith.errors import UnreadableFile
 from shardsmith.sources.media.image_files import bmp, jpeg, libjpeg
+from shardsmith.sources.media.image_files.decoding import cautions_of, read_stored, read_unusual
 from shardsmith.sources.media.image_files.opening import (
+    SEVERAL_FRAMES,
     SIDEWAYS,
     UPRIGHT,
-    has_wide_channels,
     open_image,
     orientation,
     raw_mode,
 )
+from shardsmith.sources.media.image_files.stored_image import BYTE_MAX, StoredImage
 
-_JPEG_FORMATS = ("JPEG", "MPO")
-_GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L")
-_PALETTE_MODES = ("P", "PA")
-_OPAQUE = 255
-_MAX_MASK_COLOURS = 256
+JPEG_FORMATS = ("JPEG", "MPO")
+_GREY_MODES = ("1", "L", "LA")
+_FLOAT64_EXACT_INTEGERS = 1 << 53
+
+
+class Numbers(NamedTuple):
+    """What an image's file stores, for a feature that keeps its numbers as they are.
+
+    Attributes:
+        bands: How many numbers each pixel has.
+        dtype: Their type.
+        is_picture: Whether they make a picture, or the class ids of a mask.
+        has_spare_bands: Whether that picture would leave some of them out.
+        has_gaps: Whether the file marks any of them as no data.
+        has_huge_integers: Whether float64 would round any of them.
+    """
+
+    bands: int
+    dtype: np.dtype
+    is_picture: bool
+    has_spare_bands: bool
+    has_gaps: bool
+    has_huge_integers: bool
 
 
 class ImageFacts(NamedTuple):
@@ -29,11 +50,13 @@ class ImageFacts(NamedTuple):
     Attributes:
         shape: Its height and width, once it is upright.
         channels: 1 or 3. Alpha is not counted.
-        is_wide: Whether it has 16 bits a channel.
+        is_wide: Whether it has more than 8 bits a channel.
         is_transparent: Whether any pixel is less than opaque.
         verbatim: Its format, if TensorFlow and Pillow both decode the file rightly as it is.
         colours: The colours of a mask that is stored as colours.
-        has_one_bit: Whether a mask has one bit a pixel.
+        is_shallow: Whether a grey mask has a value below 255 for white, as one of 1 bit does.
+        numbers: What it stores. An ordinary picture has None.
+        cautions: What the user must be warned of. `{name}` stands for the feature's name.
     """
 
     shape: tuple[int, int]
@@ -42,74 +65,80 @@ class ImageFacts(NamedTuple):
     is_transparent: bool
     verbatim: str | None
     colours: frozenset[tuple[int, int, int]] = frozenset()
-    has_one_bit: bool = False
+    is_shallow: bool = False
+    numbers: Numbers | None = None
+    cautions: tuple[str, ...] = ()
 
 
 def inspect_image(data: bytes) -> ImageFacts:
     """Reads the whole of an image file, so that nothing is left for training to fail on.
 
     Raises:
-        UnreadableFile: If it is damaged, or is no still image of 8 or 16 bits.
+        UnreadableFile: If it is damaged, or is no still image.
     """
+    if unusual := read_unusual(data):
+        return facts_of(unusual)
     with open_image(data) as image:
+        if image.mode == "F":
+            return facts_of(read_stored(data))
         if orientation(image) in SIDEWAYS:
             shape = (image.width, image.height)
         else:
             shape = (image.height, image.width)
         channels = 1 if image.mode in _GREY_MODES else 3
-        is_wide = has_wide_channels(image)
-        verbatim = _verbatim_format(image, data)
-        if verbatim == "png":  # Loading passes over checksums that TensorFlow insists on.
-            Image.open(io.BytesIO(data)).verify()
+        verbatim = verbatim_format(image, data)
         if verbatim in ("png", None):  # The others have been checked.
             image.draft(None, (1, 1))
             image.load()
-        if not _fits_16_bits(image):
-            raise UnreadableFile(
-                "its values are floats, or too wide for 16 bits. "
-                "Read it as a grid: name it in pairs, and make it float32 in features."
-            )
         is_transparent = verbatim is None and _is_transparent(image)
-    return ImageFacts(shape, channels, is_wide, is_transparent, verbatim)
+        cautions = cautions_of(image, data)
+    return ImageFacts(shape, channels, False, is_transparent, verbatim, cautions=cautions)
 
 
-def inspect_mask(data: bytes) -> ImageFacts:
-    """Reads the whole of a mask's file, and finds its colours if it has no class ids.
+def facts_of(image: StoredImage) -> ImageFacts:
+    """Returns the facts of an image that has been decoded.
 
     Raises:
-        UnreadableFile: If it is no sound image, or its classes cannot be told apart.
+        UnreadableFile: If it has several frames.
     """
-    facts = inspect_image(data)
-    with open_image(data) as image:
-        if image.format == "JPEG":
-            raise UnreadableFile(
-                "JPEG blurs class ids. Save masks as PNG, or make it an image in features."
-            )
-        if image.mode in ("RGBA", "LA") and _has_class_in_alpha(image):
-            raise UnreadableFile("its classes differ only in alpha. Save that channel as the mask.")
-        if image.mode in _GREY_MODES or image.mode in _PALETTE_MODES:
-            return facts._replace(has_one_bit=image.mode == "1")
-        histogram = image.convert("RGB").getcolors(_MAX_MASK_COLOURS)
-    if histogram is None:
+    values = image.bands
+    if image.has_frames:
         raise UnreadableFile(
-            f"it has over {_MAX_MASK_COLOURS} colours, too many for a mask. "
-            "If it is a picture, make it an image in features."
+            f"{SEVERAL_FRAMES} To read them as one array of {'x'.join(map(str, values.shape))}, "
+            "make it a type of number in features, such as float32."
         )
-    return facts._replace(colours=frozenset(colour for _, colour in histogram))
+    numbers = Numbers(
+        bands=values.shape[-1] - image.has_alpha_apart,
+        dtype=values.dtype,
+        is_picture=image.colours is not None,
+        has_spare_bands=image.has_spare_bands,
+        has_gaps=image.gaps is not None,
+        has_huge_integers=_has_huge_integers(image),
+    )
+    return ImageFacts(
+        shape=(values.shape[0], values.shape[1]),
+        channels=1 if image.is_grey else 3,
+        is_wide=values.itemsize > 1,
+        is_transparent=image.is_transparent,
+        verbatim=None,
+        numbers=numbers,
+        cautions=image.cautions,
+    )
 
 
-def _verbatim_format(image: Image.Image, data: bytes) -> str | None:
-    """Returns the format of a file that can be stored as it is. It checks any JPEG in full."""
-    if image.format in _JPEG_FORMATS and not _is_sound_jpeg(data):
+def verbatim_format(image: Image.Image, data: bytes) -> str | None:
+    """Returns the format of an 8-bit file that can be stored as it is. It checks a JPEG in full."""
+    if image.format in JPEG_FORMATS and not _is_sound_jpeg(data):
         return None
-    if orientation(image) != UPRIGHT or has_wide_channels(image):
+    if orientation(image) != UPRIGHT:
         return None
     if image.mode not in ("RGB", "L") or "transparency" in image.info:
         return None
-    if image.format in _JPEG_FORMATS:
+    if image.format in JPEG_FORMATS:
         return "jpeg"
-    if image.format == "PNG":
-        return "png" if raw_mode(image) == image.mode and b"eXIf" not in data else None
+    if image.format == "PNG" and raw_mode(image) == image.mode and b"eXIf" not in data:
+        Image.open(io.BytesIO(data)).verify()  # Loading skips checksums that TensorFlow insists on.
+        return "png"
     return "bmp" if bmp.plain_shape(data) else None
 
 
@@ -122,23 +151,15 @@ def _is_sound_jpeg(data: bytes) -> bool:
     return libjpeg.reads_to_the_end(data) or jpeg.is_flawless(data)
 
 
-def _fits_16_bits(image: Image.Image) -> bool:
-    if image.mode == "I":
-        lowest, highest = image.getextrema()
-        return lowest >= 0 and highest < 1 << 16
-    return image.mode != "F"
-
-
 def _is_transparent(image: Image.Image) -> bool:
     if not image.has_transparency_data:
         return False
     lowest_alpha, _ = image.convert("RGBA").getchannel("A").getextrema()
-    return lowest_alpha != _OPAQUE
+    return lowest_alpha != BYTE_MAX
 
 
-def _has_class_in_alpha(mask: Image.Image) -> bool:
-    """Tells whether some colour is clear in one place and visible in another."""
-    histogram = mask.getcolors(_MAX_MASK_COLOURS**2) or []
-    clear_colours = {pixel[:-1] for _, pixel in histogram if pixel[-1] == 0}
-    visible_colours = {pixel[:-1] for _, pixel in histogram if pixel[-1] != 0}
-    return not clear_colours.isdisjoint(visible_colours)
+def _has_huge_integers(image: StoredImage) -> bool:
+    if image.values.dtype not in (np.int64, np.uint64):
+        return False
+    values = image.values if image.gaps is None else image.values[~image.gaps]
+    return max(-int(values.min(initial=0)), int(values.max(initial=0))) > _FLOAT64_EXACT_INTEGERS

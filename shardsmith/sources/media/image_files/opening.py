@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from PIL import ExifTags, Image
 
 from shardsmith.errors import UnreadableFile, short_repr
+from shardsmith.sources.media.size_limit import TOO_MANY_PIXELS, check_size
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
     | {".ppm", ".pgm", ".pbm"}
 )
-MAX_PIXELS = 170_000_000  # TensorFlow decodes up to 2**29 bytes, which is 179 million RGB pixels.
-WIDE_COLOUR = re.compile(r"(?P<bands>RGB|RGBA|LA);16(?P<byte_order>[BLN])")  # As a raw mode.
+SEVERAL_FRAMES = "it has several frames. Save each as a file of its own."
 
 # Values of the EXIF orientation.
 UPRIGHT = 1
@@ -23,8 +23,15 @@ SIDEWAYS = range(5, 9)  # These swap height and width.
 _ORIENTATIONS = range(1, 9)
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+_FAULTS = (OSError, SyntaxError, ValueError, EOFError, IndexError, OverflowError, struct.error)
 _SHOWN_BYTES = 24
-_TOO_LARGE = f"it has more than the limit of {MAX_PIXELS:,} pixels. Cut it up, or shrink it."
+# The start of a frame with 9 to 16 bits a value.
+_DEEP_JPEG = re.compile(rb"\xff\xd8.*?\xff[\xc1-\xc3]\x00[\x0b\x11][\x09-\x10]", re.DOTALL)
+_OTHER_FORMATS = {
+    "HEIC": re.compile(rb".{4}ftyp(hei[cx]|mif1)", re.DOTALL),
+    "JPEG 2000": re.compile(rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51"),
+    "JPEG XL": re.compile(rb"\0\0\0\x0cJXL |\xff\x0a"),
+}
 
 
 @contextlib.contextmanager
@@ -32,18 +39,40 @@ def open_image(data: bytes) -> Iterator[Image.Image]:
     """Opens a still image. Pillow's errors, within the block too, become `UnreadableFile`."""
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        if image.width * image.height > MAX_PIXELS:
-            raise UnreadableFile(_TOO_LARGE)
+        check_size(image.height, image.width)
         if _has_several_frames(image):
-            raise UnreadableFile("it has several frames. Save each as a file of its own.")
+            raise UnreadableFile(SEVERAL_FRAMES)
         yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise UnreadableFile(_TOO_LARGE) from None
+        raise UnreadableFile(TOO_MANY_PIXELS) from None
     except Image.UnidentifiedImageError:
-        content = f"it begins {short_repr(data[:_SHOWN_BYTES])}" if data else "it is empty"
-        raise UnreadableFile(f"not an image: {content}. Fetch it again, or remove it.") from None
-    except (OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error) as error:
-        raise UnreadableFile(f"damaged ({error}). Fetch it again, or remove it.") from None
+        raise _unidentified(data) from None
+    except _FAULTS as error:
+        if str(error).startswith("Unsupported BMP"):
+            raise unsupported("BMP", str(error)) from None
+        raise damaged(str(error)) from None
+
+
+def damaged(reason: str) -> UnreadableFile:
+    """Returns the error for a file that breaks the rules of its format."""
+    return UnreadableFile(f"damaged ({reason}). Fetch it again, or remove it.")
+
+
+def unsupported(file_format: str, reason: str) -> UnreadableFile:
+    """Returns the error for a file that may be sound, but that no decoder here reads."""
+    return UnreadableFile(
+        f"this kind of {file_format} cannot be read ({reason}). Save it as a PNG or a plain TIFF."
+    )
+
+
+def _unidentified(data: bytes) -> UnreadableFile:
+    if _DEEP_JPEG.match(data):
+        return unsupported("JPEG", "it has more than 8 bits a channel")
+    for name, signature in _OTHER_FORMATS.items():
+        if signature.match(data):
+            return unsupported("image", f"it is {name}")
+    content = f"it begins {short_repr(data[:_SHOWN_BYTES])}" if data else "it is empty"
+    return UnreadableFile(f"not an image: {content}. Fetch it again, or remove it.")
 
 
 def _has_several_frames(image: Image.Image) -> bool:
@@ -68,8 +97,3 @@ def raw_mode(image: Image.Image) -> str:
         return ""
     arguments = image.tile[0].args
     return arguments if isinstance(arguments, str) else str(arguments[0])
-
-
-def has_wide_channels(image: Image.Image) -> bool:
-    """Tells whether the file has integer channels of more than 8 bits."""
-    return image.mode.startswith("I") or WIDE_COLOUR.fullmatch(raw_mode(image)) is not None

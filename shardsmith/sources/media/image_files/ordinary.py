@@ -9,12 +9,8 @@ from shardsmith.core import arrays
 from shardsmith.errors import UnreadableFile
 from shardsmith.sources.media.image_files import bmp, jpeg
 from shardsmith.sources.media.image_files.facts import ImageFacts
-from shardsmith.sources.media.image_files.opening import (
-    MAX_PIXELS,
-    UPRIGHT,
-    open_image,
-    orientation,
-)
+from shardsmith.sources.media.image_files.opening import UPRIGHT, open_image, orientation
+from shardsmith.sources.media.size_limit import MAX_PIXELS
 
 
 def ordinary_pictures(files: pa.Array) -> list[ImageFacts | None]:

@@ -1,0 +1,46 @@
+"""Holds what all the media of image files share: the options that change their size."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from shardsmith.errors import DataError
+from shardsmith.sources.media import size_limit
+from shardsmith.sources.media.image_files.facts import ImageFacts
+from shardsmith.sources.media.medium import Shape
+from shardsmith.sources.media.raster import RasterMedia
+
+
+@dataclasses.dataclass(frozen=True)
+class ResizedMedia(RasterMedia):
+    """A medium that heeds `resize` and `max_side`."""
+
+    def with_tiles(self, height: int, width: int) -> Self:
+        if self.options.resize or self.options.max_side:  # Tiles are counted at the files' size.
+            raise DataError(
+                f"{self.name!r} cannot be both resized and cut into tiles. "
+                "Leave tile out, or resize and max_side."
+            )
+        return super().with_tiles(height, width)
+
+    def common_size(self, facts: Sequence[ImageFacts]) -> Shape:
+        """Returns the feature's height and width."""
+        if self.options.resize:
+            size_limit.check_option("resize", *self.options.resize)
+        return self.common_shape(map(self.stored_size, {file.shape for file in facts}))
+
+    def stored_size(self, size: tuple[int, ...]) -> tuple[int, int]:
+        """Returns the height and width that `resize` or `max_side` gives a picture."""
+        height, width = self.options.resize or size
+        if self.options.max_side and not self.options.resize:
+            scale = min(1, self.options.max_side / max(size))
+            return max(1, round(height * scale)), max(1, round(width * scale))
+        return height, width
+
+    def decoded_sizes(self, facts: Sequence[ImageFacts]) -> np.ndarray:
+        """Returns how many bytes each file takes as a tensor."""
+        pixels = np.array([math.prod(self.stored_size(file.shape)) for file in facts])
+        return pixels * (self.shape[-1] or 1) * self.dtype.itemsize
