@@ -71,6 +71,11 @@ def blank_info(builder: tfds.core.DatasetBuilder) -> tfds.core.DatasetInfo:
     return builder._info()
 
 
+def run_post_hook(builder: tfds.core.DatasetBuilder) -> None:
+    """Calls the method that TFDS calls once a dataset has been built."""
+    builder._post_download_and_prepare_hook()
+
+
 def save_default_config(builder: tfds.core.DatasetBuilder) -> None:
     """Lets `tfds.load(name)` find the default config without the builder's class."""
     default = builder.get_default_builder_config()

@@ -12,7 +12,7 @@ import pytest
 from shardsmith.errors import DataError
 from shardsmith.storage import bulk_reads, gfile, local, paths, receipts
 from shardsmith.storage.checksums import checksum
-from shardsmith.storage.interface import Entry
+from shardsmith.storage.interface import Entry, Handover
 from tests.helpers import run
 
 
@@ -47,7 +47,8 @@ def publish(folder, **contents):
     draft = folder / "work" / "draft"
     write_files(draft, **contents)
     storage = paths.storage_for(folder)
-    storage.publish(str(draft), str(folder / "target"), str(folder / "work"), last_name="info")
+    handover = Handover(first_name="list", last_name="info")
+    storage.publish(str(draft), str(folder / "target"), str(folder / "work"), handover)
 
 
 # Picking a storage.
@@ -251,7 +252,7 @@ def test_publishing_leaves_nothing_of_the_earlier_folder(folder):
     assert read_folder(folder / "target") == {"info": b"2", "new_shard": b"b"}
 
 
-def test_an_object_store_gets_the_named_file_last(ram_folder, monkeypatch):
+def test_an_object_store_gets_the_named_files_first_and_last(ram_folder, monkeypatch):
     import tensorflow as tf
 
     moved_names = []
@@ -260,8 +261,8 @@ def test_an_object_store_gets_the_named_file_last(ram_folder, monkeypatch):
         "rename",
         lambda source, target, overwrite: moved_names.append(target.rpartition("/")[2]),
     )
-    publish(ram_folder, a=b"", info=b"", z=b"")
-    assert moved_names == ["a", "z", "info"]
+    publish(ram_folder, a=b"", info=b"", list=b"", z=b"")
+    assert moved_names == ["list", "a", "z", "info"]
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ engine when they need it.
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import functools
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,11 +17,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import tensorflow_datasets as tfds
 
 from shardsmith import checksums, upstream
+from shardsmith.builders import tfds_rules
 from shardsmith.builders.config import Config, options_from_tfds
 from shardsmith.errors import DataError
 from shardsmith.options import Options, make_options
 from shardsmith.storage import data_dir as data_dirs
 from shardsmith.storage import paths
+from shardsmith.storage.tfds_files import INFO_FILE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
     from shardsmith.builders.reference import KeyedExample, Reference
     from shardsmith.builders.request import BuildRequest
     from shardsmith.layouts.detection import LayoutKind, Source
+    from shardsmith.layouts.layout import Hook
 
 
 class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
@@ -73,6 +78,8 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         self._keywords = options
         self._reference: Reference | None = None
         self._is_staleness_checked = False
+        self._has_default_name = False
+        self._is_unreadable = False
         if data_dir:
             data_dir = data_dirs.data_root(data_dir)
         try:
@@ -80,8 +87,9 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         except Exception:  # TFDS reads the dataset's metadata here, which a build can repair.
             from shardsmith.builders import staleness
 
-            if not (upstream.has_data_dir(self) and staleness.is_damaged(self._target)):
+            if not (upstream.has_data_dir(self) and staleness.has_damaged_metadata(self._target)):
                 raise
+            self._is_unreadable = True
         upstream.remember_arguments(self, source=source, name=name, **options)
 
     # What a subclass may override.
@@ -115,22 +123,33 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
     ) -> None:
         """Builds the dataset. As in TFDS, one that exists is reused, with a warning if stale."""
         from shardsmith.builders import staleness
+        from shardsmith.shards.publish import recording_metadata
 
+        self.assert_is_not_blocked()
         config = download_config or tfds.download.DownloadConfig()
         mode = tfds.download.GenerateMode(config.download_mode)
-        is_metadata_update = mode == tfds.download.GenerateMode.UPDATE_DATASET_INFO
-        if is_metadata_update or config.max_examples_per_split == 0:  # No examples are wanted.
-            super().download_and_prepare(
-                download_dir=download_dir, download_config=config, **tfds_arguments
-            )
+        if mode == tfds.download.GenerateMode.UPDATE_DATASET_INFO:
+            with recording_metadata(self._target):
+                super().download_and_prepare(
+                    download_dir=download_dir, download_config=config, **tfds_arguments
+                )
             return
         options = self._options(config, file_format)
-        if mode.overwrite_dataset:
-            self._build(download_dir, config, options, only_if_changed=False)
-        elif staleness.is_missing(self._target) or self._can_replace_trial(options, config):
+        if mode.overwrite_dataset or not self.is_prepared():
+            self._build(download_dir, config, options, only_if_changed=not mode.overwrite_dataset)
+            return
+        lost = staleness.lost_files(self._target)
+        is_unusable = bool(lost) or staleness.is_unwanted_trial(self._target, options)
+        if is_unusable and self._can_build(options, config):
             self._build(download_dir, config, options, only_if_changed=True)
         else:
+            staleness.warn_of_lost_files(self.name, lost)
             self._warn_if_stale(config)
+
+    def is_prepared(self) -> bool:
+        """Tells whether the dataset has been built, and its metadata can be read."""
+        # TFDS's own method takes the brackets in a folder's name for a pattern.
+        return not self._is_unreadable and paths.exists(self._target / INFO_FILE)
 
     def as_dataset(self, *arguments: Any, **keywords: Any) -> Any:
         """Returns what TFDS's `as_dataset` does, after a warning if the dataset is stale."""
@@ -151,42 +170,65 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
     ) -> bool:
         """Runs the pipeline, brings `info` up to date, and returns whether anything was built."""
         from shardsmith.builders.pipeline import run_build
+        from shardsmith.shards.publish import recording_metadata
 
-        self.assert_is_not_blocked()
+        tfds_rules.check_buildable(self)
         info = upstream.blank_info(self)
         source = self._source
         if source is None:
             dl_manager = upstream.download_manager(self, download_dir, config)
             source = self.source(dl_manager)
             info.download_size = dl_manager.downloaded_size
-        has_built = run_build(self._request(source, options), info, self._target, only_if_changed)
-        if not has_built:
-            info.read_from_directory(self.data_dir)
-        upstream.save_default_config(self)
+        warnings = self._warnings(info, config, options)
+        request = dataclasses.replace(self._request(source, options), warnings=warnings)
+        has_built = run_build(request, info, self._target, only_if_changed)
         upstream.adopt_info(self, info)
         self._is_staleness_checked = True
-        return has_built
+        self._is_unreadable = False
+        if not has_built:
+            with contextlib.suppress(OSError):  # The data dir may be read-only.
+                upstream.save_default_config(self)
+            return False
+        upstream.save_default_config(self)
+        with recording_metadata(self._target):
+            upstream.run_post_hook(self)
+        return True
 
-    def _can_replace_trial(self, options: Options, config: DownloadConfig) -> bool:
-        """Tells whether a trial was built that is not wanted, and its source can be had."""
-        from shardsmith.builders import staleness
+    def _warnings(
+        self, info: tfds.core.DatasetInfo, config: DownloadConfig, options: Options
+    ) -> list[str]:
+        """Returns what a build should say of this builder's class and arguments."""
+        warnings = tfds_rules.ignored_settings(self, ColumnarBuilder, info, options)
+        warnings += tfds_rules.pitfalls(config, options)
+        if "name" in vars(self) and (other := data_dirs.folder_in_the_way(self)):
+            warnings.append(f"tfds.load opens {other} in place of this build. Set another name.")
+        return warnings
 
-        if not staleness.is_unwanted_trial(self._target, options):
+    def _can_build(self, options: Options, config: DownloadConfig) -> bool:
+        """Tells whether the code makes this version, and its source can be had."""
+        if not tfds_rules.is_buildable(self):
             return False
         return self._downloads or self._files_at_hand(options, config) is not None
 
     def _warn_if_stale(self, config: DownloadConfig | None = None) -> None:
         """Warns, at most once, if the dataset differs from what a build would make."""
         from shardsmith.builders import staleness
+        from shardsmith.shards.manifest import read_manifest
 
-        if self._is_staleness_checked:
+        if self._is_unreadable:
+            raise DataError(f"The metadata in {self.data_dir} is damaged. Run its build again.")
+        if self._is_staleness_checked or not tfds_rules.is_buildable(self):
             return
-        manifest = staleness.read_manifest(self._target)
+        manifest = read_manifest(self._target)
         if manifest is None:
             return
         self._is_staleness_checked = True
         options = self._options(config)
-        staleness.warn_if_stale(self.name, manifest, options, self._files_at_hand(options, config))
+        files = self._files_at_hand(options, config)
+        digests = self._digest_definitions(options)
+        if files is None and not self._downloads:  # Its options may name another machine's paths.
+            digests.pop("class", None)
+        staleness.warn_if_stale(self.name, manifest, options, files, digests)
 
     def _files_at_hand(self, options: Options, config: DownloadConfig | None) -> list[str] | None:
         """Returns the source's files, or None if it is unknown or is not on this machine."""
@@ -211,15 +253,34 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         """Whether asking for the source may start a download."""
         return bool(self.URLS) or type(self).source is not ColumnarBuilder.source
 
+    @property
+    def _hook(self) -> Hook | None:
+        """The `transform` method, if a subclass overrides it."""
+        return None if type(self).transform is ColumnarBuilder.transform else self.transform
+
+    def _digest_definitions(self, options: Options) -> dict[str, str]:
+        from shardsmith.builders.definitions import digest_definitions
+
+        hooks = {
+            name: getattr(self, name)
+            for name in ("source", "transform")
+            if getattr(type(self), name) is not getattr(ColumnarBuilder, name)
+        }
+        return digest_definitions(hooks, options, self.OPTIONS, self.URLS)
+
     def _request(self, source: Source, options: Options) -> BuildRequest:
         """Finds the layout of a source, and returns the request to build it."""
         from shardsmith.builders.request import BuildRequest
         from shardsmith.layouts.detection import find_layout
 
-        has_hook = type(self).transform is not ColumnarBuilder.transform
-        hook = self.transform if has_hook else None
-        layout = find_layout(source, options, hook, self._LAYOUT_KIND)
-        return BuildRequest(source, layout, options, has_hook)
+        return BuildRequest(
+            source,
+            find_layout(source, options, self._hook, self._LAYOUT_KIND),
+            options,
+            take_definitions=functools.partial(self._digest_definitions, options),
+            has_hook=self._hook is not None,
+            has_default_name=self._has_default_name,
+        )
 
     def _options(
         self,

@@ -12,7 +12,7 @@ from shardsmith.builders.recipes import Recipe, is_recipe
 from shardsmith.errors import DataError
 from shardsmith.layouts.detection import Source
 from shardsmith.storage import paths
-from shardsmith.storage.data_dir import latest_version
+from shardsmith.storage.data_dir import folder_in_the_way
 
 
 def build(
@@ -52,10 +52,12 @@ def builder_for(
         if recipe.name not in (None, recipe.source):
             raise DataError(f"{recipe.source} keeps its name. Set data_dir to build another copy.")
         return tfds.builder_cls(recipe.source)(data_dir=data_dir, **recipe.options)
-    name = name_of(recipe.source) if recipe.name is None else recipe.name
-    check_name(name)
-    builder = AnyBuilder(recipe.source, name=name, data_dir=data_dir, **recipe.options)
-    _check_no_later_version(builder)
+    chosen_name = name_of(recipe.source) if recipe.name is None else recipe.name
+    check_name(chosen_name)
+    builder = AnyBuilder(recipe.source, name=chosen_name, data_dir=data_dir, **recipe.options)
+    builder._has_default_name = name is None and _has_no_name(source)
+    if other := folder_in_the_way(builder):
+        raise DataError(f"tfds.load would open {other} in place of this build. Set another name.")
     return builder
 
 
@@ -79,11 +81,6 @@ def _is_in_catalog(source: Source) -> bool:
     return isinstance(source, str) and not paths.exists(source) and is_catalog_name(source)
 
 
-def _check_no_later_version(builder: ColumnarBuilder) -> None:
-    """Refuses a build that a later version of the same name would hide."""
-    folder = paths.as_path(builder.data_dir).parent
-    latest = latest_version(str(folder))
-    if latest is not None and builder.version < latest:
-        raise DataError(
-            f"tfds.load would open {folder / latest} in place of this build. Set another name."
-        )
+def _has_no_name(source: Source) -> bool:
+    """Tells whether a source is anything but a recipe that names its dataset."""
+    return not is_recipe(source) or Recipe.read(str(source)).name is None

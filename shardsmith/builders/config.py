@@ -31,7 +31,7 @@ def options_from_tfds(
         options["num_shards"] = download_config.num_shards
     if download_config.max_shard_size != tfds.download.DownloadConfig.max_shard_size:
         options["max_shard_size_mb"] = max(1, download_config.max_shard_size // MB)
-    if download_config.max_examples_per_split:
+    if download_config.max_examples_per_split is not None:
         options["max_examples_per_split"] = download_config.max_examples_per_split
     if download_config.beam_options:
         options["beam_options"] = download_config.beam_options

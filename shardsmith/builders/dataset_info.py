@@ -13,6 +13,6 @@ def fill_info(info: tfds.core.DatasetInfo, plan: Plan, options: Options) -> None
     info.as_proto.disable_shuffling = not options.shuffle
     if plan.supervised_keys:
         upstream.set_supervised_keys(info, plan.supervised_keys)
-    if options.max_examples_per_split:
+    if options.max_examples_per_split is not None:
         note = trial_note(options.max_examples_per_split)
         info.as_proto.description = f"{note}\n\n{info.description}".strip()

@@ -1,15 +1,25 @@
 """Runs one build from start to end. `run_build` has its stages, in order."""
 
 import contextlib
+import dataclasses
 import errno
 from collections.abc import Iterator
 from pathlib import Path
 
 import tensorflow_datasets as tfds
 
-from shardsmith.builders import external_sort, in_memory_sort, resuming, staleness
+from shardsmith.builders import (
+    definitions,
+    external_sort,
+    in_memory_sort,
+    replacing,
+    resuming,
+    staleness,
+    trials,
+)
 from shardsmith.builders.dataset_info import fill_info
 from shardsmith.builders.plan import Plan, make_plan
+from shardsmith.builders.referenced_files import fingerprint_referenced
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
 from shardsmith.builders.writing import OrderedSplits, write_shards
 from shardsmith.core.findings import Findings, log_stored_warnings
@@ -20,11 +30,13 @@ from shardsmith.layouts.layout import Layout
 from shardsmith.layouts.media_columns import PARSED_FOLDER
 from shardsmith.options import Options
 from shardsmith.shards.manifest import Manifest, Shard
-from shardsmith.shards.publish import publish, work_folder
+from shardsmith.shards.ownership import check_replaceable
+from shardsmith.shards.publish import work_folder
 from shardsmith.shards.runners.threads import ThreadRunner
 from shardsmith.sources.fingerprints import fingerprint_files, fingerprint_table
 from shardsmith.storage import paths
 from shardsmith.storage.checksums import checksum
+from shardsmith.storage.locks import READ_ONLY_ERRORS
 from shardsmith.storage.lookup_file import write_lookups
 
 _NO_ROOM_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -42,32 +54,62 @@ def run_build(
         only_if_changed: Whether to leave a dataset alone that is up to date.
 
     Returns:
-        Whether anything was built.
+        Whether `target` holds another dataset than it did.
     """
-    options = request.options
-    with _explaining_a_full_disk(target), work_folder(target) as work:
-        run = _choose_runner(options, work)
+    with _explaining_write_faults(target), work_folder(target) as work:
+        check_replaceable(target, request.layout.files)
+        run = _choose_runner(request.options, work)
         sources = _fingerprint_sources(request.layout, run)
-        if only_if_changed and staleness.is_up_to_date(target, request, sources, run):
-            log_stored_warnings(info.name, Manifest.read(target).warnings)
-            return False
-        draft, workspace = resuming.start_or_resume(request, sources, work, run)
-
-        with staleness.refusing_changed_sources(sources), _explaining_lost_scratch(work):
-            opened = request.layout.open(workspace)
-            plan = make_plan(opened, options, workspace)  # This checks every row.
-            _warn_of_skipped(workspace.findings)
-            fill_info(info, plan, options)
-            info.set_file_format(options.file_format, override=options.file_format is not None)
-            splits = _encode_and_sort(plan, options.shuffle, workspace)
-            shards = write_shards(splits, info, options, draft, workspace)
-            _write_metadata(info, plan, draft)
-            manifest = _make_manifest(request, sources, shards, workspace.findings, draft)
-
-        manifest.write(draft)
-        publish(draft, target, work)
+        is_current = only_if_changed and staleness.is_up_to_date(target, request, sources, run)
+        is_restored = (
+            only_if_changed
+            and not is_current
+            and trials.restore_full(target, work, request, sources, run)
+        )
+        if is_current or is_restored:
+            info.read_from_directory(str(target))
+            manifest = Manifest.read(target)
+        else:
+            draft, workspace = resuming.start_or_resume(request, sources, work, run)
+            with staleness.refusing_changed_sources(sources), _explaining_lost_scratch(work):
+                manifest = _write_draft(request, sources, info, target, draft, workspace)
+            manifest.write(draft)
+            trials.publish_keeping_full(draft, target, work, request)
     log_stored_warnings(info.name, manifest.warnings)
-    return True
+    return not is_current
+
+
+def _write_draft(
+    request: BuildRequest,
+    sources: list[Fingerprint],
+    info: tfds.core.DatasetInfo,
+    target: Path,
+    draft: Path,
+    workspace: Workspace,
+) -> Manifest:
+    """Writes all the files of a dataset but its manifest, which it returns."""
+    options, findings = request.options, workspace.findings
+    digests_before = request.take_definitions()
+    opened = request.layout.open(workspace)
+    plan = make_plan(opened, options, workspace)  # This checks every row.
+    _warn_of_skipped(findings)
+    fill_info(info, plan, options)
+    info.set_file_format(options.file_format, override=options.file_format is not None)
+
+    referenced = fingerprint_referenced(plan, options, workspace)
+    with staleness.refusing_changed_sources(referenced):
+        splits = _encode_and_sort(plan, options.shuffle, workspace) if plan.counts else {}
+        shards = write_shards(splits, info, options, draft, workspace)
+    _write_metadata(info, plan, draft)
+
+    for sentence in request.warnings:
+        findings.warn(sentence)
+    replacing.warn_of_changes(target, draft, request, sources, findings)
+    return dataclasses.replace(
+        _make_manifest(request, sources, shards, findings, draft),
+        referenced=referenced,
+        definitions=definitions.record(digests_before, request.take_definitions()),
+    )
 
 
 def _choose_runner(options: Options, work: Path) -> Runner:
@@ -134,6 +176,7 @@ def _make_manifest(
         skipped=findings.problems,
         notes=findings.notes,
         warnings=findings.warnings,
+        mask_colours=findings.mask_colours,
     )
 
 
@@ -149,14 +192,25 @@ def _explaining_lost_scratch(work: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _explaining_a_full_disk(target: Path) -> Iterator[None]:
-    """Turns a write that found no room into advice."""
+def _explaining_write_faults(target: Path) -> Iterator[None]:
+    """Turns a write that found no room, or was not allowed, into advice."""
     try:
         yield
     except OSError as error:
+        if error.errno in READ_ONLY_ERRORS and _is_for_writing(error.filename, target):
+            raise DataError(
+                f"Cannot write to {target.parent}: {error.strerror}. "
+                "Set data_dir to a folder that you may write to."
+            ) from None
         if error.errno not in _NO_ROOM_ERRORS:
             raise
         raise DataError(
             f"Cannot write to {target.parent}: {error.strerror}. A build needs room for twice "
             "the dataset, beside any earlier one. Free some, or set data_dir."
         ) from None
+
+
+def _is_for_writing(path: object, target: Path) -> bool:
+    """Tells whether a path is one that a build makes or moves, and not one of a source."""
+    folders = [str(folder) for folder in (target, *target.parents)]
+    return str(path) in folders or str(path).startswith(f"{target.parent}/.{target.name}.")

@@ -112,8 +112,10 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     if len(source.pieces) == 1:
         from_rows.warn_of_overruled_split_column(schema, options, findings)
     _note_lone_json_object(scanned, findings)
-    if options.max_examples_per_split:
+    if options.max_examples_per_split is not None:
         findings.note(trial_note(options.max_examples_per_split))
+    if options.max_examples_per_split == 0:  # As in TFDS, the dataset then has no splits.
+        parts, counts = [], {}
     counts = {split: counts[split] for split in in_usual_order(counts)}
     return Plan(
         schema, parts, counts, supervised_keys, source.lookups, source.loads_whole_local_files

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,21 +30,36 @@ class BuildRequest:
         source: The source, as the user named it.
         layout: The files and tables that the source stands for, and the way to open them.
         options: The options, merged from every place that can set them.
-        has_hook: Whether `transform` is overridden. Then the result depends on code, of which
-            there is no fingerprint.
+        take_definitions: Returns the digests of what is defined in Python, such as the hook.
+        has_hook: Whether `transform` is overridden. Its digest misses what it reads as it runs.
+        has_default_name: Whether the dataset is named after its source, and not by the user.
+        warnings: What the builder has to tell the user, whatever the source holds.
     """
 
     source: Source
     layout: Layout
     options: Options
+    take_definitions: Callable[[], dict[str, str]]
     has_hook: bool
+    has_default_name: bool = False
+    warnings: Sequence[str] = ()
+
+    @property
+    def trial_size(self) -> int | None:
+        """The most examples that a split may have, or None if the full dataset is wanted."""
+        return self.options.max_examples_per_split
 
 
 def recorded_options(options: Options) -> dict[str, Any]:
     """Returns, as JSON values, the options that are set and that shape the result."""
+    return recorded_values(options.given())
+
+
+def recorded_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Does the work of `recorded_options` for the values of some options, by their names."""
     recorded = {
         name: _to_json(value)
-        for name, value in options.given().items()
+        for name, value in values.items()
         if FIELDS[name].metadata["group"] != "running"
     }
     if recorded.get("file_format") == "tfrecord":  # The same as setting none.

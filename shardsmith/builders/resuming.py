@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import xxhash
 
+from shardsmith.builders.referenced_files import may_have_referenced
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Workspace
@@ -38,7 +39,8 @@ def start_or_resume(
         work: The dataset's work folder.
         run: The runner. That of the workspace wraps it, to skip the tasks that are done.
     """
-    can_resume = not request.has_hook and not request.layout.frames
+    has_unknown_inputs = request.has_hook or may_have_referenced(request.options)
+    can_resume = not has_unknown_inputs and not request.layout.frames
     scratch = work / (_request_key(request, sources, work) if can_resume else uuid.uuid4().hex)
     draft = scratch / "draft"
     journal = Journal(run, scratch)
@@ -68,6 +70,8 @@ def _request_key(request: BuildRequest, sources: list[Fingerprint], work: Path) 
         request.layout.files,
         recorded_source(request.source),
         recorded_options(request.options),
-        [source.digest for source in sources],
+        request.take_definitions(),
+        # The tasks may have read an edit that has since been undone. Only the stamp shows that.
+        [(source.digest, source.stamp) for source in sources],
     ]
     return xxhash.xxh3_64_hexdigest(json.dumps(dependencies).encode())

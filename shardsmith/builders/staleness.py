@@ -4,20 +4,23 @@ There are two checks. Before a build, `is_up_to_date` reads every source and eve
 reuses a dataset, `warn_if_stale` reads only the sources that have been written to.
 """
 
+import collections
 import contextlib
-import json
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from shardsmith.builders import definitions
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
+from shardsmith.core.findings import log_warning
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner
 from shardsmith.errors import DataError, counted, list_some, short_repr
 from shardsmith.options import Options
-from shardsmith.shards.manifest import FILE_NAME, LaterFormat, Manifest
+from shardsmith.shards import ownership
+from shardsmith.shards.manifest import FILE_NAME, LaterFormat, Manifest, read_manifest
 from shardsmith.shards.publish import is_published
 from shardsmith.shards.runners.threads import ThreadRunner
 from shardsmith.storage import paths
@@ -32,34 +35,22 @@ _VALUE_WIDTH = 200  # The most characters of a path or an option's value in a me
 def is_up_to_date(
     target: Path, request: BuildRequest, sources: list[Fingerprint], run: Runner
 ) -> bool:
-    """Tells whether `target` holds, undamaged, what the request would build. Logs why not.
-
-    Raises:
-        DataError: If a build must not replace what is there.
-    """
-    if is_missing(target) or request.has_hook:
+    """Tells whether `target` holds, undamaged, what the request would build. Logs why not."""
+    if not is_published(target) or request.has_hook:
         return False
-    reasons = _reasons_to_rebuild(target, request, sources, run)
+    reasons = reasons_to_rebuild(target, request, sources, run)
     if reasons:
         _log.info("Rebuilding: %s", " ".join(reasons))
     return not reasons
 
 
-def _reasons_to_rebuild(
-    target: Path, request: BuildRequest, sources: list[Fingerprint], run: Runner
+def reasons_to_rebuild(
+    folder: Path, request: BuildRequest, sources: list[Fingerprint], run: Runner
 ) -> list[str]:
-    """Returns a sentence for each way in which a published dataset differs from the request."""
-    try:
-        manifest = Manifest.read(target)
-    except LaterFormat:
-        raise
-    except DataError:
-        if _is_built_by_shardsmith(target):
-            return [f"{FILE_NAME} is missing or damaged."]
-        raise DataError(
-            f"{target} holds a dataset that another program built. "
-            "Set another name, or remove that folder."
-        ) from None
+    """Returns a sentence for each way in which one of our datasets differs from the request."""
+    manifest = read_manifest(folder)
+    if manifest is None:
+        return [f"{FILE_NAME} is missing or damaged."]
 
     reasons = _option_changes(manifest.options, recorded_options(request.options))
     source_change = _option_changes(
@@ -70,18 +61,13 @@ def _reasons_to_rebuild(
     reasons += _file_changes(manifest.sources, sources)
     if reasons:
         return reasons
-    return manifest.damage(target, run)  # Last, since it reads every shard.
-
-
-def _is_built_by_shardsmith(target: Path) -> bool:
-    """Tells whose dataset this is, without reading its manifest."""
-    if paths.exists(target / FILE_NAME):
-        return True
-    try:
-        info = json.loads(paths.read_bytes(target / "dataset_info.json"))
-    except ValueError:
-        return False
-    return info.get("moduleName", "").startswith("shardsmith.")
+    current = request.take_definitions()
+    for name in ("transform", "features"):
+        if definitions.has_changed(name, manifest.definitions, current) is not False:
+            return [f"{definitions.SUBJECTS[name]} may have changed."]
+    referenced = _fingerprint_present([file.name for file in manifest.referenced], run)
+    reasons = _file_changes(manifest.referenced, referenced)
+    return reasons or manifest.damage(folder, run)  # Last, since it reads every shard.
 
 
 # During a build.
@@ -93,8 +79,7 @@ def refusing_changed_sources(sources: list[Fingerprint]) -> Iterator[None]:
     try:
         yield
     finally:  # A file that changes under a reader can look like any other fault.
-        changed = [source.name for source in sources if _is_touched(source)]
-        if changed:
+        if changed := _written_since([source for source in sources if _is_touched(source)]):
             raise DataError(
                 f"Sources changed during the build: {list_some(changed, width=_VALUE_WIDTH)}. "
                 "Build again when nothing is writing to them."
@@ -102,35 +87,52 @@ def refusing_changed_sources(sources: list[Fingerprint]) -> Iterator[None]:
 
 
 def _is_touched(source: Fingerprint) -> bool:
-    """Tells, without reading it, whether a file has been written to or removed."""
+    """Tells, without reading it, whether a file may have been written to or removed."""
     if source.stamp is None:  # A table in memory.
         return False
     try:
-        return paths.stamp(source.name) != (source.size, source.stamp)
+        stamp = paths.stamp(source.name)
     except FileNotFoundError:
         return True
+    return (stamp.size, stamp.time) != (source.size, source.stamp)
+
+
+def _written_since(touched: list[Fingerprint]) -> list[str]:
+    """Names the touched files that got more than new permissions, a new owner or another link.
+
+    The digest shows a write that hides its date, and the date shows one that has been undone.
+    """
+    undated = [source.name for source in touched if _has_no_new_date(source)]
+    digests = {file.name: file.digest for file in _fingerprint_present(undated, ThreadRunner())}
+    return [source.name for source in touched if digests.get(source.name) != source.digest]
+
+
+def _has_no_new_date(source: Fingerprint) -> bool:
+    if source.stamp is None or not paths.exists(source.name):
+        return False
+    stamp = paths.stamp(source.name)
+    return not source.stamp < stamp.date <= stamp.time
 
 
 # When TFDS reuses a dataset.
 
 
-def is_missing(target: Path) -> bool:
-    """Tells whether no dataset has been published in `target`."""
-    return not is_published(target)
-
-
-def read_manifest(target: Path) -> Manifest | None:
-    """Returns a dataset's manifest, or None if there is none that can be read."""
-    try:
-        return Manifest.read(target)
-    except (DataError, OSError):
-        return None
-
-
-def is_damaged(target: Path) -> bool:
-    """Tells whether a dataset has a manifest, and files that do not match it."""
+def has_damaged_metadata(target: Path) -> bool:
+    """Tells whether a dataset is ours, and a file of it that is no shard is not as written."""
     manifest = read_manifest(target)
-    return manifest is not None and bool(manifest.damage(target, ThreadRunner()))
+    if manifest is None:
+        return ownership.is_ours(target)
+    return not all(manifest.is_as_written(target, name) for name in manifest.metadata)
+
+
+def lost_files(target: Path) -> list[str]:
+    """Lists the files of one of our datasets that are plainly missing, emptied or cut."""
+    try:
+        return Manifest.read(target).lost_files(target)
+    except LaterFormat:
+        return []
+    except DataError:  # The reference path writes no manifest, so only a spoiled one counts.
+        return [FILE_NAME] if paths.exists(target / FILE_NAME) and ownership.is_ours(target) else []
 
 
 def is_unwanted_trial(target: Path, options: Options) -> bool:
@@ -139,7 +141,13 @@ def is_unwanted_trial(target: Path, options: Options) -> bool:
     return manifest is not None and bool(_trial_change(manifest, options))
 
 
-def warn_if_stale(name: str, manifest: Manifest, options: Options, files: list[str] | None) -> None:
+def warn_if_stale(
+    name: str,
+    manifest: Manifest,
+    options: Options,
+    files: list[str] | None,
+    digests: dict[str, str],
+) -> None:
     """Logs a warning if a dataset that is being reused may not be what is wanted.
 
     Args:
@@ -147,27 +155,48 @@ def warn_if_stale(name: str, manifest: Manifest, options: Options, files: list[s
         manifest: Its manifest.
         options: The options of the builder that reuses it. Only those that are set are compared.
         files: The files of that builder's source, or None if it has none at hand.
+        digests: The digests of that builder's definitions.
     """
-    reasons = _quick_file_changes(manifest, files)
+    reasons = _quick_file_changes(manifest.sources, files)
+    present = [file for file in manifest.referenced if paths.exists(file.name)]
+    reasons += _quick_file_changes(present, None)
+    option_changes = []
     if files is not None:
         requested = recorded_options(options)
         built = {key: value for key, value in manifest.options.items() if key in requested}
-        reasons += _option_changes(built, requested)
+        option_changes = _option_changes(built, requested)
+    reasons += option_changes
+    compared = {"transform"}
+    if not option_changes:  # They say more exactly what the other digests would.
+        # One that only the manifest or only the builder has may be a keyword, or another class's.
+        compared |= digests.keys() & (manifest.definitions or {}).keys()
+    reasons += [
+        f"{subject} changed."
+        for key, subject in definitions.SUBJECTS.items()
+        if key in compared and definitions.has_changed(key, manifest.definitions, digests)
+    ]
     reasons += _trial_change(manifest, options)
+    _warn_of_reuse(name, reasons)
+
+
+def warn_of_lost_files(name: str, lost: list[str]) -> None:
+    """Logs a warning if a dataset that is being reused has lost any files."""
+    _warn_of_reuse(name, [f"It has lost all or part of {list_some(lost)}."] if lost else [])
+
+
+def _warn_of_reuse(name: str, reasons: list[str]) -> None:
     if reasons:
-        _log.warning(
-            "%s is reused as it was built. %s To bring it up to date, use tfds build "
-            "--overwrite, or GenerateMode.REUSE_CACHE_IF_EXISTS.",
-            name,
-            " ".join(reasons),
+        log_warning(
+            f"{name} is reused as it was built. {' '.join(reasons)} To bring it up to date, use "
+            "tfds build --overwrite, or GenerateMode.REUSE_CACHE_IF_EXISTS."
         )
 
 
-def _quick_file_changes(manifest: Manifest, files: list[str] | None) -> list[str]:
-    """Compares the source files with the manifest, reading only those that were written to."""
-    recorded = {source.name: source for source in manifest.sources if source.stamp is not None}
+def _quick_file_changes(sources: list[Fingerprint], files: list[str] | None) -> list[str]:
+    """Compares files with their fingerprints, reading only those that were written to."""
+    recorded = {source.name: source for source in sources if source.stamp is not None}
     if files:
-        names = [paths.absolute(file) for file in files]
+        names = list(dict.fromkeys(map(paths.absolute, files)))
     else:
         names = [name for name in recorded if paths.exists(name)]
     if not names:  # The dataset was built on another machine, or its source was cleared away.
@@ -180,12 +209,17 @@ def _quick_file_changes(manifest: Manifest, files: list[str] | None) -> list[str
             current.append(recorded[name])
         else:
             touched.append(name)
-    if touched:
-        # This loads Numba, which a program that only reads a dataset should seldom wait for.
-        from shardsmith.sources.fingerprints import fingerprint_files
-
-        current += fingerprint_files(touched, ThreadRunner())
+    current += _fingerprint_present(touched, ThreadRunner())
     return _file_changes(list(recorded.values()), current)
+
+
+def _fingerprint_present(names: Sequence[str], run: Runner) -> list[Fingerprint]:
+    if not names:
+        return []
+    # This loads Numba, which a program that only reads a dataset should seldom wait for.
+    from shardsmith.sources.fingerprints import fingerprint_present
+
+    return fingerprint_present(names, run)
 
 
 # The comparisons. Each returns a sentence for each difference.
@@ -201,8 +235,7 @@ def _option_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]
 
 
 def _file_changes(old: list[Fingerprint], new: list[Fingerprint]) -> list[str]:
-    before = {source.name: source.digest for source in old}
-    after = {source.name: source.digest for source in new}
+    before, after = _digests_by_name(old), _digests_by_name(new)
     names_by_change = {
         "changed": [name for name in after if name in before and before[name] != after[name]],
         "added": [name for name in after if name not in before],
@@ -215,8 +248,16 @@ def _file_changes(old: list[Fingerprint], new: list[Fingerprint]) -> list[str]:
     ]
 
 
+def _digests_by_name(sources: list[Fingerprint]) -> dict[str, str]:
+    """Joins the digests of each name, since several tables in memory may have the same."""
+    digests: dict[str, str] = collections.defaultdict(str)
+    for source in sources:
+        digests[source.name] += source.digest
+    return digests
+
+
 def _trial_change(manifest: Manifest, options: Options) -> list[str]:
-    limit = manifest.options.get("max_examples_per_split")
+    limit = manifest.trial_size
     if limit is None or limit == options.max_examples_per_split:
         return []
     return [f"It is a trial of at most {counted(limit, 'example')} a split."]

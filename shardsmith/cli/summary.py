@@ -31,7 +31,7 @@ def describe_build(builder: tfds.core.DatasetBuilder, with_data_dir: bool) -> st
         "Notes": manifest.notes,
         "Warnings": manifest.warnings,
         f"Skipped {manifest.skipped_count:,}": skipped,
-        "Load it with": [_loading_code(builder, with_data_dir)],
+        "Load it with": [_loading_code(builder, with_data_dir)] if manifest.splits else [],
     }
     return terminal.format_sections(sections)
 

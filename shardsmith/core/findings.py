@@ -23,6 +23,7 @@ class Findings:
         problems: The rows and files that were left out.
         problem_count: How many there were. A table lists only its first 100,000.
         inferred_options: Values that were found for options which the user did not set.
+        mask_colours: For each mask whose files hold colours, the colour of each class id.
     """
 
     notes: list[str] = dataclasses.field(default_factory=list)
@@ -30,6 +31,7 @@ class Findings:
     problems: list[Problem] = dataclasses.field(default_factory=list)
     problem_count: int = 0
     inferred_options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    mask_colours: dict[str, list[str]] = dataclasses.field(default_factory=dict)
 
     def note(self, sentence: str) -> None:
         """Adds a note, unless it has been made already."""
@@ -59,6 +61,7 @@ class Findings:
         self.problems += other.problems
         self.problem_count += other.problem_count
         self.inferred_options |= other.inferred_options
+        self.mask_colours |= other.mask_colours
 
 
 def log_stored_warnings(name: str, warnings: Iterable[str]) -> None:

@@ -13,7 +13,9 @@ from shardsmith.storage import paths
 from shardsmith.storage.checksums import checksum
 
 FILE_NAME = "manifest.json"
-FORMAT_VERSION = 2  # Version 1 has no warnings.
+FORMAT_VERSION = 2  # Version 1 ends with the notes.
+
+_LISTS_OF_FINGERPRINTS = ("sources", "referenced")
 
 
 class LaterFormat(DataError):
@@ -44,6 +46,9 @@ class Manifest:
         skipped: Why they were. The list may be cut short.
         notes: What the build decided.
         warnings: What it lost, or may have misread.
+        referenced: A fingerprint of each file that a cell names, and that a connector opened.
+        definitions: The digests of what was defined in Python, such as the hook.
+        mask_colours: For each mask whose files hold colours, the colour of each class id.
     """
 
     source: Any
@@ -55,11 +60,25 @@ class Manifest:
     skipped: list[Problem]
     notes: list[str]
     warnings: list[str] = dataclasses.field(default_factory=list)
+    referenced: list[Fingerprint] = dataclasses.field(default_factory=list)
+    definitions: dict[str, list[str]] | None = None
+    mask_colours: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def trial_size(self) -> int | None:
+        """The most examples that a split was allowed, or None if the dataset is full."""
+        return self.options.get("max_examples_per_split")
+
+    @property
+    def shards(self) -> list[Shard]:
+        """The shards of all the splits."""
+        return [shard for shards in self.splits.values() for shard in shards]
 
     def write(self, folder: Path) -> None:
         """Writes the manifest into a dataset's folder."""
         content = {"format_version": FORMAT_VERSION, **vars(self)}
-        content["sources"] = [fingerprint._asdict() for fingerprint in self.sources]
+        for key in _LISTS_OF_FINGERPRINTS:
+            content[key] = [fingerprint._asdict() for fingerprint in getattr(self, key)]
         text = json.dumps(content, default=vars)
         # Each file and problem gets a line of its own, so that it can be found with grep.
         for opening in ('{"name": ', '{"file": '):
@@ -86,7 +105,8 @@ class Manifest:
 
     @classmethod
     def _from_json(cls, content: dict[str, Any]) -> Self:
-        content["sources"] = [Fingerprint(**fields) for fields in content["sources"]]
+        for key in content.keys() & _LISTS_OF_FINGERPRINTS:
+            content[key] = [Fingerprint(**fields) for fields in content[key]]
         content["splits"] = {
             split: [Shard(**fields) for fields in shards]
             for split, shards in content["splits"].items()
@@ -98,10 +118,9 @@ class Manifest:
         """Checks the dataset's files, and returns a sentence for each that is not as written."""
         expected = dict(self.metadata)
         sizes = dict.fromkeys(self.metadata, 0)
-        for shards in self.splits.values():
-            for shard in shards:
-                expected[shard.name] = shard.checksum
-                sizes[shard.name] = shard.size
+        for shard in self.shards:
+            expected[shard.name] = shard.checksum
+            sizes[shard.name] = shard.size
         tasks = [
             Task(partial(_checksum_if_present, folder / name), sizes[name], is_io_bound=True)
             for name in expected
@@ -113,6 +132,33 @@ class Manifest:
             elif actual != expected[name]:
                 sentences.append(f"{name} is damaged.")
         return sentences
+
+    def is_as_written(self, folder: Path, name: str) -> bool:
+        """Tells whether one of the files that are not shards has its checksum."""
+        return _checksum_if_present(folder / name) == self.metadata[name]
+
+    def lost_files(self, folder: Path) -> list[str]:
+        """Lists the files that are plainly missing, emptied or cut, without reading any shard."""
+        names = [shard.name for shard in self.shards if _size(folder / shard.name) != shard.size]
+        for name in self.metadata:
+            if not _size(folder / name) and not self.is_as_written(folder, name):
+                names.append(name)
+        return names
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    """Returns a dataset's manifest, or None if there is none that can be read."""
+    try:
+        return Manifest.read(folder)
+    except (DataError, OSError):
+        return None
+
+
+def _size(path: Path) -> int | None:
+    try:
+        return paths.size(path)
+    except FileNotFoundError:
+        return None
 
 
 def _problem_from_json(fields: dict[str, Any]) -> Problem:

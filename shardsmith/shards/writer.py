@@ -65,6 +65,7 @@ class ShardWriter:
                 blocks = _evict_as_written(local_path, blocks)
             checksum = write(local_path, blocks)
             size = paths.size(local_path)
+        page_cache.write_behind(self.path)  # Publishing then has little to wait for.
         receipts.hand_in(self.path, receipts.Receipt(size, checksum))
         return Shard(self.path.name, self.examples, size, checksum)
 

@@ -1,8 +1,10 @@
 """Takes digests of sources, from their content and never from their dates."""
 
 import itertools
+import os
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +15,7 @@ from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Task, group_by_size
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_files
+from shardsmith.storage.receipts import Tally
 
 # Part of the manifest format: a file's digest is the digest of its blocks' digests.
 _BLOCK_BYTES = 64 << 20
@@ -40,12 +43,21 @@ def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint
     ]
 
 
+def fingerprint_present(names: Sequence[str], run: Runner) -> list[Fingerprint]:
+    """Returns a fingerprint for each name that leads to a file, under the name as it is given."""
+    present = [name for name in names if paths.exists(name) and not paths.is_folder(name)]
+    by_path = {fingerprint.name: fingerprint for fingerprint in fingerprint_files(present, run)}
+    return [by_path[paths.absolute(name)]._replace(name=name) for name in present]
+
+
 def fingerprint_table(name: str, table: pa.Table) -> Fingerprint:
-    """Returns the fingerprint of a table in memory, from its types and values."""
-    digest = xxhash.xxh3_128(str(table.schema.remove_metadata()).encode())
-    for batch in table.to_batches(max_chunksize=_TABLE_BATCH_ROWS):
-        digest.update(batch.serialize())
-    return Fingerprint(name, table.nbytes, digest.hexdigest())
+    """Returns the fingerprint of a table in memory, from its types, metadata and values."""
+    with Path(os.devnull).open("wb") as nowhere:
+        tally = Tally(nowhere)
+        # Unlike a serialised batch, a stream has the dictionaries, which hold the categories.
+        with pa.ipc.new_stream(tally, table.schema) as writer:
+            writer.write_table(table, max_chunksize=_TABLE_BATCH_ROWS)
+    return Fingerprint(name, table.nbytes, tally.receipt().checksum)
 
 
 def _digest_tasks(

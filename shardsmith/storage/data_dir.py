@@ -3,6 +3,7 @@
 TFDS keeps a dataset in `<name>/<version>`, or in `<name>/<config>/<version>`.
 """
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import tensorflow_datasets as tfds
 from shardsmith import upstream
 from shardsmith.errors import DataError, suggestion
 from shardsmith.storage import paths
+from shardsmith.storage.tfds_files import FEATURES_FILE, INFO_FILE
 
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 
@@ -35,6 +37,17 @@ def latest_version(folder: str) -> str | None:
     return max(versions, key=tfds.core.Version, default=None)
 
 
+def folder_in_the_way(builder: tfds.core.DatasetBuilder) -> str | None:
+    """Returns the later version or the config that a builder's bare name opens, if there is one."""
+    folder = paths.as_path(builder.data_dir).parent
+    if builder.builder_config is None:
+        default_config = tfds.core.dataset_builder.load_default_config_name(tfds.core.Path(folder))
+        if default_config:
+            return str(folder / default_config)
+    latest = latest_version(str(folder))
+    return str(folder / latest) if latest is not None and builder.version < latest else None
+
+
 def dataset_folder(name: str, data_dir: paths.Location | None) -> str:
     """Returns the folder of `name[/config][:version]`. It opens nothing, so damage is no bar."""
     latest_folders = built_names(data_dir)
@@ -53,16 +66,34 @@ def open_builder(
 ) -> tfds.core.DatasetBuilder:
     """Returns the TFDS builder of a dataset that has been built, given its name or its builder."""
     builder = _builder_named(dataset, data_dir) if isinstance(dataset, str) else dataset
-    if not builder.is_prepared():
+    # TFDS's `is_prepared` takes the brackets in a folder's name for a pattern.
+    if not paths.exists(f"{builder.data_dir}/{INFO_FILE}"):
         raise _not_built_error(builder.name, builder.data_dir_root)
+    _refuse_spoiled_metadata(builder.data_dir)
+    if warn_if_stale := getattr(builder, "_warn_if_stale", None):  # Only our builders can tell.
+        warn_if_stale()
     return builder
 
 
 def _builder_named(name: str, data_dir: paths.Location | None) -> tfds.core.DatasetBuilder:
     try:
         return tfds.builder(name, data_dir=data_root(data_dir) if data_dir else data_dir)
-    except (tfds.core.DatasetNotFoundError, ValueError):
-        raise _not_built_error(name, data_dir) from None
+    except Exception as error:  # TFDS has many kinds of error for metadata that it cannot read.
+        _refuse_spoiled_metadata(dataset_folder(name, data_dir))
+        if isinstance(error, tfds.core.DatasetNotFoundError | ValueError):
+            raise _not_built_error(name, data_dir) from None
+        raise
+
+
+def _refuse_spoiled_metadata(folder: str) -> None:
+    """Names the file, if one that TFDS reads as JSON is not JSON, as after a power cut."""
+    for name in (INFO_FILE, FEATURES_FILE):
+        try:
+            json.loads(paths.read_bytes(f"{folder}/{name}"))
+        except FileNotFoundError:
+            continue
+        except ValueError:
+            raise DataError(f"{folder}/{name} is damaged. Run its build again.") from None
 
 
 def _find_datasets(folder: str, name: str) -> Iterator[tuple[str, str]]:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, Any, Literal, cast
 
 from shardsmith.errors import DataError
-from shardsmith.storage.interface import Entry, Stamp, Storage
-from shardsmith.storage.local import remove_side_by_side, unfinished_file
+from shardsmith.storage.interface import Entry, Handover, Stamp, Storage
+from shardsmith.storage.local import side_by_side, unfinished_file
 from shardsmith.storage.urls import Url
 
 _READ_BUFFER_BYTES = 1 << 16
@@ -65,7 +65,7 @@ class GFileStorage(Storage):
     def stamp(self, path: str) -> Stamp:
         with _gfile() as gfile:
             status = gfile.stat(path)
-        return Stamp(status.length, status.mtime_nsec)
+        return Stamp(status.length, status.mtime_nsec, status.mtime_nsec)
 
     def open(self, path: str) -> io.BufferedReader:
         return io.BufferedReader(_GFileStream(path, "rb"), _READ_BUFFER_BYTES)
@@ -97,17 +97,25 @@ class GFileStorage(Storage):
     def lock(self, path: str) -> AbstractContextManager[None]:
         return contextlib.nullcontext()
 
-    def publish(self, draft: str, target: str, work: str, last_name: str) -> None:
-        names = [entry.name for entry in self.entries(draft)]
+    def publish(self, draft: str, target: str, work: str, handover: Handover) -> None:
+        def place_in_order(name: str) -> tuple[bool, bool]:
+            return name != handover.first_name, name == handover.last_name
+
+        names = sorted((entry.name for entry in self.entries(draft)), key=place_in_order)
         self.make_folder(target)
-        for name in sorted(names, key=lambda name: name == last_name):
-            self._move(f"{draft}/{name}", f"{target}/{name}")
         present = {entry.name for entry in self.entries(target) if not entry.is_folder}
-        stale = present.difference(names)
-        remove_side_by_side(self.remove_file, [f"{target}/{name}" for name in stale])
+        earlier = present.difference(handover.spared)
+        if handover.earlier_to is not None:
+            self.remove_folder(handover.earlier_to)
+            self.make_folder(handover.earlier_to)
+            for name in sorted(earlier, key=place_in_order, reverse=True):
+                self._move(f"{target}/{name}", f"{handover.earlier_to}/{name}")
+        for name in names:
+            self._move(f"{draft}/{name}", f"{target}/{name}")
+        side_by_side(self.remove_file, [f"{target}/{name}" for name in earlier.difference(names)])
 
     def recover(self, target: str, work: str) -> None:
-        """Does nothing, since `publish` never moves the earlier folder away."""
+        """Does nothing, since `publish` moves nothing to the work folder."""
 
     def _move(self, source: str, target: str) -> None:
         """Moves a file, or a folder one file at a time."""

@@ -33,10 +33,28 @@ class Stamp(NamedTuple):
     Attributes:
         size: Its size in bytes.
         time: A time that every write moves, even one that restores the file's date.
+        date: The time of the last write, as the file tells it. A `chmod` does not move it.
     """
 
     size: int
     time: int
+    date: int
+
+
+class Handover(NamedTuple):
+    """Says in what order files are published, and what becomes of those that they replace.
+
+    Attributes:
+        first_name: The file that says whose the others are. It must not appear after them.
+        last_name: The file by which readers find the others. It must not appear before them.
+        spared: The files and folders in the earlier folder that must be in the new one too.
+        earlier_to: Where to keep the rest of the earlier folder. By default, it is given up.
+    """
+
+    first_name: str
+    last_name: str
+    spared: Sequence[str] = ()
+    earlier_to: str | None = None
 
 
 class Storage(Protocol):
@@ -155,16 +173,18 @@ class Storage(Protocol):
         """Waits until no other process holds the lock of this name, if the storage has locks."""
 
     @abc.abstractmethod
-    def publish(self, draft: str, target: str, work: str, last_name: str) -> None:
+    def publish(self, draft: str, target: str, work: str, handover: Handover) -> None:
         """Puts a folder of files in the place of another, as nearly in one step as it can.
+
+        The new files are stored for good before they take the place of any others.
 
         Args:
             draft: The new folder.
             target: Where it goes. There may be an earlier folder.
             work: A folder beside `target` for whatever is on its way in or out.
-            last_name: The file by which readers find the others. It must not appear before them.
+            handover: The order of the new files, and the fate of the earlier ones.
         """
 
     @abc.abstractmethod
     def recover(self, target: str, work: str) -> None:
-        """Puts back the earlier folder, if `publish` was killed and left none at `target`."""
+        """Puts back what a `publish` that was stopped had moved from `target` to `work`."""

@@ -12,17 +12,19 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from shardsmith.storage import locks
-from shardsmith.storage.interface import UNFINISHED, Entry, Stamp, Storage
+from shardsmith.storage import locks, syncing
+from shardsmith.storage.interface import UNFINISHED, Entry, Handover, Stamp, Storage
 
 if TYPE_CHECKING:
     import numpy as np
 
-_REMOVALS_AT_A_TIME = 4
+_FILES_AT_A_TIME = 4
+_NEW_PARENTS = 4  # A first build may make the folders of a config, a name and the data dir.
 
 # The names, in the work folder, of a dataset on its way in and of one on its way out.
 _INCOMING = "new"
 _OUTGOING = "old"
+_SPARED = "spared"  # The user's own files wait here while the datasets change places.
 
 # From Linux's headers.
 _AT_FDCWD = -100
@@ -58,7 +60,7 @@ class LocalStorage(Storage):
 
     def stamp(self, path: str) -> Stamp:
         status = os.stat(path)
-        return Stamp(status.st_size, status.st_ctime_ns)
+        return Stamp(status.st_size, status.st_ctime_ns, status.st_mtime_ns)
 
     def open(self, path: str) -> io.BufferedReader:
         return open(path, "rb")
@@ -102,30 +104,49 @@ class LocalStorage(Storage):
         if os.path.islink(folder):  # What it leads to is not ours.
             return
         with contextlib.suppress(OSError):
-            remove_side_by_side(self.remove_file, _files_under(folder))
+            side_by_side(self.remove_file, _files_under(folder))
         shutil.rmtree(folder, ignore_errors=True)
 
     def lock(self, path: str) -> AbstractContextManager[None]:
         return locks.holding(Path(path))
 
-    def publish(self, draft: str, target: str, work: str, last_name: str) -> None:
-        if not self.exists(target):
+    def publish(self, draft: str, target: str, work: str, handover: Handover) -> None:
+        side_by_side(syncing.sync, [*_files_under(draft), draft])
+        if os.path.lexists(target):
+            earlier = self._swap(draft, target, work, handover.spared)
+            if handover.earlier_to is not None:
+                self.remove_folder(handover.earlier_to)
+                os.replace(earlier, handover.earlier_to)
+        else:
             os.replace(draft, target)
-            return
+        for folder in [target, *Path(target).absolute().parents[:_NEW_PARENTS]]:
+            syncing.sync(os.fspath(folder))
+
+    def recover(self, target: str, work: str) -> None:
+        outgoing = os.path.join(work, _OUTGOING)
+        if self.exists(outgoing) and not self.exists(target):  # Stopped between the two renames.
+            os.replace(outgoing, target)
+        spared = os.path.join(work, _SPARED)
+        if self.exists(spared):
+            _move_entries(os.listdir(spared), spared, target)
+
+    def _swap(self, draft: str, target: str, work: str, spared: Sequence[str]) -> str:
+        """Puts a draft in the place of a folder, and returns where that folder now lies."""
         # The old dataset must not end up where a resumed build would take it for its draft.
         incoming = os.path.join(work, _INCOMING)
         outgoing = os.path.join(work, _OUTGOING)
         self.remove_folder(incoming)
         self.remove_folder(outgoing)
         os.replace(draft, incoming)
-        if not _exchange(incoming, target):
+        try:
+            _move_entries(spared, target, os.path.join(work, _SPARED))
+            if _exchange(incoming, target):
+                return incoming
             os.replace(target, outgoing)
             os.replace(incoming, target)
-
-    def recover(self, target: str, work: str) -> None:
-        outgoing = os.path.join(work, _OUTGOING)
-        if self.exists(outgoing) and not self.exists(target):  # Killed between the two renames.
-            os.replace(outgoing, target)
+            return outgoing
+        finally:
+            self.recover(target, work)
 
 
 @contextlib.contextmanager
@@ -139,10 +160,20 @@ def unfinished_file(folder: str) -> Iterator[str]:
             os.remove(path)
 
 
-def remove_side_by_side(remove_file: Callable[[str], None], paths: Iterable[str]) -> None:
-    """Removes files on a few threads, since freeing a large file takes the kernel a while."""
-    with concurrent.futures.ThreadPoolExecutor(_REMOVALS_AT_A_TIME) as pool:
-        list(pool.map(remove_file, paths))
+def side_by_side(action: Callable[[str], None], paths: Iterable[str]) -> None:
+    """Acts on files on a few threads, since freeing or syncing one takes the kernel a while."""
+    with concurrent.futures.ThreadPoolExecutor(_FILES_AT_A_TIME) as pool:
+        list(pool.map(action, paths))
+
+
+def _move_entries(names: Iterable[str], folder: str, other_folder: str) -> None:
+    """Moves files and folders to another folder, and replaces nothing that is there."""
+    for name in names:
+        os.makedirs(other_folder, exist_ok=True)
+        destination = os.path.join(other_folder, name)
+        while os.path.lexists(destination):
+            destination += ".recovered"
+        os.replace(os.path.join(folder, name), destination)
 
 
 def _files_under(folder: str) -> Iterator[str]:

@@ -12,7 +12,7 @@ from shardsmith.storage.gfile import GFileStorage
 from shardsmith.storage.interface import UNFINISHED as UNFINISHED
 from shardsmith.storage.interface import Entry, Stamp, Storage
 from shardsmith.storage.interface import Location as Location
-from shardsmith.storage.local import LocalStorage, remove_side_by_side
+from shardsmith.storage.local import LocalStorage, side_by_side
 
 # The first that claims a path holds it. The last claims every URL, so a new one goes before it.
 STORAGES: tuple[Storage, ...] = (LocalStorage(), GFileStorage())
@@ -107,7 +107,7 @@ def remove_folder(folder: Location) -> None:
 
 def remove_files(locations: Iterable[Location]) -> None:
     """Removes files, several at a time. They may be gone."""
-    remove_side_by_side(_remove_file, [os.fspath(location) for location in locations])
+    side_by_side(_remove_file, [os.fspath(location) for location in locations])
 
 
 def _remove_file(path: str) -> None:

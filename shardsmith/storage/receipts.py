@@ -1,6 +1,6 @@
 """Records which files a task wrote, each with its size and checksum.
 
-Files are not synced to disk, so a resumed build must check them against these receipts.
+Files are not synced until they are published, so a resumed build checks them against these.
 """
 
 import contextlib

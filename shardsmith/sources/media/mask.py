@@ -72,6 +72,8 @@ class MaskMedia(PictureMedia):
 
     def settle_pictures(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
         colours = self._class_colours(facts, findings)
+        if colours:
+            findings.mask_colours[self.name] = [_hex(colour) for colour in colours]
         shallow_count = sum(file.is_shallow for file in facts)
         if 0 < shallow_count < len(facts):
             findings.warn(
