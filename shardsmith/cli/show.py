@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shardsmith.cli import flags, terminal
+from shardsmith.cli import croissant_flags, flags, terminal
 
 if TYPE_CHECKING:
     import tensorflow_datasets as tfds
@@ -51,10 +51,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Describe the dataset in this file in Croissant, a JSON format that dataset "
         "catalogs read.",
     )
+    croissant_flags.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Prints the dataset, or writes the file that was asked for."""
+    croissant_flags.check(arguments)
     _silence_tensorflow()
     from shardsmith.storage.data_dir import open_builder
 
@@ -68,8 +70,10 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.croissant:
         from shardsmith.inspecting.croissant import croissant
 
-        arguments.croissant.write_text(json.dumps(croissant(builder.info), indent=2) + "\n")
+        description = croissant(builder.info, croissant_flags.publication_from(arguments))
+        arguments.croissant.write_text(json.dumps(description, indent=2) + "\n")
         print(f"Wrote {arguments.croissant}.")
+        croissant_flags.warn_of_missing_fields(description, arguments.croissant)
     elif arguments.json:
         print(_format_json(builder, arguments.split, count))
     else:

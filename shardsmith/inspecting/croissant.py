@@ -1,5 +1,8 @@
-"""Describes a dataset in Croissant, MLCommons' metadata format."""
+"""Describes a dataset in Croissant 1.0, MLCommons' metadata format."""
 
+import dataclasses
+import datetime
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -19,19 +22,46 @@ _DATA_TYPES = {  # By NumPy's letter for a kind of dtype. Any other is text.
     "u": mlc.DataType.INTEGER,
 }
 _IMAGE_RANK = 3
-_UNKNOWN_SIZE = -1
+_MADE_UP_HOME_PAGE = "https://www.tensorflow.org/datasets/catalog/{name}"  # TFDS's default.
 
 
-def croissant(info: tfds.core.DatasetInfo) -> dict[str, Any]:
-    """Returns a dataset's description as JSON-LD, with file names that start from its folder."""
-    licence = info.redistribution_info.license
+@dataclasses.dataclass(frozen=True)
+class Publication:
+    """Holds what Croissant requires and only a dataset's publisher knows.
+
+    Attributes:
+        license: The licence, which overrides the dataset's own.
+        url: The dataset's web page, which overrides its own.
+        people: The names of the people who created it.
+        organizations: The names of the organizations that did.
+        date: The day on which it was published.
+    """
+
+    license: str | None = None
+    url: str | None = None
+    people: Sequence[str] = ()
+    organizations: Sequence[str] = ()
+    date: datetime.date | None = None
+
+
+def croissant(info: tfds.core.DatasetInfo, publication: Publication) -> dict[str, Any]:
+    """Returns a dataset's description as JSON-LD, with file names that start from its folder.
+
+    A field that neither the dataset nor `publication` gives is left out, even a required one.
+    """
+    licence = publication.license or info.redistribution_info.license
+    has_home_page = info.homepage != _MADE_UP_HOME_PAGE.format(name=info.name)
+    people = [mlc.Person(name=name) for name in publication.people]
+    organizations = [mlc.Organization(name=name) for name in publication.organizations]
     metadata = mlc.Metadata(
         name=info.name,
         description=info.description or f"The TensorFlow dataset {info.name}.",
         version=str(info.version),
         cite_as=info.citation or None,
         license=[licence] if licence else None,
-        url=info.homepage if licence else None,  # Otherwise it is one that TFDS made up.
+        url=publication.url or (info.homepage if has_home_page else None),
+        creators=[*people, *organizations],
+        date_published=publication.date,
         distribution=[_file_set(info, split) for split in info.splits],
         record_sets=[_record_set(info, split) for split in info.splits],
     )
@@ -57,30 +87,33 @@ def _file_set_id(split: str) -> str:
 def _record_set(info: tfds.core.DatasetInfo, split: str) -> mlc.RecordSet:
     """Describes the examples of a split."""
     tensor_infos = leaves(info.features.get_tensor_info())
-    shapes = {name_of(place): tensor_info.shape for place, tensor_info in tensor_infos.items()}
+    by_name = {name_of(place): tensor_info for place, tensor_info in tensor_infos.items()}
     features = leaf_features(info.features)
     return mlc.RecordSet(
         id=split,
         name=split,
         description=f"{info.splits[split].num_examples:,} examples.",
-        fields=[_field(split, name, feature, shapes[name]) for name, feature in features.items()],
+        fields=[_field(split, name, feature, by_name[name]) for name, feature in features.items()],
     )
 
 
-def _field(split: str, name: str, feature: Feature, shape: tuple[int | None, ...]) -> mlc.Field:
-    """Describes one feature. `shape` includes the sequences around it."""
+def _field(
+    split: str, name: str, feature: Feature, tensor_info: tfds.features.TensorInfo
+) -> mlc.Field:
+    """Describes one feature. `tensor_info` includes the sequences around it."""
+    shape = tensor_info.shape
     if is_image(feature):
         data_type = mlc.DataType.IMAGE_OBJECT
         shape = shape[:-_IMAGE_RANK]  # An image is one value.
     else:
         data_type = _DATA_TYPES.get(np.dtype(feature.np_dtype).kind, mlc.DataType.TEXT)
-    array_shape = ",".join(str(size or _UNKNOWN_SIZE) for size in shape)
+    # Version 1.0 can only say that a field repeats, so the description keeps its shape.
+    depth = tensor_info.sequence_rank
     return mlc.Field(
         id=f"{split}/{quote(name)}",
         name=name,
-        description=types.describe(feature),
+        description="list[" * depth + types.describe(feature) + "]" * depth,
         data_types=[data_type],
-        is_array=True if shape else None,
-        array_shape=array_shape if shape else None,
+        repeated=True if shape else None,
         source=mlc.Source(file_set=_file_set_id(split), extract=mlc.Extract(column=name)),
     )
