@@ -53,7 +53,8 @@ def looks_batched(
 def _is_scalar(feature: Any) -> bool:
     if tf.is_tensor(feature):
         return feature.shape.rank == 0
-    return np.shape(feature) == ()
+    # NumPy gives no shape to a list whose items differ in length.
+    return not isinstance(feature, list) and np.shape(feature) == ()
 
 
 def _has_open_batch_size(shape: list[int | None]) -> bool:

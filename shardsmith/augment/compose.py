@@ -47,6 +47,11 @@ class Compose(Group):
         if targets is not None:
             check_kinds(targets)
         borders.check_border(border, fill)
+        if not min_visibility < 1:
+            raise DataError(
+                f"A min_visibility of {min_visibility} would drop every box. To keep only whole "
+                "boxes, give 0.999."
+            )
         self.targets = dict(targets or {})
         self.fill = fill or {}
         self.border = border or borders.default_border(self.targets.values(), bool(fill))
@@ -73,8 +78,11 @@ class Compose(Group):
         """
         check_kinds(self.targets)
         targets = Targets(data, self.targets, batched)
+        if self.moves:
+            targets.check_coordinates()  # Here, since compiled steps would skip the checks.
+        self._warn_of_stray_labels(targets)
         values, kept_boxes = self._transform(targets, _seed_vector(seed))
-        return targets.put_back(values, kept_boxes)
+        return targets.put_back(targets.values | values, kept_boxes if self.moves else {})
 
     def apply(
         self,
@@ -104,32 +112,59 @@ class Compose(Group):
     def around_batching(self) -> tuple["Compose", "Compose | None"]:
         """Splits the steps at the first that needs a batch.
 
+        With `p` below 1, all the steps wait for the batch, so that one draw decides on them all.
+
         Returns:
             The steps for single examples, and those for batches, or None if there are none.
         """
         if not self.needs_batch:
             return self, None
         steps = self._flat_steps()
-        split = next(index for index, step in enumerate(steps) if step.needs_batch)
-        for_examples = copy.copy(self)
-        for_examples.steps = steps[:split]
-        for_examples.needs_batch = False
-        for_batches = copy.copy(self)
-        for_batches.steps = steps[split:]
-        return for_examples, for_batches
+        first_mixing = next(index for index, step in enumerate(steps) if step.needs_batch)
+        split = first_mixing if self.p == 1 else 0
+        return self._with_steps(steps[:split]), self._with_steps(steps[split:])
+
+    def _with_steps(self, steps: Sequence[Operation]) -> "Compose":
+        """Returns a copy that has these steps, and the same targets and settings."""
+        other = copy.copy(self)
+        Group.__init__(other, steps, self.p)
+        return other
 
     def _run(self, scene: Scene, draw: Draw, chosen: tf.Tensor | None) -> None:
         for step in self.steps:
             step.run(scene, draw.fork(), chosen)
 
+    def _warn_of_stray_labels(self, targets: Targets) -> None:
+        """Warns of features that seem to be labels, and that the steps would make untrue."""
+        if self.may_hide:
+            for name, boxes in targets.stray_box_labels().items():
+                self._warn_once(
+                    f"The steps may drop boxes from {boxes!r}, and leave {name!r} as it is. If it "
+                    f"has an entry for each box, add {name!r}: 'box_labels' to targets. If not, "
+                    f"add {name!r}: 'label'."
+                )
+        if self.needs_batch and "label" not in targets.kinds.values():
+            for name in targets.stray_labels():
+                self._warn_once(
+                    f"The steps mix examples, and leave {name!r} as it is. To mix it too, name it "
+                    "in targets."
+                )
+
     def _transform(self, targets: Targets, seed: tf.Tensor) -> Any:
         """Runs the steps, compiled where that pays. Returns new values, and the boxes to keep."""
         fills = borders.fill_values(self.fill, targets.values, targets.kinds)
+        # Only mixing needs the labels, and XLA would refuse those that are text.
+        kinds = {
+            name: kind
+            for name, kind in targets.kinds.items()
+            if kind != "label" or self.needs_batch
+        }
+        inputs = {name: targets.values[name] for name in kinds}
         traced_scenes = []
 
         @tf.autograph.experimental.do_not_convert
         def transform(values: dict[str, tf.Tensor], seed: tf.Tensor) -> Any:
-            scene = Scene(values, targets.kinds, fills, self.border, targets.is_batched)
+            scene = Scene(values, kinds, fills, self.border, targets.is_batched)
             traced_scenes.append(scene)
             batch_size = dimensions(values[scene.first_raster])[0]
             self.run(scene, Draw.seeded(seed, batch_size))
@@ -141,12 +176,12 @@ class Compose(Group):
             return scene.values, kept_boxes
 
         if tf.executing_eagerly() or not self.compiles:
-            return transform(targets.values, seed)
+            return transform(inputs, seed)
         # XLA fuses everything into a few loops, but compiles again for each new size. A trial
         # trace shows whether the sizes are fixed.
-        tf.function(transform, autograph=False).get_concrete_function(targets.values, seed)
+        tf.function(transform, autograph=False).get_concrete_function(inputs, seed)
         graph = tf.function(transform, autograph=False, jit_compile=traced_scenes[0].is_static)
-        return graph(targets.values, seed)
+        return graph(inputs, seed)
 
     def _check_inner_settings(self) -> None:
         """Refuses a setting of an inner `Compose` that would be ignored in favour of this one's."""

@@ -17,8 +17,8 @@ _FORMS = {
     "grid": "[height, width] of numbers, with or without channels",
     "vector": "[height, width, 2] of floats",
     "direction": "[height, width] of floats",
-    "boxes": "[count, 4] of floats",
-    "keypoints": "[count, 2] or [count, 3] of floats",
+    "boxes": "[count, 4] of floats from 0 to 1",
+    "keypoints": "[count, 2] or [count, 3] of floats, with y and x from 0 to 1",
 }
 
 
@@ -34,16 +34,15 @@ def check_kinds(targets: Mapping[Any, str]) -> None:
 def check_form(name: str, kind: str, values: tf.Tensor | tf.RaggedTensor, is_batched: bool) -> None:
     """Refuses a raster, boxes or keypoints whose shape or type does not suit the kind."""
     example_shape = values.shape[1:] if is_batched else values.shape
-    is_ragged_raster = kind in RASTERS and not isinstance(values, tf.Tensor)
-    if (
-        is_ragged_raster
-        or not _suits_type(kind, values.dtype)
-        or not _suits_shape(kind, example_shape.as_list())
-    ):
+    if kind in RASTERS and not isinstance(values, tf.Tensor):
+        raise DataError(
+            f"Target {name!r} is ragged, so its examples may differ in size. Augment before "
+            "batching, or first resize or crop every example to one size."
+        )
+    if not _suits_type(kind, values.dtype) or not _suits_shape(kind, example_shape.as_list()):
         raise DataError(
             f"Target {name!r} is {values.dtype.name} of shape {values.shape}. "
-            f"As {kind}, each example must be {_FORMS[kind]}. "
-            "Examples of different sizes are augmented before they are batched."
+            f"As {kind}, each example must be {_FORMS[kind]}."
         )
 
 

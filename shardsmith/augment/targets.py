@@ -1,20 +1,25 @@
 """Takes the targets out of an example or a batch in one form, and puts them back in their own."""
 
+import functools
+import re
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import tensorflow as tf
 
 from shardsmith.augment.batch_detection import looks_batched
+from shardsmith.augment.coordinates import check_boxes, check_keypoints, is_padding
 from shardsmith.augment.kinds import COORDINATES, RASTERS, check_form
+from shardsmith.augment.objects import Objects
+from shardsmith.augment.tensors import MaybeRagged
 from shardsmith.core.filling import round_up
 from shardsmith.core.structure import Place, leaves, name_of, places_named, rebuilt
 from shardsmith.errors import DataError
 
-MaybeRagged: TypeAlias = tf.Tensor | tf.RaggedTensor
-
 # Counts of boxes and keypoints are rounded up to this, so that XLA need not compile for each.
 _COORDINATES_AT_A_TIME = 64
+_FEWEST_COLUMNS = {"boxes": 4, "keypoints": 2}
+_LABEL_NAME = re.compile(r"(^|[_/])(labels?|class|classes|category|categories)(_ids?)?$", re.I)
 
 
 class Targets:
@@ -42,7 +47,7 @@ class Targets:
             name = ",".join(map(str, feature_names))
             self._places[name] = [self._find(feature_name) for feature_name in feature_names]
             kinds[name] = kind
-        self._originals = {name: self._read(name) for name in kinds}
+        self._originals = {name: self._read(name, kind) for name, kind in kinds.items()}
 
         if batched is None:
             batched = looks_batched(self._originals, kinds, self._features.values())
@@ -57,6 +62,33 @@ class Targets:
             )
         self.kinds = {name: kind for name, kind in kinds.items() if kind != "box_labels"}
         self.values = {name: self._to_dense_batch(name) for name in self.kinds}
+        self._check_batch_sizes()
+
+    def check_coordinates(self) -> None:
+        """Refuses boxes and keypoints that are plainly not fractions of their picture."""
+        for name, kind in self.kinds.items():
+            if kind == "boxes":
+                check_boxes(name, self.values[name])
+            elif kind == "keypoints":
+                check_keypoints(name, self.values[name])
+
+    def stray_labels(self) -> list[str]:
+        """Returns the features that are named as labels are, and that are no targets."""
+        taken = {place for places in self._places.values() for place in places}
+        names = [name_of(place) for place in self._features if place not in taken]
+        return [name for name in names if _LABEL_NAME.search(name)]
+
+    def stray_box_labels(self) -> dict[str, str]:
+        """Maps each stray label that is as long as some boxes without labels to those boxes."""
+        labels = self.stray_labels()
+        all_objects = {name: self._objects(name) for name in self._names_of("boxes")}
+        followers = {place for objects in all_objects.values() for place in objects.places}
+        return {
+            name_of(place): name
+            for name, objects in all_objects.items()
+            for place in objects.lists_as_long()
+            if name_of(place) in labels and place not in followers
+        }
 
     def put_back(self, values: dict[str, tf.Tensor], kept_boxes: dict[str, tf.Tensor]) -> Any:
         """Returns the example or batch with new values for its targets.
@@ -66,16 +98,24 @@ class Targets:
             kept_boxes: For each target of boxes, a [batch, count] mask of those that stay.
         """
         features = dict(self._features)
+        kept_boxes = {name: self._without_padding(name, kept_boxes[name]) for name in kept_boxes}
+        # A box that is out of view stays as zeros if another box of its object is in view.
+        values = values | {
+            name: tf.where(is_kept[..., None], values[name], 0)
+            for name, is_kept in kept_boxes.items()
+        }
         for name in self.kinds:
             places = self._places[name]
             restored = self._to_original_form(name, values[name])
             parts = tf.unstack(restored, axis=-1) if len(places) > 1 else [restored]
             features.update(zip(places, parts, strict=True))
-        for name, is_kept in kept_boxes.items():
-            features.update(self._drop_boxes(name, is_kept, features))
+        features.update(self._drop_objects(kept_boxes, features))
         return rebuilt(self._data, lambda place, _: {"": features[place]})
 
     # Taking targets out.
+
+    def _names_of(self, *kinds: str) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind in kinds]
 
     def _find(self, feature_name: str | int) -> Place:
         """Returns where in the data a feature lies."""
@@ -86,7 +126,7 @@ class Targets:
             )
         return first
 
-    def _read(self, name: str) -> MaybeRagged:
+    def _read(self, name: str, kind: str) -> MaybeRagged:
         """Returns a target as one tensor. A vector's two features become its two channels."""
         parts = [self._features[place] for place in self._places[name]]
         parts = [part if tf.is_tensor(part) else tf.convert_to_tensor(part) for part in parts]
@@ -94,6 +134,8 @@ class Targets:
             raise DataError(
                 f"Target {name!r} is of unknown rank. Give it one with tf.ensure_shape."
             )
+        if kind in COORDINATES and parts[0].shape.as_list() == [0]:
+            return tf.zeros([0, _FEWEST_COLUMNS[kind]])  # An empty list has lost its columns.
         return tf.stack(parts, axis=-1) if len(parts) > 1 else parts[0]
 
     def _to_dense_batch(self, name: str) -> tf.Tensor:
@@ -112,6 +154,18 @@ class Targets:
             return tf.ensure_shape(_pad_coordinates(values), [values.shape[0], None, last_axis])
         has_channels = values.shape.rank == 4
         return values if has_channels else values[..., None]
+
+    def _check_batch_sizes(self) -> None:
+        """Refuses targets whose first axes differ, since those cannot all be the batch's."""
+        names_by_size = {
+            self.values[name].shape[0]: name for name in self._names_of(*RASTERS, *COORDINATES)
+        }
+        counts = [f"{size} in {name!r}" for size, name in names_by_size.items() if size]
+        if len(counts) > 1:
+            raise DataError(
+                "As a batch, the targets differ in their number of examples: "
+                f"{' and '.join(counts)}. Give a batch axis to all of them, or to none."
+            )
 
     # Putting them back.
 
@@ -141,46 +195,35 @@ class Targets:
 
     # Dropping boxes, and their labels with them.
 
-    def _drop_boxes(
-        self, name: str, is_kept: tf.Tensor, features: Mapping[Place, Any]
-    ) -> dict[Place, MaybeRagged]:
-        """Returns the boxes, and each feature that follows them, without the dropped entries."""
-        original = self._originals[name]
-        is_kept = self._unpad(is_kept, original)
-        is_padded_batch = self.is_batched and isinstance(original, tf.Tensor)
-        if is_padded_batch:
-            is_kept &= tf.reduce_any(original != 0, axis=-1)  # A box of zeros is padding.
-
+    def _objects(self, name: str) -> Objects:
+        """Returns the features that go with a target of boxes."""
+        rasters = [place for raster in self._names_of(*RASTERS) for place in self._places[raster]]
         (box_place,) = self._places[name]
-        remaining = {}
-        for place in {box_place, *self._box_record(box_place), *self._box_label_places}:
-            values = features[place]
-            kept = tf.ragged.boolean_mask(values, is_kept)
-            if is_padded_batch:  # What is dropped becomes padding at the end: 0, or empty text.
-                kept = kept.to_tensor(shape=tf.shape(values, tf.int64))
-                kept = tf.ensure_shape(kept, values.shape)
-            remaining[place] = kept
+        return Objects(self._features, box_place, self._box_label_places, rasters, self.is_batched)
+
+    def _without_padding(self, name: str, is_kept: tf.Tensor) -> tf.Tensor:
+        """Unmarks the boxes that only fill up a padded batch."""
+        if self.is_batched and isinstance(self._originals[name], tf.Tensor):
+            return is_kept & ~is_padding(self.values[name])
+        return is_kept
+
+    def _drop_objects(
+        self, kept_boxes: Mapping[str, tf.Tensor], features: Mapping[Place, Any]
+    ) -> dict[Place, Any]:
+        """Returns the features of objects, without the objects that have no box left."""
+        remaining: dict[Place, Any] = {}
+        for name in kept_boxes:
+            if self._places[name][0] in remaining:  # It shares a record with earlier boxes.
+                continue
+            objects = self._objects(name)
+            marks = [
+                is_kept
+                for other, is_kept in kept_boxes.items()
+                if self._places[other][0] in objects.places
+            ]
+            is_kept = self._unpad(functools.reduce(tf.logical_or, marks), self._originals[name])
+            remaining.update(objects.keep(is_kept, features))
         return remaining
-
-    def _box_record(self, box_place: Place) -> list[Place]:
-        """Returns the features that share a record with boxes, and have an entry for each box."""
-        record = box_place[:-1]
-        if not record or not isinstance(box_place[-1], str):
-            return []
-        if self._holds_a_raster(record):  # Then it is a whole example, not a record of objects.
-            return []
-        scalar_rank = 1 if self.is_batched else 0
-        return [
-            place
-            for place, values in self._features.items()
-            if place[:-1] == record and len(values.shape) > scalar_rank
-        ]
-
-    def _holds_a_raster(self, record: Place) -> bool:
-        for name, kind in self.kinds.items():
-            if kind in RASTERS and any(place[:-1] == record for place in self._places[name]):
-                return True
-        return False
 
 
 def _pad_coordinates(values: tf.Tensor) -> tf.Tensor:

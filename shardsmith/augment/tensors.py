@@ -8,6 +8,7 @@ from shardsmith.errors import DataError
 
 Length: TypeAlias = int | tf.Tensor  # An int where it is known while tracing, or else a tensor.
 Number: TypeAlias = float | tf.Tensor  # One for the whole batch, or one for each example.
+MaybeRagged: TypeAlias = tf.Tensor | tf.RaggedTensor
 
 
 class Size(NamedTuple):

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
 from shardsmith.augment.scene import Scene
+from shardsmith.core.findings import log_warning
 from shardsmith.errors import DataError, short_repr
 
 Range: TypeAlias = float | tuple[float, float]
@@ -21,14 +22,19 @@ class Operation(abc.ABC):
 
     Attributes:
         needs_batch: Whether it combines examples, and so must come after batching.
+        moves: Whether it changes the positions of boxes and keypoints.
+        may_hide: Whether it can take a part of the picture out of view, and so drop boxes.
     """
 
     needs_batch = False
+    moves = False
+    may_hide = False
 
     def __init__(self, *, p: float = 1.0) -> None:
         if not 0 <= p <= 1:
             raise DataError(f"{self.name}: p is a probability, from 0 to 1, not {short_repr(p)}.")
         self.p = p
+        self._warnings: set[str] = set()
 
     @property
     def name(self) -> str:
@@ -56,6 +62,12 @@ class Operation(abc.ABC):
     def _run(self, scene: Scene, draw: Draw, chosen: tf.Tensor | None) -> None:
         """Changes every chosen example."""
 
+    def _warn_once(self, sentence: str) -> None:
+        """Logs a warning only the first time, since a step may run eagerly for each example."""
+        if sentence not in self._warnings:
+            self._warnings.add(sentence)
+            log_warning(sentence)
+
     def _range(
         self, amount: Range, centre: float = 0.0, minimum: float | None = None
     ) -> tuple[float, float]:
@@ -79,6 +91,8 @@ class Group(Operation):
                     f"{self.name} takes steps, such as augment.Flip(), not {short_repr(step)}."
                 )
         self.needs_batch = any(step.needs_batch for step in self.steps)
+        self.moves = any(step.moves for step in self.steps)
+        self.may_hide = any(step.may_hide for step in self.steps)
 
     @property
     def compiles(self) -> bool:

@@ -1,6 +1,8 @@
 """Steps that crop, pad or stretch. Sizes are in cells of the first image, mask or grid."""
 
 import math
+import numbers
+from collections.abc import Iterable
 
 import tensorflow as tf
 
@@ -20,11 +22,7 @@ class _ToSize(Geometric):
 
     def __init__(self, size: int | tuple[int, int], *, p: float = 1.0) -> None:
         super().__init__(p=p)
-        self.size = (size, size) if isinstance(size, int) else tuple(size)
-        if len(self.size) != 2 or not all(isinstance(side, int) and side > 0 for side in self.size):
-            raise DataError(
-                f"{self.name} takes a size, or a height and a width, not {short_repr(size)}."
-            )
+        self.size = _height_and_width(size, self.name)
 
     def _crop(self, scene: Scene, draw: Draw, is_random: bool) -> Move:
         for new_side, old_side in zip(self.size, scene.size, strict=True):
@@ -44,6 +42,8 @@ class RandomCrop(_ToSize):
         p: The probability that an example is cropped.
     """
 
+    may_hide = True
+
     def move(self, scene: Scene, draw: Draw) -> Move:
         return self._crop(scene, draw, is_random=True)
 
@@ -55,6 +55,8 @@ class CenterCrop(_ToSize):
         size: The height and the width of the part, or one number for both.
         p: The probability that an example is cropped.
     """
+
+    may_hide = True
 
     def move(self, scene: Scene, draw: Draw) -> Move:
         return self._crop(scene, draw, is_random=False)
@@ -68,9 +70,11 @@ class Pad(Operation):
         p: The probability that an example is padded.
     """
 
+    moves = True
+
     def __init__(self, size: int | tuple[int, int], *, p: float = 1.0) -> None:
         super().__init__(p=p)
-        self.size = CenterCrop(size).size  # A pad is a centred crop that may be larger.
+        self.size = _height_and_width(size, self.name)
 
     def _run(self, scene: Scene, draw: Draw, chosen: tf.Tensor | None) -> None:
         height, width = self.size
@@ -103,6 +107,8 @@ class ResizedCrop(_ToSize):
         p: The probability that an example is cropped. The others are stretched whole.
     """
 
+    may_hide = True
+
     def __init__(
         self,
         size: int | tuple[int, int],
@@ -128,6 +134,19 @@ class ResizedCrop(_ToSize):
         left = draw.uniform(0, 1 - width)
         matrix = affine_matrix(draw, y=[height, 0, top], x=[0, width, left])
         return Move(matrix, sizes=scene.scaled_sizes(Size(*self.size), self.name), crops=True)
+
+
+def _height_and_width(size: int | Iterable[int], step_name: str) -> tuple[int, ...]:
+    """Returns a size as two positive integers, or refuses it."""
+    sides = list(size) if isinstance(size, Iterable) else [size, size]
+    if len(sides) != 2 or not all(
+        isinstance(side, numbers.Integral) and side > 0 for side in sides
+    ):
+        raise DataError(
+            f"{step_name} takes a size, or a height and a width, in whole cells above 0, "
+            f"not {short_repr(size)}."
+        )
+    return tuple(map(int, sides))
 
 
 def _reframe(scene: Scene, draw: Draw, size: Size, step_name: str, is_random: bool) -> Move:

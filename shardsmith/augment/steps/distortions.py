@@ -36,6 +36,8 @@ class Affine(Geometric):
         p: The probability that an example gets it.
     """
 
+    may_hide = True
+
     def __init__(
         self,
         *,
@@ -79,6 +81,8 @@ class Perspective(Geometric):
         p: The probability that an example gets it.
     """
 
+    may_hide = True
+
     def __init__(self, amount: float = 0.1, *, p: float = 1.0) -> None:
         super().__init__(p=p)
         if not 0 <= amount <= _LARGEST_CORNER_SHIFT:
@@ -101,6 +105,9 @@ class Elastic(Operation):
         wavelength: The shortest bend, as such a share.
         p: The probability that an example gets it.
     """
+
+    moves = True
+    may_hide = True
 
     def __init__(self, amount: float = 0.03, wavelength: float = 0.3, *, p: float = 1.0) -> None:
         super().__init__(p=p)

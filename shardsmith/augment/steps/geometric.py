@@ -54,6 +54,8 @@ class Move:
 class Geometric(Operation):
     """The base of the steps that are a matrix, and so fuse with their neighbours."""
 
+    moves = True
+
     @abc.abstractmethod
     def move(self, scene: Scene, draw: Draw) -> Move:
         """Draws a move for each example, without changing the scene."""

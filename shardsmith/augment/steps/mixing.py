@@ -8,6 +8,7 @@ from shardsmith.augment.draws import Draw
 from shardsmith.augment.kinds import RASTERS
 from shardsmith.augment.scene import Scene
 from shardsmith.augment.steps.base import Operation
+from shardsmith.augment.steps.soft_labels import soft_labels
 from shardsmith.augment.tensors import Length, as_floats, as_type, float32, per_example
 from shardsmith.errors import DataError
 
@@ -40,7 +41,8 @@ class _Mix(Operation):
             share = tf.where(chosen, share, 0)
         exact_share = self._mix_rasters(scene, share, draw)
         for name in scene.names_of("label"):
-            scene.values[name] = _blend(self._soft_labels(name, scene.values[name]), exact_share)
+            labels = soft_labels(scene.values[name], self.classes, f"{self.name}: {name!r}")
+            scene.values[name] = _blend(labels, exact_share)
 
     def _check_scene(self, scene: Scene) -> None:
         if not scene.is_batched:
@@ -55,18 +57,6 @@ class _Mix(Operation):
                 f"{self.name} has classes but no label. Add one to targets, as 'label'."
             )
 
-    def _soft_labels(self, name: str, labels: tf.Tensor) -> tf.Tensor:
-        """Returns labels that can be blended: floats as they are, and class ids as one-hot."""
-        if labels.dtype.is_floating:
-            return labels
-        if self.classes is None:
-            raise DataError(f"{self.name}: {name!r} holds class ids. Set classes to their number.")
-        tf.Assert(
-            tf.reduce_all(labels < self.classes),
-            [f"{name!r} has more than {self.classes} classes."],
-        )
-        return tf.one_hot(tf.cast(labels, tf.int64), self.classes)
-
 
 class MixUp(_Mix):
     """Blends each example's images, grids, vectors and labels with those of the one before it.
@@ -74,6 +64,7 @@ class MixUp(_Mix):
     Args:
         alpha: The other example's share is drawn from Beta(alpha, alpha).
         classes: The number of classes, if the labels are ids. They become one-hot.
+            Multi-hot labels keep their shape, and need no `classes`.
         p: The probability that an example gets a share of another.
     """
 
@@ -95,6 +86,7 @@ class CutMix(_Mix):
     Args:
         alpha: The rectangle's share of the whole is drawn from Beta(alpha, alpha).
         classes: The number of classes, if the labels are ids. They become one-hot.
+            Multi-hot labels keep their shape, and need no `classes`.
         p: The probability that an example gets a rectangle of another.
     """
 

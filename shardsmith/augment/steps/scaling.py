@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
 from shardsmith.augment.scene import Scene
-from shardsmith.augment.steps.value_step import AmountStep, Names, Step
+from shardsmith.augment.steps.value_step import AmountStep, Names, Step, white_level
+from shardsmith.augment.tensors import dimensions, require
 from shardsmith.errors import DataError
 
 
@@ -62,7 +63,8 @@ class Normalize(Step):
     Args:
         mean: One number, or one for each channel.
         deviation: One number above 0, or one for each channel.
-        p: The probability that an example gets it.
+        p: The probability that an example gets it. The others become floats too, and
+            their images go from 0 to 1.
         only: The targets that it touches. By default the images, or else every grid.
     """
 
@@ -75,22 +77,50 @@ class Normalize(Step):
         only: Names = None,
     ) -> None:
         super().__init__(p=p, only=only)
-        self.mean = np.asarray(mean, float)
-        self.deviation = np.asarray(deviation, float)
+        self.mean = np.asarray(mean, float).ravel()
+        self.deviation = np.asarray(deviation, float).ravel()
+        if not np.isfinite([*self.mean, *self.deviation]).all():
+            raise DataError(
+                "Normalize: mean and deviation must be finite numbers. For a channel that has no "
+                "values, give 0 and 1."
+            )
         if not (self.deviation > 0).all():
-            raise DataError("Normalize: deviation must be above 0.")
+            raise DataError(
+                "Normalize: deviation must be above 0. For a channel that never varies, give 1."
+            )
 
     def transform(self, values: tf.Tensor, draw: Draw) -> tf.Tensor:
         return (values - self.mean) / self.deviation
+
+    def _run(self, scene: Scene, draw: Draw, chosen: tf.Tensor | None) -> None:
+        for name in self._target_names(scene):
+            if white := white_level(scene.kinds[name], scene.values[name].dtype):
+                self._warn_of_scaling(name, white, skips_examples=chosen is not None)
+        super()._run(scene, draw, chosen)
+
+    def _warn_of_scaling(self, name: str, white: int, skips_examples: bool) -> None:
+        """Warns where it may come as a surprise that an image of integers is scaled first."""
+        if self.mean.max() > 1:
+            self._warn_once(
+                f"Normalize takes {name!r} to go from 0 to 1, and its mean is {self.mean.max():g}. "
+                f"Divide mean and deviation by {white}."
+            )
+        if skips_examples:
+            self._warn_once(
+                f"Normalize runs on only some examples, and turns {name!r} into floats from 0 to 1 "
+                "in the others. Run it on all of them, or put a plain Normalize() before it."
+            )
 
     def _default_targets(self, scene: Scene) -> list[str]:
         return scene.names_of("image") or scene.names_of("grid")
 
     def _check_target(self, name: str, values: tf.Tensor) -> None:
-        channels = values.shape[-1]
-        if self.mean.size not in (1, channels) or self.deviation.size not in (1, channels):
-            raise DataError(
-                f"Normalize: {name!r} has {channels} channels. Give one number, or one for each."
+        channels = dimensions(values)[-1]
+        for count in {self.mean.size, self.deviation.size} - {1}:
+            require(
+                channels == count,
+                f"Normalize has {count} numbers, and {name!r} has another number of channels. Give "
+                "one number or one for each channel, or set only to the targets that fit.",
             )
 
     def _to_stored_type(self, values: tf.Tensor, dtype: tf.DType, white: int | None) -> tf.Tensor:

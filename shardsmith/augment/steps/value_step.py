@@ -47,7 +47,7 @@ class Step(Operation):
         for name in self._target_names(scene):
             stored = scene.values[name]
             self._check_target(name, stored)
-            white = _white_level(scene.kinds[name], stored.dtype)
+            white = white_level(scene.kinds[name], stored.dtype)
             old = as_floats(stored) if white is None else as_floats(stored) / white
             new = self.transform(old, self._draw_for_target(draw))
             if chosen is not None:
@@ -106,7 +106,7 @@ def weigh_gaps(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return tf.where(is_gap, tf.zeros_like(values), values), tf.cast(~is_gap, values.dtype)
 
 
-def _white_level(kind: str, dtype: tf.DType) -> int | None:
+def white_level(kind: str, dtype: tf.DType) -> int | None:
     """Returns the stored value that steps see as 1, or None for a target that is not scaled."""
     if kind == "image" and dtype.is_integer:
         return dtype.max
