@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shardsmith.inspecting.accumulators import Histogram, Moments, count_integers
+from shardsmith.inspecting.accumulators import Histogram, Moments, Summary, count_integers
+from shardsmith.inspecting.channels import Channels, ChannelTally, is_grid_with_channels
 from shardsmith.inspecting.reading import MaybeRagged, batches, is_image, leaf_features
 from shardsmith.schema import presence, types
 from shardsmith.schema.types import Feature
@@ -33,6 +34,7 @@ class Statistics:
         histogram: How many values there are from each bin's start up to the next's.
         classes: How many there are of each class, or of each id in a mask.
         lengths: How many examples have each length: items of a sequence, or bytes of text.
+        channels: The figures for each channel of an image, or of a grid with three or more axes.
     """
 
     count: int
@@ -44,6 +46,7 @@ class Statistics:
     histogram: dict[float, int]
     classes: dict[str, int]
     lengths: dict[int, int]
+    channels: Channels | None = None
 
     def buckets(self, count: int) -> list[int]:
         """Returns bounds for `load(buckets=...)` that make about `count` groups of equal size."""
@@ -91,7 +94,9 @@ class _Tally:
         self._is_image = is_image(feature)
         is_mask = self._is_image and types.is_mask(feature)
         self._has_classes = self._is_label or is_mask or feature.np_dtype == np.bool_
-        self._has_channels = self._is_image and not self._has_classes
+        self._has_pixels = self._is_image and not self._has_classes
+        has_channels = self._has_pixels or is_grid_with_channels(feature)
+        self._channels = ChannelTally() if has_channels else None
         self._count = 0
         self._missing = 0
         self._classes: collections.Counter[int] = collections.Counter()
@@ -109,7 +114,9 @@ class _Tally:
         self._missing += sum(int((~is_present).sum()) for is_present in flags.values())
         if list_depth in flags and None not in self._feature.shape:
             values = _select_present(values, flags[list_depth])
-        channels = values.shape[-1] if self._has_channels else 1
+        if self._channels:
+            self._channels.add(values, _last_axis_lengths(batch))
+        channels = values.shape[-1] if self._has_pixels else 1
         values = values.reshape(-1, channels)
         values = self._count_and_drop_gaps(values)
         self._count += len(values)
@@ -128,17 +135,15 @@ class _Tally:
 
     def result(self) -> Statistics:
         """Returns the statistics of all the batches so far."""
-        summary = self._moments.summary()
+        channels = self._channels.result() if self._channels else None
         return Statistics(
             count=self._count,
             missing=self._missing,
-            minimum=self._as_figure(summary.minimum) if summary else None,
-            maximum=self._as_figure(summary.maximum) if summary else None,
-            mean=self._as_figure(summary.mean) if summary else None,
-            deviation=self._as_figure(summary.deviation) if summary else None,
+            **self._figures(channels),
             histogram=self._histogram.bins(),
             classes=self._class_counts(),
             lengths=dict(sorted(self._lengths.items())),
+            channels=channels,
         )
 
     def _count_and_drop_gaps(self, values: np.ndarray) -> np.ndarray:
@@ -155,12 +160,19 @@ class _Tally:
     def _add_numbers(self, values: np.ndarray) -> None:
         if values.dtype.kind == "f":
             values = values[np.isfinite(values).all(axis=1)]
-        if len(values):
+        if not len(values):
+            return
+        self._histogram.add(values)
+        if not self._has_pixels:  # The figures of an image are those of its channels.
             self._moments.add(values)
-            self._histogram.add(values)
 
-    def _as_figure(self, by_channel: np.ndarray) -> float | list[float]:
-        return by_channel.tolist() if self._has_channels else by_channel.item()
+    def _figures(self, channels: Channels | None) -> dict[str, Any]:
+        """Returns the minimum, the maximum, the mean and the deviation, by those names."""
+        if self._has_pixels and channels and None not in channels.mean:
+            return {name: getattr(channels, name) for name in Summary._fields}
+        if summary := self._moments.summary():
+            return {name: figure.item() for name, figure in summary._asdict().items()}
+        return dict.fromkeys(Summary._fields)
 
     def _class_counts(self) -> dict[str, int]:
         """Returns the count of every class of a label, or else of each id that occurs."""
@@ -184,6 +196,13 @@ def _select_present(values: np.ndarray, is_present: np.ndarray) -> np.ndarray:
     """Returns a row of values for each flag that is true."""
     values_per_flag = -1 if values.size else 0  # NumPy cannot infer a size from no values.
     return values.reshape(len(is_present), values_per_flag)[is_present]
+
+
+def _last_axis_lengths(batch: MaybeRagged) -> set[int]:
+    """Returns every length that the last axis has in a batch."""
+    if isinstance(batch, tf.RaggedTensor) and batch.flat_values.shape.rank == 1:
+        return set(np.unique(np.diff(batch.nested_row_splits[-1])).tolist())
+    return {_flat_values(batch).shape[-1]}
 
 
 def _flat_values(values: MaybeRagged) -> tf.Tensor:
