@@ -77,7 +77,7 @@ def _find_example(plan: Plan, by_part: list[_Digests], split: str, digest: int) 
         for name, examples, origin in plan.parts[index].examples(plan.schema)
         if name == split
     )
-    if plan.schema.loaders:
-        identifier = "file_name" if "file_name" in plan.schema.features() else "id"
+    identifier = "file_name" if "file_name" in plan.schema.features() else "id"
+    if plan.schema.loaders and identifier in plan.schema.features():
         return str(examples.field(identifier)[row])
     return f"{origin.file}, {origin.unit} {origin.numbers()[row]}"

@@ -3,12 +3,18 @@
 import dataclasses
 from collections.abc import Sequence
 
-from shardsmith.core.batch import Piece
+from shardsmith.core.batch import Column, Piece
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.options import Options
 from shardsmith.schema.labels.from_indicators import GatheredPiece
 from shardsmith.schema.list_cells import ListCellsPiece
-from shardsmith.schema.missing import BlankedPiece, columns_named_by
+from shardsmith.schema.missing import (
+    BlankedPiece,
+    blank_column,
+    columns_named_by,
+    markers_by_column,
+)
+from shardsmith.sources.tables.declarations import Declarations
 
 
 def with_missing_values(pieces: Sequence[Piece], options: Options) -> Sequence[Piece]:
@@ -16,6 +22,19 @@ def with_missing_values(pieces: Sequence[Piece], options: Options) -> Sequence[P
     if not options.na_values:
         return pieces
     return [BlankedPiece(piece, options.na_values) for piece in pieces]
+
+
+def without_missing_categories(table: Declarations | None, options: Options) -> Declarations | None:
+    """Returns what a table declares, without the categories that `na_values` lists."""
+    if table is None:
+        return None
+    markers = markers_by_column(options.na_values, table.types)
+    categories = {
+        path: blank_column(Column(names), markers[path[0]]).values.drop_null()
+        for path, names in table.categories.items()
+        if path[0] in markers
+    }
+    return dataclasses.replace(table, categories=table.categories | categories)
 
 
 def with_lists_and_labels(source: OpenedSource, options: Options, has_hook: bool) -> OpenedSource:

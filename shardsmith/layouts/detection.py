@@ -198,7 +198,7 @@ def _tables_by_split(by_split: Mapping[str, Any], options: Options) -> ChosenTab
         check_split_name(split)
         if _is_frame(source):
             name = f"the {split} table"
-            tables.append(Table(name, split, in_memory.as_table(source, name)))
+            tables.append(Table(name, split, in_memory.as_table(source, name, options)))
         else:
             chosen = choose_tables(list_files({split: source}), options)
             tables += chosen.tables

@@ -1,12 +1,13 @@
 """Makes one example of each row of some tables."""
 
+from collections.abc import Collection
 from functools import partial
 
-from shardsmith.core.batch import Piece
 from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
-from shardsmith.layouts import cell_options
+from shardsmith.layouts import cell_options, embedded_images
+from shardsmith.layouts.declared_types import TableRows, with_declared_types
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.splits import from_names, leaks
 from shardsmith.layouts.transform import apply_hook
@@ -15,7 +16,7 @@ from shardsmith.schema.declared import declared_features
 from shardsmith.sources.tables.opening import Table, open_tables
 from shardsmith.sources.tables.partitions import PartitionedPiece
 
-_OPTION_GROUPS_FOR_FILES = ("joining", "images", "grids")
+_OPTION_GROUPS_FOR_FILES = ("joining", "grids")
 _OPTIONS_HARMLESS_TO_TABLES = ("id_column", "unmatched", "follow_links")
 
 
@@ -23,36 +24,53 @@ def layout_of_tables(
     tables: list[Table], findings: Findings, options: Options, hook: Hook | None
 ) -> Layout:
     """Returns the layout of some tables. Opening it reports the findings of their choice."""
+    _refuse_options(_OPTION_GROUPS_FOR_FILES, options)
+    return Layout(tables, partial(_open, tables, findings, options, hook))
+
+
+def _refuse_options(groups: Collection[str], options: Options) -> None:
+    """Raises an error if an option of these groups is set, which would then do nothing."""
     for name in options.given():
-        is_for_files = FIELDS[name].metadata["group"] in _OPTION_GROUPS_FOR_FILES
+        is_for_files = FIELDS[name].metadata["group"] in groups
         if is_for_files and name not in _OPTIONS_HARMLESS_TO_TABLES:
             raise DataError(
                 f"{name} is for images and grids, and this source was read as a table. "
                 "Leave it out, or set images or pairs to say where those files are."
             )
-    return Layout(tables, partial(_open, tables, findings, options, hook))
 
 
 def open_rows(
     tables: list[Table], options: Options, hook: Hook | None, workspace: Workspace
 ) -> OpenedSource:
     """Cuts tables into pieces, which read as the hook leaves them if there is one."""
-    declared = declared_features(options)
-    pieces: dict[str, list[Piece]] = {}
+    source, _ = _open_as_declared(tables, options, hook, workspace)
+    return source
+
+
+def _open_as_declared(
+    tables: list[Table], options: Options, hook: Hook | None, workspace: Workspace
+) -> tuple[OpenedSource, list[TableRows]]:
+    """Does the work of `open_rows`, and also returns each table with what it declares."""
+    rows = []
     for table, opened in zip(tables, open_tables(tables, options, workspace), strict=True):
         for note in opened.notes:
             workspace.findings.note(note)
         for warning in opened.warnings:
             workspace.findings.warn(warning)
-        split_pieces = pieces.setdefault(table.split or from_names.DEFAULT_SPLIT, [])
-        table_pieces = opened.pieces
+        pieces = opened.pieces
         if table.partition:
-            table_pieces = [PartitionedPiece(piece, table.partition) for piece in table_pieces]
-        split_pieces += cell_options.with_missing_values(table_pieces, options)
-    source = OpenedSource(pieces, declared, options.columns)
+            pieces = [PartitionedPiece(piece, table.partition) for piece in pieces]
+        if pieces:
+            pieces = cell_options.with_missing_values(pieces, options)
+            split = table.split or from_names.DEFAULT_SPLIT
+            own = cell_options.without_missing_categories(opened.declarations, options)
+            rows.append(TableRows(split, pieces, own))
+    declarations = [table.declarations for table in rows]
+    given = declared_features(embedded_images.without_image_features(options, declarations))
     if hook is not None:
-        source = apply_hook(source, hook, options.bad_rows == "skip", workspace)
-    return cell_options.with_lists_and_labels(source, options, has_hook=hook is not None)
+        rows = apply_hook(rows, hook, given, options, workspace)
+    source = with_declared_types(rows, given, options, workspace.findings)
+    return cell_options.with_lists_and_labels(source, options, has_hook=hook is not None), rows
 
 
 def _open(
@@ -66,4 +84,11 @@ def _open(
     files = [table for table in tables if table.rows is None]
     splits = [table.split or from_names.DEFAULT_SPLIT for table in files]
     leaks.warn_of_shared_files([table.location for table in files], splits, workspace)
-    return open_rows(tables, options, hook, workspace)
+    source, rows = _open_as_declared(tables, options, hook, workspace)
+    declarations = [table.declarations for table in rows]
+    names = embedded_images.image_columns(declarations, options, workspace.findings)
+    if not names:
+        _refuse_options(["images"], options)
+    for name in names:
+        source = embedded_images.with_images(source, name, options, workspace)
+    return source

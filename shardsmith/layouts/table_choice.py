@@ -9,6 +9,7 @@ from shardsmith.layouts import left_out
 from shardsmith.layouts.splits.of_tables import splits_of_tables
 from shardsmith.options import Options
 from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
+from shardsmith.sources.tables import job_folders
 from shardsmith.sources.tables.opening import Table, table_files, table_suffixes
 from shardsmith.sources.tables.partitions import partition_of
 
@@ -23,6 +24,8 @@ class ChosenTables(NamedTuple):
 def choose_tables(listing: Listing, options: Options) -> ChosenTables:
     """Returns the tables that the `files` option names, or else all that belong together."""
     pattern, findings = options.files, Findings()
+    every_file = listing.files
+    listing = Listing(listing.root, [file for file in every_file if not job_folders.is_log(file)])
     if pattern:
         files = listing.matching(pattern)
     else:
@@ -31,6 +34,7 @@ def choose_tables(listing: Listing, options: Options) -> ChosenTables:
     if not files:
         sought = f"that matches {pattern!r}" if pattern else f"of {', '.join(table_suffixes())}"
         raise DataError(f"{listing.root} has no file {sought}. Set files to a glob of the tables.")
+    job_folders.refuse_tables_with_history(files, every_file)
     splits = splits_of_tables(files, options, findings)
     files = [file for file in files if file in splits]
     if not options.follow_links:

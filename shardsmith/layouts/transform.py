@@ -1,64 +1,124 @@
 """Runs a user's pandas hook over each batch of a table."""
 
 import dataclasses
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from shardsmith.core.batch import Batch, Notation, WrappedPiece
-from shardsmith.core.tasks import Workspace
+from shardsmith.core import arrays
+from shardsmith.core.batch import Batch, Column, Notation, Piece
+from shardsmith.core.names import resolve_name, with_resolved_keys
+from shardsmith.core.tasks import Task, Workspace
 from shardsmith.errors import DataError
-from shardsmith.layouts.layout import Hook, OpenedSource
+from shardsmith.layouts.declared_types import TableRows, agreed_features
+from shardsmith.layouts.layout import Hook
+from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.scan import scan
 from shardsmith.schema.schema import Schema
-from shardsmith.sources.tables import arrow_types, in_memory
-
-
-@dataclasses.dataclass(frozen=True)
-class TransformedPiece(WrappedPiece):
-    """A piece whose rows go through the hook, in the types that `schema` gives them."""
-
-    schema: Schema
-    hook: Hook
-    is_costly_to_read = True  # The hook runs once a batch, so it need not be deterministic.
-
-    def read(self) -> Batch:
-        batch = self.piece.read()
-        numbers = batch.origin.numbers()
-        frame = _to_frame(batch, self.schema)
-        frame.index = pd.Index(numbers)
-        result = self.hook(frame)
-        if not isinstance(result, pd.DataFrame):
-            raise DataError(f"transform must return a DataFrame, not {type(result).__name__}.")
-        table = in_memory.table_from_frame(result, batch.origin.file)
-        columns = arrow_types.plain_columns(table, batch.origin.file, Notation.DECIMAL)
-        result_numbers = _trace_rows(result, numbers)
-        origin = dataclasses.replace(batch.origin, numbers=lambda: result_numbers)
-        return Batch(columns if len(result) else {}, len(result), origin)
+from shardsmith.schema.types import Feature
+from shardsmith.sources.tables import arrow_types
+from shardsmith.sources.tables.arrow_types import FieldPath
+from shardsmith.sources.tables.declarations import Declarations, holds_images
+from shardsmith.sources.tables.frames import table_from_frame
+from shardsmith.storage.stored_piece import StoredPiece
 
 
 def apply_hook(
-    source: OpenedSource, hook: Hook, skip_bad_rows: bool, workspace: Workspace
-) -> OpenedSource:
-    """Returns the source as the hook leaves it.
+    tables: Sequence[TableRows],
+    hook: Hook,
+    declared: dict[str, Feature],
+    options: Options,
+    workspace: Workspace,
+) -> list[TableRows]:
+    """Returns the rows as the hook leaves them, with what still holds of their declarations.
 
     The hook sees the same dtypes in every batch, which takes a scan of its own. Declared types
     describe what the hook returns, so only text, which keeps a cell as written, applies before.
+    It runs once a batch and its results are stored, so it need not be deterministic.
     """
     declared_text = {
-        name: feature
-        for name, feature in source.declared.items()
-        if types.describe(feature) == "text"
+        name: feature for name, feature in declared.items() if types.describe(feature) == "text"
     }
-    scanned = scan(source.pieces, declared_text, workspace, skip_bad_rows=skip_bad_rows)
-    schema = scanned.infer_exact_schema()
-    pieces = {
-        split: [TransformedPiece(piece.piece, schema, hook) for piece in inputs if piece.rows]
-        for split, inputs in scanned.pieces.items()
-    }
-    return dataclasses.replace(source, pieces=pieces)
+    own = agreed_features([table.declarations for table in tables], {})
+    scanned = scan(
+        {str(number): table.pieces for number, table in enumerate(tables)},
+        own | with_resolved_keys(declared_text, own),
+        workspace,
+        skip_bad_rows=options.bad_rows == "skip",
+    )
+    transform = _Transform(hook, scanned.infer_exact_schema(), options.columns)
+    tasks, splits = [], []
+    for number, pieces in scanned.pieces.items():
+        split, _, declarations = tables[int(number)]
+        for piece in pieces:
+            if piece.rows:
+                call = partial(transform.run, piece.piece, declarations, workspace.new_path("rows"))
+                tasks.append(Task(call, piece.size))
+                splits.append(split)
+    results = list(workspace.run("Transforming", tasks))
+
+    for name in dict.fromkeys(name for result in results for name in result.lost_classes):
+        if resolve_name(name, declared) not in declared:
+            workspace.findings.warn(
+                f"{name!r} lost the names of its classes, since transform may have changed its "
+                "ids. Set class_names, or have transform keep the column and the index as they are."
+            )
+    return [
+        TableRows(split, [result.piece], result.declarations)
+        for split, result in zip(splits, results, strict=True)
+    ]
+
+
+class _Result(NamedTuple):
+    """The rows that the hook made of one piece, and the columns whose ids it may have changed."""
+
+    piece: Piece
+    declarations: Declarations
+    lost_classes: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Transform:
+    """Passes rows through the hook, in the types that `schema` gives them."""
+
+    hook: Hook
+    schema: Schema
+    wanted: Sequence[str] | None
+
+    def run(self, piece: Piece, own: Declarations | None, path: Path) -> _Result:
+        """Transforms a piece whose table declares `own`, and stores the result at `path`."""
+        batch = piece.read()
+        file, numbers = batch.origin.file, batch.origin.numbers()
+        inputs = self.schema.cast_columns(batch)
+        result = self.hook(_to_frame(inputs, self.schema).set_axis(pd.Index(numbers)))
+        if not isinstance(result, pd.DataFrame):
+            raise DataError(f"transform must return a DataFrame, not {type(result).__name__}.")
+        table = table_from_frame(result, file, self.wanted) if len(result) else pa.table({})
+        table = arrow_types.without_unwanted_misfits(table, self.wanted)
+        outputs = {
+            name: column.values for name, column in arrow_types.plain_columns(table, file).items()
+        }
+
+        result_numbers = _trace_rows(result, numbers)
+        declarations = Declarations.of(table, file)
+        lost_classes = []
+        if own is not None:
+            traced = _traced_inputs(inputs, numbers, result_numbers, own)
+            lost_classes = _inherit(declarations, own, traced, outputs)
+        # Every bit of a typed table's float64 is meant. Any other may become float32.
+        is_precise = own is not None and any(map(_has_float64, inputs.values()))
+        notation = Notation.BINARY if is_precise else Notation.DECIMAL
+        columns = {name: Column(values, notation) for name, values in outputs.items()}
+        origin = dataclasses.replace(batch.origin, numbers=lambda: result_numbers)
+        stored = StoredPiece.store(Batch(columns, len(result), origin), path)
+        return _Result(stored, declarations, lost_classes)
 
 
 def _trace_rows(result: pd.DataFrame, numbers: np.ndarray) -> np.ndarray:
@@ -68,9 +128,9 @@ def _trace_rows(result: pd.DataFrame, numbers: np.ndarray) -> np.ndarray:
     return np.zeros(len(result), np.int64)
 
 
-def _to_frame(batch: Batch, schema: Schema) -> pd.DataFrame:
+def _to_frame(inputs: dict[str, pa.Array], schema: Schema) -> pd.DataFrame:
     columns = {}
-    for name, values in schema.cast_columns(batch).items():
+    for name, values in inputs.items():
         if pa.types.is_nested(values.type):  # NumPy would make floats of integers beside nulls.
             columns[name] = pd.Series(values.to_pylist(), dtype=object)
         elif schema.table.fields[name].has_gaps and not pa.types.is_floating(values.type):
@@ -79,3 +139,54 @@ def _to_frame(batch: Batch, schema: Schema) -> pd.DataFrame:
         else:
             columns[name] = values.to_pandas()
     return pd.DataFrame(columns)
+
+
+def _has_float64(values: pa.Array) -> bool:
+    return any(leaf.type == pa.float64() for _, leaf in arrow_types.leaves(values, ()))
+
+
+def _traced_inputs(
+    inputs: dict[str, pa.Array], numbers: np.ndarray, result_numbers: np.ndarray, own: Declarations
+) -> dict[str, pa.Array]:
+    """Returns the columns of class ids, in the order of the hook's rows if known."""
+    names = {path[0] for path in own.class_names}
+    if not result_numbers.all():
+        return {name: inputs[name] for name in names}
+    positions = np.searchsorted(numbers, result_numbers)
+    return {name: inputs[name].take(positions) for name in names}
+
+
+def _inherit(
+    result: Declarations,
+    own: Declarations,
+    traced: dict[str, pa.Array],
+    outputs: dict[str, pa.Array],
+) -> list[str]:
+    """Adds what still holds of a table's declarations. Returns the columns that lost classes."""
+    lost = []
+    for path, names in own.class_names.items():
+        type_ = result.type_at(path)
+        if type_ is None or not pa.types.is_integer(type_):
+            continue
+        if _is_unchanged(path, traced, outputs):
+            result.class_names[path] = names
+        else:
+            lost.append(path[0])
+    for path, categories in own.categories.items():
+        values = outputs.get(path[0])
+        is_text = values is not None and arrays.is_text(values.type)
+        if is_text and not pc.is_in(pc.drop_null(values), categories).false_count:
+            result.categories.setdefault(path, categories)
+    for name, has_bytes in own.images.items():
+        if holds_images(result.types.get(name)):
+            result.images[name] = has_bytes
+    return lost
+
+
+def _is_unchanged(
+    path: FieldPath, traced: dict[str, pa.Array], outputs: dict[str, pa.Array]
+) -> bool:
+    before, after = (
+        dict(arrow_types.leaves(columns[path[0]], path[:1]))[path] for columns in (traced, outputs)
+    )
+    return before.cast(pa.int64()).equals(after.cast(pa.int64()))

@@ -79,7 +79,7 @@ class Inference:
         self, profile: Profile, count: int, path: str, declared: Feature | None
     ) -> InferredFeature:
         declared_items = None if declared is None else declared.feature
-        length = None if declared is None else sequence_length(declared)
+        length = _fixed_length(profile) if declared is None else sequence_length(declared)
         item_count = profile.item_count
         if length is not None:  # A missing list of fixed length is so many missing items.
             item_count += (count - profile.present) * length
@@ -162,6 +162,11 @@ def _prevailing_kind(profile: Profile) -> Kind:
     # A typed column of nothing but nulls has a kind too, with a count of 0.
     kind, _ = profile.kinds.most_common(1)[0]
     return kind
+
+
+def _fixed_length(profile: Profile) -> int | None:
+    """Returns the length that the source's type gives to every list, if it gives one."""
+    return next(iter(profile.lengths)) if len(profile.lengths) == 1 else None
 
 
 def _has_floats(profile: Profile) -> bool:

@@ -57,6 +57,7 @@ class Profile:
         code_cell: A cell among decimals whose spelling seems to matter, such as an id 3.10.
         classes: The distinct values, if the column may be a label.
         item_count: How many items the lists have in all.
+        lengths: The lengths that the lists' types fix, and None for a type that fixes none.
         items: The profile of those items.
         fields: The profile of each field of the records.
     """
@@ -75,6 +76,7 @@ class Profile:
     code_cell: str | None = None
     classes: ClassCandidates = dataclasses.field(default_factory=ClassCandidates)
     item_count: int = 0
+    lengths: set[int | None] = dataclasses.field(default_factory=set)
     items: "Profile | None" = None
     fields: dict[str, "Profile"] = dataclasses.field(default_factory=dict)
 
@@ -94,6 +96,7 @@ class Profile:
         self.code_cell = self.code_cell or other.code_cell
         self.classes.add(other.classes)
         self.item_count += other.item_count
+        self.lengths |= other.lengths
         if other.items is not None:
             if self.items is None:
                 self.items = Profile()
@@ -130,6 +133,7 @@ def _profile(values: pa.Array, notation: Notation, name: str, declared: Feature 
         declared_items = None if declared is None else declared.feature
         profile.kinds[Kind.LIST] = profile.present
         profile.item_count = len(items)
+        profile.lengths = {getattr(values.type, "list_size", None)}
         profile.items = _profile(items, notation, name, declared_items)
     elif pa.types.is_struct(values.type) and (declared is None or types.is_record(declared)):
         profile.kinds[Kind.RECORD] = profile.present

@@ -12,7 +12,10 @@ from shardsmith.errors import DataError, counted, list_some
 from shardsmith.options import check_split_name
 from shardsmith.storage import paths
 
-_LITTER = re.compile(r"\.|~\$|(__MACOSX|Thumbs\.db|desktop\.ini)$", re.IGNORECASE)
+_LITTER = re.compile(
+    r"\.|~\$|(?i:__MACOSX|Thumbs\.db|desktop\.ini)$"
+    r"|(_temporary|_SUCCESS|_(started|committed)_\d+)$"  # Spark's attempts and markers.
+)
 _FILES_OF_A_DATASET = frozenset({"dataset_info.json", "features.json"})
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _MAX_DIGITS = 18  # A longer run of digits is sorted as several numbers.
@@ -198,7 +201,7 @@ def refuse_undecodable_names(files: Iterable[SourceFile]) -> None:
 
 
 def is_litter(name: str) -> bool:
-    """Tells whether a file or folder is hidden, or was left by a file manager or by Office."""
+    """Tells whether a file or folder is hidden, or was left by a file manager, Office or Spark."""
     return _LITTER.match(name) is not None
 
 

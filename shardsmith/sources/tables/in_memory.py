@@ -7,8 +7,13 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core.batch import Batch
-from shardsmith.errors import DataError, Problem
-from shardsmith.sources.tables.arrow_types import numbered_batch
+from shardsmith.core.tuning import tuning
+from shardsmith.options import Options
+from shardsmith.sources.tables.arrow_types import numbered_batch, without_unwanted_misfits
+from shardsmith.sources.tables.declarations import Declarations
+from shardsmith.sources.tables.frames import table_from_frame
+from shardsmith.sources.tables.pandas_metadata import PandasMetadata
+from shardsmith.sources.tables.table_format import OpenedTable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,27 +52,17 @@ def cut_table(table: pa.Table, file: str, size: int) -> list[MemoryPiece]:
     return pieces
 
 
-def as_table(rows: pd.DataFrame | pa.Table, name: str) -> pa.Table:
+def open_table(table: pa.Table, file: str, options: Options) -> OpenedTable[MemoryPiece]:
+    """Cuts a table, which messages call `file`, into pieces, and finds what it declares."""
+    pandas = PandasMetadata.of(table.schema, table.num_rows, file)
+    table = without_unwanted_misfits(pandas.restore(table), options.columns)
+    pieces = cut_table(table, file, tuning.piece_bytes)
+    declarations = Declarations.of(table, file) if pieces else None
+    return OpenedTable(pieces, warnings=pandas.warnings, declarations=declarations)
+
+
+def as_table(rows: pd.DataFrame | pa.Table, name: str, options: Options | None = None) -> pa.Table:
     """Returns either kind of table in memory as an Arrow table. Messages call it `name`."""
-    return table_from_frame(rows, name) if isinstance(rows, pd.DataFrame) else rows
-
-
-def table_from_frame(frame: pd.DataFrame, file: str) -> pa.Table:
-    """Converts a frame's columns, and its index too unless that only numbers the rows."""
-    if _index_holds_data(frame):
-        frame = frame.reset_index()
-    columns = []
-    for name, series in frame.items():
-        try:
-            columns.append(pa.array(series, from_pandas=True))
-        except (pa.ArrowException, OverflowError, UnicodeError) as error:
-            reason = f"the values do not share one type ({error}). Convert the column first."
-            raise DataError(Problem(file, reason, column=str(name))) from None
-    return pa.table(columns, names=[str(name) for name in frame.columns])
-
-
-def _index_holds_data(frame: pd.DataFrame) -> bool:
-    """Tells whether the index has a name that no column has, or labels that are no integers."""
-    if frame.index.names == [None]:
-        return len(frame) > 0 and frame.index.dtype.kind not in "iu"
-    return any(name not in (None, *frame.columns) for name in frame.index.names)
+    if isinstance(rows, pd.DataFrame):
+        return table_from_frame(rows, name, options.columns if options else None)
+    return rows

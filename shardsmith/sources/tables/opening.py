@@ -9,12 +9,11 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from shardsmith.core.tasks import Task, Workspace
-from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.options import Options
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.listing import SourceFile
-from shardsmith.sources.tables import formats, in_memory
+from shardsmith.sources.tables import formats, in_memory, job_folders
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
 from shardsmith.storage import paths
 
@@ -57,22 +56,27 @@ def open_tables(
     """Cuts each table into pieces, which begin and end between rows.
 
     Raises:
-        DataError: If a table cannot be opened, or has no rows.
+        DataError: If a table cannot be opened, or has no rows. A part of a job's output may have
+            none, if another table of its split has some.
     """
     locations = [str(table.location) for table in tables if table.rows is None]
     opened_files = iter(_open_files(locations, options, workspace))
     opened_tables = []
     for table in tables:
         if table.rows is None:
-            opened = next(opened_files)
+            opened_tables.append(next(opened_files))
         else:
-            pieces = in_memory.cut_table(table.rows, table.location, tuning.piece_bytes)
-            opened = OpenedTable(pieces)
-        if not opened.pieces:
+            opened_tables.append(in_memory.open_table(table.rows, table.location, options))
+    empty = [
+        table for table, opened in zip(tables, opened_tables, strict=True) if not opened.pieces
+    ]
+    counts = collections.Counter(table.split for table in tables)
+    splits_with_rows = counts - collections.Counter(table.split for table in empty)
+    for table in empty:
+        if table.split not in splits_with_rows or not job_folders.is_part(str(table.location)):
             reason = "there are no rows. Fill it, or leave it out."
             file = shown_name(table.location)
             raise DataError(Problem(file, reason, line=1, kind=ProblemKind.BAD_FILE))
-        opened_tables.append(opened)
     return opened_tables
 
 

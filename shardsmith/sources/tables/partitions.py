@@ -17,7 +17,8 @@ def partition_of(name: str) -> dict[str, str | None]:
     for folder in name.split("/")[:-1]:
         column, _, value = folder.partition("=")
         if column and value:
-            partition[column] = None if value == _MISSING else urllib.parse.unquote(value)
+            unquoted = None if value == _MISSING else urllib.parse.unquote(value)
+            partition[urllib.parse.unquote(column)] = unquoted
     return partition
 
 

@@ -8,6 +8,7 @@ from shardsmith.core.batch import Piece
 from shardsmith.core.tasks import Workspace
 from shardsmith.options import Options
 from shardsmith.sources.listing import SourceFile
+from shardsmith.sources.tables.declarations import Declarations
 
 PieceType = TypeVar("PieceType", bound=Piece)
 
@@ -19,11 +20,13 @@ class OpenedTable(NamedTuple, Generic[PieceType]):
         pieces: The parts of the table, in order. Each reads as one batch of rows.
         notes: Sentences that tell the user what was guessed about the table.
         warnings: Sentences about what may be lost or misread.
+        declarations: What the table says of its columns, if its format has types.
     """
 
     pieces: Sequence[PieceType]
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    declarations: Declarations | None = None
 
 
 class TableFormat(Protocol[PieceType]):

@@ -1,0 +1,129 @@
+"""Collects what a typed table says of its columns, beyond the values that its batches hold."""
+
+import dataclasses
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardsmith.core import arrays
+from shardsmith.sources.tables import hugging_face
+from shardsmith.sources.tables.arrow_types import FieldPath, leaves, plain_columns, tensor_shape
+
+_DIGITS_OF_FLOAT64 = 15  # It gives back every decimal of this many digits.
+_IMAGE_FIELDS = {"bytes", "path"}
+
+
+@dataclasses.dataclass
+class Declarations:
+    """What one table declares.
+
+    Attributes:
+        file: What messages call the table.
+        types: The type of each column, as a batch holds it.
+        class_names: The classes, where the values are their ids.
+        categories: The categories in order, where the values are among them.
+        decimals: Where there are decimals, which a batch holds as text, the type that holds all of
+            them exactly. If no number does, it is text.
+        shapes: The shapes of tensors.
+        images: The columns of images, and whether each holds any bytes or only paths.
+    """
+
+    file: str
+    types: dict[str, pa.DataType]
+    class_names: dict[FieldPath, list[str]] = dataclasses.field(default_factory=dict)
+    categories: dict[FieldPath, pa.Array] = dataclasses.field(default_factory=dict)
+    decimals: dict[FieldPath, pa.DataType] = dataclasses.field(default_factory=dict)
+    shapes: dict[FieldPath, tuple[int, ...]] = dataclasses.field(default_factory=dict)
+    images: dict[str, bool] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: pa.Table, file: str) -> Self:
+        """Surveys a table, or the first of its rows.
+
+        Raises:
+            DataError: If no feature can hold one of its columns.
+        """
+        no_rows = plain_columns(rows.slice(0, 0), file)
+        declarations = cls(file, {name: column.values.type for name, column in no_rows.items()})
+        declarations._add_hugging_face_features(rows.schema)
+        declarations.add_rows(rows)
+        return declarations
+
+    def add_rows(self, rows: pa.Table) -> None:
+        """Takes in what only the values show."""
+        for name, column in zip(rows.column_names, rows.columns, strict=True):
+            for values in column.chunks:
+                self._add_values(name, values)
+
+    def type_at(self, path: FieldPath) -> pa.DataType | None:
+        """Returns the type of the values at a path, within any lists, or None if there are none."""
+        type_ = _without_lists(self.types.get(path[0]))
+        for name in path[1:]:
+            if not isinstance(type_, pa.StructType) or name not in type_.names:
+                return None
+            type_ = _without_lists(type_.field(name).type)
+        return type_
+
+    def _add_hugging_face_features(self, schema: pa.Schema) -> None:
+        for path, feature in hugging_face.recorded_features(schema).items():
+            type_ = self.type_at(path) if path else None
+            if type_ is None:
+                continue
+            kind = feature["_type"]
+            if kind == "ClassLabel" and pa.types.is_integer(type_) and feature.get("names"):
+                self.class_names[path] = [str(name) for name in feature["names"]]
+            elif kind == "Image" and len(path) == 1 and holds_images(self.types[path[0]]):
+                self.images[path[0]] = False
+            elif kind.startswith("Array") and all(feature.get("shape") or [None]):
+                self.shapes[path] = tuple(feature["shape"])
+
+    def _add_values(self, name: str, values: pa.Array) -> None:
+        if name in self.images:
+            self.images[name] |= arrays.fields_of(values)["bytes"].null_count < len(values)
+        if pa.types.is_dictionary(values.type):
+            if values.type.ordered and arrays.is_text(self.types[name]):
+                self._add_categories((name,), values.dictionary)
+            if arrays.is_text(values.type.value_type):
+                return  # Decoding it would show nothing more.
+        for path, leaf in leaves(values, (name,)):
+            if isinstance(leaf.type, pa.FixedShapeTensorType):
+                self.shapes[path] = tensor_shape(leaf.type)
+            elif pa.types.is_decimal(leaf.type) and self.decimals.get(path) != arrays.TEXT:
+                self.decimals[path] = _exact_type(leaf)
+
+    def _add_categories(self, path: FieldPath, dictionary: pa.Array) -> None:
+        if not arrays.is_text(dictionary.type):
+            return
+        categories = dictionary.cast(arrays.TEXT)
+        known = self.categories.setdefault(path, categories)
+        if not known.equals(categories):
+            self.categories[path] = pc.unique(pa.concat_arrays([known, categories]))
+
+
+def holds_images(type_: pa.DataType | None) -> bool:
+    """Tells whether a column has the type in which Hugging Face stores images."""
+    if not isinstance(type_, pa.StructType) or set(type_.names) != _IMAGE_FIELDS:
+        return False
+    return arrays.is_bytes(type_.field("bytes").type)
+
+
+def _without_lists(type_: pa.DataType | None) -> pa.DataType | None:
+    while type_ is not None and arrays.is_list(type_):
+        type_ = type_.value_type
+    return type_
+
+
+def _exact_type(decimals: pa.Array) -> pa.DataType:
+    """Returns the type that gives back every digit of some decimals."""
+    type_ = decimals.type
+    if type_.scale > 0 and type_.precision <= _DIGITS_OF_FLOAT64:
+        return pa.float64()
+    try:
+        if type_.scale <= 0:
+            return decimals.cast(arrays.TEXT).cast(pa.int64()).type
+        # By way of text, since Arrow's direct casts do not always round to the nearest.
+        printed = decimals.cast(arrays.TEXT).cast(pa.float64()).cast(arrays.TEXT)
+        return pa.float64() if printed.cast(type_).equals(decimals) else arrays.TEXT
+    except pa.ArrowInvalid:
+        return arrays.TEXT

@@ -1,0 +1,84 @@
+"""The advice of the readers of Parquet, Arrow, pandas and Excel works when it is followed."""
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import shardsmith
+from tests.helpers import column, picture, rows, saved
+from tests.typed_inputs import IMAGE, classes, hugging_face, image_cells, parquet, sheet
+
+DURATIONS = pd.DataFrame({"n": [1], "odd": pd.to_timedelta([1], "s")})
+MIXED = pd.DataFrame({"n": [1, 2], "odd": [1, "a"]})
+
+
+def photos(*contents, name="image"):
+    return hugging_face({name: image_cells(*contents), "n": range(len(contents))}, **{name: IMAGE})
+
+
+def add_second_sheet(sheet):
+    sheet.parent.create_sheet("Other").append(["y"])
+
+
+# The source, the words of its error, and the options that they advise.
+CASES = {
+    "type in a frame": (DURATIONS, "set columns", {"columns": ["n"]}),
+    "type in Parquet": (("a.parquet", parquet(DURATIONS)), "set columns", {"columns": ["n"]}),
+    "mixed objects": (MIXED, "set columns", {"columns": ["n"]}),
+    "id of no class": (
+        hugging_face({"label": [2]}, label=classes("a", "b")),
+        "a type of numbers in features",
+        {"features": {"label": "int64"}},
+    ),
+    "cell with no image": (photos(saved(picture()), None), "set columns", {"columns": ["n"]}),
+    "damaged image": (photos(saved(picture()), b"?"), "bad_rows to skip", {"bad_rows": "skip"}),
+    "photo named as a mask": (
+        photos(saved(picture(), "jpeg"), name="mask"),
+        "make it an image in features",
+        {"features": {"mask": "image"}},
+    ),
+    "two sheets": (
+        ("a.xlsx", sheet(["x"], [1], edit=add_second_sheet)),
+        "Set sheet",
+        {"sheet": "Sheet"},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_advised_option_builds(write, build, refusal, case):
+    source, advice, options = CASES[case]
+    source = write(*source) if isinstance(source, tuple) else source
+    assert advice in refusal(source)
+    assert rows(build(source, **options))
+
+
+def test_files_finds_tables_with_another_suffix(write, source, build, refusal):
+    write("a.txt", "x\n1\n")
+    assert "Set files" in refusal(source)
+    assert column(build(source, files="*.txt"), "x") == [1]
+
+
+def test_option_for_images_may_be_left_out(build, refusal):
+    table = pa.table({"x": [1]})
+    assert "Leave it out" in refusal(table, resize=8)
+    assert column(build(table), "x") == [1]
+
+
+def test_columns_leaves_out_what_a_hook_made(data_dir):
+    class Timed(shardsmith.TableBuilder, skip_registration=True):
+        def transform(self, frame):
+            return frame.assign(odd=pd.to_timedelta(frame.n, "s"))
+
+    table = pa.table({"n": [1]})
+    with pytest.raises(shardsmith.DataError, match="set columns"):
+        Timed(table, data_dir=data_dir).download_and_prepare()
+    builder = Timed(table, data_dir=data_dir, columns=["n"])
+    builder.download_and_prepare()
+    assert rows(builder) == [{"n": 1}]
+
+
+def test_class_names_quiets_the_warning_of_lost_names(build, warned):
+    table = hugging_face({"label": [0, 1]}, label=classes("crane", "crane"))
+    build(table, class_names={"label": ["bird", "machine"]})
+    assert warned() == ""
