@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import shardsmith
 from shardsmith import DataError, Lookup
+from shardsmith.loading.tf import key_index
 from tests.helpers import picture, plain, saved
 
 
@@ -88,3 +89,54 @@ def test_join_replaces_a_feature_by_the_number_in_a_file_name(products):
     frame = pd.DataFrame({"number": [2, 1], "category": [20, 10]})
     (batch,) = shardsmith.join(batches, frame, "file_name", key="number", id_pattern=r"_(\d+)")
     assert plain(batch["category"]) == [10, 20]
+
+
+@pytest.mark.parametrize("size", [1, 2, 500])
+@pytest.mark.parametrize("make_key", [int, str])
+def test_lookup_agrees_with_a_dict(size, make_key):
+    numbers = np.random.default_rng(size).permutation(np.arange(-600, 600)).tolist()
+    keys = [make_key(number) for number in numbers]
+    mapping = {key: position for position, key in enumerate(keys[:size])}
+    found = Lookup(mapping, default=-1)(tf.constant(keys))
+    assert plain(found) == [mapping.get(key, -1) for key in keys]
+
+
+def test_keys_whose_hashes_collide_are_told_apart(monkeypatch):
+    monkeypatch.setattr(key_index, "_CODE_COUNT", 6)
+    lookup = Lookup(dict(zip("abcde", range(5), strict=True)), default=-1)
+    assert plain(lookup(list("abcdefgh"))) == [0, 1, 2, 3, 4, -1, -1, -1]
+
+
+def test_lookup_works_under_a_snapshot(tmp_path):
+    values = tf.data.Dataset.from_tensor_slices(["b", "a"]).map(Lookup({"a": 5, "b": 6}))
+    assert plain(list(values.snapshot(str(tmp_path)))) == [6, 5]
+
+
+def test_loaded_and_joined_dataset_works_under_a_snapshot(products, tmp_path):
+    prices = pd.DataFrame({"product_id": ["prod_002", "prod_001"], "price": [2, 1]})
+    joined = shardsmith.join(shardsmith.load(products, batch_size=2), prices, "product_id")
+    (batch,) = joined.snapshot(str(tmp_path / "snapshot"))
+    assert plain(batch["price"]) == [1, 2]
+
+
+def saved_and_loaded(function, folder):
+    module = tf.Module()
+    module.serve = tf.function(function, input_signature=[tf.TensorSpec([None], tf.string)])
+    tf.saved_model.save(module, str(folder))
+    return tf.saved_model.load(str(folder))
+
+
+def test_lookup_works_in_a_saved_model(tmp_path):
+    lookup = Lookup({"a": 5, "b": 6}, default=-1)
+    model = saved_and_loaded(lambda keys: lookup(keys), tmp_path)
+    assert plain(model.serve(["b", "?"])) == [6, -1]
+
+
+def test_join_works_in_a_saved_model(tmp_path):
+    prices = pd.DataFrame({"id": ["a", "b"], "price": [1, 2]})
+
+    def price_of(keys):
+        joined = shardsmith.join(tf.data.Dataset.from_tensors({"id": keys}), prices, "id")
+        return joined.get_single_element()["price"]
+
+    assert plain(saved_and_loaded(price_of, tmp_path).serve(["b", "a"])) == [2, 1]

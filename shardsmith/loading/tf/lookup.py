@@ -10,6 +10,7 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.filling import to_fill_value
 from shardsmith.errors import DataError, list_some, short_repr, suggestion
+from shardsmith.loading.tf.key_index import KeyIndex
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
 from shardsmith.storage.lookup_file import read_lookups
@@ -133,7 +134,7 @@ class Lookup:
             flat_columns = self.gather_columns(keys.flat_values, feature)
             return {name: keys.with_flat_values(values) for name, values in flat_columns.items()}
         self._check_key_type(keys.dtype, feature)
-        rows = self._row_of_key.lookup(tf.cast(keys, self._row_of_key.key_dtype))
+        rows = self._index.rows_of(keys)
         checks = [] if self._has_default else [self._assert_known(keys, rows, feature)]
         with tf.control_dependencies(checks):
             return {name: tf.gather(column, rows) for name, column in self._columns.items()}
@@ -141,7 +142,7 @@ class Lookup:
     def _initialise(
         self, keys: pd.Series, frame: pd.DataFrame, default: Any, gives_dicts: bool
     ) -> None:
-        """Makes a hash table from keys to rows. Unknown keys lead to a last row of defaults."""
+        """Makes an index from keys to rows. Unknown keys lead to a last row of defaults."""
         if frame.size == 0:
             raise DataError("A lookup needs at least one key and one value.")
         key_array = _to_key_array(keys)
@@ -157,19 +158,14 @@ class Lookup:
         self._key_name = str(keys.name)
         self._gives_dicts = gives_dicts
         self._has_default = default is not None
-        with tf.init_scope():  # The tables must outlive any graph that is being traced.
-            row_count = len(key_array)
-            self._row_of_key = tf.lookup.StaticHashTable(
-                tf.lookup.KeyValueTensorInitializer(key_array, np.arange(row_count)),
-                default_value=row_count,
-                experimental_is_anonymous=True,
-            )
+        with tf.init_scope():  # The tensors must outlive any graph that is being traced.
+            self._index = KeyIndex(key_array)
             self._columns = {
                 name: _column_with_default(series, defaults[name]) for name, series in frame.items()
             }
 
     def _check_key_type(self, dtype: tf.DType, feature: str) -> None:
-        has_text_keys = self._row_of_key.key_dtype == tf.string
+        has_text_keys = self._index.dtype == tf.string
         fits = dtype == tf.string if has_text_keys else dtype.is_integer
         if not fits:
             key_kind = "text" if has_text_keys else "integers"
@@ -179,7 +175,7 @@ class Lookup:
 
     def _assert_known(self, keys: tf.Tensor, rows: tf.Tensor, feature: str) -> tf.Operation:
         """Returns an op that fails if any keys are unknown, and names them."""
-        is_unknown = tf.reshape(rows == self._row_of_key.default_value, [-1])
+        is_unknown = tf.reshape(rows == self._index.unknown_row, [-1])
         unknown_keys = tf.boolean_mask(tf.reshape(keys, [-1]), is_unknown)
         message = f"The lookup has no such {feature}. Add it, or give a default:"
         return tf.Assert(
