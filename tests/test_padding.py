@@ -247,3 +247,39 @@ def test_buckets_part_short_examples_from_long_ones():
 def test_bad_option_is_refused_before_anything_is_read(options, expected):
     with pytest.raises(DataError, match=expected):
         padded_batch(dataset_of_lists([], depth=2, dtype=tf.uint8), 2, **options)
+
+
+@pytest.mark.parametrize(
+    ("masks", "expected"),
+    [
+        ({"x": False}, ["x"]),
+        ({"x": True}, ["x", "x_mask"]),
+        (np.True_, ["x", "x_mask"]),
+        (np.array(["x", "x"]), ["x", "x_mask"]),
+    ],
+)
+def test_choice_of_features_may_take_other_forms(masks, expected):
+    assert sorted(padded_batch(dataset_of_lists([]), 2, masks=masks).element_spec) == expected
+
+
+def test_false_for_a_feature_does_not_truncate_it():
+    collate = collate_for(tfds.features.Sequence(np.int32), shapes={"x": 2}, truncate={"x": False})
+    with pytest.raises(DataError, match="Feature x is longer"):
+        collate([{"x": [1, 2, 3]}])
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [
+        tfds.features.Sequence(tfds.features.ClassLabel(num_classes=3)),
+        tfds.features.Image(shape=(None, None, 1), use_colormap=True),
+    ],
+)
+def test_collate_warns_of_classes_padded_with_0(feature, warned):
+    collate_for(feature)
+    assert "'x' is padded with 0" in warned()
+
+
+def test_padded_batch_knows_labels_by_their_name(warned):
+    padded_batch(tf.data.Dataset.range(3).map(lambda n: {"ner_tags": tf.range(n)}), 2)
+    assert "'ner_tags' is padded with 0" in warned()

@@ -10,7 +10,11 @@ import tensorflow_datasets as tfds
 from shardsmith.core.filling import round_up
 from shardsmith.core.structure import Place, leaves, rebuilt
 from shardsmith.errors import DataError
-from shardsmith.loading.padding_rules import Leaf, Padding, Rule, by_suffix
+from shardsmith.loading.anchors import declared_anchors
+from shardsmith.loading.padding_plan import PaddingPlan, plan_padding
+from shardsmith.loading.padding_rules import Leaf, Padding, Rule, by_suffix, describe_features
+from shardsmith.loading.positions import move_positions
+from shardsmith.loading.roles import declared_roles
 
 
 @runtime_checkable
@@ -27,8 +31,8 @@ def collate(
 
     Args:
         source: What `tfds.data_source` returned for one split, or its features.
-        **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks` and `lengths`, as
-            for `padded_batch`.
+        **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
+            `boxes` and `keypoints`, as for `padded_batch`.
 
     Returns:
         A function to use as a DataLoader's `collate_fn`. It can be pickled.
@@ -39,18 +43,11 @@ def collate(
     features = source.dataset_info.features if isinstance(source, DataSource) else source
     if not isinstance(features, tfds.features.FeatureConnector):
         raise DataError("collate takes one split's data source, and returns the function to call.")
-    tensor_infos = leaves(features.get_tensor_info())
-    feature_leaves = {place: _describe(info) for place, info in tensor_infos.items()}
-    return _Collator(feature_leaves, Padding(**padding).rules(feature_leaves))
-
-
-def _describe(info: "tfds.features.TensorInfo") -> Leaf:
-    dtype = np.dtype(info.np_dtype)
-    if dtype.kind in "SU":
-        dtype = np.dtype(object)
-    # A single sequence is a dense array. Only sequences of sequences are ragged.
-    ragged_axes = info.sequence_rank if info.sequence_rank > 1 else 0
-    return Leaf(tuple(info.shape), dtype, ragged_axes)
+    feature_leaves = describe_features(features)
+    plan = plan_padding(
+        Padding(**padding), feature_leaves, declared_roles(features), declared_anchors(features)
+    )
+    return _Collator(feature_leaves, plan)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,19 +55,36 @@ class _Collator:
     """Makes a batch of examples. It is a class because worker processes need it pickled."""
 
     features: dict[Place, Leaf]
-    rules: dict[Place, Rule]
+    plan: PaddingPlan
 
     def __call__(self, examples: Sequence[Any]) -> Any:
         flat_examples = [leaves(example) for example in examples]
 
+        def column(place: Place) -> list[Any]:
+            return [example[place] for example in flat_examples]
+
         def batch_feature(place: Place, _: Any) -> dict[str, np.ndarray]:
-            values = [example[place] for example in flat_examples]
-            if place in self.rules:
-                return _pad_feature(values, self.rules[place])
+            values = column(place)
+            anchor = self.plan.anchors.get(place)
+            if anchor is not None and anchor.image in flat_examples[0]:
+                image_rule = self.plan.rules[anchor.image]
+                shares = _shares_of_padded_size(column(anchor.image), image_rule)
+                values = move_positions(values, self.features[place], anchor, shares, image_rule)
+            if place in self.plan.rules:
+                return _pad_feature(values, self.plan.rules[place])
             dtype = self.features[place].dtype if place in self.features else None
             return {"": np.array(values, dtype)}
 
         return rebuilt(examples[0], batch_feature)
+
+
+def _shares_of_padded_size(images: list[Any], rule: Rule) -> np.ndarray:
+    """Returns each image's height and width, divided by those of the padded images."""
+    sizes = np.array([np.shape(image)[:2] for image in images])
+    padded_size = sizes.max(axis=0)
+    for axis in range(min(rule.rank, 2)):
+        padded_size[axis] = rule.sizes[axis] or round_up(padded_size[axis], rule.multiples[axis])
+    return sizes / padded_size
 
 
 class _Block(NamedTuple):

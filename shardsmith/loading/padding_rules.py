@@ -6,9 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import tensorflow_datasets as tfds
 
 from shardsmith.core.filling import is_text_type, round_up, to_fill_value
 from shardsmith.core.structure import Place, name_of, places_named
+from shardsmith.core.structure import leaves as leaves_of
 from shardsmith.errors import DataError, short_repr
 
 Sizes: TypeAlias = int | Sequence[int | None]  # For the first axis, or for each leading axis.
@@ -31,6 +33,19 @@ class Leaf(NamedTuple):
     ragged_axes: int = 0
 
 
+def describe_features(features: tfds.features.FeatureConnector) -> dict[Place, Leaf]:
+    """Returns the leaves of a dataset's examples, by their places."""
+    described = {}
+    for place, info in leaves_of(features.get_tensor_info()).items():
+        dtype = np.dtype(info.np_dtype)
+        if dtype.kind in "SU":
+            dtype = np.dtype(object)
+        # A single sequence is a dense array. Only sequences of sequences are ragged.
+        ragged_axes = info.sequence_rank if info.sequence_rank > 1 else 0
+        described[place] = Leaf(tuple(info.shape), dtype, ragged_axes)
+    return described
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Rule:
     """Says how to pad the leading axes of one feature. Axes are counted without the batch's.
@@ -41,6 +56,7 @@ class Rule:
         sizes: The size of each padded axis, or None for the longest in the batch.
         multiples: For each padded axis, what the longest is rounded up to a multiple of.
         value: What to pad with, in the feature's type.
+        has_given_value: Whether the user chose that value.
         truncates: Whether to cut what is longer than its size, which is otherwise an error.
         pads_left: Whether the padding goes at the start.
         adds_mask: Whether the feature gets a mask beside it.
@@ -52,6 +68,7 @@ class Rule:
     sizes: tuple[int | None, ...]
     multiples: tuple[int, ...]
     value: Any
+    has_given_value: bool
     truncates: bool
     pads_left: bool
     adds_mask: bool
@@ -61,6 +78,18 @@ class Rule:
     def rank(self) -> int:
         """The number of padded axes."""
         return len(self.sizes)
+
+    @property
+    def may_pad(self) -> bool:
+        """Whether an example may be shorter than its batch on some axis."""
+        axes = zip(self.leaf.shape, self.sizes, strict=False)
+        return any(own is None or own < (size or 0) for own, size in axes)
+
+    @property
+    def may_cut(self) -> bool:
+        """Whether an example may lose a part of some axis."""
+        axes = zip(self.leaf.shape, self.sizes, strict=False)
+        return self.truncates and any(size and (own is None or own > size) for own, size in axes)
 
     def too_long_message(self, axis: int) -> str:
         """Returns the error for an example that does not fit the size of an axis."""
@@ -92,6 +121,8 @@ class Padding:
     left: Choice = False
     masks: Choice = False
     lengths: Choice = False
+    boxes: Mapping[Any, Any] | None = None
+    keypoints: Mapping[Any, Any] | None = None
 
     def rules(self, leaves: Mapping[Place, Leaf]) -> dict[Place, Rule]:
         """Returns a rule for each of the features that needs padding.
@@ -118,7 +149,7 @@ class Padding:
         sizes = _padded_sizes(leaf, shape, multiples)
 
         rank = _count_padded_axes(leaf, sizes)
-        if "masks" in own_options or "lengths" in own_options:
+        if own_options.get("masks") or own_options.get("lengths"):
             if not leaf.shape:
                 raise DataError(f"Feature {name!r} is a scalar, so it has no mask and no length.")
             rank = max(rank, 1)
@@ -131,10 +162,11 @@ class Padding:
             sizes=tuple(sizes[:rank]),
             multiples=tuple(multiples[:rank]),
             value=to_fill_value(value, leaf.dtype, f"The pad value of {name!r}"),
-            truncates=self.truncate is True or "truncate" in own_options,
-            pads_left=self.left is True or "left" in own_options,
-            adds_mask=self.masks is True or "masks" in own_options,
-            adds_lengths=self.lengths is True or "lengths" in own_options,
+            has_given_value=value is not None,
+            truncates=_is_chosen(own_options.get("truncate", self.truncate)),
+            pads_left=_is_chosen(own_options.get("left", self.left)),
+            adds_mask=_is_chosen(own_options.get("masks", self.masks)),
+            adds_lengths=_is_chosen(own_options.get("lengths", self.lengths)),
         )
         if not rule.truncates:
             _check_fixed_axes_fit(rule)
@@ -162,9 +194,8 @@ class Padding:
 
 def _values_by_place(option: str, setting: Any, leaves: Mapping[Place, Leaf]) -> dict[Place, Any]:
     """Returns an option's value for each feature that it names."""
-    if option in _CHOICE_OPTIONS and not isinstance(setting, bool):
-        names = [setting] if isinstance(setting, str | int) else setting
-        setting = dict.fromkeys(names or (), True)
+    if option in _CHOICE_OPTIONS:
+        setting = _choices_by_name(setting)
     if not isinstance(setting, Mapping):
         return {}
     values = {}
@@ -173,6 +204,19 @@ def _values_by_place(option: str, setting: Any, leaves: Mapping[Place, Leaf]) ->
         for place in places_named(name, leaves, option):
             values[place] = setting[name]
     return values
+
+
+def _choices_by_name(choice: Any) -> dict[Any, bool]:
+    """Returns whether each feature that a choice names is chosen. True and False name none."""
+    if isinstance(choice, bool | np.bool_ | None):
+        return {}
+    if isinstance(choice, Mapping):
+        return {name: bool(is_chosen) for name, is_chosen in choice.items()}
+    return dict.fromkeys([choice] if np.isscalar(choice) else choice, True)
+
+
+def _is_chosen(choice: Any) -> bool:
+    return choice is True or choice is np.True_
 
 
 def _sizes_by_axis(name: str, option: str, setting: Any, leaf: Leaf) -> list[int | None]:

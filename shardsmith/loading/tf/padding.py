@@ -10,8 +10,12 @@ import tensorflow as tf
 from shardsmith.core.filling import round_up
 from shardsmith.core.structure import Place, leaves, rebuilt
 from shardsmith.core.tf_mapping import mapped
+from shardsmith.loading.anchors import Anchors
+from shardsmith.loading.padding_plan import plan_padding
 from shardsmith.loading.padding_rules import Choice, Leaf, Padding, Rule, Sizes, by_suffix
+from shardsmith.loading.roles import Role
 from shardsmith.loading.tf.batching import Batching
+from shardsmith.loading.tf.positions import move_positions
 
 _LONGEST = -1  # As a size for `to_tensor`: as long as the longest row.
 
@@ -27,6 +31,8 @@ def padded_batch(
     left: Choice = False,
     masks: Choice = False,
     lengths: Choice = False,
+    boxes: Mapping[Any, Any] | None = None,
+    keypoints: Mapping[Any, Any] | None = None,
     buckets: Sequence[int] | None = None,
     bucket_by: str | int | None = None,
     drop_remainder: bool = False,
@@ -48,6 +54,9 @@ def padded_batch(
         left: Pads at the start instead of the end.
         masks: Adds `<name>_mask`, which is true where there is data.
         lengths: Adds `<name>_length`, and `<name>_length_1` and so on for inner axes.
+        boxes: Maps features of boxes to the images that they lie on, so that they move as those
+            are padded. None in place of an image leaves a feature alone.
+        keypoints: The same for features of keypoints.
         buckets: Rising lengths. A batch has only examples from between two of them.
         bucket_by: The feature whose length picks the bucket, if several vary.
         drop_remainder: Leaves out batches that are not full.
@@ -66,26 +75,62 @@ def padded_batch(
         left=left,
         masks=masks,
         lengths=lengths,
+        boxes=boxes,
+        keypoints=keypoints,
     )
     batches = Batching(batch_size, drop_remainder, buckets, bucket_by).batch_examples(dataset)
     return mapped(batches, partial(pad, padding=padding))
 
 
-def pad(batch: Any, padding: Padding) -> Any:
-    """Pads the features of one batch that need it, and adds their masks and lengths."""
+def pad(
+    batch: Any,
+    padding: Padding,
+    roles: Mapping[Place, Role] | None = None,
+    anchors: Anchors | None = None,
+) -> Any:
+    """Pads the features of one batch that need it, and moves what lies on its images.
+
+    Args:
+        batch: Dense and ragged tensors.
+        padding: The user's options.
+        roles: The role of each feature that the user will get, if a dataset declares them.
+        anchors: The images of boxes and keypoints, as far as they are known without the options.
+    """
+    tensors = leaves(batch)
     features = {
         place: _describe(tensor)
-        for place, tensor in leaves(batch).items()
+        for place, tensor in tensors.items()
         if isinstance(tensor, tf.Tensor | tf.RaggedTensor)
     }
-    rules = padding.rules(features)
+    if roles is None:
+        roles = {
+            place: Role.GRID if len(leaf.shape) == 3 else Role.OTHER
+            for place, leaf in features.items()
+        }
+    plan = plan_padding(padding, features, roles, anchors or {})
 
     def pad_if_needed(place: Place, tensor: Any) -> dict[str, Any]:
-        if place in rules:
-            return _pad_feature(tensor, rules[place])
+        if anchor := plan.anchors.get(place):
+            image_rule = plan.rules[anchor.image]
+            shares = _shares_of_padded_size(tensors[anchor.image], image_rule)
+            tensor = move_positions(tensor, anchor, shares, image_rule)
+        if place in plan.rules:
+            return _pad_feature(tensor, plan.rules[place])
         return {"": tensor}
 
     return rebuilt(batch, pad_if_needed)
+
+
+def _shares_of_padded_size(images: tf.Tensor | tf.RaggedTensor, rule: Rule) -> tf.Tensor:
+    """Returns each image's height and width, divided by those of the padded images."""
+    rows = _to_ragged(images, 2)
+    heights = rows.row_lengths()
+    widths = tf.reduce_max(rows.row_lengths(axis=2), axis=1)
+    sizes = tf.maximum(tf.stack([heights, widths], axis=1), 0)
+    padded_size = tf.unstack(tf.reduce_max(sizes, axis=0))
+    for axis in range(min(rule.rank, 2)):
+        padded_size[axis] = rule.sizes[axis] or round_up(padded_size[axis], rule.multiples[axis])
+    return sizes / tf.stack([tf.cast(size, sizes.dtype) for size in padded_size])
 
 
 def _describe(batch: tf.Tensor | tf.RaggedTensor) -> Leaf:
@@ -134,7 +179,7 @@ def _to_ragged(batch: tf.Tensor | tf.RaggedTensor, ragged_rank: int) -> tf.Ragge
     if not isinstance(batch, tf.RaggedTensor):
         return tf.RaggedTensor.from_tensor(batch, ragged_rank=ragged_rank)
     missing_axes = ragged_rank - batch.ragged_rank
-    if missing_axes:
+    if missing_axes > 0:
         inner = tf.RaggedTensor.from_tensor(
             batch.flat_values, ragged_rank=missing_axes, row_splits_dtype=batch.row_splits.dtype
         )
