@@ -250,3 +250,98 @@ def test_pickled_collate_pads_an_array_record_as_load_would(build, data_dir):
 def test_collate_refuses_examples_in_place_of_a_source():
     with pytest.raises(DataError, match="one split's data source"):
         shardsmith.collate([{"x": 1}])
+
+
+# Options as NumPy arrays.
+
+
+def test_buckets_may_be_an_array(numbers):
+    batches = shardsmith.load(numbers, batch_size=50, buckets=np.array([0, 2]))
+    assert sorted(ids(batches)) == list(range(900))
+
+
+def test_columns_may_be_an_array(numbers):
+    batches = shardsmith.load(numbers, columns=np.array(["n", "t"]), as_supervised=True)
+    assert len(batches.element_spec) == 2
+
+
+# Hosts with buckets.
+
+
+def steps_of_hosts(builder, host_count, **options):
+    contexts = [tf.distribute.InputContext(host_count, host) for host in range(host_count)]
+    return [
+        sum(1 for _ in shardsmith.load(builder, input_context=each, drop_remainder=True, **options))
+        for each in contexts
+    ]
+
+
+@pytest.mark.parametrize("declared", ["list[int64]", "float64[?]"])  # The second is decoded singly.
+def test_hosts_with_buckets_take_equally_many_steps(build, declared):
+    table = pa.table({"t": [[7] * length for length in (1, 1, 1, 1, 1, 9, 9, 9)]})
+    builder = build(table, features={"t": declared})
+    assert steps_of_hosts(builder, 2, batch_size=2, buckets=[5]) == [1, 1]
+
+
+def test_hosts_with_buckets_give_up_few_batches(numbers):
+    # 300 examples fill at most 42 batches of 7, and three buckets can each hold back 6.
+    assert steps_of_hosts(numbers, 3, batch_size=7, buckets=[0, 2], shuffle=True) == [41] * 3
+
+
+def test_one_host_with_buckets_gets_every_full_batch(numbers):
+    assert steps_of_hosts(numbers, 1, batch_size=60, buckets=[0, 2]) == [15]
+
+
+# Shuffling what is stored in the source's order.
+
+SORTED = pa.table({"label": ["a"] * 30 + ["b"] * 30})
+
+
+def test_sorted_dataset_that_outgrows_the_default_buffer_is_warned_of(build, warned):
+    shardsmith.load(build(pa.table({"n": np.arange(20_001)})), shuffle=True)
+    assert "mixes only 20,000 examples at a time" in warned()
+
+
+def test_sorted_dataset_shared_among_hosts_is_warned_of(build, warned):
+    shardsmith.load(build(SORTED), shuffle=True, input_context=tf.distribute.InputContext(2, 0))
+    assert "each host shuffles only its own stretch" in warned()
+
+
+@pytest.mark.parametrize(
+    ("is_stored_shuffled", "options"),
+    [(True, {"shuffle": True, "shuffle_buffer": 5}), (False, {"shuffle": True}), (False, {})],
+)
+def test_order_that_is_as_asked_has_no_warning(build, warned, is_stored_shuffled, options):
+    shardsmith.load(build(SORTED, shuffle=is_stored_shuffled), **options)
+    assert warned() == ""
+
+
+# Labels that are padded.
+
+
+@pytest.fixture(scope="module")
+def tagged(tmp_path_factory):
+    table = pa.table({"kinds": [["x", "y"], [], ["z"]], "tokens": [[1], [], [2, 3]]})
+    folder = tmp_path_factory.mktemp("data")
+    return shardsmith.build(table, name="a", data_dir=folder, features={"kinds": "list[label]"})
+
+
+def test_labels_padded_with_class_0_are_warned_of(tagged, warned):
+    shardsmith.load(tagged, batch_size=3)
+    assert "'kinds' is padded with 0" in warned()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"masks": True},
+        {"lengths": ["kinds"]},
+        {"values": -1},
+        {"values": {"kinds": 0}},
+        {"ragged": True},
+        {"columns": ["tokens"]},
+    ],
+)
+def test_padding_that_cannot_pass_for_a_class_has_no_warning(tagged, warned, options):
+    shardsmith.load(tagged, batch_size=3, **options)
+    assert warned() == ""

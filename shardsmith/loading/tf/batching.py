@@ -35,6 +35,8 @@ class Batching:
             raise DataError(
                 f"batch_size must be a whole number above 0, not {short_repr(self.size)}."
             )
+        if self._has_buckets:
+            _check_buckets(self.buckets)
 
     def batch_examples(self, examples: tf.data.Dataset) -> tf.data.Dataset:
         """Batches decoded examples. Features that vary in shape become ragged tensors."""
@@ -87,8 +89,7 @@ class Batching:
         return self.buckets is not None or self.bucket_by is not None
 
     def _measured_place(self, specs: Mapping[Place, Any]) -> Place:
-        """Checks the bucket options, and returns the feature whose length picks the bucket."""
-        _check_buckets(self.buckets)
+        """Returns the feature whose length picks the bucket."""
         varying = [place for place, spec in specs.items() if spec.shape[:1].as_list() == [None]]
         if self.bucket_by is not None:
             for place in places_named(self.bucket_by, specs, "bucket_by"):

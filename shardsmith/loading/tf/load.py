@@ -1,19 +1,26 @@
 """Defines `shardsmith.load`, which goes from a dataset's name to batches for a model."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from shardsmith.augment import Compose
+from shardsmith.core.findings import log_warning
 from shardsmith.core.structure import leaves
 from shardsmith.core.tf_mapping import mapped
 from shardsmith.errors import DataError, suggestion
-from shardsmith.loading.padding_rules import Padding
-from shardsmith.loading.tf import selection
+from shardsmith.loading.anchors import declared_anchors, given_anchors
+from shardsmith.loading.padding_rules import Padding, describe_features
+from shardsmith.loading.roles import declared_roles
+from shardsmith.loading.stored_files import check_files
+from shardsmith.loading.tf import augment_targets, selection
 from shardsmith.loading.tf.batching import Batching
+from shardsmith.loading.tf.counting import Epoch, with_length
 from shardsmith.loading.tf.padding import pad
 from shardsmith.loading.tf.parsing import batch_parser
 from shardsmith.loading.tf.records import read_records, split_info
@@ -62,22 +69,24 @@ def load(
         ragged: Gives ragged tensors in place of padded ones.
         buckets: Rising lengths. A batch has only examples from between two of them.
         bucket_by: The feature whose length picks the bucket, if several vary.
-        **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks` and `lengths`, as
-            for `padded_batch`.
+        **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
+            `boxes` and `keypoints`, as for `padded_batch`.
 
     Returns:
         A dataset of batches, or of examples. It knows its length, unless there are buckets.
 
     Raises:
-        DataError: If the dataset is not there, or an option does not fit it.
+        DataError: If the dataset is not there or is damaged, or an option does not fit it.
     """
-    info = open_builder(name, data_dir).info
+    builder = open_builder(name, data_dir)
+    info = builder.info
     padding_options = _parse_padding(padding)
     batching = None
     if batch_size is not None:
         batching = Batching(batch_size, drop_remainder, buckets, bucket_by)
-    needs_batches = padding or buckets or bucket_by is not None
-    if (needs_batches and batching is None) or (padding and ragged):
+    pads = bool(padding.keys() - {"boxes", "keypoints"})  # These also speak to augmentation.
+    needs_batches = pads or buckets is not None or bucket_by is not None
+    if (needs_batches and batching is None) or (pads and ragged):
         raise DataError(
             "Padding and buckets need a batch_size, and padding does not go with ragged."
         )
@@ -86,29 +95,50 @@ def load(
         raise DataError("augment takes an augment.Compose, which has the steps and their targets.")
 
     keys = selection.supervised_keys(info, as_supervised)
+    if isinstance(columns, np.ndarray):
+        columns = columns.tolist()
     # Augmenting and bucketing may need other features than those that are returned.
     if keys is not None and not columns and augment is None and bucket_by is None:
         columns = tf.nest.flatten(keys)
     features = selection.select_features(info.features, columns)
-    if keys is not None:
-        selection.check_features_exist(features, tf.nest.flatten(keys))
+    returned = selection.select_features(features, None if keys is None else tf.nest.flatten(keys))
+
+    roles = declared_roles(returned)
+    anchors = declared_anchors(info.features)
+    if augment is not None:
+        read = describe_features(features)
+        anchors |= augment_targets.target_anchors(augment, read)
+        given = given_anchors(padding_options, read)
+        augment_targets.warn_of_features_left_behind(augment, read, roles, given)
 
     share = split_info(info, split, input_context, evenly=drop_remainder)
-    records = read_records(info, share, shuffle, seed, shuffle_buffer)
+    witnesses = check_files(builder, [os.fspath(part.filename) for part in share.file_instructions])
+    records = read_records(info, share, shuffle, seed, shuffle_buffer, witnesses)
+    has_several_hosts = input_context is not None and input_context.num_input_pipelines > 1
+    if shuffle and info.disable_shuffling and has_several_hosts:
+        log_warning(
+            f"{info.name} is stored in its source's order, and each host shuffles only its own "
+            "stretch of it. If the source is sorted, build it with shuffle=True."
+        )
     if seed is not None and input_context is not None:
         seed = hash((seed, input_context.input_pipeline_id))  # Hosts must not augment alike.
 
     def finish(element: Any) -> Any:
-        padded = element if ragged or batching is None else pad(element, padding_options)
+        padded = element
+        if batching is not None and not ragged:
+            padded = pad(element, padding_options, roles, anchors)
         if keys is None:
             return padded
         return tuple(selection.supervised_part(key, padded, element) for key in keys)
 
     decoder = _Decoder(features, augment, seed, finish)
-    dataset = decoder.examples(records) if batching is None else decoder.batches(records, batching)
-    if buckets is None:
-        length = _count_batches(share.num_examples, batch_size or 1, drop_remainder)
-        dataset = dataset.apply(tf.data.experimental.assert_cardinality(length))
+    if batching is None:
+        dataset, length = decoder.examples(records), share.num_examples
+    else:
+        epoch = Epoch(info.name, share.num_examples, batching, has_several_hosts)
+        dataset, length = decoder.batches(records, epoch), epoch.batch_count()
+    if length is not None:
+        dataset = with_length(dataset, length)
     return dataset.prefetch(tf.data.AUTOTUNE)
 
 
@@ -135,26 +165,26 @@ class _Decoder:
             examples = self.augment.apply(examples, self.seed, batched=False)
         return mapped(examples, self.finish)
 
-    def batches(self, records: tf.data.Dataset, batching: Batching) -> tf.data.Dataset:
+    def batches(self, records: tf.data.Dataset, epoch: Epoch) -> tf.data.Dataset:
         """Returns a dataset of batches."""
         parse = batch_parser(self.features)
         # A batch can be augmented as a whole only if its examples have one shape.
         if parse is None or (self.augment is not None and not self._has_fixed_shapes()):
-            return self._decode_then_batch(records, batching)
+            return self._decode_then_batch(records, epoch)
 
-        record_batches = batching.batch_records(records, self.features.get_tensor_spec(), parse)
+        record_batches = epoch.batch_records(records, self.features.get_tensor_spec(), parse)
         if self.augment is None:
             return mapped(record_batches, lambda batch: self.finish(parse(batch)))
         batches = self.augment.apply(mapped(record_batches, parse), self.seed, batched=True)
         return mapped(batches, self.finish)
 
-    def _decode_then_batch(self, records: tf.data.Dataset, batching: Batching) -> tf.data.Dataset:
+    def _decode_then_batch(self, records: tf.data.Dataset, epoch: Epoch) -> tf.data.Dataset:
         examples = mapped(records, self.features.deserialize_example)
         batch_steps = None
         if self.augment is not None:
             example_steps, batch_steps = self.augment.around_batching()
             examples = example_steps.apply(examples, self.seed, batched=False)
-        batches = batching.batch_examples(examples)
+        batches = epoch.batch_examples(examples)
         if batch_steps is not None:
             batches = batch_steps.apply(batches, self.seed, batched=True)
         return mapped(batches, self.finish)
@@ -180,10 +210,3 @@ def _check_is_tfrecord(info: tfds.core.DatasetInfo) -> None:
             f"{info.name} is stored as {info.file_format.value}, and load reads tfrecord. "
             "Use tfds.data_source with shardsmith.collate, or build it as tfrecord."
         )
-
-
-def _count_batches(example_count: int, batch_size: int, drop_remainder: bool) -> int:
-    full_batches, remainder = divmod(example_count, batch_size)
-    if remainder and not drop_remainder:
-        return full_batches + 1
-    return full_batches

@@ -1,14 +1,16 @@
 """Reads the serialised records of a split, in the order that TFDS does."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from shardsmith.core.findings import log_warning
 from shardsmith.core.tuning import KB, MB
 from shardsmith.errors import DataError, list_some
+from shardsmith.loading.stored_files import Witness
 from shardsmith.storage import paths
 
 # TFDS's order comes of reading 16 shards at once, 16 records from each in turn.
@@ -64,6 +66,7 @@ def read_records(
     shuffle: bool = False,
     seed: int | None = None,
     buffer: int | None = None,
+    witnesses: Sequence[Witness] = (),
 ) -> tf.data.Dataset:
     """Returns a dataset of a split's records, each a serialised tf.Example.
 
@@ -73,25 +76,52 @@ def read_records(
         shuffle: Whether to shuffle the shards and the records, anew in each epoch.
         seed: Makes the shuffle the same in every run.
         buffer: How many records to shuffle among. By default, it depends on their size.
+        witnesses: What to check as each shard is opened, to see that it has not been replaced.
     """
     record_bytes = max(1, int(info.dataset_size) // info.splits.total_num_examples)
     shards = split.file_instructions
     read_shard = _shard_reader(split, record_bytes)
 
+    @tf.autograph.experimental.do_not_convert
+    def checked(file: tf.Tensor) -> tf.Tensor:
+        with tf.control_dependencies([_check_witness(info.name, file, each) for each in witnesses]):
+            return tf.identity(file)
+
     if len(shards) == 1:  # Every step between a file and its batch is paid for each record.
-        records = read_shard(os.fspath(shards[0].filename), shards[0].skip, shards[0].take)
+        file = tf.data.Dataset.from_tensors(os.fspath(shards[0].filename)).map(checked)
+        records = read_shard(file, shards[0].skip, shards[0].take)
     else:
         files = _list_shards(split)
         if shuffle:
             files = files.shuffle(len(shards), seed)
         keeps_source_order = info.disable_shuffling and not shuffle
         cycle_length = 1 if keeps_source_order else _CYCLE_LENGTH
-        records = files.interleave(read_shard, cycle_length, _BLOCK_LENGTH)
+        records = files.interleave(
+            lambda file, skip, take: read_shard(checked(file), skip, take),
+            cycle_length,
+            _BLOCK_LENGTH,
+        )
 
     if not shuffle:
         return records
-    default_buffer = max(2, min(_SHUFFLE_EXAMPLES, _SHUFFLE_BYTES // record_bytes))
-    return records.shuffle(buffer or default_buffer, seed)
+    buffer = buffer or max(2, min(_SHUFFLE_EXAMPLES, _SHUFFLE_BYTES // record_bytes))
+    if info.disable_shuffling and buffer < split.num_examples:
+        log_warning(
+            f"{info.name} is stored in its source's order, and shuffle mixes only {buffer:,} "
+            "examples at a time. If the source is sorted, so are the batches. Build it with "
+            f"shuffle=True, or set shuffle_buffer={split.num_examples}."
+        )
+    return records.shuffle(buffer, seed)
+
+
+def _check_witness(dataset_name: str, shard: tf.Tensor, witness: Witness) -> tf.Operation:
+    """Returns an op that fails if the file beside a shard has lost the witness's passage."""
+    # A path that comes from the shard's is no constant, so TensorFlow cannot read it only once.
+    folder = tf.strings.regex_replace(shard, r"[^/]+$", "")
+    content = tf.io.read_file(folder + witness.name)
+    parts = tf.strings.split(content, witness.passage, maxsplit=1)
+    message = f"{dataset_name} was built again while it was being read. Call load again."
+    return tf.Assert(tf.size(parts) == 2, [message])
 
 
 def _list_shards(split: tfds.core.SplitInfo) -> tf.data.Dataset:
@@ -112,7 +142,7 @@ def _shard_reader(split: tfds.core.SplitInfo, record_bytes: int) -> Callable[...
     if has_large_records and not paths.is_remote(shards[0].filename):
         buffer_bytes = 0  # On a local disk, a buffer would only be one more copy of each record.
 
-    def read_shard(file: tf.Tensor, skip: tf.Tensor, take: tf.Tensor) -> tf.data.Dataset:
+    def read_shard(file: Any, skip: tf.Tensor, take: tf.Tensor) -> tf.data.Dataset:
         records = tf.data.TFRecordDataset(file, buffer_size=buffer_bytes)
         if not takes_whole_shards:
             records = records.skip(skip).take(take)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
@@ -15,6 +16,8 @@ def supervised_keys(
     """Returns the keys that `as_supervised` asks for, or None if examples are to stay dicts."""
     if isinstance(as_supervised, str):
         raise DataError(f"as_supervised takes a pair of keys, as in ({as_supervised!r}, 'label').")
+    if isinstance(as_supervised, np.ndarray | np.bool_):
+        as_supervised = as_supervised.tolist()
     if not as_supervised:
         return None
     if as_supervised is not True:
@@ -35,11 +38,11 @@ def select_features(
         return features
     if isinstance(names, str):
         names = [names]
-    check_features_exist(features, names)
+    _check_features_exist(features, names)
     return tfds.features.FeaturesDict({name: features[name] for name in names})
 
 
-def check_features_exist(features: tfds.features.FeaturesDict, names: Sequence[str]) -> None:
+def _check_features_exist(features: tfds.features.FeaturesDict, names: Sequence[str]) -> None:
     """Raises a DataError for the first name that is not a feature's."""
     known_names = list(features.keys())
     for name in names:

@@ -1,0 +1,96 @@
+"""Compares an augmentation's targets with a dataset's features, to find what it leaves behind."""
+
+from collections.abc import Mapping
+
+from shardsmith import augment
+from shardsmith.augment import kinds
+from shardsmith.augment.steps.base import Group, Operation
+from shardsmith.augment.steps.geometric import Geometric
+from shardsmith.core.findings import log_warning
+from shardsmith.core.structure import Place, name_of, places_named
+from shardsmith.loading.anchors import Anchor, Anchors
+from shardsmith.loading.padding_rules import Leaf
+from shardsmith.loading.roles import Role, suspected_positions
+
+
+def target_anchors(compose: augment.Compose, leaves: Mapping[Place, Leaf]) -> Anchors:
+    """Ties the boxes and keypoints among the targets to the first raster, as the steps do."""
+    targets = _kinds_by_place(compose, leaves)
+    image = _rasters(targets)[0]
+    return {
+        place: Anchor(name_of(place), kind, image)
+        for place, kind in targets.items()
+        if kind in kinds.COORDINATES
+    }
+
+
+def warn_of_features_left_behind(
+    compose: augment.Compose,
+    leaves: Mapping[Place, Leaf],
+    roles: Mapping[Place, Role],
+    given: Anchors,
+) -> None:
+    """Warns of each feature that seems to lie on a raster which the steps move without it.
+
+    Args:
+        compose: The augmentation.
+        leaves: The features that are read.
+        roles: The role of each feature that the user will get.
+        given: What the options `boxes` and `keypoints` say.
+    """
+    if not _displaces(compose):
+        return
+    targets = _kinds_by_place(compose, leaves)
+    rasters = _rasters(targets)
+    for place, role in roles.items():
+        if place in targets or place not in leaves:
+            continue
+        if place in given:
+            anchor = given[place]
+            kind = anchor.kind if anchor is not None and anchor.image in rasters else None
+        else:
+            kind = _suspected_kind(place, leaves[place], role, leaves[rasters[0]])
+        if kind is not None:
+            log_warning(_left_behind_warning(name_of(place), kind, name_of(rasters[0])))
+
+
+def _displaces(step: Operation) -> bool:
+    """Tells whether a step may take things from their places, measured from 0 to 1."""
+    if step.p == 0 or isinstance(step, augment.Resize):
+        return False
+    if isinstance(step, Group):
+        return any(map(_displaces, step.steps))
+    return isinstance(step, Geometric | augment.Pad | augment.Elastic | augment.CutMix)
+
+
+def _suspected_kind(place: Place, leaf: Leaf, role: Role, raster: Leaf) -> str | None:
+    """Returns the kind of target that a feature seems to be, if it seems to lie on the raster."""
+    if kind := suspected_positions(place, leaf, role):
+        return kind
+    if role is Role.GRID and (len(leaf.shape) == 3 or leaf.shape == raster.shape[:2]):
+        return "grid" if leaf.dtype.kind == "f" else "mask"
+    return {Role.IMAGE: "image", Role.MASK: "mask"}.get(role)
+
+
+def _left_behind_warning(name: str, kind: str, raster: str) -> str:
+    if kind in kinds.COORDINATES:
+        otherwise = f"set {kind}={{{name!r}: None}}"
+    else:
+        otherwise = "leave it out of columns, or augment with Compose.apply"
+    return (
+        f"augment moves {raster!r}, and leaves {name!r} where it was. If it shows the same scene, "
+        f"add {name!r}: {kind!r} to targets. If not, {otherwise}."
+    )
+
+
+def _kinds_by_place(compose: augment.Compose, leaves: Mapping[Place, Leaf]) -> dict[Place, str]:
+    kinds.check_kinds(compose.targets)
+    by_place = {}
+    for key, kind in compose.targets.items():
+        for name in key if isinstance(key, tuple) else (key,):  # A vector may be two features.
+            by_place.update(dict.fromkeys(places_named(name, leaves, "targets"), kind))
+    return by_place
+
+
+def _rasters(targets: Mapping[Place, str]) -> list[Place]:
+    return [place for place, kind in targets.items() if kind in kinds.RASTERS]
