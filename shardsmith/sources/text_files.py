@@ -6,7 +6,7 @@ import gzip
 import itertools
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -102,6 +102,10 @@ class Span:
         pairs = itertools.pairwise(bounds)
         return [dataclasses.replace(self, start=start, stop=stop) for start, stop in pairs]
 
+    def cut_off(self, size: int) -> "Span":
+        """Returns the span's first whole lines, which have about `size` bytes."""
+        return dataclasses.replace(self, stop=self._end_of_next(LINE_END, self.start + size - 1))
+
     def _end_of_next(self, separator: re.Pattern[bytes], offset: int) -> int:
         """Returns where the first separator from `offset` on ends, or else where the span does."""
         for start in range(offset, self.stop, _PEEK_BYTES):
@@ -118,6 +122,12 @@ def row_too_long(file: str, line: int | None) -> DataError:
     """Returns the error for a row of more than `MAX_ROW_BYTES`."""
     reason = f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB. Is a quote left open?"
     return DataError(Problem(file, reason, line=line))
+
+
+def check_row_sizes(span: Span, measure_rows: Callable[[], np.ndarray]) -> None:
+    """Refuses a row of more than `MAX_ROW_BYTES`. It measures only a span that could hold one."""
+    if len(span) > MAX_ROW_BYTES and (measure_rows() > MAX_ROW_BYTES).any():
+        raise row_too_long(span.file, None)
 
 
 def too_many_columns(file: str, line: int | None) -> DataError:

@@ -17,8 +17,7 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, ProblemKind, counted, list_some, suggestion
 from shardsmith.options import Options
 from shardsmith.sources.archives import check_expansion, shown_name
-from shardsmith.sources.tables.csv.cuts import move_cuts_between_rows
-from shardsmith.sources.tables.csv.delimited_format import open_delimited
+from shardsmith.sources.tables.csv.delimited_format import finish_delimited, open_delimited
 from shardsmith.sources.tables.csv.pieces import DelimitedPiece
 from shardsmith.sources.tables.csv.samples import NUMBER
 from shardsmith.sources.tables.csv.tidying import csv_blocks
@@ -64,15 +63,15 @@ class ExcelFormat(TableFormat[DelimitedPiece]):
         blocks = _sheet_as_csv(location, options, findings)
         span = write_copy(shown_name(location), scratch, blocks)
         csv_options = dataclasses.replace(options, delimiter=",", quoting=True)
-        opened = open_delimited(span.trimmed(), csv_options, ",", scratch)
+        opened = open_delimited(span.trimmed(), csv_options, ",", scratch, is_generated=True)
         return opened._replace(
             notes=[*findings.notes, *opened.notes], warnings=[*findings.warnings, *opened.warnings]
         )
 
     def finish(
-        self, tables: Sequence[OpenedTable[DelimitedPiece]], workspace: Workspace
+        self, tables: Sequence[OpenedTable[DelimitedPiece]], options: Options, workspace: Workspace
     ) -> Sequence[OpenedTable[DelimitedPiece]]:
-        return move_cuts_between_rows(tables, workspace)
+        return finish_delimited(tables, options, workspace)
 
 
 def sheet_as_csv(location: str, sheet: str | None) -> Iterator[bytes]:

@@ -95,7 +95,7 @@ def _open_files(
 
     tables = _raise_errors(list(workspace.run("Opening", tasks)))
     for table_format, indices in indices_by_format.items():
-        finished = table_format.finish([tables[index] for index in indices], workspace)
+        finished = table_format.finish([tables[index] for index in indices], options, workspace)
         for index, table in zip(indices, finished, strict=True):
             tables[index] = table
     return tables

@@ -36,11 +36,11 @@ class Spelling(Protocol):
 
 
 class Ambiguous(Exception):
-    """Says that a column can be read in two ways, and at which row of the sample they differ."""
+    """Says that a column can be read in two ways, and gives a cell in which they differ."""
 
-    def __init__(self, column: str, row: int, reason: str) -> None:
+    def __init__(self, column: str, text: str, reason: str) -> None:
         self.column = column
-        self.row = row
+        self.text = text
         self.reason = reason
 
 
@@ -200,7 +200,8 @@ def _choose(
         for rival in spellings[1:]:
             row = _first_disputed_row(columns[name], spellings[0], rival)
             if row is not None:
-                raise Ambiguous(name, row, ask(columns[name][row].as_py(), spellings))
+                text = columns[name][row].as_py()
+                raise Ambiguous(name, text, ask(text, spellings))
         chosen[name] = spellings[0]
     return chosen
 

@@ -67,7 +67,7 @@ class TableFormat(Protocol[PieceType]):
         """
 
     def finish(
-        self, tables: Sequence[OpenedTable[PieceType]], workspace: Workspace
+        self, tables: Sequence[OpenedTable[PieceType]], options: Options, workspace: Workspace
     ) -> Sequence[OpenedTable[PieceType]]:
         """Does any work on the opened tables that needs tasks of its own, and returns them."""
         return tables

@@ -8,6 +8,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from shardsmith.core.tasks import Workspace
+from shardsmith.core.tuning import tuning
 from shardsmith.sources.tables.aligning import align_tables
 from shardsmith.sources.tables.csv.pieces import DelimitedPiece
 from shardsmith.sources.tables.csv.quotes import RowEnd
@@ -68,7 +69,7 @@ def _align(pieces: Sequence[DelimitedPiece], surveys: Sequence[Survey]) -> list[
         if inside:
             span = span.after(survey.first_row_end.size, survey.first_row_end.lines)
             spans[-1] = dataclasses.replace(spans[-1], stop=span.start)
-            if len(spans[-1]) > MAX_ROW_BYTES:
+            if len(spans[-1]) > MAX_ROW_BYTES + tuning.piece_bytes:  # Other rows come first.
                 raise row_too_long(span.file, spans[-1].first_line)
         if len(span):
             spans.append(span)

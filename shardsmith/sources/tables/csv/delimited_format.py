@@ -1,29 +1,26 @@
 """Opens delimited text: finds its dialect, its header, and how its columns spell their values."""
 
-import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from shardsmith.core.names import fold_name
+from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
-from shardsmith.core.tuning import KB, MB, tuning
-from shardsmith.errors import short_repr
+from shardsmith.core.tuning import MB, tuning
+from shardsmith.errors import Problem, short_repr
 from shardsmith.options import Options
-from shardsmith.schema import types
-from shardsmith.schema.declared import declared_features
 from shardsmith.sources.listing import SourceFile, suffix_of
-from shardsmith.sources.tables.csv import dialects, headers, tidying
+from shardsmith.sources.tables.csv import dialects, headers, tidying, titles
 from shardsmith.sources.tables.csv.cuts import move_cuts_between_rows
+from shardsmith.sources.tables.csv.mixed_marks import warn_of_mixed_marks
 from shardsmith.sources.tables.csv.pieces import DelimitedPiece
 from shardsmith.sources.tables.csv.quotes import Dialect
 from shardsmith.sources.tables.csv.samples import Sample, read_head
-from shardsmith.sources.tables.csv.titles import count_title_rows
-from shardsmith.sources.tables.spellings import Ambiguous, Spelling, find_spellings
+from shardsmith.sources.tables.csv.settling import run_here, settle
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
-from shardsmith.sources.text_files import Span, open_text
+from shardsmith.sources.text_files import Span, count_lines, open_text
 
-_SPELLING_SAMPLE_BYTES = (256 * KB, 16 * MB)  # The second is read only if the first leaves a doubt.
+_BLANK_LINES = re.compile(rb"( *(\r\n?|\n|\Z))*")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', re.IGNORECASE)  # As Excel writes it.
 _OTHER_FORMAT = re.compile(r"PK\x03\x04|PAR1|%PDF|\s*<(!doctype|html|\?xml)|\{\s*\"", re.IGNORECASE)
 
@@ -45,21 +42,23 @@ class DelimitedFormat(TableFormat[DelimitedPiece]):
         return open_delimited(span, options, usual_delimiter, scratch)
 
     def finish(
-        self, tables: Sequence[OpenedTable[DelimitedPiece]], workspace: Workspace
+        self, tables: Sequence[OpenedTable[DelimitedPiece]], options: Options, workspace: Workspace
     ) -> Sequence[OpenedTable[DelimitedPiece]]:
-        return move_cuts_between_rows(tables, workspace)
+        tables = finish_delimited(tables, options, workspace)
+        return tables if options.decimal else warn_of_mixed_marks(tables, workspace.run)
 
 
 def open_delimited(
-    span: Span, options: Options, usual_delimiter: str, scratch: Path
+    span: Span, options: Options, usual_delimiter: str, scratch: Path, is_generated: bool = False
 ) -> OpenedTable[DelimitedPiece]:
-    """Cuts delimited text at line ends. Its pieces still need `move_cuts_between_rows`.
+    """Cuts delimited text at line ends. Its pieces still need `finish_delimited`.
 
     Args:
         span: The whole text.
         options: The options of the build.
         usual_delimiter: The delimiter that the file's name suggests.
         scratch: The start of the name of any copy that is written.
+        is_generated: Whether shardsmith wrote the text, from a file of another format.
     """
     if not len(span):
         return OpenedTable([])
@@ -67,25 +66,35 @@ def open_delimited(
         _refuse_other_format(span)
 
     span, declared_delimiter = _take_separator_line(span)
+    top_line = span.first_line  # It is the first that skip_rows counts.
     span = _skip_lines(span, options.skip_rows or 0)
+    findings = Findings()
     delimiter = options.delimiter or declared_delimiter
     if delimiter is None:
-        delimiter = dialects.find_delimiter(read_head(span), options.quoting, usual_delimiter)
-
-    notes: list[str] = []
+        delimiter = _find_delimiter(span, options, usual_delimiter, findings)
     if delimiter != dialects.ALIGNED and options.skip_rows is None:
-        span, notes = _skip_title(span, delimiter, options)
-    span, dialect = _tidy(span, Dialect(delimiter, options.quoting), f"{scratch}.tidy")
+        span = _skip_title(span, top_line, delimiter, options, findings)
+    dialect = Dialect(delimiter, options.quoting, is_certain=is_generated)
+    span, dialect = _tidy(span, dialect, f"{scratch}.tidy")
+    if not len(span):
+        return OpenedTable([])
 
-    names, rows = headers.read_header(span, dialect, options)
-    whole = DelimitedPiece(rows, dialect, names, file_stop=rows.stop, na_values=options.na_values)
-    spellings = _sample_spellings(whole, options)
-    notes += [f"Read {name!r} as {spelling}." for name, spelling in spellings.items()]
-    pieces = [
-        dataclasses.replace(whole, span=part, spellings=spellings)
-        for part in rows.cut(tuning.piece_bytes)
+    header, rows, warnings = headers.read_header(span, dialect, options)
+    parts = rows.cut(tuning.piece_bytes)
+    pieces = [DelimitedPiece(part, dialect, header, rows.stop, options.na_values) for part in parts]
+    table = OpenedTable(pieces, findings.notes, [*findings.warnings, *warnings])
+    return settle(table, options, run_here) if len(pieces) == 1 else table
+
+
+def finish_delimited(
+    tables: Sequence[OpenedTable[DelimitedPiece]], options: Options, workspace: Workspace
+) -> list[OpenedTable[DelimitedPiece]]:
+    """Aligns and settles the tables of several pieces. The others were settled as they opened."""
+    aligned_tables = move_cuts_between_rows(tables, workspace)
+    return [
+        settle(aligned, options, workspace.run) if len(table.pieces) > 1 else table
+        for table, aligned in zip(tables, aligned_tables, strict=True)
     ]
-    return OpenedTable(pieces, tuple(notes))
 
 
 def _refuse_other_format(span: Span) -> None:
@@ -95,7 +104,7 @@ def _refuse_other_format(span: Span) -> None:
         raise headers.header_error(
             span,
             f"it begins {short_repr(head[:20])}, which is not delimited text. "
-            "Give it the suffix of its format.",
+            "Give it the suffix of its format, or set delimiter if it is such text.",
         )
 
 
@@ -109,25 +118,52 @@ def _take_separator_line(span: Span) -> tuple[Span, str | None]:
 
 def _skip_lines(span: Span, count: int) -> Span:
     """Returns the text after some lines, and after any blank ones that follow them."""
-    if count:
-        lines = span.read(headers.MAX_HEADER_BYTES).tobytes().splitlines(keepends=True)[:count]
+    while count and len(span):
+        lines = span.cut_off(MB).read().tobytes().splitlines(keepends=True)[:count]
         span = span.after(sum(map(len, lines)), len(lines))
-    return span.trimmed()
+        count -= len(lines)
+    span = span.trimmed()
+    head = span.read(MB)
+    blank = _BLANK_LINES.match(head.tobytes())
+    size = blank.end() if blank else 0
+    return span.after(size, count_lines(head[:size]))
 
 
-def _skip_title(span: Span, delimiter: str, options: Options) -> tuple[Span, list[str]]:
-    """Returns the text from the table's first row on, and a note if a title stood above that."""
+def _find_delimiter(span: Span, options: Options, usual: str, findings: Findings) -> str:
+    """Returns the delimiter that the first rows show, and warns if another would do as well."""
+    delimiter, *rivals = dialects.find_delimiters(read_head(span), options.quoting, usual)
+    if delimiter == dialects.ALIGNED:
+        findings.note(
+            f"Took the spaces in {span.file} to set its columns apart. "
+            "Set delimiter if that is wrong."
+        )
+    is_named_by_suffix = delimiter == usual == "\t"
+    if rivals and not is_named_by_suffix:
+        reason = (
+            f"the rows were cut at {delimiter!r}, but {rivals[0]!r} cuts them just as evenly. "
+            "Set delimiter to the right one."
+        )
+        findings.warn(str(Problem(span.file, reason)))
+    return delimiter
+
+
+def _skip_title(
+    span: Span, top_line: int, delimiter: str, options: Options, findings: Findings
+) -> Span:
+    """Returns the text from the table's first row on, and tells if a title stood above that."""
     sample = Sample.of(read_head(span), delimiter, options.quoting)
-    title_rows = count_title_rows(sample) if headers.expects_header(options) else 0
+    title_rows = titles.count_title_rows(sample) if headers.expects_header(options) else 0
     if sample.width > 1 and sample.rows[title_rows].line > 0:
         span = _skip_lines(span, sample.rows[title_rows].line)
-    if not title_rows:
-        return span, []
-    note = (
-        f"Took line {span.first_line} of {span.file} for its header. "
-        "Set skip_rows if that is wrong."
-    )
-    return span, [note]
+    choice = f"Took line {span.first_line} of {span.file} for its header"
+    if title_rows and titles.may_be_header(sample, title_rows):
+        findings.warn(
+            f"{choice}, and left out the rows above it. Set skip_rows to 0 if they belong to the "
+            f"table, or to {span.first_line - top_line} if not."
+        )
+    elif title_rows:
+        findings.note(f"{choice}. Set skip_rows if that is wrong.")
+    return span
 
 
 def _tidy(span: Span, dialect: Dialect, copy: str) -> tuple[Span, Dialect]:
@@ -137,40 +173,3 @@ def _tidy(span: Span, dialect: Dialect, copy: str) -> tuple[Span, Dialect]:
     if dialect.quoting and dialects.is_padded(read_head(span), dialect.delimiter):
         return tidying.without_padding(span, dialect.delimiter, copy), dialect
     return span, dialect
-
-
-def _sample_spellings(whole: DelimitedPiece, options: Options) -> dict[str, Spelling]:
-    """Finds from the first rows how the columns write their numbers and dates."""
-    kept_as_written = {
-        fold_name(name)
-        for name, feature in declared_features(options).items()
-        if not types.is_number(feature)
-    }
-    for size in _SPELLING_SAMPLE_BYTES:
-        first_rows = _first_rows(whole, size)
-        if not first_rows.size:
-            continue
-        batch = first_rows.read()
-        columns = {
-            name: column.values
-            for name, column in batch.columns.items()
-            if fold_name(name) not in kept_as_written
-        }
-        try:
-            return find_spellings(columns, options, whole.dialect.delimiter)
-        except Ambiguous as doubt:
-            if size >= whole.size or size == _SPELLING_SAMPLE_BYTES[-1]:
-                reason = f"{doubt.reason} To keep the text, make it text in features."
-                raise batch.origin.error(doubt.row, reason, doubt.column) from None
-    return {}
-
-
-def _first_rows(piece: DelimitedPiece, max_bytes: int) -> DelimitedPiece:
-    """Returns the whole rows that lie within the first bytes of a piece."""
-    if piece.size <= max_bytes:
-        return piece
-    head = piece.span.read(max_bytes)
-    stops = piece.dialect.rows(head, piece.dialect.enclosing_quotes(head)).stops
-    size = int(stops[-2]) if len(stops) > 1 else 0  # The last row may be cut short.
-    span = dataclasses.replace(piece.span, stop=piece.span.start + size)
-    return dataclasses.replace(piece, span=span)

@@ -13,10 +13,10 @@ _DELIMITER_OR_QUOTE = re.compile(f'[{_DELIMITERS}"]')
 _TITLE_ROW_PENALTY = 0.001  # It is so small that it only breaks ties.
 
 
-def find_delimiter(text: str, quoting: bool, usual: str) -> str:
-    """Returns the delimiter that splits the rows most evenly.
+def find_delimiters(text: str, quoting: bool, usual: str) -> list[str]:
+    """Returns the delimiter that splits the rows most evenly, and then any that do so equally.
 
-    Of several that do so equally, the one that gives the most clean cells wins, then the one that
+    Of several, the one that gives the most clean cells comes first, then the one that
     gives the fewest others, and then the usual one. A cell is clean if it is a number, or holds
     no delimiter and no quote. So `1,5;2,5` is two numbers, and not `1`, `5;2` and `5`.
 
@@ -34,14 +34,16 @@ def find_delimiter(text: str, quoting: bool, usual: str) -> str:
     evenness = {delimiter: _evenness(sample) for delimiter, sample in samples.items()}
     best = max(evenness.values(), default=0)
     if best < 1 and _looks_aligned(text):
-        return ALIGNED
+        return [ALIGNED]
     if best <= 0:  # There is one column, or the rows disagree with their header.
         first_line = re.split(r"[\r\n]", _QUOTED.sub("", text), maxsplit=1)[0]
-        return max(delimiters, key=first_line.count)
+        return [max(delimiters, key=first_line.count)]
     tied = [delimiter for delimiter in samples if evenness[delimiter] == best]
     if len(tied) == 1:
-        return tied[0]
-    return max(tied, key=lambda delimiter: _cleanness(samples[delimiter]))
+        return tied
+    winner, *rivals = sorted(tied, key=lambda each: _cleanness(samples[each]), reverse=True)
+    unquoted = _QUOTED.sub("", text) if quoting else text
+    return [winner, *(rival for rival in rivals if rival in unquoted)]
 
 
 def is_padded(text: str, delimiter: str) -> bool:

@@ -30,7 +30,8 @@ def without_false_rows(batch: Batch, ends_file: bool) -> Batch:
     header = list(batch.columns)
     batch = batch.drop_rows(_find_rows_equal_to(batch, [""] * len(header)), [])
     repeats = _find_rows_equal_to(batch, header)
-    batch = batch.reject_rows(repeats, ["the header comes again. Remove it."] * len(repeats))
+    reason = "the header comes again. Remove it, or set header to false if the file has none."
+    batch = batch.reject_rows(repeats, [reason] * len(repeats))
     return _reject_totals(batch) if ends_file else batch
 
 

@@ -2,25 +2,69 @@
 
 import collections
 import csv
+import dataclasses
+import functools
 import io
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from typing import Self
 
 import numpy as np
 
 from shardsmith.core.tuning import MB
-from shardsmith.errors import DataError, Problem, counted
+from shardsmith.errors import DataError, Problem, counted, short_repr
 from shardsmith.options import Options
+from shardsmith.sources.tables.csv import first_row
 from shardsmith.sources.tables.csv.quotes import QUOTE_MEND, Dialect
-from shardsmith.sources.tables.csv.samples import (
-    COMPARED_ROWS,
-    NUMBER,
-    Sample,
-    quoting_style,
-    read_head,
-)
+from shardsmith.sources.tables.csv.samples import Sample, quoting_style, read_head
 from shardsmith.sources.text_files import MAX_COLUMNS, Span, too_many_columns
 
 MAX_HEADER_BYTES = 4 * MB
+
+
+@dataclasses.dataclass(frozen=True)
+class Header:
+    """Names the cells of a file's rows.
+
+    Attributes:
+        span: The text, from its first row on.
+        cells: What the file calls each column. They are empty if it has no header.
+        width: How many cells a row has. It is more if only the rows end on a separator.
+        margins: The positions of the columns that have no name and no values.
+        given_names: The user's names for the other columns.
+    """
+
+    span: Span
+    cells: Sequence[str]
+    width: int
+    margins: Set[int]
+    given_names: Sequence[str] | None
+
+    @functools.cached_property
+    def names(self) -> tuple[str, ...]:
+        """A name for each cell of a row, which is "" for a margin."""
+        indices = [index for index in range(len(self.cells)) if index not in self.margins]
+        names = self.given_names or [self.cells[i].strip().lstrip("\ufeff") for i in indices]
+        if len(names) != len(indices):
+            reason = f"{counted(len(indices), 'cell')}, but column_names has {len(names)} names."
+            raise header_error(self.span, reason)
+        names = [name or f"column_{number}" for number, name in enumerate(names, 1)]
+        for name, count in collections.Counter(names).items():
+            if count > 1:
+                raise header_error(
+                    self.span,
+                    f"{count} columns are named {name!r}. "
+                    "Rename them, or set column_names together with header.",
+                )
+        names_by_index = dict(zip(indices, names, strict=True))
+        return tuple(names_by_index.get(index, "") for index in range(self.width))
+
+    def with_columns_at(self, filled: Set[int]) -> Self:
+        """Returns the header with columns in place of some margins, if it can name them."""
+        if self.given_names and len(self.given_names) != len(self.cells) - len(
+            self.margins - filled
+        ):
+            return self
+        return dataclasses.replace(self, margins=self.margins - filled)
 
 
 def expects_header(options: Options) -> bool:
@@ -35,27 +79,21 @@ def header_error(span: Span, reason: str) -> DataError:
     return DataError(Problem(span.file, reason, line=span.first_line))
 
 
-def read_header(span: Span, dialect: Dialect, options: Options) -> tuple[tuple[str, ...], Span]:
+def read_header(span: Span, dialect: Dialect, options: Options) -> tuple[Header, Span, list[str]]:
     """Names the columns of a text that begins with its first row.
 
     Returns:
-        A name for each cell of a row, with "" for a margin, and the text that holds the data.
+        The header, the text that holds the data, and a warning if the header may be data too.
 
     Raises:
-        DataError: If the names are faulty, or the first row may be data and no option settles it.
+        DataError: If the first row is faulty, or looks like data and no option settles it.
     """
     head = span.read(MAX_HEADER_BYTES)
-    if not len(head):
-        return (), span
     first_row_end = dialect.first_row_end(head)
     first_cells = _parse_first_row(span, head[: first_row_end.size], dialect)
     sample = Sample.of(read_head(span), dialect.delimiter, dialect.quoting)
-    if options.header is None and options.column_names is None and _begins_with_data(sample):
-        raise header_error(
-            span,
-            "the first row is like the rest, so it may be data. Set header to true if it "
-            "names the columns, or to false if not. For a grid, set pairs.",
-        )
+    is_guessed = options.header is None and options.column_names is None
+    warnings = _check_is_header(span, sample) if is_guessed else []
 
     if expects_header(options):
         rows = [row.cells for row in sample.rows[1:]]
@@ -70,7 +108,27 @@ def read_header(span: Span, dialect: Dialect, options: Options) -> tuple[tuple[s
         if len(options.column_names or ()) == len(header):
             margins = set()
         data = span
-    return _name_columns(span, header, margins, options.column_names), data
+    cells = header[: len(first_cells)]
+    margins &= set(range(len(cells)))
+    return Header(span, cells, len(header), margins, options.column_names), data, warnings
+
+
+def _check_is_header(span: Span, sample: Sample) -> list[str]:
+    """Refuses a first row that looks like data, and returns a warning for one that may be."""
+    if first_row.looks_like_data(sample):
+        raise header_error(
+            span,
+            "the first row is like the rest, so it may be data. Set header to true if it "
+            "names the columns, or to false if not. For a grid, set pairs.",
+        )
+    name = first_row.name_that_recurs(sample)
+    if name is None:
+        return []
+    reason = (
+        f"the first row was taken for the header, but {short_repr(name)} comes again below. "
+        "Set header to false if the row is data, or to true if not."
+    )
+    return [str(Problem(span.file, reason, line=span.first_line))]
 
 
 def _parse_first_row(span: Span, data: np.ndarray, dialect: Dialect) -> list[str]:
@@ -78,8 +136,6 @@ def _parse_first_row(span: Span, data: np.ndarray, dialect: Dialect) -> list[str
     text = span.decode(data)
     if "\0" in text:
         raise header_error(span, "this is not utf-8 text. Set encoding, for example to utf-16-le.")
-    if text.count(dialect.delimiter) >= MAX_COLUMNS:
-        raise too_many_columns(span.file, span.first_line)
     if len(data) == MAX_HEADER_BYTES:
         reason = f"the first row is longer than the limit of {MAX_HEADER_BYTES // MB} MB."
         raise header_error(span, reason)
@@ -90,41 +146,12 @@ def _parse_first_row(span: Span, data: np.ndarray, dialect: Dialect) -> list[str
         strict=True,
     )
     try:
-        return next(reader)
+        cells = next(reader)
     except csv.Error as error:
         raise header_error(span, f"the first row is malformed ({error}). {QUOTE_MEND}") from None
-
-
-def _begins_with_data(sample: Sample) -> bool:
-    """Tells whether the first row has numbers, a sentence, or a class where names should be."""
-    if not sample.rows:
-        return False
-    cells = [cell for cell in sample.rows[0].cells if cell]
-    if len(cells) > 1 and cells == [str(index) for index in range(len(cells))]:
-        return False  # This is what pandas writes for columns with no names.
-    if all(NUMBER.fullmatch(cell) for cell in cells):
-        return True
-    is_one_column = sample.width == 1 and len(cells) == 1
-    if is_one_column and len(cells[0].split()) > 2:
-        return True
-    if sample.has_word_above_values():
-        return False
-    has_number_above_values = any(NUMBER.fullmatch(top) for top in sample.tops_of_value_columns())
-    return has_number_above_values or _begins_with_labeled_phrase(sample)
-
-
-def _begins_with_labeled_phrase(sample: Sample) -> bool:
-    """Tells whether the first row has a phrase, and a cell that comes again as a class does."""
-    first = sample.rows[0].cells
-    if not any(" " in cell.strip() for cell in first):
-        return False
-    for row in sample.rows[1 : 1 + COMPARED_ROWS]:
-        repeats_a_cell = any(
-            top and top == cell for top, cell in zip(first, row.cells, strict=False)
-        )
-        if repeats_a_cell and row.cells != first:
-            return True
-    return False
+    if len(cells) > MAX_COLUMNS:
+        raise too_many_columns(span.file, span.first_line)
+    return cells
 
 
 def _match_width(header: list[str], rows: list[list[str]]) -> list[str]:
@@ -153,24 +180,3 @@ def _find_margins(header: list[str], rows: list[list[str]]) -> set[int]:
         if not name.strip() and not any(row[index].strip() for row in rows if index < len(row)):
             margins.add(index)
     return margins
-
-
-def _name_columns(
-    span: Span, header: list[str], margins: set[int], given_names: Sequence[str] | None
-) -> tuple[str, ...]:
-    """Returns "" for each margin, and for each other column the user's name or the header's."""
-    indices = [index for index in range(len(header)) if index not in margins]
-    names = given_names or [header[index].strip().lstrip("\ufeff") for index in indices]
-    if len(names) != len(indices):
-        reason = f"{counted(len(indices), 'cell')}, but column_names has {len(names)} names."
-        raise header_error(span, reason)
-    names = [name or f"column_{number}" for number, name in enumerate(names, 1)]
-    for name, count in collections.Counter(names).items():
-        if count > 1:
-            raise header_error(
-                span,
-                f"{count} columns are named {name!r}. "
-                "Rename them, or set column_names together with header.",
-            )
-    names_by_index = dict(zip(indices, names, strict=True))
-    return tuple(names_by_index.get(index, "") for index in range(len(header)))

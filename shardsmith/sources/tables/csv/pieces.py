@@ -14,10 +14,12 @@ from shardsmith.core.batch import Batch, Column, Notation, Origin, columns_of
 from shardsmith.errors import DataError, Problem, short_repr
 from shardsmith.schema.missing import NaValues, blank_batch
 from shardsmith.sources.tables.csv.false_rows import without_false_rows
+from shardsmith.sources.tables.csv.headers import Header
 from shardsmith.sources.tables.csv.quotes import QUOTE_MEND, Dialect
 from shardsmith.sources.tables.csv.row_map import RowMap
+from shardsmith.sources.tables.csv.swallowed_rows import find_swallowed_rows
 from shardsmith.sources.tables.spellings import Spelling, respelled
-from shardsmith.sources.text_files import CR, LF, Span, count_lines
+from shardsmith.sources.text_files import CR, LF, Span, check_row_sizes, count_lines
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +29,7 @@ class DelimitedPiece:
     Attributes:
         span: Where the rows lie.
         dialect: How their cells are set apart.
-        names: A name for each cell of a row. A margin, which must be empty, has "".
+        header: What names their cells.
         file_stop: Where the span of the file's last piece stops.
         na_values: The cells that mean missing, and so need fit no spelling.
         spellings: For the columns that are not written plainly, how they are written.
@@ -35,7 +37,7 @@ class DelimitedPiece:
 
     span: Span
     dialect: Dialect
-    names: tuple[str, ...]
+    header: Header
     file_stop: int
     na_values: NaValues = None
     spellings: dict[str, Spelling] = dataclasses.field(default_factory=dict)
@@ -54,6 +56,11 @@ class DelimitedPiece:
             batch = _respell_column(batch, name, spelling)
         return batch
 
+    def filled_margins(self) -> set[int]:
+        """Returns the positions of the margins in which some row has a value."""
+        batch = self._read_cells()
+        return {index for index in self.header.margins if len(_filled_rows(batch, index))}
+
     def _read_cells(self) -> Batch:
         """Returns the well-formed rows, in columns that are named for their positions."""
         data = self.span.read()
@@ -62,13 +69,21 @@ class DelimitedPiece:
             line = self.span.first_line + count_lines(data[: quotes[-1]])
             reason = f"a quote opens here and never closes. {QUOTE_MEND}"
             raise DataError(Problem(self.span.file, reason, line=line))
+        check_row_sizes(
+            self.span, lambda: np.diff(self.dialect.rows(data, quotes).stops, prepend=0)
+        )
         self._check_utf8(data)
         table, is_ragged = self._parse(data)
 
         # Mapping the rows takes another pass, which only messages need.
-        row_map = functools.cache(lambda: RowMap(self.span, self.dialect, self.names, data, quotes))
+        names = self.header.names
+        row_map = functools.cache(lambda: RowMap(self.span, self.dialect, names, data, quotes))
         origin = Origin(self.span.file, "line", lambda: row_map().lines_of_parsed_rows())
         batch = Batch(columns_of(table, Notation.CELL), table.num_rows, origin)
+        if len(quotes) and (
+            doubt := find_swallowed_rows(self.span, self.dialect, batch, data, quotes)
+        ):
+            batch = dataclasses.replace(batch, warnings=(doubt,))
         if is_ragged or len(self.dialect.stray_quotes(data, quotes)):
             return row_map().without_malformed_rows(batch)
         return batch
@@ -92,14 +107,14 @@ class DelimitedPiece:
             return "skip"
 
         text = _as_one_block(data)
-        keys = [str(index) for index in range(len(self.names))]
+        keys = [str(index) for index in range(self.header.width)]
         table = pyarrow.csv.read_csv(
             text,
             pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(text) + 1),
             pyarrow.csv.ParseOptions(
                 delimiter=self.dialect.delimiter,
                 quote_char='"' if self.dialect.quoting else False,
-                ignore_empty_lines=len(self.names) > 1,
+                ignore_empty_lines=self.header.width > 1,
                 invalid_row_handler=skip_row,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT), check_utf8=False),
@@ -109,13 +124,19 @@ class DelimitedPiece:
     def _name_columns(self, batch: Batch) -> Batch:
         """Gives the columns their names, and drops the margins and any row with a value in one."""
         reason = "a value stands in a column with no name. Name the column, or remove the value."
-        for index, name in enumerate(self.names):
+        names = self.header.names
+        for index, name in enumerate(names):
             if not name:
-                margin = pc.ascii_trim_whitespace(batch.columns[str(index)].values)
-                rows = np.flatnonzero(pc.binary_length(margin))
+                rows = _filled_rows(batch, index)
                 batch = batch.reject_rows(rows, [reason] * len(rows))
-        columns = {name: batch.columns[str(index)] for index, name in enumerate(self.names) if name}
+        columns = {name: batch.columns[str(index)] for index, name in enumerate(names) if name}
         return dataclasses.replace(batch, columns=columns)
+
+
+def _filled_rows(batch: Batch, index: int) -> np.ndarray:
+    """Returns the rows that have a value in the column at some position."""
+    cells = pc.ascii_trim_whitespace(batch.columns[str(index)].values)
+    return np.flatnonzero(pc.binary_length(cells))
 
 
 def _as_one_block(data: np.ndarray) -> pa.Buffer:

@@ -47,6 +47,7 @@ class Dialect:
 
     delimiter: str
     quoting: bool
+    is_certain: bool = False  # We wrote the text ourselves, so none of its quotes is stray.
 
     def enclosing_quotes(self, data: np.ndarray, inside: bool = False) -> np.ndarray:
         """Returns the positions of the quotes that open and close cells, in turn."""

@@ -10,7 +10,7 @@ import re
 from typing import Literal, NamedTuple
 
 from shardsmith.core.tuning import KB, MB
-from shardsmith.sources.text_files import Span
+from shardsmith.sources.text_files import MAX_ROW_BYTES, Span
 
 SAMPLE_ROWS = 100
 COMPARED_ROWS = 20  # The first row is compared with this many below it.
@@ -19,10 +19,14 @@ COMPARED_ROWS = 20  # The first row is compared with this many below it.
 NUMBER = re.compile(r"\s*[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?\s*")
 VALUE = re.compile(r"\s*([-+]?\.?\d[\d\W_eET]*|(?i:true|false))\s*")
 FILE_NAME = re.compile(r"\S+\.\w{3,4}")
+_GAP = re.compile(r"\s*(\?|n/?a|nan|null)?\s*", re.IGNORECASE)
 
 _HEAD_BYTES = 64 * KB
 _LONG_HEAD_BYTES = 4 * MB  # This much is read if the usual head has too few lines.
 _MIN_HEAD_LINES = 3
+
+# Python's `csv` refuses cells over 128 KB, and has only this one setting for the whole process.
+csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 
 class Row(NamedTuple):
@@ -81,7 +85,8 @@ class Sample:
 
     def has_word_above_values(self) -> bool:
         """Tells whether the first row has a word above a column of values, as a header would."""
-        return any(top.strip() and not VALUE.fullmatch(top) for top in self.tops_of_value_columns())
+        tops = self.tops_of_value_columns()
+        return any(not _GAP.fullmatch(top) and not VALUE.fullmatch(top) for top in tops)
 
 
 def read_head(span: Span) -> str:

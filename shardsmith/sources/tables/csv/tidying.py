@@ -7,42 +7,45 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
+from shardsmith.core.kernels import kernel
 from shardsmith.core.tuning import MB
-from shardsmith.errors import DataError, Problem
-from shardsmith.sources.text_files import Span, write_copy
+from shardsmith.sources.tables.csv.quotes import QUOTE
+from shardsmith.sources.tables.csv.samples import Sample, read_head
+from shardsmith.sources.text_files import CR, LF, Span, write_copy
 from shardsmith.storage import paths
 
 _ROWS_PER_BLOCK = 10_000
 _SAMPLE_LINES = 20
+_SPACE = ord(" ")
 
 # The two ways to split an aligned line: at any space, or only at two or more. Quotes bind in both.
 _WORD = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+')
 _PHRASE = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+(?: \S+)*')
 
 
-def csv_blocks(rows: Iterable[Iterable[str]], delimiter: str = ",") -> Iterator[bytes]:
+def csv_blocks(rows: Iterable[Iterable[str]]) -> Iterator[bytes]:
     """Yields rows as CSV in UTF-8, many at a time."""
     rows = iter(rows)
     while block := list(itertools.islice(rows, _ROWS_PER_BLOCK)):
         text = io.StringIO()
-        csv.writer(text, delimiter=delimiter).writerows(block)
+        csv.writer(text).writerows(block)
         yield text.getvalue().encode()
 
 
 def without_padding(span: Span, delimiter: str, copy: paths.Location) -> Span:
     """Writes a copy without the spaces that follow or surround delimiters: `a, b` or `a | b`."""
-    reader = csv.reader(_read_lines(span), delimiter=delimiter, skipinitialspace=True)
-    try:
-        header = next(reader)
-        rows: Iterable[list[str]] = itertools.chain([header], reader)
-        is_padded_on_both_sides = any(cell.endswith(" ") for cell in header[:-1])
-        if is_padded_on_both_sides:
-            rows = map(_without_last_spaces, rows)
-        return _write_tidy_copy(span, copy, csv_blocks(rows, delimiter))
-    except csv.Error as error:
-        line = span.first_line + reader.line_num - 1
-        reason = f"the row is malformed ({error}). Is a quote left open?"
-        raise DataError(Problem(span.file, reason, line=line)) from None
+    first_rows = Sample.of(read_head(span), delimiter, quoting=True).rows[:1]
+    on_both_sides = any(cell.endswith(" ") for row in first_rows for cell in row.cells[:-1])
+
+    def blocks() -> Iterator[bytes]:
+        inside = False
+        for part in span.cut(MB):
+            block, inside = _strip_padding(part.read(), ord(delimiter), on_both_sides, inside)
+            yield block.tobytes()
+
+    return _write_tidy_copy(span, copy, blocks())
 
 
 def from_aligned(span: Span, copy: paths.Location) -> Span:
@@ -54,14 +57,43 @@ def from_aligned(span: Span, copy: paths.Location) -> Span:
     return _write_tidy_copy(span, copy, csv_blocks(rows))
 
 
-def _without_last_spaces(cells: list[str]) -> list[str]:
-    return [cell.rstrip(" ") for cell in cells]
+@kernel(steps=lambda data, *_: len(data))
+def _strip_padding(
+    data: np.ndarray, delimiter: int, on_both_sides: bool, inside: bool
+) -> tuple[np.ndarray, bool]:
+    """Returns some whole lines without their padding, and whether they end inside quotes."""
+    stripped = np.empty(len(data), np.uint8)
+    size = 0
+    unpadded_size = 0  # The size without any spaces that have come last.
+    begins_cell = not inside
+    is_quoted = inside
+    for byte in data:
+        if inside:
+            inside = byte != QUOTE
+        elif byte in (delimiter, LF, CR):
+            if on_both_sides or is_quoted:
+                size = unpadded_size
+            begins_cell = True
+            is_quoted = False
+        elif byte != _SPACE:
+            is_doubled = is_quoted and stripped[size - 1] == QUOTE
+            inside = byte == QUOTE and (begins_cell or is_doubled)
+            is_quoted |= inside
+            begins_cell = False
+        elif begins_cell:
+            continue
+        stripped[size] = byte
+        size += 1
+        if inside or byte != _SPACE:
+            unpadded_size = size
+    return stripped[: unpadded_size if on_both_sides or is_quoted else size], inside
 
 
 def _find_headings(lines: list[str]) -> list[re.Match[str]]:
     """Finds the cells of the first line: its words if all lines have as many, else its phrases."""
-    words = list(_WORD.finditer(lines[0]))
-    phrases = list(_PHRASE.finditer(lines[0]))
+    first_line = next((line for line in lines if line.strip()), "")
+    words = list(_WORD.finditer(first_line))
+    phrases = list(_PHRASE.finditer(first_line))
     have_as_many_words = all(len(_WORD.findall(line)) in (0, len(words)) for line in lines)
     return words if have_as_many_words or len(phrases) == 1 else phrases
 
@@ -69,7 +101,7 @@ def _find_headings(lines: list[str]) -> list[re.Match[str]]:
 def _split_aligned(line: str, headings: list[re.Match[str]]) -> list[str]:
     """Splits an aligned line into a cell for each heading, or into none if it is blank."""
     phrases = _PHRASE.findall(line)
-    if len(phrases) in (0, len(headings)):
+    if not headings or len(phrases) in (0, len(headings)):
         return [_unquote(phrase) for phrase in phrases]
     words = _WORD.findall(line)
     if len(words) == len(headings) and not _has_gap(line, headings):

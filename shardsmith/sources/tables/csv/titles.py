@@ -7,7 +7,7 @@ from shardsmith.sources.tables.csv.samples import FILE_NAME, VALUE, Row, Sample
 
 _MAX_TITLE_ROWS = 30
 _WORDY = re.compile(r"#|.*:|(\S+\s+){2}\S")  # A comment, a label with a colon, or three words.
-_COLUMN_NAME = re.compile(r"[a-z_]+")
+_COLUMN_NAME = re.compile(r"[a-z_][a-z_0-9]*")
 
 
 def count_title_rows(sample: Sample) -> int:
@@ -17,6 +17,16 @@ def count_title_rows(sample: Sample) -> int:
         if _begins_with_names(table) and _is_title(sample.rows[:count], table):
             return count
     return 0
+
+
+def may_be_header(sample: Sample, title_rows: int) -> bool:
+    """Tells whether what was taken for a title could just as well be the header and some rows."""
+    table = Sample(sample.rows[title_rows:])
+    first_width = len(sample.rows[0].filled_cells)
+    is_set_apart = table.rows[0].line > sample.rows[title_rows - 1].line + 1
+    if is_set_apart or first_width < 2 or len(sample.rows[0].cells) != table.width:
+        return False
+    return first_width >= len(table.rows[0].filled_cells) or not table.has_word_above_values()
 
 
 def _begins_with_names(table: Sample) -> bool:

@@ -8,24 +8,25 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from shardsmith.core.arrays import is_list, single_array
-from shardsmith.sources.text_files import MAX_COLUMNS
+from shardsmith.sources.tables.json.scanning import measure_shape
+from shardsmith.sources.text_files import MAX_COLUMNS, MAX_DEPTH
 
 _KEY = re.compile(rb'"([^"]*)"\s*:')
 _LONG_INTEGER = re.compile(rb"[:\[,\s]-?\d{16,}[,\]}\s]")
 _EXACT_INTEGER_LIMIT = 2**53  # From here on, a float does not hold every integer.
 _PROBE_BYTES = 16 << 10
-_USUAL_PROBE_FIELDS = 256  # With more, ids may be keys, and Arrow would make a column of each.
 _MAX_FIELDS = 2 * MAX_COLUMNS  # A key that holds a list counts twice: for it, and for its items.
 
 
 def parse_with_arrow(data: np.ndarray) -> pa.Table | None:
     """Returns the rows of some JSON text, unless Arrow fails on them or would change a value."""
-    probe = _probe_schema(data)
-    if _count_fields(pa.struct(probe)) > _USUAL_PROBE_FIELDS and _has_too_many_keys(data):
+    # Deep nesting overflows Arrow's stack, and it takes memory for every key in every row.
+    depth, key_count = measure_shape(data)
+    if depth > MAX_DEPTH or (key_count > MAX_COLUMNS // 2 and _has_too_many_keys(data)):
         return None
     try:
         # Arrow turns text that looks like a time into one. The first rows usually show where.
-        table = _read_json(data, _schema_without_times(probe))
+        table = _read_json(data, _schema_without_times(_probe_schema(data)))
         if corrected_schema := _schema_without_times(table.schema):
             table = _read_json(data, corrected_schema)
         table.validate(full=True)  # Arrow miscounts the nulls that begin a list, as in [null, 1].

@@ -9,6 +9,7 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.core.tuning import KB, tuning
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.options import Options
+from shardsmith.sources.listing import suffix_of
 from shardsmith.sources.tables.aligning import align_tables
 from shardsmith.sources.tables.json import json_array
 from shardsmith.sources.tables.json.json_lines import JsonPiece
@@ -18,6 +19,7 @@ from shardsmith.sources.text_files import Span, count_lines, open_text
 _ARRAY_ROW_END = re.compile(json_array.SEPARATOR)
 _INDENTED_OBJECT = re.compile(rb'\s*\{ *[\r\n]\s*"')
 _PEEK_BYTES = 16 * KB
+_MAX_SPLIT_FILES = 3  # With more files than splits, each may well be one example.
 
 
 class JsonFormat(TableFormat[JsonPiece]):
@@ -34,12 +36,16 @@ class JsonFormat(TableFormat[JsonPiece]):
             parts = rows.cut(tuning.piece_bytes, _ARRAY_ROW_END)
             return OpenedTable([JsonPiece(part, from_array=True) for part in parts])
         _refuse_indented_object(span)
-        return OpenedTable([JsonPiece(part) for part in span.cut(tuning.piece_bytes)])
+        parts = span.cut(tuning.piece_bytes)
+        may_wrap_rows = len(parts) == 1 and suffix_of(location) == ".json"
+        return OpenedTable([JsonPiece(part, may_wrap_rows=may_wrap_rows) for part in parts])
 
     def finish(
-        self, tables: Sequence[OpenedTable[JsonPiece]], workspace: Workspace
+        self, tables: Sequence[OpenedTable[JsonPiece]], options: Options, workspace: Workspace
     ) -> Sequence[OpenedTable[JsonPiece]]:
         """Gives each piece the number of its first line, for messages."""
+        if len(tables) > _MAX_SPLIT_FILES:
+            tables = [_as_plain_rows(table) for table in tables]
         return align_tables(tables, _count_piece_lines, _number_lines, workspace)
 
 
@@ -54,6 +60,11 @@ def _refuse_indented_object(span: Span) -> None:
             "objects. If the rows lie under a key, save that list alone."
         )
         raise DataError(Problem(span.file, reason, line=span.first_line, kind=ProblemKind.BAD_FILE))
+
+
+def _as_plain_rows(table: OpenedTable[JsonPiece]) -> OpenedTable[JsonPiece]:
+    pieces = [dataclasses.replace(piece, may_wrap_rows=False) for piece in table.pieces]
+    return table._replace(pieces=pieces)
 
 
 def _count_piece_lines(piece: JsonPiece) -> int:

@@ -12,11 +12,21 @@ from shardsmith.core.arrays import TEXT, read_only
 from shardsmith.core.batch import Batch, Column, Notation, Origin, columns_of
 from shardsmith.errors import Problem, short_repr
 from shardsmith.sources.tables.json.arrow_parsing import parse_with_arrow
-from shardsmith.sources.tables.json.scanning import find_rows, may_be_deep
-from shardsmith.sources.text_files import MAX_COLUMNS, MAX_DEPTH, Span, too_many_columns
+from shardsmith.sources.tables.json.scanning import find_rows
+from shardsmith.sources.text_files import (
+    MAX_COLUMNS,
+    MAX_DEPTH,
+    Span,
+    check_row_sizes,
+    too_many_columns,
+)
 
 _OPEN, _CLOSE = b"{}"
 _TOO_DEEP = f"the row is nested deeper than the limit of {MAX_DEPTH}. Flatten it."
+_ONE_EXAMPLE = (
+    "the file is one object, which became one example. If the rows lie inside it, save them as "
+    "one array of objects. If it is one row, name the file .jsonl."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,10 +36,12 @@ class JsonPiece:
     Attributes:
         span: Where the rows lie.
         from_array: Whether they are the items of an unwrapped array. If not, each is a line.
+        may_wrap_rows: Whether a lone object here may be a whole table, and no row of one.
     """
 
     span: Span
     from_array: bool = False
+    may_wrap_rows: bool = False
     is_costly_to_read = True
 
     @property
@@ -37,12 +49,23 @@ class JsonPiece:
         return len(self.span)
 
     def read(self) -> Batch:
+        batch = self._read_rows()
+        if (
+            self.may_wrap_rows
+            and batch.length == 1
+            and any(map(_is_nested, batch.columns.values()))
+        ):
+            return batch.warn(0, _ONE_EXAMPLE)
+        return batch
+
+    def _read_rows(self) -> Batch:
         data = self.span.read()
         starts, stops, lines = find_rows(data, self.from_array)
         lines += self.span.first_line
-        # Arrow takes a bare `null` for a row, or crashes on it. Deep nesting overflows its stack.
+        check_row_sizes(self.span, lambda: stops - starts)
+        # Arrow takes a bare `null` for a row, or crashes on it.
         are_objects = (data[starts] == _OPEN).all() and (data[stops - 1] == _CLOSE).all()
-        if are_objects and not may_be_deep(data):
+        if are_objects:
             table = parse_with_arrow(data)
             if table is not None and table.num_rows == len(lines):
                 return self._batch(columns_of(table, Notation.DECIMAL), lines)
@@ -77,6 +100,13 @@ class JsonPiece:
     ) -> Batch:
         origin = Origin(self.span.file, "line", lambda: lines)
         return Batch(columns, len(lines), origin, tuple(problems))
+
+
+def _is_nested(column: Column) -> bool:
+    """Tells whether the first value of a column is a list or an object."""
+    if column.notation is Notation.JSON:
+        return column.values[0].as_py().startswith(("[", "{"))
+    return pa.types.is_nested(column.values.type)
 
 
 def _columns_of_json_text(objects: Collection[dict[str, Any]]) -> dict[str, Column]:

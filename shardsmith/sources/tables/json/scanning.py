@@ -1,16 +1,16 @@
-"""Scans JSON text without parsing it, for where its rows lie and how deep they are nested."""
+"""Scans JSON text without parsing it, for where its rows lie and whether they pass a limit."""
 
 import numpy as np
 
 from shardsmith.core.intrinsics import find_byte
 from shardsmith.core.kernels import kernel, subroutine
 from shardsmith.sources.tables.json.json_array import SEPARATOR
-from shardsmith.sources.text_files import CR, LF, MAX_DEPTH
+from shardsmith.sources.text_files import CR, LF
 
-_OPEN, _CLOSE, _SPACE = b"{} "
+_OPEN, _CLOSE, _SPACE, _QUOTE, _BACKSLASH, _COLON = b'{} "\\:'
 _SEPARATOR = ord(SEPARATOR)
 _CURLY_BIT = np.uint8(0x20)  # With this bit set, square brackets become curly ones.
-_DEPTH_BLOCK_BYTES = 128
+_KEY_HASHES = 1 << 17  # Several times the limit on keys, so that few of them share a hash.
 
 
 @kernel(steps=lambda data, _: len(data) // 16)
@@ -30,7 +30,7 @@ def find_rows(data: np.ndarray, from_array: bool) -> tuple[np.ndarray, np.ndarra
     position = line = 0
     next_lf = next_cr = -1  # They are kept, so that no text is searched twice.
     while position < len(data):
-        if data[position] <= _SPACE:
+        if _is_blank(data[position]):
             if _ends_line(data, position):
                 line += 1
             position += 1
@@ -49,10 +49,16 @@ def find_rows(data: np.ndarray, from_array: bool) -> tuple[np.ndarray, np.ndarra
                 next_cr = find_byte(data, position, CR)
             position = min(next_lf, next_cr)
         stop = position
-        while data[stop - 1] <= _SPACE:
+        while _is_blank(data[stop - 1]):
             stop -= 1
         stops.append(stop)
     return np.array(starts, np.int64), np.array(stops, np.int64), np.array(lines, np.int64)
+
+
+@subroutine
+def _is_blank(byte: int) -> bool:
+    """Tells whether a byte may stand between rows. Zeros may not: a crash leaves them for rows."""
+    return 0 < byte <= _SPACE
 
 
 @subroutine
@@ -63,36 +69,46 @@ def _ends_line(data: np.ndarray, position: int) -> bool:
     return data[position] == LF
 
 
-@kernel(steps=lambda data: len(data) // 12)
-def may_be_deep(data: np.ndarray) -> bool:
-    """Tells whether brackets nest deeper than `MAX_DEPTH`.
+@kernel(steps=lambda data: len(data) // 4)
+def measure_shape(data: np.ndarray) -> tuple[int, int]:
+    """Returns how deep some rows are nested, and about how many different keys they have.
 
-    Brackets within strings count too, so a yes is only a reason to parse with care.
+    The count of keys may be a little too low. Neither number means much past a syntax error.
     """
-    whole_blocks = len(data) // _DEPTH_BLOCK_BYTES
-    curly = np.empty(_DEPTH_BLOCK_BYTES, np.uint8)
-    matches = np.empty(_DEPTH_BLOCK_BYTES, np.bool_)
-    depth = 0
-    for start in range(0, whole_blocks * _DEPTH_BLOCK_BYTES, _DEPTH_BLOCK_BYTES):
-        block = data[start : start + _DEPTH_BLOCK_BYTES]
-        # Counting a block's brackets is far quicker than following them, and is usually enough.
-        np.bitwise_or(block, _CURLY_BIT, curly)
-        opened = np.equal(curly, np.uint8(_OPEN), matches).sum()
-        closed = np.equal(curly, np.uint8(_CLOSE), matches).sum()
-        if depth + opened > MAX_DEPTH and _passes_max_depth(block, depth):
-            return True
-        depth = max(0, depth + int(opened) - int(closed))
-    return _passes_max_depth(data[whole_blocks * _DEPTH_BLOCK_BYTES :], depth)
+    has_hash = np.zeros(_KEY_HASHES, np.bool_)
+    position = depth = max_depth = key_count = 0
+    string_start = string_stop = 0
+    while position < len(data):
+        byte = data[position]
+        if byte == _QUOTE:
+            string_start = position + 1
+            string_stop = position = _find_closing_quote(data, string_start)
+        elif byte == _COLON:
+            key_hash = 0
+            for index in range(string_start, string_stop):
+                key_hash = (key_hash * 131 + int(data[index])) & (_KEY_HASHES - 1)
+            string_start = string_stop
+            if not has_hash[key_hash]:
+                has_hash[key_hash] = True
+                key_count += 1
+        elif byte | _CURLY_BIT == _OPEN:
+            depth += 1
+            max_depth = max(max_depth, depth)
+        elif byte | _CURLY_BIT == _CLOSE:
+            depth -= 1
+        position += 1
+    return max_depth, key_count
 
 
 @subroutine
-def _passes_max_depth(block: np.ndarray, depth: int) -> bool:
-    """Follows the brackets of a block one by one, from the depth at its start."""
-    for byte in block:
-        if byte | _CURLY_BIT == _OPEN:
-            depth += 1
-            if depth > MAX_DEPTH:
-                return True
-        elif byte | _CURLY_BIT == _CLOSE:
-            depth -= 1
-    return False
+def _find_closing_quote(data: np.ndarray, start: int) -> int:
+    """Returns where the string whose text begins at `start` ends, or else where the data does."""
+    position = find_byte(data, start, _QUOTE)
+    while position < len(data):
+        backslashes = 0
+        while data[position - backslashes - 1] == _BACKSLASH:
+            backslashes += 1
+        if backslashes % 2 == 0:
+            break
+        position = find_byte(data, position + 1, _QUOTE)
+    return position
