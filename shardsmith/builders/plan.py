@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.builders.table_limits import check_table_limits
 from shardsmith.core.batch import Batch, Origin, Piece
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
@@ -150,6 +151,7 @@ def _scan_source(
 
 def _check_and_select_columns(scanned: Scan, source: OpenedSource, findings: Findings) -> Scan:
     columns = [resolve_name(name, scanned.profile.fields) for name in source.columns or ()]
+    check_table_limits(scanned)
     check_columns(scanned, [*source.named_columns, *scanned.declared, *columns], findings)
     return scanned.select_columns(columns) if columns else scanned
 
