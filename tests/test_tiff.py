@@ -263,6 +263,12 @@ def test_pictures_of_8_bits_have_the_pixels_that_pillow_gives(name):
     assert_array_equal(image_pixels(PICTURES[name], channels=4), expected, strict=True)
 
 
+def test_a_palette_of_8_bits_is_not_black():
+    palette, indices = numbers("u1", 3, 256), numbers("u1", 4, 6)
+    content = tiff(indices, photometric="palette", colormap=palette.astype(np.uint16))
+    assert_array_equal(image_pixels(content, channels=3), palette.T[indices], strict=True)
+
+
 @pytest.mark.parametrize("settings", [{}, {"compression": "lzw"}, {"tile": (16, 16)}])
 def test_a_file_that_is_cut_anywhere_is_refused(settings):
     content = tiff(numbers("u2", 20, 20), **settings)

@@ -137,7 +137,9 @@ class PictureMedia(ResizedMedia):
         return has_data and len(set(map(self._kind, facts))) == 1
 
     def _kind(self, facts: ImageFacts) -> str:
-        return self.describe(facts.numbers) if facts.numbers else "an ordinary picture"
+        return (
+            self.describe(facts.numbers) if facts.numbers else "the channels of an ordinary picture"
+        )
 
     def _is_stored_as_it_is(self, facts: ImageFacts) -> bool:
         return (

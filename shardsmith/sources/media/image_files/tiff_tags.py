@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shardsmith.sources.media.image_files.opening import SIDEWAYS, UPRIGHT
-from shardsmith.sources.media.image_files.stored_image import Alpha, Colours, StoredImage
+from shardsmith.sources.media.image_files.stored_image import BYTE_MAX, Alpha, Colours, StoredImage
 
 _UNSIGNED = 1  # A value of SampleFormat.
 _YCBCR, _LAB = 6, 8  # Values of PhotometricInterpretation, as are the first keys below.
@@ -101,5 +101,7 @@ def _alpha(page: Any, colours: Colours) -> Alpha | None:
 
 
 def _palette(page: Any) -> np.ndarray:
-    colours = (page.colormap.T[:256] >> 8).astype(np.uint8)
-    return np.pad(colours, [(0, 256 - len(colours)), (0, 0)])
+    colours = page.colormap.T[:256]
+    if colours.max() > BYTE_MAX:  # Otherwise it was written in 8 bits, which libtiff allows too.
+        colours = colours >> 8
+    return np.pad(colours.astype(np.uint8), [(0, 256 - len(colours)), (0, 0)])
