@@ -4,6 +4,7 @@ import struct
 
 import imagecodecs
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -14,6 +15,7 @@ from shardsmith.sources.media.image_files.facts import inspect_image
 from shardsmith.sources.media.image_files.pixels import image_pixels
 from tests.helpers import picture, saved
 from tests.raster_files import bmp, netpbm, npy, numbers, only, png, tiff
+from tests.typed_inputs import IMAGE, hugging_face, image_cells
 
 WIDE = np.full((2, 3, 3), [1000, 2000, 9999], np.uint16)
 WIDE_FILES = {
@@ -232,7 +234,7 @@ def test_a_warning_names_the_first_file_and_counts_the_rest(write, build, source
     for number in range(3):
         write(f"{number}.png", saved(picture(number, channels=4)))
     build(source)
-    assert "0.png and 2 other files: transparent pixels were put on white" in warned()
+    assert "0.png and 2 others: transparent pixels were put on white" in warned()
 
 
 def test_alpha_that_is_opaque_has_no_warning(write, build, warned):
@@ -330,3 +332,40 @@ def test_further_arrays_in_an_npy_file_are_a_warning(write, build, warned):
 def test_a_masked_array_that_was_pickled_is_refused(write, refusal):
     content = np.ma.masked_equal(IDS, 0).dumps()
     assert "not a plain NumPy array" in refusal(write("a.npy", content))
+
+
+def masked_cells(values):
+    return pd.DataFrame({"x": [np.ma.masked_equal(values, -9)]})
+
+
+@pytest.mark.parametrize("shape", [(4,), (2, 2)])
+def test_masked_floats_in_a_frame_become_nan(build, shape):
+    built = build(masked_cells(np.reshape([1.5, -9, 3, 4], shape)))
+    assert_array_equal(only("x", built), np.reshape([1.5, np.nan, 3, 4], shape))
+
+
+def test_masked_integers_in_a_frame_are_refused(refusal):
+    assert "column 'x': it has masked values" in refusal(masked_cells([1, -9]))
+
+
+def test_a_masked_array_that_hides_nothing_keeps_its_integers(build):
+    assert_array_equal(only("x", build(masked_cells([1, 2]))), np.array([1, 2]), strict=True)
+
+
+def embedded(*contents):
+    return hugging_face({"image": image_cells(*contents)}, image=IMAGE)
+
+
+def test_bands_in_a_table_are_kept(build):
+    values = numbers("i2", 2, 3, 5)
+    assert_array_equal(only("image", build(embedded(tiff(values)))), values, strict=True)
+
+
+def test_what_an_image_in_a_table_loses_is_a_warning(build, warned):
+    build(embedded(saved(picture()), saved(picture(channels=4))))
+    assert "row 2: transparent pixels were put on white" in warned()
+
+
+def test_data_among_the_pictures_of_a_table_is_refused(refusal):
+    table = embedded(saved(picture()), saved(picture(1)), tiff(IDS / 2))
+    assert "row 3: its bands or type differ" in refusal(table)

@@ -18,6 +18,7 @@ from shardsmith.sources.media.image_files.facts import inspect_image
 from shardsmith.sources.media.image_files.mask_facts import inspect_mask
 from tests.helpers import REPOSITORY, picture, run, saved
 from tests.raster_files import bmp, netpbm, npy, numbers, png, tiff, with_tag
+from tests.typed_inputs import IMAGE, hugging_face, image_cells
 
 SIDE = 13_039  # The least whose square is past the limit. Pillow's own limit is higher.
 GREY = picture()[..., 0]
@@ -83,6 +84,11 @@ def test_the_limit_holds_in_an_archive(source, refusal):
     with zipfile.ZipFile(source / "a.zip", "w") as archive:
         archive.writestr("a.tif", HUGE["tiff"])
     assert "limit of 170,000,000 pixels" in refusal(source)
+
+
+def test_the_limit_holds_in_a_table(refusal):
+    table = hugging_face({"image": image_cells(HUGE["tiff"])}, image=IMAGE)
+    assert "limit of 170,000,000 pixels" in refusal(table)
 
 
 def test_a_gzipped_grid_may_not_unpack_past_the_limit(write, refusal, source, tune):

@@ -15,7 +15,7 @@ from shardsmith.core.batch import Batch, Column, Piece, WrappedPiece
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name, with_resolved_keys
 from shardsmith.core.tasks import Task, Workspace
-from shardsmith.errors import UnreadableFile
+from shardsmith.errors import DataError, UnreadableFile
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.media_columns import PARSED_FOLDER
 from shardsmith.options import Options
@@ -77,7 +77,8 @@ def with_images(
     ]
     unpacked = list(workspace.run(f"Checking {name}", tasks))
     if usable := [facts for images in unpacked for facts in images.facts]:
-        media = media.settle(usable, workspace.findings)
+        files = [file for images in unpacked for file in images.files]
+        media = _settle(media, files, usable, workspace.findings)
     in_order = iter(unpacked)
     pieces = {
         split: [_refer_to_files(piece, next(in_order), media) for piece in split_pieces]
@@ -86,10 +87,22 @@ def with_images(
     return dataclasses.replace(source, pieces=pieces, loaders={**source.loaders, name: media})
 
 
+def _settle(media: Media, files: list[SourceFile], facts: list[Facts], findings: Findings) -> Media:
+    """Returns the medium that holds all the images, and warns of what it loses."""
+    if unlike := media.wrong_shapes(files, facts):
+        raise DataError(
+            f"{files[min(unlike)].name}: its bands or type differ from most in {media.name!r}. "
+            "Save the images alike, or set columns to leave the column out."
+        )
+    for warning in media.warnings(files, facts):
+        findings.warn(warning)
+    return media.settle(facts, findings)
+
+
 class _UnpackedImages(NamedTuple):
     """The usable images of a piece, and what is wrong in each of its other rows."""
 
-    locations: pa.Array
+    files: list[SourceFile]
     sizes: np.ndarray
     facts: list[Facts]
     faults: dict[int, str]
@@ -115,8 +128,12 @@ def _unpack(piece: Piece, media: Media, path: Path) -> _UnpackedImages:
         else:
             kept.append(position)
             facts.append(result)
-    kept_locations = pa.array([locations[position] for position in kept], arrays.TEXT)
-    return _UnpackedImages(kept_locations, np.array(sizes, np.int64)[kept], facts, faults)
+    origin, numbers = batch.origin, batch.origin.numbers()[rows]
+    files = [
+        SourceFile(f"{origin.file}, {origin.unit} {numbers[position]}", locations[position])
+        for position in kept
+    ]
+    return _UnpackedImages(files, np.array(sizes, np.int64)[kept], facts, faults)
 
 
 def _contents(batch: Batch, name: str) -> list[memoryview]:
@@ -129,7 +146,7 @@ def _contents(batch: Batch, name: str) -> list[memoryview]:
 
 def _refer_to_files(piece: Piece, images: _UnpackedImages, media: Media) -> Piece:
     fields = {
-        "location": images.locations,
+        "location": pa.array([file.location for file in images.files], arrays.TEXT),
         "size": pa.array(images.sizes),
         **media.reference_fields(images.facts),
     }

@@ -96,6 +96,6 @@ def warnings_about(
             names_by_caution.setdefault(caution, []).append(file.name)
     warnings = []
     for caution, (first, *others) in names_by_caution.items():
-        place = f"{first} and {counted(len(others), 'other file')}" if others else first
+        place = f"{first} and {counted(len(others), 'other')}" if others else first
         warnings.append(f"{place}: {caution.format(name=name)}")
     return warnings

@@ -28,6 +28,8 @@ def table_from_frame(frame: pd.DataFrame, file: str, wanted: Sequence[str] | Non
     needed = {resolve_name(name, all_names) for name in wanted or all_names}
     names, columns = [], []
     for name, series in named_series:
+        if name in needed and series.dtype == object:
+            series = _without_masks(series, file, name)
         try:
             columns.append(_to_arrow(series))
             names.append(name)
@@ -67,6 +69,20 @@ def _repeats_column(level: pd.Index, frame: pd.DataFrame) -> bool:
 def _holds_data(level: pd.Index) -> bool:
     """Tells whether a level of an index has a name, or labels that are no integers."""
     return level.name is not None or (len(level) > 0 and level.dtype.kind not in "iu")
+
+
+def _without_masks(objects: pd.Series, file: str, name: str) -> pd.Series:
+    """Puts NaN in the gaps of masked arrays, since Arrow would take the numbers under the mask."""
+
+    def filled(value: Any) -> Any:
+        if not np.ma.is_masked(value):
+            return value
+        if value.dtype.kind != "f":
+            reason = "it has masked values, and only floats have NaN. Call filled on each array."
+            raise DataError(Problem(file, reason, column=name))
+        return value.filled(np.nan)
+
+    return objects.map(filled) if np.ma.MaskedArray in set(map(type, objects)) else objects
 
 
 def _to_arrow(series: pd.Series) -> pa.Array | pa.ChunkedArray:
