@@ -63,6 +63,16 @@ def test_multi_hot_labels_that_are_stored_as_lists_are_blended(write, build, cla
     assert_allclose(batch["label"], blended_as_pixels(batch, MULTI_HOT), atol=1e-5)
 
 
+def test_a_label_that_is_built_as_multi_hot_is_blended(write, build):
+    rows = [{"image": IMAGES[0].tolist(), "label": ["a", "c"]}]
+    rows += [{"image": IMAGES[1].tolist(), "label": ["b", "c"]}]
+    source = write("a.jsonl", "\n".join(map(json.dumps, rows)))
+    builder = build(source, features={"image": "float32[8,8,1]", "label": "multi_hot"})
+    compose = augment.Compose([augment.MixUp(1.0)], TARGETS)
+    (batch,) = shardsmith.load(builder, batch_size=2, augment=compose, seed=0)
+    assert_allclose(batch["label"], blended_as_pixels(batch, MULTI_HOT), atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("labels", "classes", "message"),
     [

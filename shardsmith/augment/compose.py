@@ -80,7 +80,7 @@ class Compose(Group):
         targets = Targets(data, self.targets, batched)
         if self.moves:
             targets.check_coordinates()  # Here, since compiled steps would skip the checks.
-        self._warn_of_stray_labels(targets)
+        self._warn_of_stray_features(targets)
         values, kept_boxes = self._transform(targets, _seed_vector(seed))
         return targets.put_back(targets.values | values, kept_boxes if self.moves else {})
 
@@ -134,8 +134,14 @@ class Compose(Group):
         for step in self.steps:
             step.run(scene, draw.fork(), chosen)
 
-    def _warn_of_stray_labels(self, targets: Targets) -> None:
-        """Warns of features that seem to be labels, and that the steps would make untrue."""
+    def _warn_of_stray_features(self, targets: Targets) -> None:
+        """Warns of features that are no targets, and that the steps would make untrue."""
+        if self.moves:
+            for name in targets.stray_masks():
+                self._warn_once(
+                    f"The steps leave {name!r} where it was. Augment before you pad, or add "
+                    f"{name!r}: 'mask' to targets."
+                )
         if self.may_hide:
             for name, boxes in targets.stray_box_labels().items():
                 self._warn_once(

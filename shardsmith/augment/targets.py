@@ -74,9 +74,12 @@ class Targets:
 
     def stray_labels(self) -> list[str]:
         """Returns the features that are named as labels are, and that are no targets."""
-        taken = {place for places in self._places.values() for place in places}
-        names = [name_of(place) for place in self._features if place not in taken]
-        return [name for name in names if _LABEL_NAME.search(name)]
+        return [name for name in self._other_names() if _LABEL_NAME.search(name)]
+
+    def stray_masks(self) -> list[str]:
+        """Returns the masks that padding put beside the rasters, if they are no targets."""
+        masks = {f"{name_of(place)}_mask" for place in self._raster_places()}
+        return [name for name in self._other_names() if name in masks]
 
     def stray_box_labels(self) -> dict[str, str]:
         """Maps each stray label that is as long as some boxes without labels to those boxes."""
@@ -116,6 +119,14 @@ class Targets:
 
     def _names_of(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
+
+    def _raster_places(self) -> list[Place]:
+        return [place for name in self._names_of(*RASTERS) for place in self._places[name]]
+
+    def _other_names(self) -> list[str]:
+        """Returns the names of the features that are no targets."""
+        taken = {place for places in self._places.values() for place in places}
+        return [name_of(place) for place in self._features if place not in taken]
 
     def _find(self, feature_name: str | int) -> Place:
         """Returns where in the data a feature lies."""
@@ -197,7 +208,7 @@ class Targets:
 
     def _objects(self, name: str) -> Objects:
         """Returns the features that go with a target of boxes."""
-        rasters = [place for raster in self._names_of(*RASTERS) for place in self._places[raster]]
+        rasters = self._raster_places()
         (box_place,) = self._places[name]
         return Objects(self._features, box_place, self._box_label_places, rasters, self.is_batched)
 

@@ -162,6 +162,11 @@ LISTS = {"x": IMAGE, "boxes": BOX / 8, "labels": [3]}
 CROP_LISTS = case(LISTS, lambda: [augment.CenterCrop(4)], x="image", boxes="boxes")
 WARNINGS = [
     (
+        "add 'x_mask': 'mask'",
+        case({"x": IMAGE, "x_mask": IMAGE[..., 0] > 99}, flip, x="image"),
+        {"targets": {"x": "image", "x_mask": "mask"}},
+    ),
+    (
         "add 'labels': 'box_labels'",
         CROP_LISTS,
         {"targets": {"x": "image", "boxes": "boxes", "labels": "box_labels"}},
