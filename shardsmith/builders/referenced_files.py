@@ -58,7 +58,7 @@ def _may_open_files(connector: types.Feature) -> bool:
 
 
 def _fingerprint_part(part: Part, schema: Schema) -> list[Fingerprint]:
-    texts = []
+    texts: list[str] = []
     for _, examples, _ in part.examples(schema):
         texts += _paths_in(examples, schema.features())
     names = [text for text in dict.fromkeys(texts) if text and not _is_unknown_url(text)]

@@ -119,7 +119,7 @@ class LocalStorage(Storage):
                 os.replace(earlier, handover.earlier_to)
         else:
             os.replace(draft, target)
-        for folder in [target, *Path(target).absolute().parents[:_NEW_PARENTS]]:
+        for folder in [Path(target), *Path(target).absolute().parents[:_NEW_PARENTS]]:
             syncing.sync(os.fspath(folder))
 
     def recover(self, target: str, work: str) -> None:

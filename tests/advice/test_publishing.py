@@ -69,6 +69,13 @@ def test_another_data_dir_holds_another_copy_from_the_catalog(write, source, com
     assert "Built text_table" in command(*arguments)[1]
 
 
+def test_a_full_build_gives_a_trial_of_no_examples_some(write, build):
+    table = write("a.csv", "x\n1\n")
+    with pytest.raises(shardsmith.DataError, match="without max_examples_per_split"):
+        shardsmith.load(build(table, name="a", max_examples_per_split=0), "train")
+    assert column(build(table, name="a"), "x") == [1]
+
+
 def test_a_name_keeps_both_datasets(write, build, warned):
     first, second = write("a/data.csv", "x\n1\n"), write("b/data.csv", "x\n2\n")
     build(first, name=None)

@@ -45,6 +45,8 @@ def split_info(
     """
     if isinstance(split, list | tuple | dict):
         raise DataError("load reads one split. Call it for each, or add them: 'train+test'.")
+    if not info.splits:
+        raise DataError(f"{info.name} has no examples. Build it without max_examples_per_split.")
     try:
         if context is not None and context.num_input_pipelines > 1:
             shares = tfds.even_splits(split, context.num_input_pipelines, drop_remainder=evenly)
