@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
+from tensorflow.python.data.experimental.ops.distribute import _AutoShardDataset
 
 import shardsmith
 from shardsmith import DataError
@@ -74,22 +75,39 @@ def test_shard_emptied_after_loading_fails_the_epoch(folder, data_dir, way, colu
     options = WAYS_TO_READ[way]
     batches = shardsmith.load("thousand", data_dir=data_dir, columns=COLUMNS[columns], **options)
     second_shard(folder).write_bytes(b"")
-    with pytest.raises(tf.errors.OpError, match=r"do not hold the|expected to contain"):
+    with pytest.raises(tf.errors.FailedPreconditionError, match="expected to contain"):
         list(batches)
 
 
 def test_records_are_counted_without_a_manifest(folder, data_dir):
     (folder / "manifest.json").unlink()
     second_shard(folder).write_bytes(b"")
-    with pytest.raises(tf.errors.InvalidArgumentError, match="do not hold the 1,000 records"):
+    with pytest.raises(tf.errors.FailedPreconditionError, match="expected to contain 200 "):
         list(shardsmith.load("thousand", batch_size=256, data_dir=data_dir))
 
 
 def test_surplus_records_fail_the_epoch(folder, data_dir):
     batches = shardsmith.load("thousand", batch_size=600, columns=["t"], data_dir=data_dir)
     second_shard(folder).write_bytes(second_shard(folder).read_bytes() * 2)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="do not hold the 1,000 records"):
+    with pytest.raises(tf.errors.FailedPreconditionError, match="expected to contain 200 "):
         list(batches)
+
+
+def test_only_shard_is_counted_too(build):
+    builder = build(pa.table({"n": [1, 2]}))
+    batches = shardsmith.load(builder, batch_size=4)
+    (shard,) = Path(builder.data_dir).glob("*-of-*")
+    shard.write_bytes(shard.read_bytes()[: shard.stat().st_size // 2])
+    with pytest.raises(tf.errors.FailedPreconditionError, match="expected to contain 2 "):
+        list(batches)
+
+
+def test_workers_that_tensorflow_gives_a_share_of_the_shards_read_each_example_once(build):
+    builder = build(pa.table({"n": range(40)}), num_shards=4)
+    batches = shardsmith.load(builder, batch_size=4, shuffle=True)
+    shares = [_AutoShardDataset(batches, 2, worker) for worker in range(2)]
+    numbers = [n for share in shares for batch in share for n in plain(batch["n"])]
+    assert sorted(numbers) == list(range(40))
 
 
 def test_damaged_manifest_is_no_bar_to_sound_shards(folder, data_dir):

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from shardsmith import augment
 from shardsmith.augment import kinds
 from shardsmith.augment.steps.base import Group, Operation
-from shardsmith.augment.steps.geometric import Geometric
 from shardsmith.core.findings import log_warning
 from shardsmith.core.structure import Place, name_of, places_named
 from shardsmith.loading.anchors import Anchor, Anchors
@@ -60,7 +59,7 @@ def _displaces(step: Operation) -> bool:
         return False
     if isinstance(step, Group):
         return any(map(_displaces, step.steps))
-    return isinstance(step, Geometric | augment.Pad | augment.Elastic | augment.CutMix)
+    return step.moves or isinstance(step, augment.CutMix)
 
 
 def _suspected_kind(place: Place, leaf: Leaf, role: Role, raster: Leaf) -> str | None:

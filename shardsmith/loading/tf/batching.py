@@ -38,6 +38,27 @@ class Batching:
         if self._has_buckets:
             _check_buckets(self.buckets)
 
+    def count_batches(self, example_count: int, is_one_of_several_hosts: bool) -> int | None:
+        """Returns the number of batches to take, or None if that depends on the examples' lengths.
+
+        Raises:
+            DataError: If hosts must take equally many batches, and none is certain.
+        """
+        if self.buckets is None:
+            spare = 0 if self.drop_remainder else self.size - 1
+            return (example_count + spare) // self.size
+        if not (self.drop_remainder and is_one_of_several_hosts):
+            return None
+        # No host knows the lengths that the others read. So each stops at the number of batches
+        # that is certain, even if every bucket is left with one that is nearly full.
+        count = (example_count - len(self.buckets) * (self.size - 1)) // self.size
+        if count < 1:
+            raise DataError(
+                f"The {example_count:,} examples of a host may fill no batch of {self.size} in any "
+                "bucket. Give a smaller batch_size, or fewer buckets."
+            )
+        return count
+
     def batch_examples(self, examples: tf.data.Dataset) -> tf.data.Dataset:
         """Batches decoded examples. Features that vary in shape become ragged tensors."""
         specs = leaves(examples.element_spec)

@@ -20,10 +20,9 @@ from shardsmith.loading.roles import declared_roles
 from shardsmith.loading.stored_files import check_files
 from shardsmith.loading.tf import augment_targets, selection
 from shardsmith.loading.tf.batching import Batching
-from shardsmith.loading.tf.counting import Epoch, with_length
 from shardsmith.loading.tf.padding import pad
 from shardsmith.loading.tf.parsing import batch_parser
-from shardsmith.loading.tf.records import read_records, split_info
+from shardsmith.loading.tf.records import checked_each_epoch, read_records, split_info, with_length
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
 
@@ -112,8 +111,19 @@ def load(
         augment_targets.warn_of_features_left_behind(augment, read, roles, given)
 
     share = split_info(info, split, input_context, evenly=drop_remainder)
-    witnesses = check_files(builder, [os.fspath(part.filename) for part in share.file_instructions])
-    records = read_records(info, share, shuffle, seed, shuffle_buffer, witnesses)
+    shards = [os.fspath(part.filename) for part in share.file_instructions]
+    witnesses = check_files(builder, shards)
+    # A check as a lone shard is opened would add a step for each record, so its batches have it.
+    is_checked_later = batching is not None and len(shards) == 1
+    records = read_records(
+        info,
+        share,
+        shuffle,
+        seed,
+        shuffle_buffer,
+        witnesses=() if is_checked_later else witnesses,
+        counts=batching is not None,  # Single examples are counted below.
+    )
     has_several_hosts = input_context is not None and input_context.num_input_pipelines > 1
     if shuffle and info.disable_shuffling and has_several_hosts:
         log_warning(
@@ -133,12 +143,13 @@ def load(
 
     decoder = _Decoder(features, augment, seed, finish)
     if batching is None:
-        dataset, length = decoder.examples(records), share.num_examples
-    else:
-        epoch = Epoch(info.name, share.num_examples, batching, has_several_hosts)
-        dataset, length = decoder.batches(records, epoch), epoch.batch_count()
+        return with_length(decoder.examples(records), share.num_examples).prefetch(tf.data.AUTOTUNE)
+    dataset = decoder.batches(records, batching)
+    if is_checked_later:
+        dataset = checked_each_epoch(dataset, info.name, shards[0], witnesses)
+    length = batching.count_batches(share.num_examples, has_several_hosts)
     if length is not None:
-        dataset = with_length(dataset, length)
+        dataset = with_length(dataset if buckets is None else dataset.take(length), length)
     return dataset.prefetch(tf.data.AUTOTUNE)
 
 
@@ -165,26 +176,26 @@ class _Decoder:
             examples = self.augment.apply(examples, self.seed, batched=False)
         return mapped(examples, self.finish)
 
-    def batches(self, records: tf.data.Dataset, epoch: Epoch) -> tf.data.Dataset:
+    def batches(self, records: tf.data.Dataset, batching: Batching) -> tf.data.Dataset:
         """Returns a dataset of batches."""
         parse = batch_parser(self.features)
         # A batch can be augmented as a whole only if its examples have one shape.
         if parse is None or (self.augment is not None and not self._has_fixed_shapes()):
-            return self._decode_then_batch(records, epoch)
+            return self._decode_then_batch(records, batching)
 
-        record_batches = epoch.batch_records(records, self.features.get_tensor_spec(), parse)
+        record_batches = batching.batch_records(records, self.features.get_tensor_spec(), parse)
         if self.augment is None:
             return mapped(record_batches, lambda batch: self.finish(parse(batch)))
         batches = self.augment.apply(mapped(record_batches, parse), self.seed, batched=True)
         return mapped(batches, self.finish)
 
-    def _decode_then_batch(self, records: tf.data.Dataset, epoch: Epoch) -> tf.data.Dataset:
+    def _decode_then_batch(self, records: tf.data.Dataset, batching: Batching) -> tf.data.Dataset:
         examples = mapped(records, self.features.deserialize_example)
         batch_steps = None
         if self.augment is not None:
             example_steps, batch_steps = self.augment.around_batching()
             examples = example_steps.apply(examples, self.seed, batched=False)
-        batches = epoch.batch_examples(examples)
+        batches = batching.batch_examples(examples)
         if batch_steps is not None:
             batches = batch_steps.apply(batches, self.seed, batched=True)
         return mapped(batches, self.finish)

@@ -69,6 +69,7 @@ def read_records(
     seed: int | None = None,
     buffer: int | None = None,
     witnesses: Sequence[Witness] = (),
+    counts: bool = True,
 ) -> tf.data.Dataset:
     """Returns a dataset of a split's records, each a serialised tf.Example.
 
@@ -79,30 +80,26 @@ def read_records(
         seed: Makes the shuffle the same in every run.
         buffer: How many records to shuffle among. By default, it depends on their size.
         witnesses: What to check as each shard is opened, to see that it has not been replaced.
+        counts: Whether a shard with too few or too many records is an error. TensorFlow itself
+            reads one that was cut short as if it were whole.
     """
     record_bytes = max(1, int(info.dataset_size) // info.splits.total_num_examples)
     shards = split.file_instructions
-    read_shard = _shard_reader(split, record_bytes)
+    read_shard = _shard_reader(split, record_bytes, counts)
 
     @tf.autograph.experimental.do_not_convert
-    def checked(file: tf.Tensor) -> tf.Tensor:
-        with tf.control_dependencies([_check_witness(info.name, file, each) for each in witnesses]):
-            return tf.identity(file)
+    def check_and_read(file: tf.Tensor, skip: tf.Tensor, take: tf.Tensor) -> tf.data.Dataset:
+        return read_shard(_checked(info.name, file, witnesses), skip, take)
 
-    if len(shards) == 1:  # Every step between a file and its batch is paid for each record.
-        file = tf.data.Dataset.from_tensors(os.fspath(shards[0].filename)).map(checked)
-        records = read_shard(file, shards[0].skip, shards[0].take)
+    if len(shards) == 1 and not witnesses:  # Every step before a batch is paid for each record.
+        records = read_shard(os.fspath(shards[0].filename), shards[0].skip, shards[0].take)
     else:
         files = _list_shards(split)
         if shuffle:
             files = files.shuffle(len(shards), seed)
         keeps_source_order = info.disable_shuffling and not shuffle
         cycle_length = 1 if keeps_source_order else _CYCLE_LENGTH
-        records = files.interleave(
-            lambda file, skip, take: read_shard(checked(file), skip, take),
-            cycle_length,
-            _BLOCK_LENGTH,
-        )
+        records = files.interleave(check_and_read, cycle_length, _BLOCK_LENGTH)
 
     if not shuffle:
         return records
@@ -116,14 +113,36 @@ def read_records(
     return records.shuffle(buffer, seed)
 
 
-def _check_witness(dataset_name: str, shard: tf.Tensor, witness: Witness) -> tf.Operation:
-    """Returns an op that fails if the file beside a shard has lost the witness's passage."""
+def checked_each_epoch(
+    dataset: tf.data.Dataset, dataset_name: str, shard: str, witnesses: Sequence[Witness]
+) -> tf.data.Dataset:
+    """Returns a dataset that checks the witnesses beside its only shard as each epoch starts."""
+
+    @tf.autograph.experimental.do_not_convert
+    def check_once(file: tf.Tensor) -> tf.data.Dataset:
+        return tf.data.Dataset.from_tensors(_checked(dataset_name, file, witnesses)).repeat()
+
+    checks = tf.data.Dataset.from_tensors(shard).flat_map(check_once)
+    return tf.data.Dataset.zip(checks, dataset).map(lambda _, element: element)
+
+
+def with_length(dataset: tf.data.Dataset, length: int | tf.Tensor) -> tf.data.Dataset:
+    """Returns a dataset that knows its length, and fails an epoch that has another."""
+    return dataset.apply(tf.data.experimental.assert_cardinality(length))
+
+
+def _checked(dataset_name: str, shard: tf.Tensor, witnesses: Sequence[Witness]) -> tf.Tensor:
+    """Returns a shard's path, or fails if a file beside it has lost its witness's passage."""
+    message = f"{dataset_name} was built again while it was being read. Call load again."
     # A path that comes from the shard's is no constant, so TensorFlow cannot read it only once.
     folder = tf.strings.regex_replace(shard, r"[^/]+$", "")
-    content = tf.io.read_file(folder + witness.name)
-    parts = tf.strings.split(content, witness.passage, maxsplit=1)
-    message = f"{dataset_name} was built again while it was being read. Call load again."
-    return tf.Assert(tf.size(parts) == 2, [message])
+    checks = []
+    for witness in witnesses:
+        content = tf.io.read_file(folder + witness.name)
+        parts = tf.strings.split([content], witness.passage, maxsplit=1).values
+        checks.append(tf.Assert(tf.size(parts) == 2, [message]))
+    with tf.control_dependencies(checks):
+        return tf.identity(shard)
 
 
 def _list_shards(split: tfds.core.SplitInfo) -> tf.data.Dataset:
@@ -135,7 +154,9 @@ def _list_shards(split: tfds.core.SplitInfo) -> tf.data.Dataset:
     return tf.data.Dataset.from_tensor_slices((files, skips, takes))
 
 
-def _shard_reader(split: tfds.core.SplitInfo, record_bytes: int) -> Callable[..., tf.data.Dataset]:
+def _shard_reader(
+    split: tfds.core.SplitInfo, record_bytes: int, counts: bool
+) -> Callable[..., tf.data.Dataset]:
     """Returns a function that reads part of one shard, in the way that suits its records' size."""
     shards = split.file_instructions
     takes_whole_shards = all(shard.takes_all and not shard.skip for shard in shards)
@@ -144,10 +165,16 @@ def _shard_reader(split: tfds.core.SplitInfo, record_bytes: int) -> Callable[...
     if has_large_records and not paths.is_remote(shards[0].filename):
         buffer_bytes = 0  # On a local disk, a buffer would only be one more copy of each record.
 
-    def read_shard(file: Any, skip: tf.Tensor, take: tf.Tensor) -> tf.data.Dataset:
-        records = tf.data.TFRecordDataset(file, buffer_size=buffer_bytes)
+    def read_shard(file: tf.Tensor, skip: tf.Tensor, take: tf.Tensor) -> tf.data.Dataset:
+        # `tf.data.TFRecordDataset` wraps this op in one more step. Without it, counting is free.
+        reader = tf.raw_ops.TFRecordDataset(
+            filenames=file, compression_type="", buffer_size=buffer_bytes
+        )
+        records = tf.data.experimental.from_variant(reader, tf.TensorSpec((), tf.string))
         if not takes_whole_shards:
             records = records.skip(skip).take(take)
+        if counts:
+            records = with_length(records, take)
         if has_large_records:
             # Checksumming large records is most of the work, so each open shard gets a thread.
             # A parallel interleave would do that too, but holds 1,500 records.
