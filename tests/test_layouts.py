@@ -278,12 +278,20 @@ def test_the_error_of_labels_comes_before_that_of_another_table(images, write, r
     assert "labels.csv, line 2" in refusal(source)
 
 
-def test_the_error_of_a_second_table_is_a_warning(images, write, build, source, warned):
+def test_a_second_table_that_cannot_be_read_is_a_warning(images, write, build, source, warned):
     images("a.png", "b.png")
     write("sizes.csv", "file,size\na.png,1\nb.png,2\n")
     write("labels.csv", NOT_UTF8)
     build(source)
-    assert "labels.csv, line 2: byte 0xe9 is not utf-8" in warned()
+    assert "may hold labels or splits: 'labels.csv'" in warned()
+
+
+def test_a_lookup_that_cannot_be_metadata_is_no_warning(images, write, build, source, warned):
+    images("a.png")
+    write("m.csv", "a.png,7\n")
+    write("categories.csv", "kind,name,size\n7,cat,small\n")
+    build(source, column_names=["file", "kind"], lookups={"kind": "categories.csv"})
+    assert warned() == ""
 
 
 # Paths in tables.

@@ -202,6 +202,7 @@ WARNINGS = {
     "classes": Case("bullet_train/1.png test_tube/1.png", {}, "to false if they do", ARE_NO_SPLITS),
     "splits": Case("big_train/1.png my_test/1.png", {}, "true if they are splits", ARE_SPLITS),
     "no splits": Case("bus/1.png train/1.png", {}, "set it to false", ARE_NO_SPLITS),
+    "trains": Case("bus/img/1.png train/img/1.png", {}, "If train is a class", ARE_NO_SPLITS),
     "tables": Case(
         "", {"blood_test.csv": "x\n1\n", "urine.csv": "x\n2\n"}, "to false", ARE_NO_SPLITS
     ),

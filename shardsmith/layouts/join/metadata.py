@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, ProblemKind
 from shardsmith.layouts.join import key_column, key_matching
@@ -83,7 +82,7 @@ def read_metadata(
             matched.append(_read(candidate, files, options, hook, workspace))
         except DataError as error:
             errors[candidate.name] = error
-    _report_errors(errors, matched, options, workspace.findings)
+    _raise_if_labels_are_lost(errors, matched, options)
     most = max((metadata.key.match_count for metadata in matched), default=0)
 
     def order_of_merit(metadata: Metadata) -> tuple[bool, bool, int, int]:
@@ -94,23 +93,20 @@ def read_metadata(
     return sorted(matched, key=order_of_merit)
 
 
-def _report_errors(
-    errors: dict[str, DataError], matched: list[Metadata], options: Options, findings: Findings
+def _raise_if_labels_are_lost(
+    errors: dict[str, DataError], matched: list[Metadata], options: Options
 ) -> None:
-    """Raises the error of the likeliest table if nothing else gives labels, or else warns."""
-    names = sorted(errors, key=lambda name: not USUAL_NAMES.search(name))
-    has_only_lists = all(is_split_list(metadata.table) for metadata in matched)
-    for name in names:
+    """Raises the error of the likeliest table, if no other table describes the files."""
+    if not all(is_split_list(metadata.table) for metadata in matched):
+        return
+    for name in sorted(errors, key=lambda name: not USUAL_NAMES.search(name)):
         error = errors[name]
-        is_unreadable = not isinstance(error, _NoMatch)
         # Text and JSON files are often no tables at all.
-        is_table = suffix_of(name) not in (".txt", ".json")
-        is_needed = options.id_column or (is_unreadable and is_table and USUAL_NAMES.search(name))
-        if not matched or (has_only_lists and is_needed):
+        is_table_of_labels = USUAL_NAMES.search(name) and suffix_of(name) not in (".txt", ".json")
+        is_unreadable = not isinstance(error, _NoMatch)
+        if not matched or options.id_column or (is_table_of_labels and is_unreadable):
             advises = options.metadata is None and (matched or _is_of_a_bad_file(error))
             raise DataError(f"{error}\n{_WAY_OUT}" if advises else str(error), error.problems)
-        if is_unreadable and is_table:
-            findings.warn(f"Left out {name}, which cannot be joined: {error} {_WAY_OUT}")
 
 
 def _is_of_a_bad_file(error: DataError) -> bool:

@@ -142,6 +142,8 @@ def with_default_split(
     sentence = f"Put {counted(len(unplaced), noun)} with no split in {DEFAULT_SPLIT}"
     if unplaced and DEFAULT_SPLIT in splits:
         advice = f"Give each {noun} a split, or leave it out."
+        if set(splits) == {None, DEFAULT_SPLIT}:
+            advice += " If train is a class in their paths, set splits_from_names to false."
         findings.warn(f"{sentence}: {list_some(unplaced, 4)}. {advice}")
     elif 0 < len(unplaced) < len(splits):
         findings.note(f"{sentence}.")
