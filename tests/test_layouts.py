@@ -421,6 +421,14 @@ def test_a_table_given_to_two_splits_is_a_warning(tables, build, source, warned)
     assert "Splits share 1 file" in warned()
 
 
+def test_empty_parts_in_two_splits_are_no_leak(tables, write, build, source, warned):
+    tables("train/part-00001.csv test/part-00001.csv")
+    write("train/part-00000.csv", "x,y\n")
+    write("test/part-00000.csv", "x,y\n")
+    build(source)
+    assert warned() == ""
+
+
 @pytest.mark.parametrize("table", ["", "id,x\n17,1\n18,2\n"], ids=["alone", "joined"])
 def test_a_group_in_two_splits_is_a_warning(images, write, build, source, warned, table):
     images("train/17_front.png", "train/18_front.png", "test/17_back.png")

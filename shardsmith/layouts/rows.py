@@ -1,6 +1,6 @@
 """Makes one example of each row of some tables."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from shardsmith.core.findings import Findings
@@ -15,6 +15,7 @@ from shardsmith.options import FIELDS, Options
 from shardsmith.schema.declared import declared_features
 from shardsmith.sources.tables.opening import Table, open_tables
 from shardsmith.sources.tables.partitions import PartitionedPiece
+from shardsmith.sources.tables.table_format import OpenedTable
 
 _OPTION_GROUPS_FOR_FILES = ("joining", "grids")
 _OPTIONS_HARMLESS_TO_TABLES = ("id_column", "unmatched", "follow_links")
@@ -43,16 +44,20 @@ def open_rows(
     tables: list[Table], options: Options, hook: Hook | None, workspace: Workspace
 ) -> OpenedSource:
     """Cuts tables into pieces, which read as the hook leaves them if there is one."""
-    source, _ = _open_as_declared(tables, options, hook, workspace)
+    opened = zip(tables, open_tables(tables, options, workspace), strict=True)
+    source, _ = _read_as_declared(opened, options, hook, workspace)
     return source
 
 
-def _open_as_declared(
-    tables: list[Table], options: Options, hook: Hook | None, workspace: Workspace
+def _read_as_declared(
+    tables: Iterable[tuple[Table, OpenedTable]],
+    options: Options,
+    hook: Hook | None,
+    workspace: Workspace,
 ) -> tuple[OpenedSource, list[TableRows]]:
     """Does the work of `open_rows`, and also returns each table with what it declares."""
     rows = []
-    for table, opened in zip(tables, open_tables(tables, options, workspace), strict=True):
+    for table, opened in tables:
         for note in opened.notes:
             workspace.findings.note(note)
         for warning in opened.warnings:
@@ -81,10 +86,12 @@ def _open(
     workspace: Workspace,
 ) -> OpenedSource:
     workspace.findings.merge(findings)
-    files = [table for table in tables if table.rows is None]
+    opened = list(zip(tables, open_tables(tables, options, workspace), strict=True))
+    # The empty parts of a job's output are all alike, and leak nothing.
+    files = [table for table, contents in opened if table.rows is None and contents.pieces]
     splits = [table.split or from_names.DEFAULT_SPLIT for table in files]
     leaks.warn_of_shared_files([table.location for table in files], splits, workspace)
-    source, rows = _open_as_declared(tables, options, hook, workspace)
+    source, rows = _read_as_declared(opened, options, hook, workspace)
     declarations = [table.declarations for table in rows]
     names = embedded_images.image_columns(declarations, options, workspace.findings)
     if not names:
