@@ -310,6 +310,8 @@ class Options:
         self.delimiter = _parse_delimiter(self.delimiter)
         self.encoding = _parse_encoding(self.encoding)
         self.na_values = _parse_na_values(self.na_values)
+        if self.list_separator is not None:  # A shell makes these hard to type.
+            self.list_separator = self.list_separator.replace("\\t", "\t").replace("\\n", "\n")
         self._check_lists()
         self._check_joining()
         self._check_images()

@@ -44,6 +44,23 @@ def test_items_lose_their_outer_spaces(write, build):
     assert column(built, "x") == [["a b", "c"]]
 
 
+def test_separator_may_be_an_escaped_tab(write, build):
+    path = write("a.csv", cells("a\tb"))
+    built = build(path, features={"x": "list[text]"}, list_separator=r"\t")
+    assert column(built, "x") == [["a", "b"]]
+
+
+@pytest.mark.parametrize("piece_bytes", [1, 1 << 20])
+def test_json_may_mix_lists_and_strings_that_hold_them(write, build, tune, piece_bytes):
+    tune(piece_bytes=piece_bytes)
+    path = write("a.jsonl", '{"x": "[1 2]"}\n{"x": [3]}\n')
+    assert column(build(path, features={"x": "list[int64]"}), "x") == [[1, 2], [3]]
+
+
+def test_half_a_surrogate_pair_is_a_bad_row(write, refusal):
+    assert "line 2" in refusal(write("a.csv", cells(r'["\ud800"]')), features={"x": "list[text]"})
+
+
 def test_separator_cuts_a_vector(write, build):
     built = build(
         write("a.csv", cells("0 128 255")), features={"x": "uint8[3]"}, list_separator=" "

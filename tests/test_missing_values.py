@@ -4,6 +4,7 @@ import io
 import json
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from tests.helpers import column, picture, rows, saved
@@ -117,6 +118,16 @@ def test_marker_applies_to_a_class_folder(write, build, source):
     for name in ("cat", "dog", "unsure"):
         write(f"{name}/1.png", saved(picture()))
     assert column(build(source, na_values=["unsure"]), "label") == [0, 1, -1]
+
+
+def test_marker_among_categories_is_no_class(build):
+    frame = pd.DataFrame({"label": pd.Categorical(["m", "NA", "f"], ["f", "NA", "m"])})
+    assert build(frame, na_values=["NA"]).info.features["label"].names == ["f", "m"]
+
+
+def test_markers_apply_within_lists_of_one_length(build):
+    lists = pa.array([[1.5, -9], None, [-9, 2]], pa.list_(pa.float32(), 2))
+    assert column(build(pa.table({"x": lists})[1:], na_values=[-9]), "x")[1] == ["nan", 2]
 
 
 def test_misspelled_column_is_refused(write, refusal):

@@ -53,6 +53,8 @@ def declared_features(options: Options) -> dict[str, Feature]:
             classes = None if class_list is None else listed_classes(class_list)
             declared[column] = _to_feature(specs.get(column, "label"), classes)
             _check_loadable(declared[column])
+            if column in gathered:
+                _check_holds_classes(declared[column])
         except (ValueError, TypeError, NotImplementedError) as error:
             raise DataError(f"The type of column {column!r}: {error}") from None
     if options.list_separator and not any(map(is_flat_list, declared.values())):
@@ -128,6 +130,11 @@ def _parse_type(spec: str, classes: list[str] | None) -> Feature:
         return other_types[name]
     hint = suggestion(spec, [*other_types, *_NUMBER_TYPES, "list[text]"])
     raise ValueError(f"{spec!r} is not a type. {hint}")
+
+
+def _check_holds_classes(feature: Feature) -> None:
+    if not is_label(feature.feature if is_sequence(feature) else feature):
+        raise ValueError("label_columns makes it, so it must be multi_hot, list[label] or label.")
 
 
 def _check_loadable(feature: Feature, is_in_sequence: bool = False) -> None:

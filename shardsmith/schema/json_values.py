@@ -32,8 +32,10 @@ def parse_as_declared(texts: pa.Array, feature: Feature) -> Converted:
     for row, text in enumerate(texts.to_pylist()):
         try:
             value = parse_literal(text or "null")
-            if isinstance(value, str) and types.is_flat_list(feature):
-                raise NoLiteral
+            if isinstance(value, str) and types.is_nested(feature):
+                value = parse_literal(value)  # Among JSON's own lists, a string may hold one.
+                if isinstance(value, str):
+                    raise NoLiteral
             values.append(_fit_to_type(value, cell_type))
         except (ValueError, RecursionError) as error:
             values.append(None)
@@ -78,7 +80,8 @@ def _fit_to_type(value: Any, cell_type: pa.DataType) -> Any:
     if value is None:
         return None
     if cell_type == TEXT and not isinstance(value, list | dict):
-        return json.dumps(value) if isinstance(value, bool) else value
+        # Encoding refuses half a surrogate pair, which an escape can spell.
+        return json.dumps(value) if isinstance(value, bool) else value.encode()
     if pa.types.is_large_list(cell_type) and isinstance(value, list):
         return [_fit_to_type(item, cell_type.value_type) for item in value]
     if pa.types.is_struct(cell_type) and isinstance(value, dict):

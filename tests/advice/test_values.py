@@ -38,6 +38,7 @@ ERRORS = [
     ("k,x\na,\n", typed(x="label"), "make it text", typed(x="text")),
     ('{"x": [[1]]}\n', typed(x="list[int8[?]]"), "list[list[...]]", typed(x="list[list[int8]]")),
     (PETS, GATHERED | typed(pets="label"), "multi_hot in features", typed(pets="multi_hot")),
+    (PETS, GATHERED | typed(pets="float32[2]"), "list[label]", typed(pets="list[label]")),
     (PETS, {"label_columns": {"n": ["cat", "dog"]}}, "another name", GATHERED),
     (PETS, GATHERED | {"columns": ["cat"]}, "Name the label", {"columns": ["pets"]}),
     (GROUPS, {"split_by": "g"}, "set splits", HALVES),
