@@ -86,7 +86,7 @@ def naming_parts(paths: Collection[str]) -> dict[str, str]:
         if start := _start_naming_a_split(path):
             by_start[start].append(path)
     certain = certain_names(map(last_part, by_start))
-    starts = {}
+    starts: dict[str, str] = {}
     for start, inside in by_start.items():
         inner = {path: _start_naming_a_split(path, start.count("/") + 1) for path in inside}
         inner_splits = splits_named_by(certain_names(map(last_part, inner.values())))
