@@ -6,7 +6,12 @@ import numpy as np
 
 from shardsmith.errors import UnreadableFile
 from shardsmith.sources.media.image_files.opening import SEVERAL_FRAMES, damaged, open_image
-from shardsmith.sources.media.image_files.stored_image import BYTE_MAX, Colours, StoredImage
+from shardsmith.sources.media.image_files.stored_image import (
+    BYTE_MAX,
+    WIDE_MAX,
+    Colours,
+    StoredImage,
+)
 
 _PLAIN, _BINARY = (b"P2", b"P3"), (b"P5", b"P6")
 _ANOTHER_IMAGE = re.compile(rb"\s*P[1-6]\s")
@@ -24,10 +29,11 @@ def read_netpbm(data: bytes) -> StoredImage | None:
     with open_image(data) as image:  # Pillow reads only the header.
         colours = Colours.RGB if image.mode == "RGB" else Colours.GREY
         (tile,) = image.tile
-        dtype = np.dtype(np.uint16 if image.mode == "I" else np.uint8)
-        greatest = np.iinfo(dtype).max if tile.codec_name == "raw" else tile.args[-1]
-        if greatest > BYTE_MAX:
-            dtype = np.dtype(np.uint16)
+        if tile.codec_name == "raw":
+            greatest = WIDE_MAX if image.mode == "I" else BYTE_MAX
+        else:
+            greatest = tile.args[-1]
+        dtype = np.dtype(np.uint16 if greatest > BYTE_MAX else np.uint8)
         count = image.height * image.width * colours.bands
         if data.startswith(_PLAIN):
             values, rest = _plain_numbers(data[tile.offset :], count, greatest)
@@ -41,7 +47,7 @@ def read_netpbm(data: bytes) -> StoredImage | None:
         values if colours == Colours.RGB else values[..., 0],
         "PPM",
         colours,
-        greatest=greatest if greatest < np.iinfo(dtype).max else None,
+        greatest=None if greatest in (BYTE_MAX, WIDE_MAX) else greatest,
     )
 
 
