@@ -151,6 +151,11 @@ def test_file_of_spaces_has_no_rows(write, refusal, name, content):
     assert "no rows" in refusal(write(name, content))
 
 
+@pytest.mark.parametrize("mark", "§\0")
+def test_declared_delimiter_that_cannot_be_one_is_refused(write, refusal, mark):
+    assert "cannot be a delimiter" in refusal(write("a.csv", f"sep={mark}\na{mark}b\n1{mark}2\n"))
+
+
 def test_line_of_spaces_is_no_header(write, build):
     assert rows(build(write("a.csv", "  \ntext\nhello\n"))) == [{"text": "hello"}]
 

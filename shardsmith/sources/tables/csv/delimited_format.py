@@ -113,6 +113,9 @@ def _take_separator_line(span: Span) -> tuple[Span, str | None]:
     match = _SEPARATOR_LINE.match(read_head(span))
     if match is None:
         return span, None
+    if not match[1].isascii() or match[1] in '\0\r"':
+        reason = f"{match[1]!r} cannot be a delimiter. Save the file with commas or tabs."
+        raise headers.header_error(span, reason)
     return span.after(len(match[0].encode()), 1), match[1]
 
 
