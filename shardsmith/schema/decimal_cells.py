@@ -11,7 +11,9 @@ from shardsmith.core import arrays
 
 _FLOAT64_DIGITS = 17  # So many tell any two floats apart, and programs print that many.
 _SAFE_DIGITS = 15  # So many always survive.
-_CELLS_COMPARED = 32  # Comparing is slow, and a column's long cells come from one program.
+# A column's cells come from one program, so a sample of each batch shows how it writes them.
+_CELLS_SAMPLED = 8192
+_CELLS_COMPARED = 32
 _LEADING_ZERO_BOUNDS = np.array([0.001, 0.01, 0.1, 1])
 
 _CODE_NAME = re.compile(r"(^|[\W_])(?i:id|key|code|sku|version)$|[a-z]I[dD]$")
@@ -28,16 +30,12 @@ def first_rounded(texts: pa.Array, numbers: np.ndarray) -> int | None:
         numbers: Their values as float64, with NaN for those that are no numbers.
     """
     lengths = np.diff(arrays.string_buffers(texts)[0])
-    is_suspect = np.isinf(numbers)
-    if lengths.max(initial=0) > _SAFE_DIGITS:
-        sizes = np.abs(numbers)
-        leading_zeros = len(_LEADING_ZERO_BOUNDS) - np.searchsorted(
-            _LEADING_ZERO_BOUNDS, sizes, side="right"
-        )
-        most_digits = lengths - len(".") - (numbers < 0) - leading_zeros
-        is_suspect |= (most_digits > _FLOAT64_DIGITS) & ~np.isnan(numbers)
-        is_suspect |= sizes >= 10**_SAFE_DIGITS
-    for row in np.flatnonzero(is_suspect)[:_CELLS_COMPARED].tolist():
+    rows = np.flatnonzero((lengths > _SAFE_DIGITS) | np.isinf(numbers))[:_CELLS_SAMPLED]
+    sizes = np.abs(numbers[rows])
+    leading_zeros = (sizes[:, np.newaxis] < _LEADING_ZERO_BOUNDS).sum(axis=1)
+    most_digits = lengths[rows] - len(".") - (numbers[rows] < 0) - leading_zeros
+    is_suspect = (most_digits > _FLOAT64_DIGITS) | (sizes >= 10**_SAFE_DIGITS)
+    for row in rows[is_suspect & ~np.isnan(sizes)][:_CELLS_COMPARED].tolist():
         if _is_rounded(texts[row].as_py()):
             return row
     return None
@@ -50,9 +48,9 @@ def find_code(name: str, texts: pa.Array) -> str | None:
     """
     if _CODE_NAME.search(name.strip()):
         codes = texts.filter(pc.match_substring_regex(texts, f"{_PADDED}|{_LETTERED}"))
-    elif _may_pad_unevenly(texts):
-        padded = texts.filter(pc.match_substring_regex(texts, _PADDED))
-        codes = padded.filter(pc.is_in(pc.ascii_rtrim(padded, "0 \t"), texts))
+    elif _may_pad_unevenly(sample := texts[:_CELLS_SAMPLED]):
+        padded = sample.filter(pc.match_substring_regex(sample, _PADDED))
+        codes = padded.filter(pc.is_in(pc.ascii_rtrim(padded, "0 \t"), sample))
     else:
         return None
     return codes[0].as_py().strip() if len(codes) else None

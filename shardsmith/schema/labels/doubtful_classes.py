@@ -17,8 +17,8 @@ def find_combined_class(classes: Collection[str]) -> tuple[str, str | None] | No
         if _WRITTEN_LIST.fullmatch(name):
             return name, None
     for separator in _SEPARATORS:
-        if name := _find_combination(ordered, separator):
-            return name, separator
+        if combination := _find_combination(ordered, separator):
+            return combination, separator
     return None
 
 

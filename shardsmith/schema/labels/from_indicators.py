@@ -74,7 +74,7 @@ def _read_indicators(
     columns = [conform(batch.columns.get(name, absent), _INDICATOR, loose=True) for name in sources]
     is_set = np.column_stack([values.fill_null(False) for values, _ in columns])
     is_missing = np.column_stack([values.is_null() for values, _ in columns])
-    is_unlabelled = is_missing.all(axis=1)
+    is_unlabelled = is_missing.sum(axis=1) == len(sources)
 
     misfits = {}
     for index, name in enumerate(sources):
