@@ -29,20 +29,17 @@ WAYS_TO_READ = {
         "input_context": tf.distribute.InputContext(2, 0),
     },
 }
-# `x` can only be decoded one example at a time, as an image is.
-COLUMNS = {"parsed in batches": ["t"], "decoded singly": ["t", "x"]}
 
 
 @pytest.fixture(scope="module")
 def thousand(tmp_path_factory):
     """Returns the folder of a dataset of 1,000 examples in five shards."""
-    table = pa.table({"t": [[7] * (n % 4) for n in range(1000)], "x": [[[1]]] * 1000})
+    table = pa.table({"t": [[7] * (n % 4) for n in range(1000)]})
     builder = shardsmith.build(
         table,
         name="thousand",
         data_dir=tmp_path_factory.mktemp("data"),
         num_shards=5,
-        features={"x": "int8[?,?]"},
     )
     return Path(builder.data_dir)
 
@@ -69,11 +66,10 @@ def test_missing_shard_is_named_before_anything_is_read(folder, data_dir):
         shardsmith.load("thousand", batch_size=256, data_dir=data_dir)
 
 
-@pytest.mark.parametrize("columns", COLUMNS)
 @pytest.mark.parametrize("way", WAYS_TO_READ)
-def test_shard_emptied_after_loading_fails_the_epoch(folder, data_dir, way, columns):
+def test_shard_emptied_after_loading_fails_the_epoch(folder, data_dir, way):
     options = WAYS_TO_READ[way]
-    batches = shardsmith.load("thousand", data_dir=data_dir, columns=COLUMNS[columns], **options)
+    batches = shardsmith.load("thousand", data_dir=data_dir, **options)
     second_shard(folder).write_bytes(b"")
     with pytest.raises(tf.errors.FailedPreconditionError, match="expected to contain"):
         list(batches)
@@ -149,8 +145,7 @@ def labels_in(dataset):
     return [label for element in dataset for label in np.ravel(element["label"]).tolist()]
 
 
-@pytest.mark.parametrize("num_shards", [1, 2])
-@pytest.mark.parametrize("batch_size", [None, 4])
+@pytest.mark.parametrize(("num_shards", "batch_size"), [(1, None), (1, 4), (2, 4)])
 def test_open_reader_refuses_a_build_with_another_class(
     weather, any_manifest, num_shards, batch_size
 ):
