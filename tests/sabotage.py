@@ -9,6 +9,7 @@ import importlib
 import itertools
 import json
 import os
+import signal
 import sys
 import time
 from functools import partial
@@ -58,13 +59,13 @@ def around_folder_moves(monkeypatch, stage, action):
     monkeypatch.setattr(os, "rename", partial(move_and_act, os.rename))
 
 
-def run_until_signal(arguments, stage, nth_task, signal, piece_bytes):
+def run_until_signal(arguments, stage, nth_task, signal_number, piece_bytes):
     """Runs `shardsmith`, and sends this process a signal when a stage gets to its nth task."""
     task_numbers = itertools.count(1)
 
     def signal_at_the_nth_task():
         if next(task_numbers) == nth_task:
-            os.kill(os.getpid(), signal)
+            os.kill(os.getpid(), signal_number)
             time.sleep(600)  # The build must not wait for this task.
 
     tuning.piece_bytes = piece_bytes
@@ -76,6 +77,8 @@ def run_until_signal(arguments, stage, nth_task, signal, piece_bytes):
 
 
 def serve_orders():
+    # A shell makes its background jobs ignore Ctrl-C, and their children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     importlib.import_module("shardsmith.builders.pipeline")
     for line in sys.stdin:
         child = os.fork()

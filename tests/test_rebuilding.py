@@ -273,7 +273,7 @@ def interrupted_build(saboteur, build_arguments, tune):
             "arguments": [*build_arguments, *THREE_SHARDS, "--workers", "1"],
             "stage": stage,
             "nth_task": nth_task,
-            "signal": signal_number,
+            "signal_number": signal_number,
             "piece_bytes": PIECE_BYTES,
         }
         print(json.dumps(order), file=saboteur.stdin, flush=True)
