@@ -117,6 +117,13 @@ class UnreadableFile(Exception):
         return UnreadableFile(str(self))
 
 
+class StoreError(OSError):
+    """An object store failed, or refused a request. The build can be resumed."""
+
+    def __str__(self) -> str:
+        return str(self.strerror)
+
+
 def by_kind(problems: Sequence[Problem]) -> dict[ProblemKind, list[Problem]]:
     """Groups problems by their kind, in the order in which the kinds are defined."""
     groups = {}

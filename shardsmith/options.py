@@ -301,12 +301,20 @@ class Options:
         "pipeline options as in runner=NAME,option=value.",
         metavar="RUNNER",
     )
+    scratch_dir: Any = _option(
+        "running",
+        "Keep work in progress in this folder. By default it lies in the data dir, or in the "
+        "system's temporary folder if threads build into an object store.",
+        metavar="DIR",
+    )
 
     def __post_init__(self) -> None:
         self.resize = _parse_size("resize", self.resize)
         self.tile = _parse_size("tile", self.tile)
         for name, field in FIELDS.items():
             _check_type(name, getattr(self, name), field.type)
+        if not isinstance(self.scratch_dir, str | os.PathLike | None):
+            raise DataError(f"scratch_dir must be a folder, not {short_repr(self.scratch_dir)}.")
         self.delimiter = _parse_delimiter(self.delimiter)
         self.encoding = _parse_encoding(self.encoding)
         self.na_values = _parse_na_values(self.na_values)

@@ -3,6 +3,7 @@
 tests/test_upstream.py fails when TFDS moves one.
 """
 
+import functools
 from typing import Any
 
 import tensorflow_datasets as tfds
@@ -98,3 +99,15 @@ def teach_scheme(url: str) -> None:
     gpath._URI_MAP_ROOT[prefix] = f"/{scheme}/"
     gpath._PREFIX_TO_BACKEND[scheme] = backend.tf_backend
     register.register_path_cls(prefix)(gpath.PosixGPath)
+
+
+@functools.cache
+def serve_s3(backend: Any) -> None:
+    """Has TFDS's path library send s3:// paths to `backend`, and no longer to TensorFlow."""
+    from etils.epath import gpath
+
+    path_class: Any = gpath._GPath
+    usual_backend = path_class._backend.fget
+    path_class._backend = property(
+        lambda path: backend if path._uri_scheme == "s3" else usual_backend(path)
+    )

@@ -3,6 +3,7 @@ import itertools
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 import hypothesis
 import pytest
@@ -11,6 +12,7 @@ import tensorflow_datasets as tfds
 import shardsmith
 from examples import sample_data
 from shardsmith.cli.main import main
+from tests import s3_server as seaweed
 from tests.helpers import KERNEL_MODES, tuned
 
 hypothesis.settings.register_profile(
@@ -73,6 +75,27 @@ def source(tmp_path):
 @pytest.fixture
 def data_dir(tmp_path):
     return tmp_path / "data"
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    """An S3 server on loopback. A test that stops it need not start it again."""
+    if not seaweed.is_installed():
+        pytest.skip(seaweed.ABSENT)
+    server = seaweed.S3Server(tmp_path_factory.mktemp("seaweedfs"))
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """The URL of an empty bucket. This process and its children have the settings to use it."""
+    s3_server.start()
+    monkeypatch.delenv("AWS_PROFILE", raising=False)
+    for name, value in s3_server.environment.items():
+        monkeypatch.setenv(name, value)
+    return s3_server.new_bucket()
 
 
 @pytest.fixture

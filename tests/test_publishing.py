@@ -148,16 +148,18 @@ def test_a_build_that_was_killed_while_publishing_to_an_object_store_is_repaired
     build_a, monkeypatch, files_moved
 ):
     data_dir = f"ram://{uuid.uuid4().hex}"
-    move = gfile.GFileStorage._move
+    move = gfile.GFileStorage.copy
     moved = []
 
-    def move_a_few(*arguments):
-        if len(moved) == files_moved:
+    def move_a_few(storage, source, target):
+        if "/a/1.0.0/" not in target:
+            return move(storage, source, target)
+        if len(moved) >= files_moved:
             raise KeyboardInterrupt
-        moved.append(move(*arguments))
+        return moved.append(move(storage, source, target))
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(gfile.GFileStorage, "_move", move_a_few)
+        patch.setattr(gfile.GFileStorage, "copy", move_a_few)
         build_a(1, 2, num_shards=2, data_dir=data_dir)
     build_a(3, data_dir=data_dir)
     names = [entry.name for entry in paths.entries(f"{data_dir}/a/1.0.0")]

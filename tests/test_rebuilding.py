@@ -383,7 +383,7 @@ def test_a_rebuild_in_an_object_store_leaves_only_the_new_files(build_in_ram, co
 
 
 def test_a_scheme_that_cannot_work_is_refused(write, refusal):
-    assert "no file system for s3://" in refusal(write("a.csv", "x\n1\n"), data_dir="s3://bucket")
+    assert "no file system for ftp://" in refusal(write("a.csv", "x\n1\n"), data_dir="ftp://bucket")
 
 
 # Datasets that other programs built.

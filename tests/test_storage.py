@@ -1,4 +1,4 @@
-"""Every storage keeps the promises of `Storage`. TensorFlow's ram:// stands for object stores."""
+"""Every storage keeps the promises of `Storage`. TensorFlow's ram:// stands for its gs://."""
 
 import os
 import threading
@@ -24,7 +24,12 @@ def ram_folder():
     paths.remove_folder(folder)
 
 
-@pytest.fixture(params=["tmp_path", "ram_folder"], ids=["local", "gfile"])
+@pytest.fixture
+def s3_folder(bucket):
+    return paths.as_path(bucket)
+
+
+@pytest.fixture(params=["tmp_path", "ram_folder", "s3_folder"], ids=["local", "gfile", "s3"])
 def folder(request):
     """An empty folder in each storage."""
     return request.getfixturevalue(request.param)
@@ -148,6 +153,14 @@ def test_a_failure_while_staging_leaves_nothing(folder):
     assert not Path(staged).exists()
 
 
+def test_a_failure_while_writing_leaves_the_earlier_file(folder):
+    write_files(folder, a=b"earlier")
+    with pytest.raises(ZeroDivisionError), paths.writing(folder / "a") as stream:
+        stream.write(b"half")
+        raise ZeroDivisionError
+    assert read_folder(folder) == {"a": b"earlier"}
+
+
 @pytest.mark.parametrize("function", [paths.read_bytes, paths.stamp])
 def test_an_absent_file_raises_pythons_own_error(folder, function):
     with pytest.raises(FileNotFoundError):
@@ -185,6 +198,13 @@ def test_removing_files_passes_over_those_that_are_gone(folder):
     assert read_folder(folder) == {"b": b"b"}
 
 
+def test_an_s3_folder_is_removed_with_all_its_files(s3_folder, s3_server):
+    write_files(s3_folder / "outer" / "inner", a=b"")
+    paths.remove_folder(s3_folder / "outer")
+    assert s3_server.files(str(s3_folder)) == {}  # SeaweedFS drops empty folders in its own time.
+
+
+@pytest.mark.parametrize("folder", ["tmp_path", "ram_folder"], indirect=True)
 def test_a_folder_is_removed_with_all_that_is_in_it(folder):
     write_files(folder / "outer" / "inner", a=b"")
     paths.remove_folder(folder / "outer")
@@ -253,16 +273,17 @@ def test_publishing_leaves_nothing_of_the_earlier_folder(folder):
 
 
 def test_an_object_store_gets_the_named_files_first_and_last(ram_folder, monkeypatch):
-    import tensorflow as tf
+    copy = gfile.GFileStorage.copy
+    copied_names = []
 
-    moved_names = []
-    monkeypatch.setattr(
-        tf.io.gfile,
-        "rename",
-        lambda source, target, overwrite: moved_names.append(target.rpartition("/")[2]),
-    )
+    def copy_and_note(storage, source, target):
+        copy(storage, source, target)
+        if "/target/" in target:
+            copied_names.append(target.rpartition("/")[2])
+
+    monkeypatch.setattr(gfile.GFileStorage, "copy", copy_and_note)
     publish(ram_folder, a=b"", info=b"", list=b"", z=b"")
-    assert moved_names == ["list", "a", "z", "info"]
+    assert copied_names in (["list", "a", "z", "info"], ["list", "z", "a", "info"])
 
 
 @pytest.fixture
@@ -297,14 +318,20 @@ def test_the_earlier_folder_comes_back_after_a_stop_between_two_renames(
 
 
 def test_a_lock_leaves_nothing_behind(folder):
-    with paths.storage_for(folder).lock(str(folder / "new" / "lock")):
+    with paths.storage_for(folder).lock(str(folder / "lock")):
         pass
     assert paths.entries(folder) == []
 
 
-def test_a_local_lock_keeps_a_second_holder_waiting(tmp_path):
-    storage = paths.storage_for(tmp_path)
-    lock_file = str(tmp_path / "lock")
+def test_a_local_lock_removes_the_folders_that_it_made(tmp_path):
+    with paths.storage_for(tmp_path).lock(str(tmp_path / "new" / "lock")):
+        pass
+    assert paths.entries(tmp_path) == []
+
+
+def test_a_lock_keeps_a_second_holder_waiting(folder):
+    storage = paths.storage_for(folder)
+    lock_file = str(folder / "lock")
     second_has_it = threading.Event()
 
     def take_lock():
@@ -312,6 +339,8 @@ def test_a_local_lock_keeps_a_second_holder_waiting(tmp_path):
             second_has_it.set()
 
     with storage.lock(lock_file):
-        threading.Thread(target=take_lock, daemon=True).start()
-        assert not second_has_it.wait(0.2)
+        second = threading.Thread(target=take_lock, daemon=True)
+        second.start()
+        assert not second_has_it.wait(0.5)
     assert second_has_it.wait(20)
+    second.join()

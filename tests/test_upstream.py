@@ -9,6 +9,7 @@ import tensorflow_datasets as tfds
 
 import shardsmith
 from shardsmith import upstream
+from shardsmith.storage import tfds_paths
 
 
 def test_reads_the_length_of_a_sequence():
@@ -72,6 +73,11 @@ def test_saves_the_default_config(data_dir):
 def test_tfds_finds_the_checksums_of_the_catalog():
     assert hasattr(tfds.core.DatasetBuilder, "_checksums_path")
     assert len(tfds.builder_cls("banking77").url_infos) == 3
+
+
+def test_sends_s3_paths_to_a_backend_of_ours():
+    tfds_paths.teach_tfds("s3://bucket")
+    assert tfds.core.Path("s3://bucket/a")._backend is tfds_paths._Backend
 
 
 def test_teaches_tfds_a_scheme():

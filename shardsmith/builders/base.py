@@ -19,10 +19,10 @@ import tensorflow_datasets as tfds
 from shardsmith import checksums, upstream
 from shardsmith.builders import tfds_rules
 from shardsmith.builders.config import Config, options_from_tfds
-from shardsmith.errors import DataError
+from shardsmith.errors import DataError, StoreError
 from shardsmith.options import Options, make_options
 from shardsmith.storage import data_dir as data_dirs
-from shardsmith.storage import paths
+from shardsmith.storage import paths, remembered, tfds_paths
 from shardsmith.storage.tfds_files import INFO_FILE
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from shardsmith.builders.request import BuildRequest
     from shardsmith.layouts.detection import LayoutKind, Source
     from shardsmith.layouts.layout import Hook
+
+_LOCAL_DOWNLOADS = "~/tensorflow_datasets/downloads"
 
 
 class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
@@ -80,10 +82,9 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         self._is_staleness_checked = False
         self._has_default_name = False
         self._is_unreadable = False
-        if data_dir:
-            data_dir = data_dirs.data_root(data_dir)
+        root = data_dirs.data_root(data_dir)
         try:
-            super().__init__(data_dir=data_dir, config=config, version=version)
+            super().__init__(data_dir=root if data_dir else None, config=config, version=version)
         except Exception:  # TFDS reads the dataset's metadata here, which a build can repair.
             from shardsmith.builders import staleness
 
@@ -153,14 +154,17 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
 
     def as_dataset(self, *arguments: Any, **keywords: Any) -> Any:
         """Returns what TFDS's `as_dataset` does, after a warning if the dataset is stale."""
+        tfds_paths.check_loadable(self.data_dir)
         self._warn_if_stale()  # `tfds.load` asks a builder nothing else about data that exists.
         return super().as_dataset(*arguments, **keywords)
 
     def as_data_source(self, *arguments: Any, **keywords: Any) -> Any:
         """Returns what TFDS's `as_data_source` does, after a warning if the dataset is stale."""
+        tfds_paths.check_loadable(self.data_dir)
         self._warn_if_stale()
         return super().as_data_source(*arguments, **keywords)
 
+    @remembered.listings()
     def _build(
         self,
         download_dir: paths.Location | None,
@@ -176,6 +180,9 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         info = upstream.blank_info(self)
         source = self._source
         if source is None:
+            if download_dir is None and not tfds_paths.tensorflow_reads(self.data_dir):
+                download_dir = paths.as_path(_LOCAL_DOWNLOADS)  # TFDS unpacks with TensorFlow.
+            tfds_paths.teach_tfds(config.manual_dir or "")
             dl_manager = upstream.download_manager(self, download_dir, config)
             source = self.source(dl_manager)
             info.download_size = dl_manager.downloaded_size
@@ -210,6 +217,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             return False
         return self._downloads or self._files_at_hand(options, config) is not None
 
+    @remembered.listings()
     def _warn_if_stale(self, config: DownloadConfig | None = None) -> None:
         """Warns, at most once, if the dataset differs from what a build would make."""
         from shardsmith.builders import staleness
@@ -228,7 +236,9 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         digests = self._digest_definitions(options)
         if files is None and not self._downloads:  # Its options may name another machine's paths.
             digests.pop("class", None)
-        staleness.warn_if_stale(self.name, manifest, options, files, digests)
+        # Sources in a store that this machine cannot use are like those that it does not have.
+        with contextlib.suppress(DataError, StoreError):
+            staleness.warn_if_stale(self.name, manifest, options, files, digests)
 
     def _files_at_hand(self, options: Options, config: DownloadConfig | None) -> list[str] | None:
         """Returns the source's files, or None if it is unknown or is not on this machine."""
@@ -237,7 +247,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         manual_dir = config.manual_dir if config else None
         for source in (self._source, self.SOURCE, manual_dir):
             if source is not None:
-                with contextlib.suppress(DataError):
+                with contextlib.suppress(DataError, StoreError):
                     return self._request(source, options).layout.files
         return None
 

@@ -1,13 +1,12 @@
 """`shardsmith.check`: a dry run, which finds all that a build would find and keeps nothing."""
 
 import dataclasses
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from shardsmith.builders.build import as_recipe
 from shardsmith.builders.leaks import find_leaks
 from shardsmith.builders.plan import make_plan
+from shardsmith.builders.scratch import temporary_scratch
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem
 from shardsmith.layouts.detection import Source, find_layout
@@ -15,6 +14,7 @@ from shardsmith.options import Options, make_options
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature, describe, is_label
 from shardsmith.shards.runners.threads import ThreadRunner
+from shardsmith.storage import remembered
 
 
 @dataclasses.dataclass
@@ -81,8 +81,8 @@ def dry_run(source: Source, options: Options, finds_leaks: bool = True) -> Check
         finds_leaks: Whether to look for examples that two splits share, which reads them all.
     """
     lenient = _skipping_problems(options)
-    with tempfile.TemporaryDirectory(prefix="shardsmith-") as scratch:
-        workspace = Workspace(ThreadRunner(options.workers), Path(scratch), is_dry_run=True)
+    with temporary_scratch(options) as scratch, remembered.listings():
+        workspace = Workspace(ThreadRunner(options.workers), scratch, is_dry_run=True)
         try:
             opened = find_layout(source, lenient, None, "any").open(workspace)
             plan = make_plan(opened, lenient, workspace)

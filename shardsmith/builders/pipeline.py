@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import errno
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from shardsmith.builders.dataset_info import fill_info
 from shardsmith.builders.plan import Plan, make_plan
 from shardsmith.builders.referenced_files import fingerprint_referenced
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
+from shardsmith.builders.scratch import scratch_folder
 from shardsmith.builders.writing import OrderedSplits, write_shards
 from shardsmith.core.findings import Findings, log_stored_warnings
 from shardsmith.core.fingerprint import Fingerprint
@@ -56,9 +58,11 @@ def run_build(
     Returns:
         Whether `target` holds another dataset than it did.
     """
-    with _explaining_write_faults(target), work_folder(target) as work:
+    own_scratch = scratch_folder(target, request.options)
+    with _explaining_write_faults(target, own_scratch), work_folder(target, own_scratch) as work:
         check_replaceable(target, request.layout.files)
-        run = _choose_runner(request.options, work)
+        scratch = own_scratch or work
+        run = _choose_runner(request.options, scratch)
         sources = _fingerprint_sources(request.layout, run)
         is_current = only_if_changed and staleness.is_up_to_date(target, request, sources, run)
         is_restored = (
@@ -70,8 +74,8 @@ def run_build(
             info.read_from_directory(str(target))
             manifest = Manifest.read(target)
         else:
-            draft, workspace = resuming.start_or_resume(request, sources, work, run)
-            with staleness.refusing_changed_sources(sources), _explaining_lost_scratch(work):
+            draft, workspace = resuming.start_or_resume(request, sources, work, scratch, run)
+            with staleness.refusing_changed_sources(sources), _explaining_lost_scratch(scratch):
                 manifest = _write_draft(request, sources, info, target, draft, workspace)
             manifest.write(draft)
             trials.publish_keeping_full(draft, target, work, request)
@@ -192,11 +196,13 @@ def _explaining_lost_scratch(work: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _explaining_write_faults(target: Path) -> Iterator[None]:
+def _explaining_write_faults(target: Path, scratch: Path | None) -> Iterator[None]:
     """Turns a write that found no room, or was not allowed, into advice."""
     try:
         yield
     except OSError as error:
+        if scratch is not None and (advice := _scratch_advice(error, target, scratch)):
+            raise DataError(advice) from None
         if error.errno in READ_ONLY_ERRORS and _is_for_writing(error.filename, target):
             raise DataError(
                 f"Cannot write to {target.parent}: {error.strerror}. "
@@ -208,6 +214,23 @@ def _explaining_write_faults(target: Path) -> Iterator[None]:
             f"Cannot write to {target.parent}: {error.strerror}. A build needs room for twice "
             "the dataset, beside any earlier one. Free some, or set data_dir."
         ) from None
+
+
+def _scratch_advice(error: OSError, target: Path, scratch: Path) -> str | None:
+    """Returns the message for a fault that a scratch folder away from the dataset may have."""
+    if error.errno in _NO_ROOM_ERRORS:
+        other = tempfile.gettempdir() if paths.is_remote(target) else target.parent
+        return (
+            f"Cannot write to {scratch.parent} or {other}: {error.strerror}. Free some room, or "
+            "set scratch_dir to a larger disk."
+        )
+    is_within = f"{error.filename}/".startswith(f"{scratch}/")
+    if is_within or str(error.filename) in map(str, scratch.parents):
+        return (
+            f"Cannot write to {scratch.parent}: {error.strerror}. "
+            "Set scratch_dir to a folder that you may write to."
+        )
+    return None
 
 
 def _is_for_writing(path: object, target: Path) -> bool:

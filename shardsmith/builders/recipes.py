@@ -77,6 +77,8 @@ class Recipe:
 
         options = {key: value for key, value in content.items() if key in FIELDS}
         options = _map_option_paths(options, resolve_if_exists)
+        if _may_be_local_path(options.get("scratch_dir")):  # It need not exist yet.
+            options["scratch_dir"] = resolve(options["scratch_dir"])
         make_options(options)  # Checks them here, so that an error names the recipe.
         return cls(_map_source_paths(content["source"], resolve), content.get("name"), options)
 

@@ -29,44 +29,51 @@ class Attempt(NamedTuple):
 
 
 def start_or_resume(
-    request: BuildRequest, sources: list[Fingerprint], work: Path, run: Runner
+    request: BuildRequest, sources: list[Fingerprint], work: Path, scratch_root: Path, run: Runner
 ) -> Attempt:
     """Keeps the files of an interrupted build of this very request, and clears any others.
 
     Args:
         request: What to build.
         sources: The fingerprints of the request's files and tables.
-        work: The dataset's work folder.
+        work: The dataset's work folder, which has the draft.
+        scratch_root: The dataset's scratch folder, which may be the same.
         run: The runner. That of the workspace wraps it, to skip the tasks that are done.
     """
     has_unknown_inputs = request.has_hook or may_have_referenced(request.options)
     can_resume = not has_unknown_inputs and not request.layout.frames
-    scratch = work / (_request_key(request, sources, work) if can_resume else uuid.uuid4().hex)
-    draft = scratch / "draft"
+    folders = list(dict.fromkeys([work, scratch_root]))
+    key = _request_key(request, sources, folders) if can_resume else uuid.uuid4().hex
+    scratch = scratch_root / key
+    draft = work / key / "draft"
     journal = Journal(run, scratch)
 
-    is_unfinished = paths.exists(draft) and not paths.exists(draft / manifest.FILE_NAME)
-    if not is_unfinished:
-        paths.remove_folder(work)
-    elif journal.is_intact(draft):
+    # A store may have no empty folders, so only the scratch shows that there was an attempt.
+    was_begun = paths.exists(scratch) and (paths.is_remote(draft) or paths.exists(draft))
+    if was_begun and journal.is_intact(draft):
         _log.info("Resuming an interrupted build.")
+        paths.remove_files([draft / manifest.FILE_NAME])  # It must not list itself.
     else:
-        _log.info("Starting over: an interrupted build left damaged files.")
-        paths.remove_folder(work)
+        if was_begun:
+            _log.info("Starting over: an interrupted build left damaged files.")
+        for folder in folders:
+            paths.remove_folder(folder)
 
     paths.make_folder(draft)
+    paths.make_folder(scratch)
     sizes = {source.name: source.size for source in sources}
-    digests = {source.name: source.digest for source in sources}
+    # The fingerprint of a file that has a version does not tell its content.
+    digests = {each.name: each.digest for each in sources if not paths.has_versions(each.name)}
     runner = journal if can_resume else run
     return Attempt(draft, Workspace(runner, scratch, sizes=sizes, digests=digests))
 
 
-def _request_key(request: BuildRequest, sources: list[Fingerprint], work: Path) -> str:
+def _request_key(request: BuildRequest, sources: list[Fingerprint], folders: list[Path]) -> str:
     """Returns a digest of everything that the scratch files and the tasks' results depend on."""
     dependencies = [
         importlib.metadata.version("shardsmith"),
         runs.FORMAT,
-        str(work),
+        list(map(str, folders)),
         request.layout.files,
         recorded_source(request.source),
         recorded_options(request.options),

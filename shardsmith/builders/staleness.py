@@ -8,6 +8,7 @@ import collections
 import contextlib
 import logging
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from shardsmith.shards import ownership
 from shardsmith.shards.manifest import FILE_NAME, LaterFormat, Manifest, read_manifest
 from shardsmith.shards.publish import is_published
 from shardsmith.shards.runners.threads import ThreadRunner
-from shardsmith.storage import paths
+from shardsmith.storage import paths, remembered
 
 _log = logging.getLogger("shardsmith")
 _VALUE_WIDTH = 200  # The most characters of a path or an option's value in a message.
@@ -79,6 +80,8 @@ def refusing_changed_sources(sources: list[Fingerprint]) -> Iterator[None]:
     try:
         yield
     finally:  # A file that changes under a reader can look like any other fault.
+        if sources and not isinstance(sys.exception(), KeyboardInterrupt):
+            remembered.list_again()
         if changed := _written_since([source for source in sources if _is_touched(source)]):
             raise DataError(
                 f"Sources changed during the build: {list_some(changed, width=_VALUE_WIDTH)}. "

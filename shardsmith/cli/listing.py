@@ -4,6 +4,7 @@ import argparse
 import json
 
 from shardsmith.cli import flags, terminal
+from shardsmith.errors import StoreError
 
 USAGE = "shardsmith list [--data-dir DIR]"
 
@@ -41,6 +42,8 @@ def _describe_splits(folder: str) -> str:
     try:
         info = json.loads(paths.read_bytes(f"{folder}/dataset_info.json"))
         sizes = {split["name"]: sum(map(int, split["shardLengths"])) for split in info["splits"]}
+    except StoreError:
+        raise
     except (OSError, ValueError, KeyError):
         return "incomplete or damaged"
     return ", ".join(f"{name} {size:,}" for name, size in sizes.items())

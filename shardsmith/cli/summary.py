@@ -10,6 +10,7 @@ from shardsmith.schema.labels import multi_hot
 from shardsmith.schema.types import describe, is_label
 from shardsmith.shards.manifest import FILE_NAME, Manifest
 from shardsmith.storage import paths
+from shardsmith.storage.tfds_paths import tensorflow_reads
 
 _FEATURES_SHOWN = 30
 _SKIPPED_SHOWN = 5
@@ -71,5 +72,10 @@ def _loading_code(builder: tfds.core.DatasetBuilder, with_data_dir: bool) -> str
     if with_data_dir:
         folder = paths.absolute(builder.data_dir_root)
         arguments.append(f"data_dir={json.dumps(folder, ensure_ascii=False)}")
+    remark = ""
+    if not tensorflow_reads(builder.data_dir):
+        arguments[2:] = ['data_dir="datasets"']
+        name = builder.name
+        remark = f"  # After: aws s3 sync {builder.data_dir_root}/{name} datasets/{name}"
     function = "data_source" if builder.info.file_format.value == "array_record" else "load"
-    return f"tfds.{function}({', '.join(arguments)})"
+    return f"tfds.{function}({', '.join(arguments)}){remark}"

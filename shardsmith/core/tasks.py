@@ -42,7 +42,7 @@ class Workspace:
         scratch: The folder for what is half done.
         is_dry_run: Whether to check even the files that the build would skip.
         sizes: The sizes of source files by absolute path, as far as they are known.
-        digests: The digests of their contents, likewise.
+        digests: The digests of their contents, likewise. A stage that learns more adds them.
         findings: What the stages have to tell the user.
     """
 
@@ -50,7 +50,7 @@ class Workspace:
     scratch: Path
     is_dry_run: bool = False
     sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)
-    digests: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    digests: dict[str, str] = dataclasses.field(default_factory=dict)
     findings: Findings = dataclasses.field(default_factory=Findings)
     _numbers: Iterator[int] = dataclasses.field(default_factory=itertools.count)
 

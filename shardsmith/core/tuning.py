@@ -40,6 +40,10 @@ class Tuning:
     beam_io_stage_bytes: int = 4 * GB
     dask_connect_seconds: int = 10
 
+    # Object stores.
+    lease_seconds: float = 120  # How long a silent build keeps others from its dataset.
+    held_file_bytes: int = 32 * MB  # A task fetches a source of up to this size in one request.
+
     # Inspecting.
     statistics_batch_rows: int = 4096
 

@@ -1,8 +1,12 @@
 """Reads a dataset's features and examples by flat names, whatever its file format."""
 
+import io
 import itertools
 import json
 import math
+import shutil
+import struct
+import tempfile
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -19,12 +23,15 @@ from shardsmith.loading.tf.records import read_records, split_info
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 from shardsmith.storage import paths
+from shardsmith.storage.tfds_paths import tensorflow_reads
 
 MaybeRagged: TypeAlias = tf.Tensor | tf.RaggedTensor
 
 _BATCH_BYTES = 1 << 20
 _IMAGE_BATCH_SIZE = 4  # The stored size of an image says little about its decoded size.
 _PARQUET_BATCH_SIZE = 256
+_RECORD_HEADER = struct.Struct("<Q4x")  # A TFRecord's length, and the checksum of that.
+_CHECKSUM_BYTES = 4
 _MOST_CELLS_SHOWN = 32  # A larger grid is shown as its shape.
 
 
@@ -49,7 +56,7 @@ def batches(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[dict[str,
     """Yields a split in small batches, which are ragged where shapes vary."""
     info = builder.info
     batch_size = _batch_size(info)
-    if _is_tfrecord(info):
+    if _is_loadable(info):
         dataset = load(builder, split, batch_size=batch_size, ragged=True)
     else:
         examples = mapped(_records(info, split), info.features.deserialize_example)
@@ -125,23 +132,34 @@ def _batch_size(info: tfds.core.DatasetInfo) -> int:
     return min(max(1, examples), tuning.statistics_batch_rows)
 
 
-def _is_tfrecord(info: tfds.core.DatasetInfo) -> bool:
-    return info.file_format in (None, tfds.core.FileFormat.TFRECORD)
+def _is_loadable(info: tfds.core.DatasetInfo) -> bool:
+    is_tfrecord = info.file_format in (None, tfds.core.FileFormat.TFRECORD)
+    return is_tfrecord and tensorflow_reads(info.data_dir)
 
 
 def _records(info: tfds.core.DatasetInfo, split: str) -> tf.data.Dataset:
     """Returns a split's serialized examples, in order."""
     stored_split = split_info(info, split)
-    if _is_tfrecord(info):
+    if _is_loadable(info):
         return read_records(info, stored_split, False, None, None)
-    is_parquet = info.file_format == tfds.core.FileFormat.PARQUET
-    read_shard = _read_parquet if is_parquet else _read_array_record
+    read_shard = {
+        tfds.core.FileFormat.PARQUET: _read_parquet,
+        tfds.core.FileFormat.ARRAY_RECORD: _read_array_record,
+    }.get(info.file_format, _read_tfrecord)
 
     def read_split() -> Iterator[bytes]:
         for part in stored_split.file_instructions:
             yield from itertools.islice(read_shard(part.filename), part.skip, part.skip + part.take)
 
     return tf.data.Dataset.from_generator(read_split, output_signature=tf.TensorSpec((), tf.string))
+
+
+def _read_tfrecord(path: str) -> Iterator[bytes]:
+    """Reads a shard that TensorFlow cannot open. Its checksums are left to `verify`."""
+    with io.BufferedReader(paths.reading(path), _BATCH_BYTES) as stream:
+        while header := stream.read(_RECORD_HEADER.size):
+            (size,) = _RECORD_HEADER.unpack(header)
+            yield stream.read(size + _CHECKSUM_BYTES)[:size]
 
 
 def _read_parquet(path: str) -> Iterator[bytes]:
@@ -153,6 +171,12 @@ def _read_parquet(path: str) -> Iterator[bytes]:
 def _read_array_record(path: str) -> Iterator[bytes]:
     from array_record.python.array_record_module import ArrayRecordReader
 
-    reader = ArrayRecordReader(str(path))
-    for _ in range(reader.num_records()):
-        yield reader.read()
+    with tempfile.NamedTemporaryFile() as copy:
+        if not tensorflow_reads(path):  # Nor can this reader.
+            with paths.reading(path) as stream:
+                shutil.copyfileobj(stream, copy, _BATCH_BYTES)
+            copy.flush()
+            path = copy.name
+        reader = ArrayRecordReader(str(path))
+        for _ in range(reader.num_records()):
+            yield reader.read()

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import Problem, ProblemKind, UnreadableFile
 from shardsmith.layouts.examples import FileExamples, MediaColumn
+from shardsmith.sources.fingerprints import digest_content
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media.medium import Facts, Media
 from shardsmith.storage import paths
@@ -49,9 +51,22 @@ def _inspect_files(
         scratch_file = (
             None if workspace.is_dry_run else workspace.new_path(f"{PARSED_FOLDER}/values")
         )
-        inspect = partial(media.inspect, locations[group], sizes[group], scratch_file)
+        inspect = partial(_inspect, media, locations[group], sizes[group], scratch_file)
         tasks.append(Task(inspect, size))
-    return list(itertools.chain.from_iterable(workspace.run(f"Checking {media.name}", tasks)))
+    results: list[Facts | UnreadableFile] = []
+    for facts, digests in workspace.run(f"Checking {media.name}", tasks):
+        results += facts
+        workspace.digests.update(digests)
+    return results
+
+
+def _inspect(
+    media: Media, locations: list[str], sizes: list[int], scratch_file: Path | None
+) -> tuple[Sequence[Facts | UnreadableFile], dict[str, str]]:
+    """Inspects files, and digests those that it fetches from a store, which saves a later read."""
+    with paths.holding(dict(zip(locations, sizes, strict=True))) as contents:
+        facts = media.inspect(locations, sizes, scratch_file)
+    return facts, {location: digest_content(content) for location, content in contents.items()}
 
 
 def _keep_usable(

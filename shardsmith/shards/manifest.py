@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Task
-from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.errors import DataError, Problem, ProblemKind, StoreError
 from shardsmith.storage import paths
 from shardsmith.storage.checksums import checksum
 
@@ -150,6 +150,8 @@ def read_manifest(folder: Path) -> Manifest | None:
     """Returns a dataset's manifest, or None if there is none that can be read."""
     try:
         return Manifest.read(folder)
+    except StoreError:
+        raise  # It says nothing of the manifest.
     except (DataError, OSError):
         return None
 

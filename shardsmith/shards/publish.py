@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from shardsmith.errors import DataError, list_some
+from shardsmith.errors import DataError, StoreError, list_some
 from shardsmith.shards import ownership
 from shardsmith.shards.manifest import FILE_NAME, Manifest, read_manifest
 from shardsmith.storage import paths
@@ -31,22 +31,37 @@ def beside(target: Path, purpose: str) -> Path:
 
 
 @contextlib.contextmanager
-def work_folder(target: Path) -> Iterator[Path]:
+def work_folder(target: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Locks a dataset against other builds, and gives the path of a folder to build it in.
 
-    A build that is interrupted leaves the folder for the next to resume from. Any other removes it.
+    A build that is interrupted, or whose storage fails, leaves that folder and `scratch` for the
+    next to resume from. Any other removes them.
     """
     storage = paths.storage_for(target)
     work = beside(target, "work")
+
+    def clear() -> None:
+        if not _holds_lock(target):  # The folders are another build's.
+            return
+        storage.recover(str(target), str(work))  # A swap may have failed halfway.
+        paths.remove_folder(work)
+        if scratch is not None:
+            paths.remove_folder(scratch)
+
     with storage.lock(str(beside(target, "lock"))):
         storage.recover(str(target), str(work))
         try:
             yield work
-        except Exception:
-            storage.recover(str(target), str(work))  # A swap may have failed halfway.
-            paths.remove_folder(work)
+        except StoreError:
             raise
-        paths.remove_folder(work)
+        except Exception:
+            clear()
+            raise
+        clear()
+
+
+def _holds_lock(target: Path) -> bool:
+    return paths.storage_for(target).holds_lock(str(beside(target, "lock")))
 
 
 def publish(draft: Path, target: Path, work: Path, earlier_to: Path | None = None) -> None:
@@ -76,6 +91,11 @@ def publish(draft: Path, target: Path, work: Path, earlier_to: Path | None = Non
         spared=[name for name in foreign if name not in names],
         earlier_to=None if earlier_to is None else str(earlier_to),
     )
+    if not _holds_lock(target):
+        raise DataError(
+            f"Another build took over {target} while this one was stalled. Let that one finish, "
+            "and build again."
+        )
     paths.storage_for(target).publish(str(draft), str(target), str(work), handover)
 
 

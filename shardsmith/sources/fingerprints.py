@@ -1,8 +1,9 @@
-"""Takes digests of sources, from their content and never from their dates."""
+"""Takes digests of sources: from their content, or from their versions where a store has those."""
 
 import itertools
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Task, group_by_size
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_files
+from shardsmith.storage.interface import Stamp
 from shardsmith.storage.receipts import Tally
 
 # Part of the manifest format: a file's digest is the digest of its blocks' digests.
@@ -29,18 +31,43 @@ _SMALL_FILES_BYTES = 2 << 20  # Of small files, at a time.
 
 def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint]:
     """Returns a fingerprint for each distinct file, under its absolute name."""
-    names = list(dict.fromkeys(map(paths.absolute, locations)))
-    stamps = [paths.stamp(name) for name in names]
-    sizes = np.array([stamp.size for stamp in stamps], np.int64)
+    stamps = {name: paths.stamp(name) for name in dict.fromkeys(map(paths.absolute, locations))}
+    sizes = {name: stamp.size for name, stamp in stamps.items() if not paths.has_versions(name)}
+    digests = digest_files(sizes, run)
+    if len(digests) < len(stamps):
+        _outwait(max(stamp.time for name, stamp in stamps.items() if name not in digests))
+    return [
+        Fingerprint(name, stamp.size, digests.get(name) or _version(name, stamp), stamp.time)
+        for name, stamp in stamps.items()
+    ]
+
+
+def digest_files(file_sizes: Mapping[str, int], run: Runner) -> dict[str, str]:
+    """Returns the digest of each file's content, given its size by its name."""
+    names = list(file_sizes)
+    sizes = np.fromiter(file_sizes.values(), np.int64, len(names))
     first_blocks = offsets_of((sizes + _BLOCK_BYTES - 1) // _BLOCK_BYTES)
 
     block_digests = b"".join(run("Fingerprinting", _digest_tasks(names, sizes, first_blocks)))
     bounds = itertools.pairwise((first_blocks * _DIGEST_BYTES).tolist())
     digests = [xxhash.xxh3_128_hexdigest(block_digests[start:stop]) for start, stop in bounds]
-    return [
-        Fingerprint(name, stamp.size, digest, stamp.time)
-        for name, stamp, digest in zip(names, stamps, digests, strict=True)
-    ]
+    return dict(zip(names, digests, strict=True))
+
+
+def digest_content(content: bytes) -> str:
+    """Returns what `digest_files` does for a file that is in memory."""
+    view = memoryview(content)
+    blocks = (view[start : start + _BLOCK_BYTES] for start in range(0, len(view), _BLOCK_BYTES))
+    return xxhash.xxh3_128_hexdigest(b"".join(map(xxhash.xxh3_128_digest, blocks)))
+
+
+def _version(name: str, stamp: Stamp) -> str:
+    return xxhash.xxh3_128_hexdigest(f"{name} {stamp.size} {stamp.time}".encode())
+
+
+def _outwait(newest_version: int) -> None:
+    """Waits until a version's second is over. A write within it would not make a new version."""
+    time.sleep(min(1.0, max(0.0, newest_version / 1e9 + 1 - time.time())))
 
 
 def fingerprint_present(names: Sequence[str], run: Runner) -> list[Fingerprint]:

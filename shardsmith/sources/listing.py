@@ -1,5 +1,6 @@
 """Finds the files that a source names."""
 
+import collections
 import dataclasses
 import glob
 import os
@@ -10,7 +11,8 @@ from pathlib import Path
 
 from shardsmith.errors import DataError, counted, list_some
 from shardsmith.options import check_split_name
-from shardsmith.storage import paths
+from shardsmith.storage import paths, remembered
+from shardsmith.storage.interface import Entry
 
 _LITTER = re.compile(
     r"\.|~\$|(?i:__MACOSX|Thumbs\.db|desktop\.ini)$"
@@ -154,12 +156,15 @@ def files_under(root: str, depth: int | None = None) -> list[SourceFile]:
 
     It leaves out hidden files, the litter of file managers, and datasets that were built there.
     """
+    storage = paths.storage_for(root)
+    stamps = storage.list_files(root, recursive=depth != 0)
+    entries_of = paths.entries if stamps is None else _folders_of(root, stamps).__getitem__
     real_root = os.path.realpath(root)
 
     def walk(
         folder: str, prefix: str, folder_is_outside: bool, ancestors: set[str]
     ) -> Iterator[SourceFile]:
-        entries = paths.entries(folder)
+        entries = entries_of(folder)
         if prefix and _FILES_OF_A_DATASET.issubset(entry.name for entry in entries):
             return
         may_descend = depth is None or prefix.count("/") < depth
@@ -177,7 +182,24 @@ def files_under(root: str, depth: int | None = None) -> list[SourceFile]:
             if may_descend and target not in ancestors:  # A link to an ancestor would never end.
                 yield from walk(location, f"{prefix}{name}/", is_outside, ancestors | {target})
 
-    return list(walk(root, prefix="", folder_is_outside=False, ancestors={real_root}))
+    files = list(walk(root, prefix="", folder_is_outside=False, ancestors={real_root}))
+    if stamps is not None:
+        listed = {file.location: stamps[file.name] for file in files}
+        remembered.add_listing(storage, root, depth != 0, listed)
+    return files
+
+
+def _folders_of(root: str, names: Iterable[str]) -> dict[str, set[Entry]]:
+    """Returns the entries of each folder by its path, given the names of all the files."""
+    folders = collections.defaultdict(set)
+    for name in names:
+        folder = root
+        *parents, last = name.split("/")
+        for parent in parents:
+            folders[folder].add(Entry(parent, is_folder=True, is_link=False))
+            folder = f"{folder}/{parent}"
+        folders[folder].add(Entry(last, is_folder=False, is_link=False))
+    return folders
 
 
 def refuse_links_out(files: Iterable[SourceFile]) -> None:

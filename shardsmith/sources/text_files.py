@@ -141,9 +141,11 @@ def too_many_columns(file: str, line: int | None) -> DataError:
 
 def open_text(location: str, encoding: str, copy: paths.Location) -> Span:
     """Returns the trimmed span of a file. One that is not plain UTF-8 is unpacked to `copy`."""
-    if _is_plain(location, encoding):
-        return Span(shown_name(location), location, 0, paths.size(location)).trimmed()
-    return write_copy(shown_name(location), copy, _as_utf8(location, encoding)).trimmed()
+    if not _is_plain(location, encoding):
+        return write_copy(shown_name(location), copy, _as_utf8(location, encoding)).trimmed()
+    if paths.has_versions(location) and not paths.is_remote(copy):  # It is then fetched only once.
+        return write_copy(shown_name(location), copy, _read_blocks(location)).trimmed()
+    return Span(shown_name(location), location, 0, paths.size(location)).trimmed()
 
 
 def whole_text(location: str, encoding: str) -> bytes:

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 
 import tensorflow_datasets as tfds
 
-from shardsmith import upstream
 from shardsmith.errors import DataError, suggestion
 from shardsmith.storage import paths
 from shardsmith.storage.tfds_files import FEATURES_FILE, INFO_FILE
+from shardsmith.storage.tfds_paths import teach_tfds
 
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 
@@ -21,8 +21,7 @@ _VERSION = re.compile(r"\d+\.\d+\.\d+")
 def data_root(data_dir: paths.Location | None) -> str:
     """Returns a data dir, or TFDS's default one, as text that TFDS takes."""
     root = os.fspath(paths.as_path(data_dir or tfds.core.constants.DATA_DIR))
-    if paths.is_remote(root):
-        upstream.teach_scheme(root)
+    teach_tfds(root)
     return root
 
 
@@ -76,8 +75,9 @@ def open_builder(
 
 
 def _builder_named(name: str, data_dir: paths.Location | None) -> tfds.core.DatasetBuilder:
+    root = data_root(data_dir)
     try:
-        return tfds.builder(name, data_dir=data_root(data_dir) if data_dir else data_dir)
+        return tfds.builder(name, data_dir=root if data_dir else None)
     except Exception as error:  # TFDS has many kinds of error for metadata that it cannot read.
         _refuse_spoiled_metadata(dataset_folder(name, data_dir))
         if isinstance(error, tfds.core.DatasetNotFoundError | ValueError):

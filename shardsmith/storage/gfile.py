@@ -3,27 +3,20 @@
 import contextlib
 import io
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO, Any, Literal, cast
+from typing import Any, cast
 
 from shardsmith.errors import DataError
-from shardsmith.storage.interface import Entry, Handover, Stamp, Storage
-from shardsmith.storage.local import side_by_side, unfinished_file
+from shardsmith.storage.interface import Entry, Stamp
+from shardsmith.storage.object_store import ObjectStore
 from shardsmith.storage.urls import Url
 
 _READ_BUFFER_BYTES = 1 << 16
-_WRITE_BUFFER_BYTES = 1 << 20
 
 
-class GFileStorage(Storage):
-    """Holds the files of any URL. It expects an object store: no locks, no renaming of folders."""
-
-    is_remote = True
-    poll_seconds = 1.0
+class GFileStorage(ObjectStore):
+    """Holds the files of any URL that no other storage claims."""
 
     def claims(self, path: str) -> bool:
         return "://" in path
@@ -36,13 +29,10 @@ class GFileStorage(Storage):
             schemes = sorted(name for name in gfile.get_registered_schemes() if name)
         if scheme not in schemes:
             raise DataError(
-                f"{path} cannot be used: TensorFlow has no file system for {scheme}://, "
-                f"only for {', '.join(schemes)}. Mount the storage, or copy the files."
+                f"{path} cannot be used: there is no file system for {scheme}://, "
+                f"only for {', '.join(schemes)} and s3. Mount the storage, or copy the files."
             )
         return cast(Path, Url(path))
-
-    def absolute(self, path: str) -> str:
-        return path
 
     def exists(self, path: str) -> bool:
         with _gfile() as gfile:
@@ -68,18 +58,14 @@ class GFileStorage(Storage):
         return Stamp(status.length, status.mtime_nsec, status.mtime_nsec)
 
     def open(self, path: str) -> io.BufferedReader:
-        return io.BufferedReader(_GFileStream(path, "rb"), _READ_BUFFER_BYTES)
+        return io.BufferedReader(_GFileStream(path), _READ_BUFFER_BYTES)
 
-    def create(self, path: str) -> AbstractContextManager[IO[bytes]]:
-        # An object store itself shows a file only once it is closed.
-        return io.BufferedWriter(_GFileStream(path, "wb"), _WRITE_BUFFER_BYTES)
+    def upload(self, local_path: str, path: str) -> None:
+        self.copy(local_path, path)
 
-    @contextlib.contextmanager
-    def stage(self, path: str) -> Iterator[str]:
-        with unfinished_file(tempfile.gettempdir()) as unfinished:
-            yield unfinished
-            with open(unfinished, "rb") as local, self.create(path) as remote:
-                shutil.copyfileobj(local, remote)
+    def copy(self, source: str, target: str) -> None:
+        with _gfile() as gfile:
+            gfile.copy(source, target, overwrite=True)
 
     def make_folder(self, folder: str) -> None:
         with _gfile() as gfile:
@@ -93,40 +79,6 @@ class GFileStorage(Storage):
         if self.exists(folder):
             with _gfile() as gfile:
                 gfile.rmtree(folder)
-
-    def lock(self, path: str) -> AbstractContextManager[None]:
-        return contextlib.nullcontext()
-
-    def publish(self, draft: str, target: str, work: str, handover: Handover) -> None:
-        def place_in_order(name: str) -> tuple[bool, bool]:
-            return name != handover.first_name, name == handover.last_name
-
-        names = sorted((entry.name for entry in self.entries(draft)), key=place_in_order)
-        self.make_folder(target)
-        present = {entry.name for entry in self.entries(target) if not entry.is_folder}
-        earlier = present.difference(handover.spared)
-        if handover.earlier_to is not None:
-            self.remove_folder(handover.earlier_to)
-            self.make_folder(handover.earlier_to)
-            for name in sorted(earlier, key=place_in_order, reverse=True):
-                self._move(f"{target}/{name}", f"{handover.earlier_to}/{name}")
-        for name in names:
-            self._move(f"{draft}/{name}", f"{target}/{name}")
-        side_by_side(self.remove_file, [f"{target}/{name}" for name in earlier.difference(names)])
-
-    def recover(self, target: str, work: str) -> None:
-        """Does nothing, since `publish` moves nothing to the work folder."""
-
-    def _move(self, source: str, target: str) -> None:
-        """Moves a file, or a folder one file at a time."""
-        if not self.is_folder(source):
-            with _gfile() as gfile:
-                gfile.rename(source, target, overwrite=True)
-            return
-        self.make_folder(target)
-        for entry in self.entries(source):
-            self._move(f"{source}/{entry.name}", f"{target}/{entry.name}")
-        self.remove_folder(source)
 
 
 @contextlib.contextmanager
@@ -145,33 +97,21 @@ def _gfile() -> Iterator[Any]:
 class _GFileStream(io.RawIOBase):
     """Gives TensorFlow's file the interface that Python's and Arrow's readers expect."""
 
-    def __init__(self, path: str, mode: Literal["rb", "wb"]) -> None:
+    def __init__(self, path: str) -> None:
         self.name = path
-        self.mode = mode
         with _gfile() as gfile:
-            self._file = gfile.GFile(path, mode)
-        if self.writable():
-            self.write(b"")  # The file is made by its first write.
+            self._file = gfile.GFile(path, "rb")
 
     def readable(self) -> bool:
-        return self.mode == "rb"
-
-    def writable(self) -> bool:
-        return self.mode == "wb"
+        return True
 
     def seekable(self) -> bool:
-        return self.readable()
+        return True
 
     def readinto(self, buffer: Any) -> int:
         with _gfile():
             data = self._file.read(len(buffer))
         buffer[: len(data)] = data
-        return len(data)
-
-    def write(self, buffer: Any) -> int:
-        data = bytes(buffer)
-        with _gfile():
-            self._file.write(data)
         return len(data)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:

@@ -66,10 +66,13 @@ class Storage(Protocol):
     Attributes:
         is_remote: Whether each request waits for a network, so that many small ones are slow.
         poll_seconds: How long to wait between two looks for a file that another process writes.
+        has_versions: Whether a file's stamp stands for its content, so that it need not be read
+            to tell whether it has changed.
     """
 
     is_remote: ClassVar[bool]
     poll_seconds: ClassVar[float]
+    has_versions: ClassVar[bool] = False
 
     # Names.
 
@@ -106,6 +109,13 @@ class Storage(Protocol):
     @abc.abstractmethod
     def stamp(self, path: str) -> Stamp:
         """Returns a file's size and time of change."""
+
+    def list_files(self, folder: str, recursive: bool) -> dict[str, Stamp] | None:
+        """Returns the stamps of a folder's files by their paths from it, in one listing.
+
+        It returns None if the storage has no quicker way than `entries` and `stamp`.
+        """
+        return None
 
     # Reading.
 
@@ -172,6 +182,10 @@ class Storage(Protocol):
     def lock(self, path: str) -> AbstractContextManager[None]:
         """Waits until no other process holds the lock of this name, if the storage has locks."""
 
+    def holds_lock(self, path: str) -> bool:
+        """Tells, within `lock`, whether this thread has the lock. Some can be lost to another."""
+        return True
+
     @abc.abstractmethod
     def publish(self, draft: str, target: str, work: str, handover: Handover) -> None:
         """Puts a folder of files in the place of another, as nearly in one step as it can.
@@ -187,4 +201,4 @@ class Storage(Protocol):
 
     @abc.abstractmethod
     def recover(self, target: str, work: str) -> None:
-        """Puts back what a `publish` that was stopped had moved from `target` to `work`."""
+        """Makes `target` whole after a `publish` that was stopped, by undoing or finishing it."""

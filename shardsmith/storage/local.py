@@ -10,13 +10,15 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from shardsmith.storage import locks, syncing
 from shardsmith.storage.interface import UNFINISHED, Entry, Handover, Stamp, Storage
 
 if TYPE_CHECKING:
     import numpy as np
+
+Result = TypeVar("Result")
 
 _FILES_AT_A_TIME = 4
 _NEW_PARENTS = 4  # A first build may make the folders of a config, a name and the data dir.
@@ -160,10 +162,12 @@ def unfinished_file(folder: str) -> Iterator[str]:
             os.remove(path)
 
 
-def side_by_side(action: Callable[[str], None], paths: Iterable[str]) -> None:
-    """Acts on files on a few threads, since freeing or syncing one takes the kernel a while."""
-    with concurrent.futures.ThreadPoolExecutor(_FILES_AT_A_TIME) as pool:
-        list(pool.map(action, paths))
+def side_by_side(
+    action: Callable[[Any], Result], files: Iterable[Any], threads: int = _FILES_AT_A_TIME
+) -> list[Result]:
+    """Acts on files on a few threads, since each keeps a disk or a network busy for a while."""
+    with concurrent.futures.ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(action, files))
 
 
 def _move_entries(names: Iterable[str], folder: str, other_folder: str) -> None:

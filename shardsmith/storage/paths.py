@@ -3,19 +3,21 @@
 import contextlib
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from shardsmith.storage import receipts
+from shardsmith.core.tuning import tuning
+from shardsmith.storage import receipts, remembered
 from shardsmith.storage.gfile import GFileStorage
 from shardsmith.storage.interface import UNFINISHED as UNFINISHED
 from shardsmith.storage.interface import Entry, Stamp, Storage
 from shardsmith.storage.interface import Location as Location
 from shardsmith.storage.local import LocalStorage, side_by_side
+from shardsmith.storage.s3 import S3Storage
 
 # The first that claims a path holds it. The last claims every URL, so a new one goes before it.
-STORAGES: tuple[Storage, ...] = (LocalStorage(), GFileStorage())
+STORAGES: tuple[Storage, ...] = (LocalStorage(), S3Storage(), GFileStorage())
 
 
 def storage_for(location: Location) -> Storage:
@@ -30,6 +32,11 @@ def storage_for(location: Location) -> Storage:
 def is_remote(location: Location) -> bool:
     """Tells whether a path is in a storage where each request waits for a network."""
     return storage_for(location).is_remote
+
+
+def has_versions(location: Location) -> bool:
+    """Tells whether a file's stamp stands for its content. A build spares such a source reads."""
+    return storage_for(location).has_versions
 
 
 def as_path(location: Location) -> Path:
@@ -57,7 +64,8 @@ def entries(folder: Location) -> list[Entry]:
 
 def stamp(location: Location) -> Stamp:
     """Returns a file's size, and a time that every write to it moves."""
-    return storage_for(location).stamp(os.fspath(location))
+    storage, path = storage_for(location), os.fspath(location)
+    return (storage.has_versions and remembered.stamp_of(path)) or storage.stamp(path)
 
 
 def size(location: Location) -> int:
@@ -71,6 +79,17 @@ def reading(location: Location) -> io.BufferedReader:
 
 def read_bytes(location: Location) -> bytes:
     return storage_for(location).read_bytes(os.fspath(location))
+
+
+def holding(sizes: Mapping[str, int]) -> AbstractContextManager[dict[str, bytes]]:
+    """Fetches those small files that have versions, so that the block may read them many times.
+
+    Args:
+        sizes: The size of each file, by its path.
+    """
+    files = sizes.items()
+    held = [path for path, size in files if size <= tuning.held_file_bytes and has_versions(path)]
+    return remembered.holding(held, read_bytes) if held else contextlib.nullcontext({})
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.errors import counted, list_some
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT, in_usual_order
 from shardsmith.sources.archives import shown_name
-from shardsmith.sources.fingerprints import fingerprint_files
+from shardsmith.sources.fingerprints import digest_files
 from shardsmith.storage import paths
 
 
@@ -18,8 +18,8 @@ def warn_of_shared_files(files: Sequence[str], splits: Sequence[str], workspace:
         return
     locations = list(map(paths.absolute, files))
     digests = dict(workspace.digests)
-    if unpacked := [location for location in locations if location not in digests]:
-        digests |= {each.name: each.digest for each in fingerprint_files(unpacked, workspace.run)}
+    if unknown := {name: paths.size(name) for name in locations if name not in digests}:
+        digests |= digest_files(unknown, workspace.run)
     shared = _straddling([digests[location] for location in locations], splits)
     if shared:
         places = next(iter(shared.values()))

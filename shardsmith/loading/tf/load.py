@@ -25,6 +25,7 @@ from shardsmith.loading.tf.parsing import batch_parser
 from shardsmith.loading.tf.records import checked_each_epoch, read_records, split_info, with_length
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
+from shardsmith.storage.tfds_paths import check_loadable
 
 
 def load(
@@ -78,6 +79,7 @@ def load(
         DataError: If the dataset is not there or is damaged, or an option does not fit it.
     """
     builder = open_builder(name, data_dir)
+    check_loadable(builder.data_dir)
     info = builder.info
     padding_options = _parse_padding(padding)
     batching = None

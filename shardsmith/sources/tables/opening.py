@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from shardsmith.core.tasks import Task, Workspace
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.options import Options
 from shardsmith.sources.archives import shown_name
@@ -88,8 +89,9 @@ def _open_files(
     indices_by_format = collections.defaultdict(list)
     for index, location in enumerate(locations):
         table_format = formats.format_reading(_file_at(location), options)
-        call = partial(_open_file, table_format, location, options, workspace.new_path("source"))
-        tasks.append(Task(call, paths.size(location), is_io_bound=True))
+        size, scratch = paths.size(location), workspace.new_path("source")
+        call = partial(_open_file, table_format, location, size, options, scratch)
+        tasks.append(Task(call, size, is_io_bound=True))
         if table_format is not None:
             indices_by_format[table_format].append(index)
 
@@ -102,7 +104,7 @@ def _open_files(
 
 
 def _open_file(
-    table_format: TableFormat | None, location: str, options: Options, scratch: Path
+    table_format: TableFormat | None, location: str, size: int, options: Options, scratch: Path
 ) -> OpenedTable | DataError:
     """Opens one file. An error is returned, so that all the bad files can be named at once."""
     if table_format is None:
@@ -112,7 +114,9 @@ def _open_file(
         )
         return DataError(Problem(shown_name(location), reason))
     try:
-        return table_format.open(location, options, scratch)
+        # Opening looks at a file's start many times, and a small file is little else.
+        with paths.holding({location: size} if size <= tuning.piece_bytes else {}):
+            return table_format.open(location, options, scratch)
     except DataError as error:
         return error
 

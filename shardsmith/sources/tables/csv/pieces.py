@@ -20,6 +20,7 @@ from shardsmith.sources.tables.csv.row_map import RowMap
 from shardsmith.sources.tables.csv.swallowed_rows import find_swallowed_rows
 from shardsmith.sources.tables.spellings import Spelling, respelled
 from shardsmith.sources.text_files import CR, LF, Span, check_row_sizes, count_lines
+from shardsmith.storage import paths
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +42,11 @@ class DelimitedPiece:
     file_stop: int
     na_values: NaValues = None
     spellings: dict[str, Spelling] = dataclasses.field(default_factory=dict)
-    is_costly_to_read = False
+
+    @property
+    def is_costly_to_read(self) -> bool:
+        """Whether the text is the user's own file in a store, which is read at most twice."""
+        return self.span.path == self.span.file and paths.has_versions(self.span.path)
 
     @property
     def size(self) -> int:
