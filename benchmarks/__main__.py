@@ -5,7 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks import augmenting, building, first_build, loading, scaling
+from benchmarks import augmenting, building, first_build, loading, media_shapes, scaling
 from benchmarks.inputs import Inputs
 
 WORKLOADS = {
@@ -17,6 +17,7 @@ WORKLOADS = {
     "build-bmp": partial(building.images, suffix=".bmp", count=5_000),
     "build-30k-images": building.images_at_scale,
     "build-grids": building.grids,
+    "media-shapes": media_shapes.peak_memory,
     "load-text": loading.text,
     "load-ragged": loading.ragged,
     "load-images": loading.images,

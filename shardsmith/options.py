@@ -293,7 +293,10 @@ class Options:
     )
 
     workers: int | None = _option(
-        "running", "Build with this many threads. The default is one for each core.", metavar="N"
+        "running",
+        "Build with this many threads. The default is one for each core, within a container's "
+        "quota, and no more than memory has room for.",
+        metavar="N",
     )
     beam_options: Any = _option(
         "running",

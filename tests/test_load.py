@@ -302,6 +302,19 @@ def test_sorted_dataset_that_outgrows_the_default_buffer_is_warned_of(build, war
     assert "mixes only 20,000 examples at a time" in warned()
 
 
+@pytest.mark.parametrize(
+    ("split", "buffer"), [("train", 9), ("train[:50%]", 9), ("train+test", 9), ("test", 20_000)]
+)
+def test_default_buffer_follows_the_records_that_are_read(
+    write, build, source, warned, monkeypatch, split, buffer
+):
+    monkeypatch.setattr("shardsmith.loading.tf.records._SHUFFLE_BYTES", 1_000_000)
+    write("train.csv", "text\n" + "".join(f"{'x' * 100_000} {row}\n" for row in range(30)))
+    write("test.csv", "text\n" + "".join(f"row {row}\n" for row in range(20_001)))
+    shardsmith.load(build(source), split, shuffle=True)
+    assert f"mixes only {buffer:,} examples at a time" in warned()
+
+
 def test_sorted_dataset_shared_among_hosts_is_warned_of(build, warned):
     shardsmith.load(build(SORTED), shuffle=True, input_context=tf.distribute.InputContext(2, 0))
     assert "each host shuffles only its own stretch" in warned()

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import io
 import json
 import os
 import random
@@ -100,7 +101,7 @@ def test_a_gzipped_grid_may_not_unpack_past_the_limit(write, refusal, source, tu
 def test_an_npy_header_that_claims_a_huge_shape_is_refused():
     content = npy(GREY).replace(b"(4, 6), }" + b" " * 16, b"(999999999, 999999999), }")
     with pytest.raises(UnreadableFile, match="not a plain NumPy array"):
-        read_npy(content)
+        read_npy(io.BytesIO(content))
 
 
 SOUND = {
@@ -110,7 +111,7 @@ SOUND = {
     "grey bmp": (inspect_mask, bmp([b"\1\0"], 2, 8, extra=bytes(4) + b"\xff" * 4, colours=2)),
     "plain pgm": (inspect_mask, netpbm(GREY, 300, is_plain=True)),
     "ppm": (inspect_image, netpbm(picture(), 300)),
-    "npy": (read_npy, npy(GREY)),
+    "npy": (lambda content: read_npy(io.BytesIO(content)), npy(GREY)),
 }
 
 

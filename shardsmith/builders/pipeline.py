@@ -20,7 +20,7 @@ from shardsmith.builders import (
 )
 from shardsmith.builders.dataset_info import fill_info
 from shardsmith.builders.plan import Plan, make_plan
-from shardsmith.builders.referenced_files import fingerprint_referenced
+from shardsmith.builders.referenced_files import cut_by_referenced, fingerprint_referenced
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
 from shardsmith.builders.scratch import scratch_folder
 from shardsmith.builders.writing import OrderedSplits, write_shards
@@ -101,6 +101,7 @@ def _write_draft(
     info.set_file_format(options.file_format, override=options.file_format is not None)
 
     referenced = fingerprint_referenced(plan, options, workspace)
+    plan = cut_by_referenced(plan, referenced)
     with staleness.refusing_changed_sources(referenced):
         splits = _encode_and_sort(plan, options.shuffle, workspace) if plan.counts else {}
         shards = write_shards(splits, info, options, draft, workspace)

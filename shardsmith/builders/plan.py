@@ -62,7 +62,7 @@ class Part:
         """Yields parts that share the piece, and have at most `most` examples in a split."""
         for start in range(0, max(map(len, self.positions.values())), most):
             positions = {split: each[start:][:most] for split, each in self.positions.items()}
-            yield dataclasses.replace(self, positions=positions, skipped=start)
+            yield dataclasses.replace(self, positions=positions, skipped=self.skipped + start)
 
     def _divide(self, batch: Batch) -> RowsBySplit:
         if self.divider is None:

@@ -12,6 +12,7 @@ from shardsmith.builders.plan import Part, Plan
 from shardsmith.core import arrays
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Result, Task, Workspace
+from shardsmith.core.tuning import tuning
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.schema import Schema
@@ -51,6 +52,18 @@ def fingerprint_referenced(plan: Plan, options: Options, workspace: Workspace) -
     tasks = [Task(partial(_fingerprint_part, part, schema), part.size) for part in plan.parts]
     results = workspace.run("Fingerprinting", tasks)
     return list(dict.fromkeys(fingerprint for result in results for fingerprint in result))
+
+
+def cut_by_referenced(plan: Plan, referenced: list[Fingerprint]) -> Plan:
+    """Returns the plan in parts that open a piece's worth of files, however short their rows."""
+    if not referenced:
+        return plan
+    # An example may name several files, and several examples may name one.
+    count = min(len(referenced), sum(plan.counts.values()))
+    example_size = max(1, sum(file.size for file in referenced) // count)
+    most = max(1, tuning.file_piece_bytes // example_size)
+    parts = [smaller for part in plan.parts for smaller in part.cut(most)]
+    return dataclasses.replace(plan, parts=parts)
 
 
 def _may_open_files(connector: types.Feature) -> bool:

@@ -1,10 +1,13 @@
 """Moves between Arrow arrays and the flat NumPy buffers that compiled kernels work on."""
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from shardsmith.core.tuning import tuning
 
 # The types with 64-bit offsets, so that an array may pass 2 GB.
 TEXT = pa.large_string()
@@ -33,6 +36,18 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def positions_in_runs(lengths: np.ndarray) -> np.ndarray:
+    """Returns each item's position within its run, for runs of these lengths laid end to end."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
+
+
+def stripes(values: np.ndarray) -> Iterator[slice]:
+    """Cuts an array's rows into stripes, so that work on a large one needs no large copies."""
+    height = max(1, len(values) * tuning.stripe_bytes // max(1, values.nbytes))
+    return (slice(top, top + height) for top in range(0, len(values), height))
 
 
 def single_array(column: pa.ChunkedArray) -> pa.Array:
@@ -111,12 +126,20 @@ def null_mask(array: pa.Array) -> pa.Array | None:
     return array.is_null() if array.null_count else None
 
 
-def nested_lists(values: list[np.ndarray]) -> pa.Array:
-    """Turns NumPy arrays of one rank, and any shapes, into a row of nested lists each."""
+def nested_lists(values: list[np.ndarray], fixes_sizes: bool = False) -> pa.Array:
+    """Turns NumPy arrays of one rank, and any shapes, into a row of nested lists each.
+
+    With `fixes_sizes`, an axis of one size in all of them becomes lists of that fixed size. Those
+    need no offsets, which for a last axis of channels are many times the size of the values.
+    """
     shapes = np.array([value.shape for value in values])
-    nested = pa.array(np.concatenate([value.ravel() for value in values]))
+    flat = [value.ravel() for value in values]
+    nested = pa.array(np.concatenate(flat) if len(flat) > 1 else flat[0])
     for axis in reversed(range(shapes.shape[1])):
-        lists_in_each_value = shapes[:, :axis].prod(axis=1)
-        lengths = np.repeat(shapes[:, axis], lists_in_each_value)
-        nested = nest(offsets_of(lengths), nested)
+        sizes = shapes[:, axis]
+        if fixes_sizes and sizes.min() == sizes.max() > 0:
+            nested = pa.FixedSizeListArray.from_arrays(nested, int(sizes[0]))
+        else:
+            lists_in_each_value = shapes[:, :axis].prod(axis=1)
+            nested = nest(offsets_of(np.repeat(sizes, lists_in_each_value)), nested)
     return nested

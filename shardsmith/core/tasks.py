@@ -19,11 +19,13 @@ class Task(Generic[Result]):
         call: Does the work.
         size: About how many bytes it handles, for the progress bar and to judge a stage's size.
         is_io_bound: Whether it only passes over those bytes, at about a disk's speed.
+        memory: About how many bytes it holds at once, if a large file makes that unusually many.
     """
 
     call: Callable[[], Result]
     size: int
     is_io_bound: bool = False
+    memory: int = 0
 
 
 class Runner(Protocol):

@@ -1,13 +1,14 @@
 """The sizes that decide how work is cut up and run. No dataset's bytes depend on them."""
 
 import dataclasses
-import os
+
+from shardsmith.core.machine import available_memory
 
 KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
 
 
 def _fifth_of_memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
+    return available_memory() // 5
 
 
 @dataclasses.dataclass(slots=True)
@@ -21,6 +22,7 @@ class Tuning:
     piece_bytes: int = 8 * MB  # The part of a table that one task reads.
     file_piece_bytes: int = 16 * MB  # The images or grids that one task loads.
     file_piece_examples: int = 1024
+    stripe_bytes: int = 4 * MB  # The rows of a large grid that are converted at a time.
     vector_bytes: int = 32 * MB  # The multi-hot vectors that one task makes for a split.
     file_read_bytes: int = 4 * MB  # The small files that are read in one call.
     unchecked_expansion_bytes: int = 1 * GB  # Any archive may unpack to this much.

@@ -4,13 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.core.batch import Piece
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
-from shardsmith.core.tasks import Workspace, group_by_size
-from shardsmith.core.tuning import tuning
+from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, list_some, suggestion
-from shardsmith.layouts import tiles
+from shardsmith.layouts import cutting, tiles
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.splits.from_names import with_default_split
@@ -18,7 +16,7 @@ from shardsmith.layouts.splits.leaks import warn_of_shared_files
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.missing import columns_named_by
-from shardsmith.sources.tables.in_memory import MemoryPiece
+from shardsmith.sources.media.raster import RasterMedia
 from shardsmith.storage import paths
 
 
@@ -67,11 +65,18 @@ def assemble(
     for name, values in examples.columns.items():
         columns[name] = values.take(np.repeat(kept, row_counts))
 
+    blocks = cutting.divide_into_blocks(row_counts, loaded_sizes)
+    # A check or a trial may need few of the tiles, and should not fill a disk with all of them.
+    if not workspace.is_dry_run and options.max_examples_per_split is None:
+        for name, media in loaders.items():
+            if isinstance(media, RasterMedia):
+                columns[name] = cutting.cut_tiles_ahead(media, columns[name], blocks, workspace)
+
     splits = _settle_splits(examples, kept, workspace)
     table = pa.table(columns | tile_columns)
     are_whole_files = all(media.stores_whole_files for media in loaders.values())
     return OpenedSource(
-        pieces=_cut_into_pieces(table, root, splits, row_counts, loaded_sizes),
+        pieces=cutting.cut_into_pieces(table, root, splits, blocks),
         declared=examples.features,
         loaders=loaders,
         loads_whole_local_files=are_whole_files and not paths.is_remote(root),
@@ -134,33 +139,3 @@ def _refuse_unknown_names(examples: FileExamples, options: Options) -> None:
                 raise DataError(
                     f"The options name {name!r}, which is no column. {suggestion(name, known)}"
                 )
-
-
-def _cut_into_pieces(
-    table: pa.Table, root: str, splits: list[str], row_counts: np.ndarray, sizes: np.ndarray
-) -> dict[str, list[Piece]]:
-    """Makes pieces of about one size. The tiles of an example stay in one.
-
-    Args:
-        table: The rows of the kept examples.
-        root: What messages call the table.
-        splits: Each example's split.
-        row_counts: How many rows each example has.
-        sizes: How many bytes each example loads.
-    """
-    first_rows = arrays.offsets_of(row_counts)
-    split_array = np.array(splits)
-    pieces: dict[str, list[Piece]] = {split: [] for split in splits}
-    for split, split_pieces in pieces.items():
-        in_split = np.flatnonzero(split_array == split)
-        limits = tuning.file_piece_bytes, tuning.file_piece_examples
-        for group, size in group_by_size(sizes[in_split].tolist(), *limits):
-            rows = _ranges(first_rows[in_split[group]], row_counts[in_split[group]])
-            split_pieces.append(MemoryPiece(root, table.take(rows), int(rows[0]) + 1, size))
-    return pieces
-
-
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Returns the numbers of several ranges, end to end."""
-    offsets = arrays.offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)

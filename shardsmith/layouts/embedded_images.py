@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.core.batch import Batch, Column, Piece, WrappedPiece
+from shardsmith.core.batch import Batch, Column, Piece
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name, with_resolved_keys
-from shardsmith.core.tasks import Task, Workspace
-from shardsmith.errors import DataError, UnreadableFile
+from shardsmith.core.tasks import Group, Task, Workspace, group_by_size
+from shardsmith.core.tuning import tuning
+from shardsmith.errors import DataError, Problem, UnreadableFile
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.media_columns import PARSED_FOLDER
 from shardsmith.options import Options
@@ -24,6 +25,7 @@ from shardsmith.sources.media import registry
 from shardsmith.sources.media.medium import Facts, Media
 from shardsmith.sources.tables.declarations import Declarations, holds_images
 from shardsmith.storage import paths
+from shardsmith.storage.stored_piece import StoredPiece
 
 _KINDS = ("image", "mask")  # As the `features` option calls them.
 _NO_BYTES = "the cell holds no image. Mend it, or set columns to leave the column out."
@@ -81,7 +83,7 @@ def with_images(
         media = _settle(media, files, usable, workspace.findings)
     in_order = iter(unpacked)
     pieces = {
-        split: [_refer_to_files(piece, next(in_order), media) for piece in split_pieces]
+        split: [piece for _ in split_pieces for piece in _cut(next(in_order), media)]
         for split, split_pieces in source.pieces.items()
     }
     return dataclasses.replace(source, pieces=pieces, loaders={**source.loaders, name: media})
@@ -99,13 +101,23 @@ def _settle(media: Media, files: list[SourceFile], facts: list[Facts], findings:
     return media.settle(facts, findings)
 
 
+class _Remarks(NamedTuple):
+    """What a batch has to say besides its rows, which a stored one leaves out."""
+
+    problems: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    left_out: tuple[str, ...] = ()
+
+
 class _UnpackedImages(NamedTuple):
-    """The usable images of a piece, and what is wrong in each of its other rows."""
+    """The usable images of a piece, and the other columns of their rows."""
 
     files: list[SourceFile]
     sizes: np.ndarray
     facts: list[Facts]
-    faults: dict[int, str]
+    rows: StoredPiece
+    row_size: int  # About how many bytes those columns load for a row.
+    remarks: _Remarks
 
 
 def _unpack(piece: Piece, media: Media, path: Path) -> _UnpackedImages:
@@ -133,7 +145,18 @@ def _unpack(piece: Piece, media: Media, path: Path) -> _UnpackedImages:
         SourceFile(f"{origin.file}, {origin.unit} {numbers[position]}", locations[position])
         for position in kept
     ]
-    return _UnpackedImages(files, np.array(sizes, np.int64)[kept], facts, faults)
+
+    # The rows are stored too, so that the table is not read again for each few images.
+    faulty = sorted(faults)
+    columns = {**batch.columns, media.name: Column(pa.nulls(batch.length))}
+    batch = dataclasses.replace(batch, columns=columns).reject_rows(
+        np.array(faulty, int), [faults[row] for row in faulty], media.name
+    )
+    remarks = _Remarks(batch.problems, batch.warnings, batch.left_out)
+    stored = StoredPiece.store(batch, path)
+    # The piece's own size also counts the images of any column that was unpacked before.
+    row_size = max(stored.size, piece.size - sum(sizes)) // max(1, len(kept))
+    return _UnpackedImages(files, np.array(sizes, np.int64)[kept], facts, stored, row_size, remarks)
 
 
 def _contents(batch: Batch, name: str) -> list[memoryview]:
@@ -144,27 +167,41 @@ def _contents(batch: Batch, name: str) -> list[memoryview]:
     return arrays.memoryviews_of(arrays.fields_of(column.values)["bytes"].fill_null(b""))
 
 
-def _refer_to_files(piece: Piece, images: _UnpackedImages, media: Media) -> Piece:
+def _cut(images: _UnpackedImages, media: Media) -> list[Piece]:
+    """Returns pieces that refer to the images, each with as many as one task should load."""
     fields = {
         "location": pa.array([file.location for file in images.files], arrays.TEXT),
         "size": pa.array(images.sizes),
         **media.reference_fields(images.facts),
     }
-    return _ImagePiece(piece, media.name, arrays.struct_array(fields), images.faults)
+    references = arrays.struct_array(fields)
+    groups = [Group(slice(0, 0), 0)]  # A piece with no usable image still has its remarks.
+    if images.facts:
+        sizes = media.loaded_sizes(images.sizes, images.facts) + images.row_size
+        groups = list(group_by_size(sizes.tolist(), tuning.file_piece_bytes, len(sizes)))
+    pieces: list[Piece] = []
+    for group, size in groups:
+        rows = np.arange(group.start, group.stop)
+        remarks = _Remarks() if pieces else images.remarks
+        pieces.append(
+            _ImagePiece(images.rows, rows, media.name, references.take(rows), remarks, size)
+        )
+    return pieces
 
 
 @dataclasses.dataclass(frozen=True)
-class _ImagePiece(WrappedPiece):
-    """Reads references in place of a column's images, and rejects the rows that have none."""
+class _ImagePiece:
+    """Reads some rows of a stored batch, with references in place of a column's images."""
 
+    stored: StoredPiece
+    rows: np.ndarray
     name: str
     references: pa.Array
-    faults: dict[int, str]
+    remarks: _Remarks
+    size: int
+    is_costly_to_read = False
 
     def read(self) -> Batch:
-        rows = sorted(self.faults)
-        reasons = [self.faults[row] for row in rows]
-        batch = self.piece.read().reject_rows(np.array(rows, int), reasons, self.name)
-        return dataclasses.replace(
-            batch, columns={**batch.columns, self.name: Column(self.references)}
-        )
+        batch = self.stored.read().take(self.rows)
+        columns = {**batch.columns, self.name: Column(self.references)}
+        return dataclasses.replace(batch, columns=columns, **self.remarks._asdict())

@@ -65,7 +65,7 @@ def list_tiles(
         )
     rows, columns = np.ceil(coarsest / tile).astype(np.int64).T
     counts = rows * columns
-    number_in_example = np.arange(counts.sum()) - np.repeat(arrays.offsets_of(counts)[:-1], counts)
+    number_in_example = arrays.positions_in_runs(counts)
     tile_rows, tile_columns = np.divmod(number_in_example, np.repeat(columns, counts))
     return counts, {"tile_row": pa.array(tile_rows), "tile_column": pa.array(tile_columns)}
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
@@ -83,8 +84,9 @@ def read_records(
         counts: Whether a shard with too few or too many records is an error. TensorFlow itself
             reads one that was cut short as if it were whole.
     """
-    record_bytes = max(1, int(info.dataset_size) // info.splits.total_num_examples)
+    record_sizes = _mean_record_sizes(info, split)
     shards = split.file_instructions
+    record_bytes = int(np.average(record_sizes, weights=[shard.take for shard in shards]))
     read_shard = _shard_reader(split, record_bytes, counts)
 
     @tf.autograph.experimental.do_not_convert
@@ -103,7 +105,8 @@ def read_records(
 
     if not shuffle:
         return records
-    buffer = buffer or max(2, min(_SHUFFLE_EXAMPLES, _SHUFFLE_BYTES // record_bytes))
+    # In a sum of splits, the largest records may come together and fill the buffer.
+    buffer = buffer or max(2, min(_SHUFFLE_EXAMPLES, _SHUFFLE_BYTES // max(record_sizes)))
     if info.disable_shuffling and buffer < split.num_examples:
         log_warning(
             f"{info.name} is stored in its source's order, and shuffle mixes only {buffer:,} "
@@ -143,6 +146,17 @@ def _checked(dataset_name: str, shard: tf.Tensor, witnesses: Sequence[Witness]) 
         checks.append(tf.Assert(tf.size(parts) == 2, [message]))
     with tf.control_dependencies(checks):
         return tf.identity(shard)
+
+
+def _mean_record_sizes(info: tfds.core.DatasetInfo, split: tfds.core.SplitInfo) -> list[int]:
+    """Returns, for each shard that is read, the mean size of a record in the split that has it."""
+    sizes = {
+        shard.filename: max(1, whole.num_bytes // whole.num_examples)
+        for whole in info.splits.values()
+        if whole.num_examples
+        for shard in whole.file_instructions
+    }
+    return [sizes[shard.filename] for shard in split.file_instructions]
 
 
 def _list_shards(split: tfds.core.SplitInfo) -> tf.data.Dataset:

@@ -129,8 +129,11 @@ def _flatten_tensors(tensors: pa.Array, shape: Shape) -> _FlatTensors:
     axis_sizes = []
     for size in shape:
         list_counts = np.diff(offsets)
-        list_offsets, items = arrays.unnest(items)
-        offsets = list_offsets[offsets]
+        if pa.types.is_fixed_size_list(items.type) and not items.null_count:
+            offsets, items = offsets * items.type.list_size, items.flatten()
+        else:
+            list_offsets, items = arrays.unnest(items)
+            offsets = list_offsets[offsets]
         if size is None:
             axis_sizes.append(np.diff(offsets) // np.maximum(list_counts, 1))
         else:

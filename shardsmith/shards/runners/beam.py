@@ -28,10 +28,11 @@ from shardsmith.shards.runners.beam_options import (
     check_dask_scheduler,
     pipeline_options,
 )
-from shardsmith.shards.runners.threads import ThreadRunner, available_cores, progress_bar
+from shardsmith.shards.runners.threads import ThreadRunner, default_workers, progress_bar
 from shardsmith.storage import paths
 
 _OUTCOME_SUFFIX = ".outcome"
+_PROCESS_BYTES = 500 << 20  # What a worker takes that is a process of its own.
 _UNPICKLING = threading.Lock()
 
 
@@ -50,7 +51,7 @@ class BeamRunner:
     @classmethod
     def of(cls, given: object, workers: int | None, work: Path) -> Self:
         """Makes a runner from the user's `beam_options`, or says why they cannot work."""
-        options = pipeline_options(given, workers or available_cores())
+        options = pipeline_options(given, workers or default_workers(_PROCESS_BYTES))
         shares_memory = options.get("direct_running_mode") == "multi_threading"
         if str(work).startswith("ram://") and not shares_memory:
             raise DataError("Beam's workers cannot see ram://. Use storage that they all share.")

@@ -2,22 +2,24 @@
 
 import collections
 import dataclasses
-import os
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import tqdm
 
+from shardsmith.core import machine
 from shardsmith.core.tasks import Result, Task
+from shardsmith.core.tuning import MB
 
 _PENDING_TASKS_PER_WORKER = 4  # There is a limit because results wait in memory for their turn.
+_PROCESS_BYTES = 384 * MB  # What imports and compiling take, before any task runs.
+_WORKER_BYTES = 160 * MB  # What an ordinary task takes.
 
 
-def available_cores() -> int:
-    """Returns how many cores this process may use."""
-    if hasattr(os, "sched_getaffinity"):  # macOS and Windows lack it.
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def default_workers(task_memory: int = 0) -> int:
+    """Returns one worker for each core, or as many as memory has room for if that is fewer."""
+    room = (machine.available_memory() - _PROCESS_BYTES) // max(_WORKER_BYTES, task_memory)
+    return max(1, min(machine.available_cores(), room))
 
 
 def progress_bar(stage: str, tasks: Sequence[Task[Result]]) -> tqdm.tqdm:
@@ -30,12 +32,12 @@ def progress_bar(stage: str, tasks: Sequence[Task[Result]]) -> tqdm.tqdm:
 
 @dataclasses.dataclass(frozen=True)
 class ThreadRunner:
-    """Runs tasks on `workers` threads, by default one for each core."""
+    """Runs tasks on `workers` threads, by default as many as cores and memory allow."""
 
     workers: int | None = None
 
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
-        workers = self.workers or available_cores()
+        workers = self.workers or default_workers(max((task.memory for task in tasks), default=0))
         pool = ThreadPoolExecutor(workers, thread_name_prefix="shardsmith")
         futures = _submit_ahead(pool, tasks, _PENDING_TASKS_PER_WORKER * workers)
         is_interrupted = False

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
-from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, counted
 from shardsmith.schema.types import Feature, features
@@ -49,17 +47,13 @@ class BandsMedia(ResizedMedia):
         encoding = "none" if self.dtype == np.uint32 else "bytes"  # TensorFlow has no raw uint32.
         return features.Tensor(shape=self.shape, dtype=self.dtype.type, encoding=encoding)
 
-    def loaded_sizes(self, sizes: np.ndarray, facts: Sequence[ImageFacts]) -> np.ndarray:
-        return self.decoded_sizes(facts)
-
-    def load(self, references: pa.Array) -> pa.Array:
-        return arrays.nested_lists(list(self.read_arrays(references.to_pylist())))
-
     def read_array(self, reference: Reference) -> np.ndarray:
         grid = read_image(paths.read_bytes(reference["location"]))
-        values, nodata = grid.values.astype(self.dtype), self.options.nodata
+        nodata = self.options.nodata
         named_gaps = None if nodata is None else no_data.cells_equal_to(grid.values, nodata)
-        if (gaps := no_data.any_of(grid.gaps, named_gaps)) is not None:
+        gaps = no_data.any_of(grid.gaps, named_gaps)
+        values = grid.values.astype(self.dtype, copy=gaps is not None)
+        if gaps is not None:
             values[gaps] = np.nan
         values = np.atleast_3d(values)
         size = self.stored_size(values.shape[:2])

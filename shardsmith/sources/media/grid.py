@@ -82,7 +82,7 @@ class GridMedia(RasterMedia):
                 except UnreadableFile as fault:
                     results.append(fault.without_traceback())
                     continue
-                stream.write(values.tobytes())
+                stream.write(values.ravel().view(np.uint8).data)
                 results.append(
                     GridFacts(values.shape, may_have_header, cautions, str(scratch_file), start)
                 )
@@ -132,10 +132,9 @@ class GridMedia(RasterMedia):
         }
 
     def loaded_sizes(self, sizes: np.ndarray, facts: Sequence[GridFacts]) -> np.ndarray:
-        return np.array([math.prod(grid.shape) for grid in facts]) * self.dtype.itemsize
-
-    def load(self, references: pa.Array) -> pa.Array:
-        return arrays.nested_lists(list(self.read_arrays(references.to_pylist())))
+        # The encoder widens integers to 8 bytes, and small floats to 4.
+        cell_bytes = max(4, self.dtype.itemsize) if self.dtype.kind == "f" else 8
+        return np.array([self.count_cells(grid.shape) for grid in facts]) * cell_bytes
 
     def read_array(self, reference: Reference) -> np.ndarray:
         if reference["parsed_file"] is None:

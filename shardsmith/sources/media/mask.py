@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from PIL import ImageColor
 
+from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, counted, list_some
 from shardsmith.schema.types import Feature, features
@@ -137,9 +138,12 @@ class MaskMedia(PictureMedia):
             return mask_facts.mask_ids(image).astype(self.dtype)
         codes = np.array(self.colours) @ _CHANNEL_WEIGHTS
         order = np.argsort(codes)
-        pixel_codes = mask_facts.mask_colours(image) @ _CHANNEL_WEIGHTS
-        ids = order[np.searchsorted(codes, pixel_codes, sorter=order)]
-        return ids[..., None].astype(self.dtype)
+        pixels = mask_facts.mask_colours(image)
+        ids = np.empty((*pixels.shape[:2], 1), self.dtype)
+        for rows in arrays.stripes(pixels):
+            pixel_codes = pixels[rows] @ _CHANNEL_WEIGHTS
+            ids[rows, :, 0] = order[np.searchsorted(codes, pixel_codes, sorter=order)]
+        return ids
 
 
 def _parse_colours(names: Sequence[str]) -> tuple[Colour, ...]:

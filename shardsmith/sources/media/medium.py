@@ -139,7 +139,14 @@ class Media(abc.ABC):
         return {}
 
     def loaded_sizes(self, sizes: np.ndarray, facts: Sequence[Any]) -> np.ndarray:
-        """Estimates how many bytes `load` makes of each file, given its size on disk."""
+        """Estimates how many bytes `load` makes of each file, or of one of its tiles.
+
+        Work is cut up by these sizes, so a medium that decodes its files must override this.
+
+        Args:
+            sizes: The files' sizes on disk.
+            facts: Their facts.
+        """
         return sizes
 
     @abc.abstractmethod

@@ -106,7 +106,8 @@ class PictureMedia(ResizedMedia):
         return self.dtype == np.uint8 and self.tile is None
 
     def loaded_sizes(self, sizes: np.ndarray, facts: Sequence[ImageFacts]) -> np.ndarray:
-        return self.decoded_sizes(facts) if self.dtype == np.uint16 else sizes
+        is_ready = list(map(functools.cache(self._is_stored_as_it_is), facts))
+        return np.where(is_ready, sizes, super().loaded_sizes(sizes, facts))
 
     def reference_fields(self, facts: Sequence[ImageFacts]) -> dict[str, pa.Array]:
         is_ready = functools.cache(self._is_stored_as_it_is)
@@ -117,7 +118,7 @@ class PictureMedia(ResizedMedia):
 
     def load(self, references: pa.Array) -> pa.Array:
         if self.dtype == np.uint16:
-            return arrays.nested_lists(list(self.read_arrays(references.to_pylist())))
+            return super().load(references)
         fields = arrays.fields_of(references)
         if not fields["is_ready"].false_count:
             return read_files(fields["location"].to_pylist(), fields["size"].to_pylist())

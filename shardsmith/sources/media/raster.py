@@ -2,15 +2,21 @@
 
 import abc
 import dataclasses
+import itertools
+import math
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pyarrow as pa
 
+from shardsmith.core import arrays
 from shardsmith.errors import DataError, Problem, UnreadableFile, counted
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media import size_limit
 from shardsmith.sources.media.medium import Media, Shape
+from shardsmith.storage import paths
 
 Reference = dict[str, Any]  # One of the structs that `Media.load` takes.
 
@@ -50,8 +56,33 @@ class RasterMedia(Media):
             return (*self.tile, *shape[2:])
         return self.shape or shape
 
+    def count_cells(self, shape: tuple[int, ...]) -> int:
+        """Returns how many numbers a file of this shape gives, or else each of its tiles."""
+        return math.prod((*self.tile, *shape[2:]) if self.tile else shape)
+
+    def load(self, references: pa.Array) -> pa.Array:
+        values = list(self.read_arrays(references.to_pylist()))
+        return arrays.nested_lists(values, fixes_sizes=True)
+
     def read_arrays(self, references: Iterable[Reference]) -> Iterator[np.ndarray]:
         """Yields the file or the tile that each reference names."""
+        for tiles_file, group in itertools.groupby(references, lambda each: each.get("tiles_file")):
+            if tiles_file is None:
+                yield from self._decode(group)
+            else:
+                with paths.reading(tiles_file) as stream:
+                    tiles = np.load(stream)
+                yield from (tiles[reference["tile_index"]] for reference in group)
+
+    def cut_ahead(self, references: pa.Array) -> None:
+        """Decodes a file once, and saves each of its tiles in the scratch file that it names."""
+        listed = references.to_pylist()
+        tiles = self._decode(listed)
+        for tiles_file, group in itertools.groupby(listed, operator.itemgetter("tiles_file")):
+            with paths.writing(tiles_file) as stream:
+                np.save(stream, np.stack([next(tiles) for _ in group]))
+
+    def _decode(self, references: Iterable[Reference]) -> Iterator[np.ndarray]:
         location, whole = None, np.empty(0)
         for reference in references:
             if reference["location"] != location:  # The tiles of a file come together.

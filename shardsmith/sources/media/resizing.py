@@ -1,7 +1,6 @@
 """Holds what all the media of image files share: the options that change their size."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -40,7 +39,11 @@ class ResizedMedia(RasterMedia):
             return max(1, round(height * scale)), max(1, round(width * scale))
         return height, width
 
-    def decoded_sizes(self, facts: Sequence[ImageFacts]) -> np.ndarray:
-        """Returns how many bytes each file takes as a tensor."""
-        pixels = np.array([math.prod(self.stored_size(file.shape)) for file in facts])
-        return pixels * (self.shape[-1] or 1) * self.dtype.itemsize
+    def loaded_sizes(self, sizes: np.ndarray, facts: Sequence[ImageFacts]) -> np.ndarray:
+        cells = {
+            shape: self.count_cells((*self.stored_size(shape), self.shape[-1] or 1))
+            for shape in {file.shape for file in facts}
+        }
+        decoded = np.array([cells[file.shape] for file in facts]) * self.dtype.itemsize
+        # A large file that is shrunk gives few bytes, but takes long.
+        return decoded if self.tile else np.maximum(decoded, sizes)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shardsmith.core import arrays
 from shardsmith.errors import UnreadableFile
 
 _VISIBLE_ERROR = 0.005  # It shows in the second decimal place.
@@ -9,15 +10,19 @@ _FLOAT32_DIGITS = (7, 8, 9)  # The lengths at which programs print a float32.
 
 
 def cast(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Returns a copy in another type. A float may be rounded, and any other must be exact.
+    """Returns the values in a type. A float may be rounded, and any other must be exact.
 
     Raises:
         UnreadableFile: If a value overflows a float, or does not fit another type.
     """
+    if values.dtype == dtype:
+        return values
     with np.errstate(all="ignore"):
         converted = values.astype(dtype)
     if dtype.kind == "f":
-        is_misfit = np.isinf(converted) & ~np.isinf(values)
+        is_misfit = np.isinf(converted)
+        if is_misfit.any():
+            is_misfit &= ~np.isinf(values)
     else:
         is_misfit = converted != values
     if is_misfit.any():
@@ -46,24 +51,32 @@ def rounding_caution(
         return None
     if values.itemsize < converted.itemsize or values.dtype == converted.dtype:
         return None
-    if is_text and _holds_two_decimals(converted):
-        return None
-    with np.errstate(all="ignore"):
-        is_rounded = (converted.astype(values.dtype) != values) & ~np.isnan(converted)
-    before, after = values[is_rounded], converted[is_rounded]
-    if is_text:
-        is_lost = _loses_written_digits(before, after)
-        before = before[is_lost]
-
     keep = f"To keep them, set features to {{name}}={values.dtype.name}"
-    if _are_counts(before).any():
-        return f"large integers were rounded to fit {{name!r}}, which is {converted.dtype}. {keep}."
-    if len(before) and not is_declared:
+    is_rounded = False
+    for rows in arrays.stripes(values):
+        rounded = _rounded_values(values[rows], converted[rows], is_text)
+        if _are_counts(rounded).any():
+            return (
+                f"large integers were rounded to fit {{name!r}}, which is {converted.dtype}. "
+                f"{keep}."
+            )
+        is_rounded |= len(rounded) > 0
+    if is_rounded and not is_declared:
         return (
             f"values were rounded to fit {{name!r}}, which is {converted.dtype}. {keep}. "
             f"To accept the rounding, set it to {{name}}={converted.dtype}."
         )
     return None
+
+
+def _rounded_values(values: np.ndarray, converted: np.ndarray, is_text: bool) -> np.ndarray:
+    """Returns the values that the cast changed. Of decimals, only visible changes count."""
+    if is_text and _holds_two_decimals(converted):
+        return values[:0]
+    with np.errstate(all="ignore"):
+        is_rounded = (converted.astype(values.dtype) != values) & ~np.isnan(converted)
+    before, after = values[is_rounded], converted[is_rounded]
+    return before[_loses_written_digits(before, after)] if is_text else before
 
 
 def _holds_two_decimals(floats: np.ndarray) -> bool:

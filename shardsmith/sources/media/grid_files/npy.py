@@ -1,7 +1,7 @@
 """Reads NumPy's `.npy` files."""
 
-import io
 import tokenize
+from typing import BinaryIO
 
 import numpy as np
 
@@ -16,9 +16,8 @@ _SEVERAL_ARRAYS = (
 )
 
 
-def read_npy(data: bytes) -> Grid:
+def read_npy(stream: BinaryIO) -> Grid:
     """Returns the numbers in a file. Pickled objects are refused, since they can run code."""
-    stream = io.BytesIO(data)
     try:
         values = np.lib.format.read_array(stream, allow_pickle=False)
     except (ValueError, EOFError, MemoryError, *_HEADER_FAULTS) as error:
@@ -27,5 +26,5 @@ def read_npy(data: bytes) -> Grid:
         raise UnreadableFile(
             f"it holds {values.dtype} of shape {values.shape}, not a grid of numbers."
         )
-    has_another = data.startswith(np.lib.format.MAGIC_PREFIX, stream.tell())
+    has_another = stream.read(np.lib.format.MAGIC_LEN).startswith(np.lib.format.MAGIC_PREFIX)
     return Grid(values, cautions=(_SEVERAL_ARRAYS,) if has_another else ())

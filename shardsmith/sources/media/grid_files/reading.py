@@ -54,7 +54,8 @@ def read_grid(location: str, dtype: np.dtype, options: Options, is_declared: boo
             )
         gaps = no_data.any_of(gaps, named_gaps)
     if gaps is not None and dtype.kind == "f":
-        values = np.where(gaps, values.dtype.type(0), values)  # The marker may overflow the type.
+        values = np.require(values, requirements=["WRITEABLE"])
+        values[gaps] = 0  # The marker may overflow the type.
 
     converted = casting.cast(values, dtype)
     if is_text and dtype.kind != "f":
@@ -69,10 +70,10 @@ def read_grid(location: str, dtype: np.dtype, options: Options, is_declared: boo
 
 
 def _read_binary(location: str, options: Options) -> Grid:
-    data = paths.read_bytes(location)
     if suffix_of(location) == ".npy":
-        return read_npy(data)
-    return read_image(data, has_nodata_option=options.nodata is not None)
+        with paths.reading(location) as stream:
+            return read_npy(stream)
+    return read_image(paths.read_bytes(location), has_nodata_option=options.nodata is not None)
 
 
 def _read_text(location: str, options: Options) -> Grid:
