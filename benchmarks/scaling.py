@@ -29,18 +29,22 @@ class Cluster(NamedTuple):
 
 @contextlib.contextmanager
 def cluster(folder: Path, workers: int | None = None) -> Iterator[Cluster]:
-    """Runs a Dask cluster on loopback. By default, it has a worker for each core."""
+    """Runs a Dask cluster on loopback. Each worker, by default one a core, has its own folder."""
     import distributed
 
     workers = workers or psutil.cpu_count()
-    scheduler_file = folder / "scheduler.json"
+    scheduler_file = folder.absolute() / "scheduler.json"
     scheduler_file.unlink(missing_ok=True)
     flags = ["--scheduler-file", str(scheduler_file), "--host", "127.0.0.1"]
     flags += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     worker_flags = [*flags, "--nthreads", "1", "--no-nanny", "--memory-limit", "0"]
     with contextlib.ExitStack() as stack:
-        stack.enter_context(_run_dask("scheduler", *flags, "--port", "0"))
-        pids = [stack.enter_context(_run_dask("worker", *worker_flags)) for _ in range(workers)]
+        stack.enter_context(_run_dask(folder, "scheduler", *flags, "--port", "0"))
+        pids = []
+        for number in range(workers):
+            own_folder = folder / f"worker-{number}"
+            own_folder.mkdir(exist_ok=True)
+            pids.append(stack.enter_context(_run_dask(own_folder, "worker", *worker_flags)))
         with distributed.Client(
             scheduler_file=str(scheduler_file), timeout=_CLUSTER_START_SECONDS
         ) as client:
@@ -49,10 +53,10 @@ def cluster(folder: Path, workers: int | None = None) -> Iterator[Cluster]:
 
 
 @contextlib.contextmanager
-def _run_dask(*arguments: str) -> Iterator[int]:
-    """Runs the `dask` command until the block ends, and yields its process id."""
+def _run_dask(folder: Path, *arguments: str) -> Iterator[int]:
+    """Runs the `dask` command in a folder until the block ends, and yields its process id."""
     command = [Path(sys.executable).with_name("dask"), *arguments]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:
         try:
             yield process.pid
         finally:

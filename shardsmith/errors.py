@@ -109,6 +109,14 @@ def _advise_skipping(problems: Sequence[Problem]) -> str:
     return advice
 
 
+class PipelineFailure(DataError):
+    """A Beam job failed, through no fault of the data. The build can be resumed."""
+
+
+class Outage(OSError):
+    """A fault of a disk or a network outlasted every try. The build can be resumed."""
+
+
 class UnreadableFile(Exception):
     """A file cannot be used. The message says why, and how to mend it."""
 

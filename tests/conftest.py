@@ -34,6 +34,13 @@ def default_kernel_mode():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def brief_retries():
+    """Keeps a test that stages a lasting fault from waiting a minute for it to pass."""
+    with tuned(retry_seconds=(0, 0)):
+        yield
+
+
 @pytest.fixture(params=KERNEL_MODES)
 def both_kernel_modes(request, tune):
     """Runs a test twice: with the kernels compiled, and as the plain Python of small builds."""

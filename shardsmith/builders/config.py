@@ -33,10 +33,13 @@ def options_from_tfds(
         options["max_shard_size_mb"] = max(1, download_config.max_shard_size // MB)
     if download_config.max_examples_per_split is not None:
         options["max_examples_per_split"] = download_config.max_examples_per_split
-    if download_config.beam_options:
+    if download_config.beam_runner:
+        from shardsmith.shards.runners.beam_options import with_runner  # It imports Beam.
+
+        given = download_config.beam_options or {}
+        options["beam_options"] = with_runner(given, download_config.beam_runner)
+    elif download_config.beam_options:
         options["beam_options"] = download_config.beam_options
-    elif download_config.beam_runner:
-        options["beam_options"] = {"runner": download_config.beam_runner}
     if file_format:
         options["file_format"] = tfds.core.FileFormat.from_value(file_format).value
     return options

@@ -1,10 +1,12 @@
-"""Runs one build from start to end. `run_build` has its stages, in order."""
+"""Runs one build from start to end. `_try_build` has its stages, in order."""
 
 import contextlib
 import dataclasses
 import errno
 import tempfile
+import threading
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import tensorflow_datasets as tfds
@@ -26,6 +28,7 @@ from shardsmith.builders.scratch import scratch_folder
 from shardsmith.builders.writing import OrderedSplits, write_shards
 from shardsmith.core.findings import Findings, log_stored_warnings
 from shardsmith.core.fingerprint import Fingerprint
+from shardsmith.core.retrying import retry
 from shardsmith.core.tasks import Runner, Workspace
 from shardsmith.errors import DataError, by_kind
 from shardsmith.layouts.layout import Layout
@@ -59,12 +62,32 @@ def run_build(
         Whether `target` holds another dataset than it did.
     """
     own_scratch = scratch_folder(target, request.options)
-    with _explaining_write_faults(target, own_scratch), work_folder(target, own_scratch) as work:
+    was_outdated = threading.Event()  # A try may publish, and meet a fault only after that.
+    with _explaining_write_faults(target, own_scratch):
+        # Runners retry their tasks. After a fault between tasks, the build resumes by itself.
+        retry(
+            partial(_try_build, request, info, target, own_scratch, only_if_changed, was_outdated)
+        )
+    return was_outdated.is_set()
+
+
+def _try_build(
+    request: BuildRequest,
+    info: tfds.core.DatasetInfo,
+    target: Path,
+    own_scratch: Path | None,
+    only_if_changed: bool,
+    was_outdated: threading.Event,
+) -> None:
+    """Goes through the stages of a build once, and sets `was_outdated` if there is work to do."""
+    with work_folder(target, own_scratch) as work:
         check_replaceable(target, request.layout.files)
         scratch = own_scratch or work
         run = _choose_runner(request.options, scratch)
         sources = _fingerprint_sources(request.layout, run)
         is_current = only_if_changed and staleness.is_up_to_date(target, request, sources, run)
+        if not is_current:
+            was_outdated.set()
         is_restored = (
             only_if_changed
             and not is_current
@@ -80,7 +103,6 @@ def run_build(
             manifest.write(draft)
             trials.publish_keeping_full(draft, target, work, request)
     log_stored_warnings(info.name, manifest.warnings)
-    return not is_current
 
 
 def _write_draft(

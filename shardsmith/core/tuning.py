@@ -41,6 +41,10 @@ class Tuning:
     beam_stage_bytes: int = 64 * KB
     beam_io_stage_bytes: int = 4 * GB
     dask_connect_seconds: int = 10
+    stale_name_seconds: float = 90  # How long NFS may deny that a new file exists.
+
+    # The waits between the tries of a task that meets a fault of a disk or a network.
+    retry_seconds: tuple[float, ...] = (0.5, 1, 2, 4, 8, 15, 30)
 
     # Object stores.
     lease_seconds: float = 120  # How long a silent build keeps others from its dataset.

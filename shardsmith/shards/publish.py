@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from shardsmith.errors import DataError, StoreError, list_some
+from shardsmith.core.retrying import is_resumable, retry
+from shardsmith.errors import DataError, list_some
 from shardsmith.shards import ownership
 from shardsmith.shards.manifest import FILE_NAME, Manifest, read_manifest
 from shardsmith.storage import paths
@@ -34,8 +35,8 @@ def beside(target: Path, purpose: str) -> Path:
 def work_folder(target: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Locks a dataset against other builds, and gives the path of a folder to build it in.
 
-    A build that is interrupted, or whose storage fails, leaves that folder and `scratch` for the
-    next to resume from. Any other removes them.
+    A build that is interrupted, or whose storage or cluster fails, leaves that folder and `scratch`
+    for the next to resume from. Any other removes them.
     """
     storage = paths.storage_for(target)
     work = beside(target, "work")
@@ -52,12 +53,11 @@ def work_folder(target: Path, scratch: Path | None = None) -> Iterator[Path]:
         storage.recover(str(target), str(work))
         try:
             yield work
-        except StoreError:
+        except Exception as error:
+            if not is_resumable(error):
+                clear()
             raise
-        except Exception:
-            clear()
-            raise
-        clear()
+        retry(clear)
 
 
 def _holds_lock(target: Path) -> bool:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Origin
+from shardsmith.core.retrying import passing_cause
 from shardsmith.schema import types
 from shardsmith.schema.example_layout import layout_of
 from shardsmith.schema.types import Feature, features
@@ -157,6 +158,8 @@ class _EncodedByRow(Encoded):
                 message = example_proto(feature, example).features
                 serialised.append(message.SerializeToString(deterministic=True))
             except Exception as error:
+                if fault := passing_cause(error):  # TFDS wraps what a connector raises.
+                    raise fault from None
                 raise Unencodable(row, " ".join(str(error).split())) from error
         self._offsets, self._data = arrays.string_buffers(pa.array(serialised, arrays.BYTES))
         sizes = np.diff(self._offsets)

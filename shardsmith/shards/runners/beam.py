@@ -6,34 +6,25 @@ same on every runner, and no row ever becomes a Beam element.
 
 import contextlib
 import dataclasses
-import pickle
-import threading
+import logging
 import time
 import uuid
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import apache_beam as beam
-import cloudpickle
-import tensorflow_datasets as tfds
-from apache_beam.options.pipeline_options import PipelineOptions
-
+from shardsmith.core.retrying import retry
 from shardsmith.core.tasks import Result, Task
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError
-from shardsmith.shards.runners.beam_options import (
-    DASK_RUNNER,
-    check_dask_scheduler,
-    pipeline_options,
-)
+from shardsmith.errors import DataError, Outage
+from shardsmith.shards.runners import task_files
+from shardsmith.shards.runners.beam_job import Job, failure_of
+from shardsmith.shards.runners.beam_options import check_dask_scheduler, is_dask, pipeline_options
 from shardsmith.shards.runners.threads import ThreadRunner, default_workers, progress_bar
 from shardsmith.storage import paths
 
-_OUTCOME_SUFFIX = ".outcome"
 _PROCESS_BYTES = 500 << 20  # What a worker takes that is a process of its own.
-_UNPICKLING = threading.Lock()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +46,7 @@ class BeamRunner:
         shares_memory = options.get("direct_running_mode") == "multi_threading"
         if str(work).startswith("ram://") and not shares_memory:
             raise DataError("Beam's workers cannot see ram://. Use storage that they all share.")
-        if options["runner"] == DASK_RUNNER:
+        if is_dask(options["runner"]):
             check_dask_scheduler(options)
         return cls(options, work.absolute())
 
@@ -64,59 +55,30 @@ class BeamRunner:
             yield from ThreadRunner()(stage, tasks)
             return
         folder = self.work / f"tasks-{uuid.uuid4().hex}"
-        paths.make_folder(folder)
-        task_files = [str(folder / str(number)) for number in range(len(tasks))]
-        for task_file, task in zip(task_files, tasks, strict=True):
-            paths.write_bytes(task_file, cloudpickle.dumps(task.call))
-        with self._start_pipeline(stage, task_files) as pipeline, progress_bar(stage, tasks) as bar:
-            for task_file, task in zip(task_files, tasks, strict=True):
-                yield _wait_for_result(task_file, pipeline)
+        files = task_files.write_tasks(folder, tasks)
+        with self._running(stage, files) as job, progress_bar(stage, tasks) as bar:
+            for file, task in zip(files, tasks, strict=True):
+                yield _result_of(_wait_for_outcome(file, job))
                 bar.update(task.size)
-        paths.remove_folder(folder)
+        retry(partial(paths.remove_folder, folder))
 
     @contextlib.contextmanager
-    def _start_pipeline(self, stage: str, task_files: list[str]) -> Iterator[Future[None]]:
-        """Runs a pipeline in the background, and gives a future of its end.
+    def _running(self, stage: str, files: list[str]) -> Iterator[Job]:
+        """Runs a pipeline over the task files. Leaving the block calls off the remaining tasks.
 
-        Leaving the block calls off the remaining tasks. Except after Ctrl-C, it waits for the end.
+        It then waits for the tasks that are running, unless it has to cancel the job.
         """
-        pipeline_end: Future[None] = Future()
-
-        def run_in_background() -> None:
-            try:
-                self._run_pipeline(stage, task_files)
-                pipeline_end.set_result(None)
-            except BaseException as error:
-                pipeline_end.set_exception(error)
-
-        # A pool's thread would keep the process from ending after Ctrl-C.
-        threading.Thread(target=run_in_background, daemon=True).start()
-        is_interrupted = False
+        job = Job(self.options)
         try:
-            yield pipeline_end
-        except KeyboardInterrupt:
-            is_interrupted = True
+            with job.started(stage, files, task_files.run_task):
+                yield job
+        except (KeyboardInterrupt, Outage):
+            job.cancel()
             raise
         finally:
-            paths.remove_files(task_files)  # Workers pass over a task that is gone, on any runner.
-            if not is_interrupted:
-                pipeline_end.exception()  # This waits, and raises nothing.
-
-    def _run_pipeline(self, stage: str, task_files: list[str]) -> None:
-        pipeline = beam.Pipeline(options=PipelineOptions([], **self.options))
-        _ = pipeline | beam.Create(task_files) | stage >> beam.Map(_run_task)
-        result: Any = pipeline.run()  # Each runner has its own class of result.
-        with contextlib.ExitStack() as stack:
-            if self.options["runner"] == DASK_RUNNER:
-                stack.enter_context(result.client)  # Beam would leave it open.
-            result.wait_until_finish()
-
-
-class _Outcome(NamedTuple):
-    """What a task returned, or else what it raised."""
-
-    result: Any = None
-    error: Exception | None = None
+            with contextlib.suppress(OSError):  # The tasks then run, which does no harm.
+                paths.remove_files(files)  # Workers pass over a task that is gone, on any runner.
+            job.wait()
 
 
 def _is_worth_a_pipeline(tasks: Sequence[Task[Result]]) -> bool:
@@ -129,46 +91,34 @@ def _is_worth_a_pipeline(tasks: Sequence[Task[Result]]) -> bool:
     return size >= tuning.beam_stage_bytes
 
 
-def _run_task(task_file: str) -> None:
-    """Runs a task on a worker, and writes its outcome beside it.
-
-    An error is an outcome too. If it were raised here, a runner would retry it and then wrap it.
-    """
-    if not paths.exists(task_file):
-        return
-    try:
-        # A builder from a script comes as its code, which must not register its name again.
-        with _UNPICKLING, tfds.core.registered.skip_registration():
-            call = pickle.loads(paths.read_bytes(task_file))
-        outcome = _Outcome(result=call())
-    except Exception as error:
-        outcome = _Outcome(error=error)
-    paths.write_bytes(task_file + _OUTCOME_SUFFIX, cloudpickle.dumps(outcome))
-
-
-def _wait_for_result(task_file: str, pipeline: Future[None]) -> Any:
-    """Waits for a task's outcome, and returns its result or raises its error."""
-    outcome_file = task_file + _OUTCOME_SUFFIX
+def _wait_for_outcome(task_file: str, job: Job) -> task_files.Outcome:
+    """Looks for a task's outcome until it is there, or the job has ended without it."""
+    storage = paths.storage_for(task_file)
+    deadline = None
     while True:
-        has_ended = pipeline.done()  # Asked first, since the outcome may come just before the end.
-        if paths.exists(outcome_file):
-            break
-        if has_ended:
-            failure = pipeline.exception()
-            raise DataError(
-                f"The Beam pipeline failed: {_describe_failure(failure)}\nEvery worker needs "
-                "this version of shardsmith, and the sources and data_dir at the same paths."
-            ) from failure
-        time.sleep(paths.storage_for(outcome_file).poll_seconds)
-    outcome: _Outcome = pickle.loads(paths.read_bytes(outcome_file))
-    if outcome.error is not None:
-        raise outcome.error
-    return outcome.result
+        has_ended = job.end.done()  # Asked first, since the outcome may come just before the end.
+        outcome = retry(partial(task_files.read_outcome, task_file))
+        if outcome is not None:
+            return outcome
+        if has_ended and (failure := job.end.exception()):
+            raise failure_of(failure) from failure
+        if has_ended and deadline is None:
+            # NFS remembers for a while that a name was missing. A listing mostly ends that.
+            retry(partial(paths.entries, paths.as_path(task_file).parent))
+            logging.getLogger("shardsmith").info("Waiting for the results of an ended job.")
+            deadline = time.monotonic() + (0 if storage.is_remote else tuning.stale_name_seconds)
+        elif deadline is not None and time.monotonic() > deadline:
+            raise failure_of("it left a task undone")
+        time.sleep(storage.poll_seconds)
 
 
-def _describe_failure(failure: BaseException | None) -> str:
-    """Returns the last line of a pipeline's error, whose text may be a whole traceback."""
-    if failure is None:
-        return "it left a task undone"
-    lines = str(failure).strip().splitlines()
-    return lines[-1] if lines else repr(failure)
+def _result_of(outcome: task_files.Outcome) -> Any:
+    """Returns a task's result, or raises its error, with advice if the worker lacks something."""
+    error = outcome.error
+    if error is None:
+        return outcome.result
+    if isinstance(error, ModuleNotFoundError):
+        raise failure_of(f"a worker cannot import {error.name}. Install it there.") from error
+    if isinstance(error, FileNotFoundError) and error.filename and paths.exists(error.filename):
+        raise failure_of(f"a worker cannot see {paths.absolute(error.filename)}.") from error
+    raise error

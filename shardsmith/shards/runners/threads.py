@@ -2,12 +2,14 @@
 
 import collections
 import dataclasses
+import threading
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import tqdm
 
 from shardsmith.core import machine
+from shardsmith.core.retrying import retry
 from shardsmith.core.tasks import Result, Task
 from shardsmith.core.tuning import MB
 
@@ -39,7 +41,8 @@ class ThreadRunner:
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
         workers = self.workers or default_workers(max((task.memory for task in tasks), default=0))
         pool = ThreadPoolExecutor(workers, thread_name_prefix="shardsmith")
-        futures = _submit_ahead(pool, tasks, _PENDING_TASKS_PER_WORKER * workers)
+        called_off = threading.Event()
+        futures = _submit_ahead(pool, tasks, _PENDING_TASKS_PER_WORKER * workers, called_off)
         is_interrupted = False
         with progress_bar(stage, tasks) as bar:
             try:
@@ -51,17 +54,18 @@ class ThreadRunner:
                 is_interrupted = True
                 raise
             finally:
+                called_off.set()
                 # After Ctrl-C, the user should not have to wait for the tasks that are running.
                 pool.shutdown(wait=not is_interrupted, cancel_futures=True)
 
 
 def _submit_ahead(
-    pool: ThreadPoolExecutor, tasks: Sequence[Task[Result]], lead: int
+    pool: ThreadPoolExecutor, tasks: Sequence[Task[Result]], lead: int, called_off: threading.Event
 ) -> Iterator[Future[Result]]:
     """Yields each task's future in order, having submitted up to `lead` tasks beyond it."""
     pending: collections.deque[Future[Result]] = collections.deque()
     for task in tasks:
-        pending.append(pool.submit(task.call))
+        pending.append(pool.submit(retry, task.call, called_off))
         if len(pending) > lead:
             yield pending.popleft()
     while pending:
