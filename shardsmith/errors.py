@@ -113,10 +113,6 @@ class PipelineFailure(DataError):
     """A Beam job failed, through no fault of the data. The build can be resumed."""
 
 
-class Outage(OSError):
-    """A fault of a disk or a network outlasted every try. The build can be resumed."""
-
-
 class UnreadableFile(Exception):
     """A file cannot be used. The message says why, and how to mend it."""
 
@@ -126,10 +122,14 @@ class UnreadableFile(Exception):
 
 
 class StoreError(OSError):
-    """An object store failed, or refused a request. The build can be resumed."""
+    """Storage failed, or a store refused a request. The build can be resumed."""
 
     def __str__(self) -> str:
         return str(self.strerror)
+
+
+class Outage(StoreError):
+    """A fault of a disk or a network outlasted every try. The build can be resumed."""
 
 
 def by_kind(problems: Sequence[Problem]) -> dict[ProblemKind, list[Problem]]:

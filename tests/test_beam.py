@@ -1,9 +1,14 @@
-"""The same builds on Beam: in local processes, and on a Dask cluster on loopback."""
+"""The same builds on Beam: in local processes, on a Dask cluster, and through a job server."""
 
+import concurrent.futures
+import dataclasses
 import os
 import signal
 import socket
+import subprocess
+import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +18,13 @@ import tensorflow_datasets as tfds
 
 import shardsmith
 from benchmarks.scaling import cluster as dask_cluster
+from shardsmith.shards.runners.beam import BeamRunner
 from shardsmith.shards.runners.beam_options import DASK_RUNNER
 from tests.helpers import column, run, shard_bytes
 
 JOBS = ["text_table", "nested_sequences", "image_metadata", "product_images", "grid_pairs"]
 SPLITS = {"train": 0.6, "test": 0.4}
+PATIENCE_SECONDS = 180
 
 BUILDER_FILE = """
 import shardsmith
@@ -62,7 +69,8 @@ class Cluster(NamedTuple):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with dask_cluster(tmp_path_factory.mktemp("dask"), workers=2) as (address, _):
+    """Three workers, each in its own folder. The last two tests kill one each."""
+    with dask_cluster(tmp_path_factory.mktemp("dask"), workers=3) as (address, _):
         yield Cluster(address)
 
 
@@ -91,7 +99,7 @@ def test_processes_give_the_bytes_of_threads(samples, build, tmp_path, small_pie
     """One job is enough: the tasks are those that Dask gets, and each stage starts Python anew."""
     options = {"name": "a", "shuffle": True, "num_shards": 2}
     from_threads = shard_bytes(build(samples["text_table"], **options))
-    options |= {"data_dir": tmp_path / "other", "beam_options": "processes"}
+    options |= {"data_dir": tmp_path / "other", "beam_options": "processes", "workers": 1}
     assert shard_bytes(build(samples["text_table"], **options)) == from_threads
 
 
@@ -144,8 +152,114 @@ def test_a_scheduler_that_does_not_answer_is_named(write, refusal, tune):
     assert f"No Dask scheduler answers at {address}" in message
 
 
+# From S3 to S3.
+
+
+@pytest.fixture
+def on_s3(samples, build, bucket, s3_server, small_pieces):
+    """Builds a job from S3 to S3, and from disk to disk on threads. Returns the shards of both."""
+
+    def on_s3(job, beam_options):
+        options = {"name": "a", "shuffle": True, "splits": SPLITS, "num_shards": 2}
+        local = shard_bytes(build(samples[job], **options))
+        assert len(local) == 4
+        s3_server.upload(samples[job], f"{bucket}/in")
+        build(f"{bucket}/in", data_dir=f"{bucket}/data", beam_options=beam_options, **options)
+        files = s3_server.files(f"{bucket}/data/a/1.0.0")
+        return {name: files[name] for name in files if "-of-" in name}, local
+
+    return on_s3
+
+
+@pytest.fixture
+def cluster_on_s3(cluster, s3_server, tune):
+    """The cluster, with the server's settings and the patience that a slow restart takes."""
+    settings, waits = s3_server.environment, (1,) * PATIENCE_SECONDS
+
+    def prepare():
+        from shardsmith.core.tuning import tuning
+
+        os.environ.update(settings)
+        tuning.retry_seconds = waits
+
+    cluster.on_each_worker(prepare)
+    tune(retry_seconds=waits)
+    return cluster
+
+
+def wait_for(file):
+    """Returns the text of a file that another process is about to write."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (file.exists() and file.read_text()):
+        assert time.monotonic() < deadline, f"{file} did not appear."
+        time.sleep(0.05)
+    return file.read_text()
+
+
+@pytest.fixture
+def job_server(tmp_path):
+    """The address of Beam's own server for portable jobs, which Flink and Spark also take."""
+    module = "apache_beam.runners.portability.local_job_service_main"
+    command = [sys.executable, "-m", module, "--port_file", "port", "--staging_dir", "."]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
+        try:
+            yield f"localhost:{wait_for(tmp_path / 'port')}"
+        finally:
+            server.kill()
+
+
+def test_the_portable_runner_builds_the_local_bytes_on_s3(on_s3, job_server):
+    options = f"runner=PortableRunner,job_endpoint={job_server},environment_type=LOOPBACK"
+    no_pip_freeze = "experiments=disable_logging_submission_environment"
+    stored, local = on_s3("text_table", f"{options},{no_pip_freeze}")
+    assert stored == local
+
+
+@pytest.mark.parametrize("job", ["text_table", "product_images"])
+def test_dask_builds_the_local_bytes_on_s3(on_s3, cluster_on_s3, job):
+    stored, local = on_s3(job, cluster_on_s3.beam_options)
+    assert stored == local
+
+
+def test_a_build_on_s3_survives_a_killed_worker_and_a_restarted_server(
+    on_s3, cluster_on_s3, s3_server, tmp_path, monkeypatch
+):
+    pid_file = tmp_path / "doomed"
+    run_stage = BeamRunner.__call__
+
+    def hang_the_first_time(call):
+        result = call()
+        if not pid_file.exists():
+            pid_file.write_text(str(os.getpid()))
+            time.sleep(PATIENCE_SECONDS)
+        return result
+
+    def with_a_hanging_task(runner, stage, tasks):
+        if stage == "Encoding":
+            tasks = list(tasks)
+            tasks[1] = dataclasses.replace(
+                tasks[1], call=partial(hang_the_first_time, tasks[1].call)
+            )
+        return run_stage(runner, stage, tasks)
+
+    def wreak_havoc():
+        doomed_pid = int(wait_for(pid_file))
+        assert doomed_pid in worker_pids
+        s3_server.stop()
+        os.kill(doomed_pid, signal.SIGKILL)
+        time.sleep(3)  # Another worker takes the task, and finds no server.
+        s3_server.start()
+
+    worker_pids = cluster_on_s3.executed_counts()
+    monkeypatch.setattr(BeamRunner, "__call__", with_a_hanging_task)
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        havoc = pool.submit(wreak_havoc)
+        stored, local = on_s3("text_table", cluster_on_s3.beam_options)
+    havoc.result()
+    assert stored == local
+
+
 def test_a_build_survives_a_worker_that_is_killed(write, data_dir, tmp_path, cluster, small_pieces):
-    """It comes last, since it leaves the cluster one worker."""
     pids = list(cluster.executed_counts())
     doomed_pid = pids[0]
 

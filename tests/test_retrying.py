@@ -51,7 +51,7 @@ def test_a_passing_fault_is_retried(build_two_shards, spoil):
 
 def test_a_lasting_fault_costs_only_the_task_that_met_it(build_two_shards, spoil):
     spoil(range(2, 100), ConnectionResetError("the server is gone"))
-    with pytest.raises(OSError, match=r"the server is gone\n.* run the same command again"):
+    with pytest.raises(OSError, match=r"the server is gone\n.* The same command resumes"):
         build_two_shards()
     writes = spoil([])
     assert column(build_two_shards(), "x") == NUMBERS

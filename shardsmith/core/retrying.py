@@ -33,7 +33,7 @@ _PASSING_ERRORS = frozenset(
 
 def may_pass(error: BaseException) -> bool:
     """Tells whether an error may be one of a disk or a network, and gone at the next try."""
-    if not isinstance(error, OSError):
+    if not isinstance(error, OSError) or isinstance(error, Outage):
         return False
     # Clients of remote storage give no number. Other classes with none tell of a file's content.
     is_unexplained = type(error) is OSError and error.errno is None
@@ -52,7 +52,7 @@ def passing_cause(error: BaseException | None) -> OSError | None:
 
 def is_resumable(error: BaseException) -> bool:
     """Tells whether the work that was done before an error is worth keeping for the next build."""
-    return isinstance(error, Outage | PipelineFailure | StoreError) or may_pass(error)
+    return isinstance(error, PipelineFailure | StoreError) or may_pass(error)
 
 
 def retry(call: Callable[[], Result], called_off: threading.Event | None = None) -> Result:
@@ -76,7 +76,5 @@ def retry(call: Callable[[], Result], called_off: threading.Event | None = None)
             if seconds is not None:
                 logging.getLogger("shardsmith").info("Trying again in %g s: %s", seconds, error)
             if seconds is None or (called_off or threading.Event()).wait(seconds):
-                raise Outage(
-                    f"{error}\nThe fault lasted through every try. Once it is mended, run the same "
-                    "command again: a build goes on from where it stopped."
-                ) from error
+                advice = "The fault lasted through every try. The same command resumes a build."
+                raise Outage(error.errno, f"{error}\n{advice}") from error
