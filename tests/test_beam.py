@@ -76,8 +76,8 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def small_pieces(tune):
-    """Gives a small build many tasks and bands, and sends every stage of it to Beam."""
-    tune(piece_bytes=500, slice_bytes=500, band_bytes=1000, beam_stage_bytes=1)
+    """Gives a small build many tasks and levels, and sends every stage of it to Beam."""
+    tune(piece_bytes=500, pile_bytes=2000, fan_out_bits=2, beam_stage_bytes=1)
 
 
 @pytest.mark.parametrize("job", JOBS)

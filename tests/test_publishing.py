@@ -1,10 +1,12 @@
 """A build deletes only what shardsmith wrote, syncs what it publishes, and repairs its files."""
 
 import errno
+import itertools
 import json
 import os
 import shutil
 import tempfile
+import threading
 import uuid
 from functools import partial
 from pathlib import Path
@@ -14,7 +16,7 @@ import pytest
 import tensorflow_datasets as tfds
 
 import shardsmith
-from shardsmith.storage import gfile, local, page_cache, paths
+from shardsmith.storage import gfile, local, paths
 from tests.helpers import column, plain
 from tests.sabotage import before_each_task
 
@@ -347,11 +349,19 @@ def test_the_new_name_is_synced_after_publishing(build_a, target, syncs):
     assert target.parent.stat().st_ino in syncs[1]
 
 
-def test_each_task_starts_the_sync_of_its_shard(build_a, monkeypatch):
-    started = set()
-    monkeypatch.setattr(page_cache, "write_behind", started.add)
-    build_a(1, 2, 3, num_shards=3)
-    assert len(started) == 3
+def test_shards_are_synced_while_later_ones_are_written(build_a, monkeypatch):
+    synced = threading.Event()
+    task_numbers = itertools.count()
+    in_time = []
+
+    def wait_for_a_sync():
+        if next(task_numbers) > 0:
+            in_time.append(synced.wait(20))
+
+    monkeypatch.setattr(os, "fsync", lambda _: synced.set())
+    before_each_task(monkeypatch, "Writing", wait_for_a_sync)
+    build_a(1, 2, num_shards=2, workers=1)
+    assert in_time == [True]
 
 
 def test_a_disk_that_cannot_sync_is_no_bar(build_a, monkeypatch):

@@ -158,16 +158,8 @@ def test_the_layout_of_examples_needs_no_tensorflow():
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
-def test_many_runs_and_windows_match_the_reference(shuffle, tune):
-    tune(
-        piece_bytes=4000,
-        slice_bytes=500,
-        band_bytes=10_000,
-        window_bytes=3000,
-        windows_per_read_ahead=3,
-        page_cache_bytes=0,
-        blocks_per_eviction=2,
-    )
+def test_many_runs_and_levels_match_the_reference(shuffle, tune):
+    tune(piece_bytes=4000, pile_bytes=3000, fan_out_bits=2)
     assert_matches_reference(
         shardsmith.TableBuilder,
         pa.table({"n": np.arange(5000)}),
@@ -194,7 +186,7 @@ def test_kept_and_converted_images_match_the_reference(write, source, shuffle, t
 
 @pytest.mark.parametrize("first", [0, 999_900, 10**15 - 3])
 def test_ranks_are_md5(first):
-    high, low = order.ranking("train", 10**16, shuffle=True)(np.arange(first, first + 300))
+    high, low = order.ranking("train")(np.arange(first, first + 300))
     digests = [hashlib.md5(f"train{first + offset}".encode()).hexdigest() for offset in range(300)]
     assert [f"{upper:016x}{lower:016x}" for upper, lower in zip(high, low, strict=True)] == digests
 

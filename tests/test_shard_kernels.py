@@ -52,7 +52,7 @@ def test_the_checksum_for_processors_without_the_instruction_is_crc32c():
     ids=["none", "scattered", "from zero", "gaining a digit"],
 )
 def test_a_rank_is_the_md5_of_the_split_and_the_position(split, positions):
-    ranks = order.ranking(split, 10**19, shuffle=True)(np.array(positions, np.int64))
+    ranks = order.ranking(split)(np.array(positions, np.int64))
     digests = [f"{high:016x}{low:016x}" for high, low in zip(*ranks, strict=True)]
     assert digests == [hashlib.md5(f"{split}{n}".encode()).hexdigest() for n in positions]
 
@@ -63,7 +63,9 @@ def test_a_rank_is_the_md5_of_the_split_and_the_position(split, positions):
     ids=["one", "extremes", "bunched", "even"],
 )
 def test_ranks_are_sorted(ranks):
-    assert order.sorted_ranks(np.array(ranks, np.uint64)).tolist() == sorted(ranks)
+    high = np.array(ranks, np.uint64)
+    indices = order.order_by_rank(high, np.arange(len(high)), lambda rows: (high[rows], rows))
+    assert high[indices].tolist() == sorted(ranks)
 
 
 @kernel(steps=lambda *_: 1)

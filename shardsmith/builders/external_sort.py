@@ -1,9 +1,8 @@
-"""Puts examples in order by writing them to runs on disk, which are merged as shards are written.
+"""Puts examples in order by dealing them into piles on disk, to be sorted as shards are written.
 
 This is the way for any source. `in_memory_sort` is a short cut for images that stay as they are.
 """
 
-import dataclasses
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,93 +11,70 @@ import numpy as np
 
 from shardsmith.builders.plan import Part, Plan
 from shardsmith.core.tasks import Task, Workspace
-from shardsmith.core.tuning import tuning
 from shardsmith.schema.schema import Schema
 from shardsmith.shards.encode import encoder
 from shardsmith.shards.encode.packing import Key
 from shardsmith.shards.shuffle import order
-from shardsmith.shards.shuffle.merge import SortedRuns, slicing_for
-from shardsmith.shards.shuffle.runs import Run, Slicing, write_runs
-from shardsmith.storage import page_cache
+from shardsmith.shards.shuffle.partition import INDEX_BYTES, Partition, choose_bits, refine
+from shardsmith.shards.shuffle.runs import RankedRecords, Run, write_run
+from shardsmith.shards.shuffle.sorted_piles import SortedPiles
 
-_BYTES_AROUND_A_VALUE = 16  # A guess: it sizes slices, and never changes the result.
-
-
-def sort_through_runs(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedRuns]:
-    """Encodes every part of a plan into runs, and returns the runs of each split."""
-    example_size = _estimate_example_size(plan)
-    slicings = {split: slicing_for(count * example_size) for split, count in plan.counts.items()}
-    rankings = {split: order.ranking(split, count, shuffle) for split, count in plan.counts.items()}
-    is_large = sum(plan.counts.values()) * example_size > tuning.page_cache_bytes
-    encode_part = _PartEncoder(plan.schema, rankings, slicings, is_large)
-    tasks = [
-        Task(partial(encode_part, part, workspace.new_path("run")), part.size)
-        for part in plan.parts
-    ]
-
-    collectors = {split: _RunCollector(slicing) for split, slicing in slicings.items()}
-    for runs_by_split in workspace.run("Encoding", tasks):
-        for split, part_runs in runs_by_split.items():
-            collectors[split].add(part_runs)
-    return {
-        split: SortedRuns(collector.runs, collector.totals, rankings[split], collector.keys)
-        for split, collector in collectors.items()
-    }
+_ONE_PILE = range(0)  # As the bits to deal by.
 
 
-def _estimate_example_size(plan: Plan) -> int:
-    """Guesses the bytes of an average example, once it is serialised."""
-    values = sum(part.size for part in plan.parts) // sum(part.rows for part in plan.parts)
-    framing = sum(_BYTES_AROUND_A_VALUE + len(name) for name in plan.schema.features())
-    return values + framing + plan.schema.vector_bytes
-
-
-class _PartRuns(NamedTuple):
+class _EncodedPart(NamedTuple):
     """Holds what one part wrote for one split."""
 
-    runs: list[Run]
-    totals: np.ndarray  # The examples and the bytes in each slice that the runs span.
+    run: Run
+    size: int  # Of its examples, once they are serialised.
     keys: tuple[Key, ...]  # To unpack the examples with. TFDS's own encoder needs none.
 
 
-@dataclasses.dataclass(frozen=True)
-class _PartEncoder:
-    """Encodes the examples of a part, and writes them to runs."""
+def sort_through_runs(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedPiles]:
+    """Encodes every part of a plan into runs, and returns each split's examples in order."""
+    example_memory = _estimate_example_memory(plan)
+    bits = {
+        split: choose_bits(count * example_memory, workspace.scratch) if shuffle else _ONE_PILE
+        for split, count in plan.counts.items()
+    }
+    encode = partial(_encode_part, plan.schema, bits, shuffle)
+    tasks = [
+        Task(partial(encode, part, workspace.new_path("run")), part.size) for part in plan.parts
+    ]
+    results = list(workspace.run("Encoding", tasks))
 
-    schema: Schema
-    rankings: dict[str, order.Ranking]
-    slicings: dict[str, Slicing]
-    is_large: bool  # Then runs go to disk as they come, since a later burst stalls every task.
-
-    def __call__(self, part: Part, path: Path) -> dict[str, _PartRuns]:
-        runs_by_split = {}
-        for split, examples, origin in part.examples(self.schema):
-            with encoder.blaming(origin):
-                encoded = encoder.encode(examples, self.schema.features())
-            runs, totals = write_runs(
-                path.parent / f"{path.name}-{split}",
-                encoded,
-                part.positions[split].start,
-                self.rankings[split],
-                self.slicings[split],
-            )
-            if self.is_large:
-                for run in runs:
-                    page_cache.write_behind(run.path)
-            runs_by_split[split] = _PartRuns(runs, totals, encoded.keys)
-        return runs_by_split
+    splits = {}
+    for split in plan.counts:
+        parts = [by_split.pop(split) for by_split in results if split in by_split]
+        if shuffle:
+            partitions = refine(Partition([part.run for part in parts], bits[split]), workspace)
+        else:  # The runs are in order already, and each fitted in memory when it was written.
+            partitions = [Partition([part.run], _ONE_PILE) for part in parts]
+        size = sum(part.size for part in parts)
+        keys = max(part.keys for part in parts)  # All the parts that have any agree.
+        splits[split] = SortedPiles(
+            partitions, size, keys, order.ranking(split) if shuffle else None
+        )
+    return splits
 
 
-class _RunCollector:
-    """Gathers the runs of one split, and adds up what they hold in each slice."""
+def _estimate_example_memory(plan: Plan) -> int:
+    """Guesses the bytes of an average example in a pile. Too low a guess only costs a level."""
+    values = sum(part.size for part in plan.parts) // sum(part.rows for part in plan.parts)
+    return values + plan.schema.vector_bytes + INDEX_BYTES
 
-    def __init__(self, slicing: Slicing) -> None:
-        self.runs: list[Run] = []
-        self.totals = np.zeros((1 << slicing.bits, 2), np.int64)
-        self.keys: tuple[Key, ...] = ()
 
-    def add(self, part: _PartRuns) -> None:
-        self.runs += part.runs
-        self.totals[part.runs[0].slices.start : part.runs[-1].slices.stop] += part.totals
-        if part.keys:  # They follow from the schema, so all parts that have any agree.
-            self.keys = part.keys
+def _encode_part(
+    schema: Schema, bits: dict[str, range], shuffle: bool, part: Part, path: Path
+) -> dict[str, _EncodedPart]:
+    """Encodes the examples of a part, and writes a run for each split."""
+    by_split = {}
+    for split, examples, origin in part.examples(schema):
+        with encoder.blaming(origin):
+            encoded = encoder.encode(examples, schema.features())
+        positions = part.positions[split].start + np.arange(len(examples))
+        ranks = order.ranking(split)(positions)[0] if shuffle else positions.view(np.uint64)
+        ranked = RankedRecords(ranks, positions, encoded.pack())
+        run = write_run(path.parent / f"{path.name}-{split}", ranked, bits[split])
+        by_split[split] = _EncodedPart(run, int(encoded.sizes.sum()), encoded.keys)
+    return by_split

@@ -51,7 +51,7 @@ class SortedReferences:
         """Returns a reader of some of the examples, which carries a copy of only those."""
         return self.take(np.arange(start, stop))._read
 
-    def spent_by(self, start: int, stop: int) -> list[Path]:
+    def spent_by(self, start: int, stop: int) -> list[str]:
         """Returns no scratch files, since a file of converted images serves many shards."""
         return []
 
@@ -82,7 +82,7 @@ def sort_references(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str
             plan.schema,
         )
         if shuffle:
-            high_words, low_words = order.ranking(split, count, shuffle)(np.arange(count))
+            high_words, low_words = order.ranking(split)(np.arange(count))
             references = references.take(np.lexsort((low_words, high_words)))
         splits[split] = references
     return splits

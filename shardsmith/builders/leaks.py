@@ -60,9 +60,10 @@ def _digest(part: Part, schema: Schema, names: list[str]) -> _Digests:
     """Hashes the named features of each example of a part."""
     features = tfds.features.FeaturesDict({name: schema.features()[name] for name in names})
     digests = {}
-    for split, examples, _ in part.examples(schema):
+    for split, examples, origin in part.examples(schema):
         compared = arrays.struct_array({name: examples.field(name) for name in names})
-        records = encoder.encode(compared, features).serialise()
+        with encoder.blaming(origin):
+            records = encoder.encode(compared, features).serialise()
         offsets = arrays.offsets_of(records.sizes)
         digests[split] = hash_strings(arrays.read_only(offsets), arrays.read_only(records.data))
     return digests

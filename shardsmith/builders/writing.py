@@ -12,7 +12,7 @@ from shardsmith.core.tuning import MB
 from shardsmith.options import Options
 from shardsmith.shards.manifest import Shard
 from shardsmith.shards.writer import Ordered, ShardWriter, plan_shards
-from shardsmith.storage import paths
+from shardsmith.storage import paths, syncing
 
 OrderedSplits: TypeAlias = Mapping[str, Ordered]
 
@@ -36,7 +36,7 @@ def write_shards(
         shard_size = examples.size // len(writers)
         planned += [_PlannedShard(split, Task(writer, shard_size)) for writer in writers]
 
-    shards = _write_and_free_scratch(planned, splits, workspace)
+    shards = _write_and_free_scratch(planned, splits, folder, workspace)
 
     split_infos = []
     for split, examples in splits.items():
@@ -67,7 +67,7 @@ def _shard_config(options: Options) -> ShardConfig:
 
 
 def _write_and_free_scratch(
-    planned: list[_PlannedShard], splits: OrderedSplits, workspace: Workspace
+    planned: list[_PlannedShard], splits: OrderedSplits, folder: Path, workspace: Workspace
 ) -> dict[str, list[Shard]]:
     """Deletes scratch files as the shards come in. A task cannot, since it may be run again."""
     shards: dict[str, list[Shard]] = {split: [] for split in splits}
@@ -79,6 +79,8 @@ def _write_and_free_scratch(
             start = examples_written[split]
             examples_written[split] += shard.examples
             paths.remove_files(splits[split].spent_by(start, examples_written[split]))
+            if not paths.is_remote(folder):  # The tasks work on, and publishing waits for less.
+                syncing.sync(str(folder / shard.name))
     except BaseException as error:
         results.throw(error)  # The runner must learn of a Ctrl-C, or it waits for its tasks.
     return shards

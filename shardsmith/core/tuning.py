@@ -2,13 +2,7 @@
 
 import dataclasses
 
-from shardsmith.core.machine import available_memory
-
 KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
-
-
-def _fifth_of_memory() -> int:
-    return available_memory() // 5
 
 
 @dataclasses.dataclass(slots=True)
@@ -28,14 +22,10 @@ class Tuning:
     unchecked_expansion_bytes: int = 1 * GB  # Any archive may unpack to this much.
 
     # Shuffling.
-    slice_bytes: int = 4 * MB  # The examples in one slice of the ranks.
-    band_bytes: int = 1 * GB  # The scratch that is deleted at a time.
-    window_bytes: int = 40 * MB  # The most that is sorted at a time.
-    windows_per_read_ahead: int = 8  # This takes up to 320 MB of page cache for each worker.
-
-    # Writing. Past this much unwritten data, Linux makes writers wait for the disk.
-    page_cache_bytes: int = dataclasses.field(default_factory=_fifth_of_memory)
-    blocks_per_eviction: int = 8
+    pile_bytes: int = 64 * MB  # The most that a task sorts, or deals into smaller piles.
+    small_pile_bytes: int = 8 * MB  # Piles below this sort quickest, in the processor's cache.
+    fan_out_bits: int = 8  # A task deals into at most 256 piles.
+    remote_fan_out_bits: int = 6  # On an object store it is 64, for fewer and longer reads.
 
     # Beam. A smaller stage is over, on this machine, before a pipeline would have started.
     beam_stage_bytes: int = 64 * KB

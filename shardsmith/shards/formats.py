@@ -1,7 +1,9 @@
 """Writes records as a shard in each of TFDS's file formats."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+import errno
+import os
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -33,11 +35,26 @@ def _write_tfrecord(local_path: str, blocks: Iterable[Records]) -> str:
 def _write_array_record(local_path: str, blocks: Iterable[Records]) -> str:
     from array_record.python.array_record_module import ArrayRecordWriter
 
-    with contextlib.closing(ArrayRecordWriter(local_path, _ARRAY_RECORD_OPTIONS)) as writer:
+    with (
+        _raising_os_errors(local_path),
+        contextlib.closing(ArrayRecordWriter(local_path, _ARRAY_RECORD_OPTIONS)) as writer,
+    ):
         for records in blocks:
             for record in _to_arrow(records).to_pylist():  # The writer takes no batches.
                 writer.write(record)
     return checksum(local_path)
+
+
+@contextlib.contextmanager
+def _raising_os_errors(local_path: str) -> Iterator[None]:
+    """Restores a fault of the system, which ArrayRecord passes on only as its words."""
+    try:
+        yield
+    except RuntimeError as error:
+        for code in errno.errorcode:
+            if f"failed: {os.strerror(code)};" in str(error):
+                raise OSError(code, os.strerror(code), local_path) from error
+        raise
 
 
 def _write_parquet(local_path: str, blocks: Iterable[Records]) -> str:

@@ -10,12 +10,11 @@ from typing import Protocol, TypeAlias
 from tensorflow_datasets.core.naming import ShardedFileTemplate
 from tensorflow_datasets.core.utils import shard_utils
 
-from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError
 from shardsmith.shards import formats, tfrecord
 from shardsmith.shards.manifest import Shard
 from shardsmith.shards.records import Records
-from shardsmith.storage import page_cache, paths, receipts
+from shardsmith.storage import paths, receipts
 
 Reader: TypeAlias = Callable[[], Iterator[Records]]  # It yields a shard's examples, in blocks.
 
@@ -34,7 +33,7 @@ class Ordered(Protocol):
     def reader(self, start: int, stop: int) -> Reader:
         """Returns a reader of some of them. It pickles, and carries only what those need."""
 
-    def spent_by(self, start: int, stop: int) -> list[Path]:
+    def spent_by(self, start: int, stop: int) -> list[str]:
         """Returns the scratch files that these examples are the last to need."""
 
 
@@ -47,35 +46,20 @@ class ShardWriter:
         file_format: A key of `formats.WRITERS`.
         examples: How many examples the shard has.
         read: Yields them.
-        stays_cached: Whether the shard may stay in the page cache. Those of a large split would
-            push out what is still to be read.
     """
 
     path: Path
     file_format: str
     examples: int
     read: Reader
-    stays_cached: bool
 
     def __call__(self) -> Shard:
         write = formats.WRITERS[self.file_format]
         with paths.staging(self.path) as local_path:
-            blocks = self.read()
-            if not self.stays_cached:
-                blocks = _evict_as_written(local_path, blocks)
-            checksum = write(local_path, blocks)
+            checksum = write(local_path, self.read())
             size = paths.size(local_path)
-        page_cache.write_behind(self.path)  # Publishing then has little to wait for.
         receipts.hand_in(self.path, receipts.Receipt(size, checksum))
         return Shard(self.path.name, self.examples, size, checksum)
-
-
-def _evict_as_written(local_path: str, blocks: Iterator[Records]) -> Iterator[Records]:
-    """Passes blocks on, and every so often drops their file from the page cache."""
-    for count, block in enumerate(blocks, 1):
-        yield block
-        if count % tuning.blocks_per_eviction == 0:
-            page_cache.write_behind(local_path)
 
 
 def plan_shards(
@@ -94,14 +78,13 @@ def plan_shards(
         file_format: A key of `formats.WRITERS`.
         config: The number or the size of shards that the user asked for.
     """
-    stays_cached = examples.size <= tuning.page_cache_bytes
     shard_count = _count_shards(examples.count, examples.size, template.split, config)
     bounds = [0, *shard_utils.get_shard_boundaries(examples.count, shard_count)]
     writers = []
     for index, (start, stop) in enumerate(itertools.pairwise(bounds)):
         name = template.sharded_filepath(shard_index=index, num_shards=shard_count).name
         reader = examples.reader(start, stop)
-        writers.append(ShardWriter(folder / name, file_format, stop - start, reader, stays_cached))
+        writers.append(ShardWriter(folder / name, file_format, stop - start, reader))
     return writers
 
 

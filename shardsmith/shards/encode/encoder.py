@@ -20,6 +20,8 @@ from shardsmith.shards.encode.packing import Key
 from shardsmith.shards.records import Records
 from shardsmith.upstream import example_proto
 
+MAX_EXAMPLE_BYTES = 2**31 - 1  # No reader of protocol buffers parses more.
+
 
 class Encoded(abc.ABC):
     """Examples that have been measured. Their bytes are written only on demand.
@@ -66,7 +68,7 @@ class Encoded(abc.ABC):
 
 
 class Unencodable(Exception):
-    """TFDS's own encoder refused the example in this row of a batch."""
+    """Says that the example in this row of a batch cannot be stored."""
 
     def __init__(self, row: int, reason: str) -> None:
         super().__init__(row, reason)
@@ -78,11 +80,18 @@ def encode(examples: pa.StructArray, feature: Feature) -> Encoded:
     """Encodes examples that have no missing values, a column at a time where that is possible.
 
     Raises:
-        Unencodable: TFDS refused an example. `blaming` turns this into an error for the user.
+        Unencodable: An example is too large, or TFDS refused it. `blaming` tells the user.
     """
-    if _is_columnar(feature, examples.type):
-        return _EncodedByColumn(examples, feature)
-    return _EncodedByRow(examples, feature)
+    encoder = _EncodedByColumn if _is_columnar(feature, examples.type) else _EncodedByRow
+    encoded = encoder(examples, feature)
+    if encoded.sizes.max(initial=0) > MAX_EXAMPLE_BYTES:
+        row = int(np.argmax(encoded.sizes > MAX_EXAMPLE_BYTES))
+        raise Unencodable(
+            row,
+            f"the example takes {encoded.sizes[row]:,} bytes, but a tf.Example must be under "
+            "2 GiB. Cut it into smaller examples.",
+        )
+    return encoded
 
 
 @contextlib.contextmanager

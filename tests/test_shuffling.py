@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import os
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -18,12 +17,17 @@ from hypothesis import strategies as st
 
 import shardsmith
 from shardsmith.builders.checking import dry_run
+from shardsmith.core.tasks import Workspace
 from shardsmith.options import Options
 from shardsmith.shards import formats
-from shardsmith.shards.encode import encoder, packing
-from shardsmith.shards.shuffle import order, runs
+from shardsmith.shards.encode import encoder
+from shardsmith.shards.records import Records
+from shardsmith.shards.runners.threads import ThreadRunner
+from shardsmith.shards.shuffle import partition, runs
+from shardsmith.shards.shuffle.sorted_piles import SortedPiles
 from shardsmith.testing import assert_matches_reference
-from tests.helpers import column, picture, saved, shard_bytes
+from tests.helpers import column, picture, saved, shard_bytes, tuned
+from tests.sabotage import before_each_task
 
 BYTES_FEATURES = tfds.features.FeaturesDict({"x": tfds.features.Tensor(shape=(), dtype=np.str_)})
 IMAGE_FEATURES = {"x": tfds.features.Image()}
@@ -45,10 +49,10 @@ def scratch_bytes(data_dir):
     return sum(run.stat().st_size for run in run_files(data_dir))
 
 
-def unpack_values(packed, keys):
-    """Returns the bytes that each packed example has as its feature `x`."""
+def values_of(blocks):
+    """Returns the bytes that each serialised example has as its feature `x`."""
     values = []
-    for block in packing.unpack(packed, keys):
+    for block in blocks:
         for start, size in zip(block.starts, block.sizes, strict=True):
             example = tf.train.Example.FromString(block.data[start : start + size].tobytes())
             values.append(example.features.feature["x"].bytes_list.value[0])
@@ -72,26 +76,86 @@ def test_ranks_that_share_their_top_bits_keep_the_order_of_md5(build, tune):
     assert positions.numpy().tolist() == sorted(range(count), key=lambda n: digests[n])
 
 
-@given(ranks=RANKS, rows_per_run=st.integers(1, 9))
-def test_any_ranks_come_back_sorted(both_kernel_modes, ranks, rows_per_run):
+@given(ranks=RANKS, rows_per_run=st.integers(1, 9), pile_bytes=st.sampled_from([200, 10**6]))
+def test_any_ranks_come_back_sorted(both_kernel_modes, ranks, rows_per_run, pile_bytes):
     def ranking(positions):
-        high, low = np.array(ranks, np.uint64)[positions].T.copy()
-        return order.Ranks(high, low)
+        return np.array(ranks, np.uint64)[positions].T.copy()
 
     values = [str(position).encode() * position for position in range(len(ranks))]
-    slicing = runs.Slicing(bits=3, band_bits=1)
-    all_slices = range(2**slicing.bits)
-    all_runs = []
-    with tempfile.TemporaryDirectory() as folder:
-        for first in range(0, len(ranks), rows_per_run):
-            examples = pa.array({"x": value} for value in values[first : first + rows_per_run])
-            encoded = encoder.encode(examples, BYTES_FEATURES)
-            path = Path(folder, str(first))
-            all_runs += runs.write_runs(path, encoded, first, ranking, slicing).runs
-        marks = runs.Marks(all_runs, all_slices)
-        packed = runs.read_sorted(marks, all_slices, len(ranks), ranking)
+    encoded = encoder.encode(pa.array({"x": value} for value in values), BYTES_FEATURES)
+    high, _ = ranking(np.arange(len(ranks)))
+    with tempfile.TemporaryDirectory() as folder, tuned(pile_bytes=pile_bytes):
+        partitions = partitioned(Path(folder), high, encoded.pack(), rows_per_run)
+        blocks = list(SortedPiles(partitions, 0, encoded.keys, ranking).reader(0, len(ranks))())
     expected = [value for _, value in sorted(zip(ranks, values, strict=True))]
-    assert unpack_values(packed, encoded.keys) == expected
+    assert values_of(blocks) == expected
+
+
+# Piles.
+
+
+def partitioned(folder, ranks, records, rows_per_run):
+    """Deals records into runs by one bit, and refines those."""
+    workspace = Workspace(ThreadRunner(1), folder)
+    first_runs = []
+    for start in range(0, len(ranks), rows_per_run):
+        rows = np.arange(len(ranks))[start : start + rows_per_run]
+        ranked = runs.RankedRecords(ranks[rows], rows, records[rows])
+        first_runs.append(runs.write_run(workspace.new_path("run"), ranked, range(1)))
+    return partition.refine(partition.Partition(first_runs, range(1)), workspace)
+
+
+@pytest.fixture
+def piles_of(tmp_path, tune):
+    """Partitions records of 100 bytes by the ranks given, and reads each pile."""
+    tune(pile_bytes=5000, fan_out_bits=2)
+
+    def piles_of(ranks):
+        count = len(ranks)
+        records = Records(np.zeros(100, np.uint8), np.zeros(count, int), np.full(count, 100))
+        partitions = partitioned(tmp_path, ranks, records, rows_per_run=30)
+        return [pile.read() for each in partitions for pile in each.piles]
+
+    return piles_of
+
+
+def hashes(count):
+    return np.random.default_rng(0).integers(0, 2**64, count, np.uint64)
+
+
+def test_every_pile_fits_in_memory(piles_of):
+    assert max(len(pile.records.data) for pile in piles_of(hashes(2000))) <= 5000
+
+
+def test_the_records_of_a_key_share_a_pile_in_source_order(piles_of):
+    keys = np.random.default_rng(0).zipf(2, 1000) % 50  # Some keys have more than a pile holds.
+    piles = piles_of(hashes(50)[keys])
+    groups = [
+        pile.positions[pile.ranks == rank].tolist() for pile in piles for rank in set(pile.ranks)
+    ]
+    assert sorted(groups) == sorted(np.flatnonzero(keys == key).tolist() for key in set(keys))
+
+
+def test_the_runs_of_earlier_levels_are_deleted(piles_of, tmp_path):
+    piles = piles_of(hashes(2000))
+    assert scratch_bytes(tmp_path) == sum(len(pile.records.data) for pile in piles)
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_long_rows_after_short_ones_are_read_a_few_at_a_time(
+    write, build, tune, monkeypatch, shuffle
+):
+    tune(piece_bytes=20_000, pile_bytes=50_000)
+    read_ranges = runs.read_ranges
+    sizes = []
+
+    def measure(files, starts, stops):
+        sizes.append((stops - starts).sum())
+        return read_ranges(files, starts, stops)
+
+    monkeypatch.setattr(runs, "read_ranges", measure)
+    build(write("a.csv", csv_of("x", ["a" * 20] * 10_000 + ["b" * 5000] * 100)), shuffle=shuffle)
+    assert max(sizes) < 60_000
 
 
 # Packing.
@@ -133,8 +197,8 @@ class StoppedBuild(NamedTuple):
 
 @pytest.fixture(params=[True, False], ids=["shuffled", "in source order"])
 def nearly_done(request, write, build, data_dir, monkeypatch, tune):
-    """A build of many runs and bands, stopped after seven of its ten shards."""
-    tune(piece_bytes=400, slice_bytes=500, band_bytes=1000)
+    """A build of many runs and levels, stopped after seven of its ten shards."""
+    tune(piece_bytes=400, pile_bytes=1000, fan_out_bits=2)
     source = write("a.csv", csv_of("x", range(1000, 2000)))
     options = {"name": "a", "shuffle": request.param, "num_shards": 10, "workers": 1}
     write_shard = formats.WRITERS["tfrecord"]
@@ -162,54 +226,10 @@ def test_scratch_goes_as_shards_come(nearly_done, data_dir):
 def test_a_build_resumes_from_the_scratch_that_is_left(nearly_done, build, tmp_path, monkeypatch):
     source, options, _ = nearly_done
     with monkeypatch.context() as patch:
-        patch.delattr(runs.Slicing, "bands")  # Without it, no run can be written again.
+        patch.delattr(runs, "_deal")  # Without it, no run can be written again.
         resumed = build(source, **options)
     uninterrupted = build(source, **options, data_dir=tmp_path / "other")
     assert shard_bytes(resumed) == shard_bytes(uninterrupted)
-
-
-# Hints to the page cache.
-
-
-class Hint(NamedTuple):
-    advice: int
-    file_name: str
-    content: bytes
-
-
-@pytest.fixture
-def hints(monkeypatch, tune):
-    """Collects the hints that builds give, which are made to write many runs and slices."""
-    if not hasattr(os, "posix_fadvise"):
-        pytest.skip("The system takes no hints")
-    tune(piece_bytes=1000, slice_bytes=500)
-    collected = []
-
-    def collect(descriptor, start, size, advice):
-        file_name = Path(f"/proc/self/fd/{descriptor}").readlink().name
-        collected.append(Hint(advice, file_name, os.pread(descriptor, size, start)))
-
-    monkeypatch.setattr(os, "posix_fadvise", collect)
-    return collected
-
-
-@pytest.mark.parametrize("page_cache_bytes", [0, 1 << 30])
-def test_every_example_is_read_ahead_once(build, hints, tune, page_cache_bytes):
-    tune(page_cache_bytes=page_cache_bytes)
-    values = [f"<{n}>" for n in range(500)]
-    build(pa.table({"x": values}), shuffle=True, num_shards=1)
-    read_ahead = b"".join(hint.content for hint in hints if hint.advice == os.POSIX_FADV_WILLNEED)
-    assert {read_ahead.count(value.encode()) for value in values} == {1}
-
-
-@pytest.mark.parametrize(("page_cache_bytes", "expected"), [(0, True), (1 << 30, False)])
-def test_runs_are_evicted_only_if_they_would_fill_the_page_cache(
-    build, hints, tune, page_cache_bytes, expected
-):
-    tune(page_cache_bytes=page_cache_bytes)
-    build(pa.table({"x": [f"<{n}>" for n in range(500)]}), shuffle=True, num_shards=1)
-    evicted = [hint.file_name for hint in hints if hint.advice == os.POSIX_FADV_DONTNEED]
-    assert any(name.startswith("run-") for name in evicted) == expected
 
 
 # The content of scratch.
@@ -254,6 +274,22 @@ def test_scratch_that_goes_blank_during_a_build_is_refused(
     monkeypatch.setitem(formats.WRITERS, "tfrecord", blank_and_write)
     with pytest.raises(OSError, match=r"damaged\. Build again"):
         build(write("a.csv", csv_of("x", range(400))))
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.parametrize("place", [0, 9, 10, 11, 12, 2000, -1])
+def test_a_run_that_is_damaged_during_a_build_is_named(
+    write, build, data_dir, monkeypatch, shuffle, place
+):
+    def damage():
+        (run,) = run_files(data_dir)
+        content = bytearray(run.read_bytes())
+        content[place] ^= 0xFF
+        run.write_bytes(content)
+
+    before_each_task(monkeypatch, "Writing", damage)
+    with pytest.raises(OSError, match=r"run-\d+-train is damaged\. Build again"):
+        build(write("a.csv", csv_of("x", range(400))), shuffle=shuffle)
 
 
 @pytest.mark.parametrize(("format_change", "resumes"), [(0, True), (1, False)])
