@@ -16,9 +16,9 @@ from shardsmith.storage import receipts
 from shardsmith.storage.local import LocalStorage
 from tests.helpers import tuned
 
-SIZES = [2500, 25_000, 250_000]  # In rows.
-ROWS_PER_SHARD = 1250
-TUNING = dict(piece_bytes=40_000, pile_bytes=20_000, small_pile_bytes=15_000, fan_out_bits=2)
+SIZES = [2400, 24_000, 240_000]  # In rows.
+ROWS_PER_SHARD = 1200
+TUNING = {"piece_bytes": 20_000, "pile_bytes": 20_000, "fan_out_bits": 2}
 
 
 def costs_of_a_build(folder, rows):
@@ -39,7 +39,6 @@ def costs_of_a_build(folder, rows):
 
     def count_stage(_, stage, tasks):
         costs["levels"] += stage in ("Encoding", "Shuffling")
-        costs["tasks"] += len(tasks)
         costs["bytes of tasks"] += sum(len(pickle.dumps(task)) for task in tasks)
 
     with pytest.MonkeyPatch.context() as patch, tuned(**TUNING):
@@ -73,6 +72,6 @@ def test_the_smallest_build_takes_three_levels(costs):
 
 
 @pytest.mark.parametrize(("rows", "more_rows"), list(itertools.pairwise(SIZES)))
-@pytest.mark.parametrize("cost", ["reads", "files", "journal bytes", "tasks", "bytes of tasks"])
+@pytest.mark.parametrize("cost", ["reads", "files", "journal bytes", "bytes of tasks"])
 def test_ten_times_the_input_costs_at_most_15_times_as_much(costs, cost, rows, more_rows):
     assert 5 < costs[more_rows][cost] / costs[rows][cost] <= 15

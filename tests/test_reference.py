@@ -159,7 +159,7 @@ def test_the_layout_of_examples_needs_no_tensorflow():
 
 @pytest.mark.parametrize("shuffle", [True, False])
 def test_many_runs_and_levels_match_the_reference(shuffle, tune):
-    tune(piece_bytes=4000, pile_bytes=3000, fan_out_bits=2)
+    tune(piece_bytes=4000, pile_bytes=6000, fan_out_bits=2)
     assert_matches_reference(
         shardsmith.TableBuilder,
         pa.table({"n": np.arange(5000)}),
