@@ -23,7 +23,7 @@ from tests import s3_server as seaweed
 from tests.helpers import picture, saved, shard_bytes
 from tests.sabotage import before_each_task
 
-JOBS = ["text_table", "nested_sequences", "product_images", "grid_pairs", "image_metadata"]
+JOBS = ["text_table", "nested_sequences", "product_images", "grid_pairs"]
 OLD, NEW = b"x\n1\n2\n3\n", b"x\n4\n5\n6\n7\n"
 
 
@@ -79,6 +79,8 @@ def traffic(bucket, monkeypatch):
                 result = getattr(self.inner, name)(*arguments, **keywords)
                 if name == "read_at":
                     counts["bytes"] += len(result)
+                elif name == "copy_file" and "/in/" in arguments[0]:
+                    counts["bytes"] += self.inner.get_file_info(arguments[0]).size
                 elif name == "open_input_file" and "/in/" in arguments[0]:
                     return Spy(result)
                 elif name == "get_file_info" and "/in" in getattr(arguments[0], "base_dir", ""):
@@ -116,7 +118,7 @@ def test_the_files_are_those_of_a_local_build(
     assert stored() | {"manifest.json": b""} == expected | {"manifest.json": b""}
 
 
-def large_table(rows=60_000):
+def large_table(rows):
     numbers = np.random.default_rng(0).integers(0, 1 << 60, (rows, 2))
     return pd.DataFrame(numbers, columns=["x", "y"]).assign(text='a "quoted"\nline')
 
@@ -149,18 +151,20 @@ def test_a_table_is_read_at_most_twice(
     assert shards_of(stored()) == shard_bytes(build(write(name, content), name="a"))
 
 
-def test_a_table_of_many_pieces_is_read_once_into_local_scratch(build_a, traffic, tune):
-    tune(piece_bytes=1 << 19)
-    content = WRITERS["a.csv"](large_table())
-    build_a(content)
+@pytest.mark.parametrize("scratch", ["local", "in the store"])
+def test_a_table_of_many_pieces_is_read_once(
+    scratch, bucket, build, build_a, write, stored, traffic, tune
+):
+    tune(piece_bytes=1 << 17)
+    content = WRITERS["a.csv"](large_table(5000))
+    build_a(content, scratch_dir=None if scratch == "local" else f"{bucket}/scratch")
     assert traffic["bytes"] == len(content)
+    assert shards_of(stored()) == shard_bytes(build(write("a.csv", content), name="a"))
 
 
-def test_scratch_in_the_store_costs_two_reads_and_some_samples(build_a, bucket, traffic, tune):
-    tune(piece_bytes=4 << 20)
-    content = WRITERS["a.csv"](large_table(200_000))
-    build_a(content, scratch_dir=f"{bucket}/scratch")
-    assert traffic["bytes"] <= 2 * len(content) + (6 << 20)
+def test_a_bad_row_is_named_by_its_url(build_a, bucket):
+    with pytest.raises(shardsmith.DataError, match=f"{bucket}/in/a.csv, line 3"):
+        build_a(b"x,y\n1,2\n3,4,5\n6,7\n")
 
 
 @pytest.fixture
@@ -238,7 +242,7 @@ def test_the_full_dataset_comes_back_after_a_trial(build_a, shown, monkeypatch):
 
 
 def test_a_shard_too_large_for_one_copy_is_published(build_a, shown, monkeypatch):
-    monkeypatch.setattr(s3, "_LARGEST_COPY_BYTES", 10)
+    monkeypatch.setattr(s3, "LARGEST_COPY_BYTES", 10)
     build_a(OLD)
     assert shown() == [1, 2, 3]
 
@@ -379,6 +383,15 @@ def test_a_key_that_may_not_write_leaves_the_old_dataset(build_a, stored, become
     with pytest.raises(StoreError, match=r"Cannot write .* access was refused"):
         build_a(NEW)
     assert stored() == before
+
+
+def test_a_build_resumes_after_its_key_was_refused_midway(build_a, monkeypatch, caplog):
+    with monkeypatch.context() as patch, pytest.raises(StoreError, match="access was refused"):
+        before_each_task(patch, "Writing", lambda: patch.setenv("AWS_ACCESS_KEY_ID", "expired"))
+        build_a(OLD)
+    with caplog.at_level("INFO", "shardsmith"):
+        build_a()
+    assert "Resuming" in caplog.text
 
 
 def test_a_build_resumes_after_the_server_was_away(

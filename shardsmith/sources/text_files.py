@@ -12,9 +12,11 @@ import numpy as np
 
 from shardsmith.core.arrays import new_bytes, read_only
 from shardsmith.core.kernels import kernel
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.archives import check_expansion, shown_name
 from shardsmith.storage import paths
+from shardsmith.storage.s3 import LARGEST_COPY_BYTES, S3Storage
 
 MAX_ROW_BYTES = 256 << 20
 MAX_COLUMNS = 20_000
@@ -143,9 +145,22 @@ def open_text(location: str, encoding: str, copy: paths.Location) -> Span:
     """Returns the trimmed span of a file. One that is not plain UTF-8 is unpacked to `copy`."""
     if not _is_plain(location, encoding):
         return write_copy(shown_name(location), copy, _as_utf8(location, encoding)).trimmed()
-    if paths.has_versions(location) and not paths.is_remote(copy):  # It is then fetched only once.
-        return write_copy(shown_name(location), copy, _read_blocks(location)).trimmed()
-    return Span(shown_name(location), location, 0, paths.size(location)).trimmed()
+    span = Span(shown_name(location), location, 0, paths.size(location))
+    is_users_own = span.file == location
+    return (_read_once(span, copy) if is_users_own else span).trimmed()
+
+
+def _read_once(span: Span, copy: paths.Location) -> Span:
+    """Copies a source in S3 to scratch, since text is passed over several times."""
+    if not paths.has_versions(span.path):
+        return span
+    if not paths.has_versions(copy):
+        return write_copy(span.file, copy, _read_blocks(span.file))
+    # A smaller file is in memory while it opens. A larger one would keep one task busy for long.
+    if tuning.piece_bytes < len(span) <= LARGEST_COPY_BYTES:
+        S3Storage().copy(span.file, str(copy))
+        return dataclasses.replace(span, path=copy)
+    return span
 
 
 def whole_text(location: str, encoding: str) -> bytes:

@@ -19,10 +19,10 @@ from shardsmith.storage.urls import Url
 if TYPE_CHECKING:
     import numpy as np
 
+LARGEST_COPY_BYTES = 5 << 30  # S3 copies no more in one request.
 _READ_BUFFER_BYTES = 1 << 14
 _READ_AHEAD_BYTES = 16 << 20
 _UPLOAD_BYTES = 32 << 20  # What an upload holds in memory.
-_LARGEST_COPY_BYTES = 5 << 30  # S3 copies no more in one request.
 _REQUESTS_AT_A_TIME = 8
 
 
@@ -97,7 +97,7 @@ class S3Storage(ObjectStore):
             pool.submit(send).result()
 
     def copy(self, source: str, target: str) -> None:
-        if self.stamp(source).size > _LARGEST_COPY_BYTES:
+        if self.stamp(source).size > LARGEST_COPY_BYTES:
             with self.stage(target) as unfinished:
                 self.download(source, unfinished)
             return

@@ -45,7 +45,7 @@ class DelimitedPiece:
 
     @property
     def is_costly_to_read(self) -> bool:
-        """Whether the text is the user's own file in a store, which is read at most twice."""
+        """Whether the text is the user's own file in S3, which a build spares reads."""
         return self.span.path == self.span.file and paths.has_versions(self.span.path)
 
     @property
