@@ -36,6 +36,7 @@ class _Case(NamedTuple):
 
 def peak_memory(inputs: Inputs) -> None:
     """Prints the most memory that each case takes, in a process of its own."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Banners would break up the table.
     print("\n### Memory for inputs of odd shapes\n")
     print("| | Peak memory |")
     print("| --- | ---: |")
@@ -61,7 +62,7 @@ def peak_memory(inputs: Inputs) -> None:
         ),
         _Case(
             f"Text CSV, with a mock quota of 2 cores on a host of {_HOST_CORES}",
-            lambda folder: Inputs(folder, inputs.scale).text(6_000_000),
+            lambda folder: Inputs(folder, inputs.scale).text(3_000_000),
             _build_in_container,
         ),
         _Case(

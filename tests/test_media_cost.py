@@ -1,6 +1,7 @@
 """Images and grids are loaded a few at a time, by what they decode to and not by their files."""
 
 import collections
+import io
 import tracemalloc
 from pathlib import Path
 
@@ -11,12 +12,15 @@ import tensorflow_datasets as tfds
 from numpy.testing import assert_array_equal
 
 import shardsmith
+from shardsmith.builders import external_sort
 from shardsmith.builders.plan import Part
 from shardsmith.core import arrays
 from shardsmith.core.tuning import KB, MB
 from shardsmith.options import Options
+from shardsmith.sources.media.grid_files.npy import read_npy
 from shardsmith.sources.media.grid_files.reading import read_grid
 from shardsmith.sources.media.raster import RasterMedia
+from shardsmith.testing import assert_matches_reference
 from tests.helpers import column, dataset, picture, saved, shard_bytes
 from tests.raster_files import npy, tiff
 from tests.typed_inputs import IMAGE, hugging_face, image_cells
@@ -82,6 +86,34 @@ def test_small_files_are_loaded_by_decoded_size(
 def test_a_last_axis_of_channels_needs_no_offsets():
     values = [np.zeros((64, 64, 1), np.uint16), np.zeros((32, 64, 1), np.uint16)]
     assert arrays.nested_lists(values, fixes_sizes=True).nbytes < 2 * 96 * 64 + 100
+
+
+# Grids of one size, which are loaded as their shards are written.
+
+
+@pytest.fixture
+def grids_beside_images(write, source):
+    for index in range(12):
+        values = np.random.default_rng(index).integers(1, 400, (40, 30)) / 4
+        write(f"a_{index}.csv", "\n".join(",".join(map(str, row)) for row in values))
+        write(f"b_{index}.npy", npy(values.reshape(10, 40, 3)))
+        write(f"c_{index}.png", saved(picture(index)))
+    return {"a": "a_{id}.csv", "b": "b_{id}.npy", "c": "c_{id}.png"}
+
+
+def test_grids_of_one_size_need_no_runs(build, source, grids_beside_images, monkeypatch):
+    monkeypatch.delattr(external_sort, "sort_through_runs")
+    assert len(column(build(source, pairs=grids_beside_images), "id")) == 12
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_grids_that_skip_the_runs_match_the_writer_of_tfds(
+    source, grids_beside_images, tune, dtype
+):
+    tune(file_read_bytes=PIECE_BYTES)
+    options = {"pairs": grids_beside_images, "features": {"a": dtype}}
+    options["download_config"] = tfds.download.DownloadConfig(num_shards=2)
+    assert_matches_reference(shardsmith.PairBuilder, source, **options)
 
 
 # Images within tables.
@@ -194,6 +226,11 @@ def test_reading_a_grid_makes_no_spare_copies(write, tune, stored, copies):
     finally:
         tracemalloc.stop()
     assert peak < copies * path.stat().st_size
+
+
+def test_an_npy_file_is_read_from_a_stream_that_has_no_descriptor():
+    stream = io.BufferedReader(io.BytesIO(npy(GRID)))  # As an object store gives.
+    assert_array_equal(read_npy(stream).values, GRID)
 
 
 def test_rounded_integers_in_a_later_stripe_outweigh_rounded_fractions(write, tune):

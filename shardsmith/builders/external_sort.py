@@ -1,6 +1,6 @@
 """Puts examples in order by dealing them into piles on disk, to be sorted as shards are written.
 
-This is the way for any source. `in_memory_sort` is a short cut for images that stay as they are.
+This is the way for any source. `in_memory_sort` is a short cut for local images and grids.
 """
 
 from functools import partial
@@ -20,6 +20,7 @@ from shardsmith.shards.shuffle.runs import RankedRecords, Run, write_run
 from shardsmith.shards.shuffle.sorted_piles import SortedPiles
 
 _ONE_PILE = range(0)  # As the bits to deal by.
+_ENCODING_COPIES = 4  # A part's values are read, joined, packed and dealt.
 
 
 class _EncodedPart(NamedTuple):
@@ -39,7 +40,12 @@ def sort_through_runs(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[s
     }
     encode = partial(_encode_part, plan.schema, bits, shuffle)
     tasks = [
-        Task(partial(encode, part, workspace.new_path("run")), part.size) for part in plan.parts
+        Task(
+            partial(encode, part, workspace.new_path("run")),
+            part.size,
+            memory=_ENCODING_COPIES * part.size,
+        )
+        for part in plan.parts
     ]
     results = list(workspace.run("Encoding", tasks))
 

@@ -1,15 +1,16 @@
 """Puts examples in order while their images are still in files, to be read as shards are written.
 
 An image that is stored as it is then goes from its file to its shard with no copy in between.
+Grids of one size are likewise loaded only then, from their files or their parsed values.
 A file that changes meanwhile is caught before the dataset is published.
 """
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,9 +27,6 @@ from shardsmith.shards.shuffle import order
 from shardsmith.shards.writer import Reader
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_ranges
-
-# Takes files, starts and stops, and returns the bytes of those ranges end to end.
-_RangeReader: TypeAlias = Callable[[list[str], np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +59,7 @@ class SortedReferences:
     def _read(self) -> Iterator[Records]:
         for group, _ in group_by_size(self.sizes.tolist(), tuning.file_read_bytes, self.count):
             # Held until the next is read: freed sooner, it costs a quarter more kernel time.
-            encoded = _encode_with_images(self.examples[group], self.schema, read_ranges)
+            encoded = _encode_with_images(self.examples[group], self.schema, is_blank=False)
             yield encoded.serialise()
 
 
@@ -102,7 +100,7 @@ def _locate_images(part: Part, schema: Schema, path: Path) -> dict[str, _Located
     located = {}
     for split, examples, origin in part.examples(dataclasses.replace(schema, loaders=locators)):
         with encoder.blaming(origin):
-            sizes = _encode_with_images(examples, schema, _blank_ranges).sizes
+            sizes = _encode_with_images(examples, schema, is_blank=True).sizes
         located[split] = _LocatedExamples(examples, sizes)
     return located
 
@@ -118,8 +116,14 @@ class _Locator:
     def feature(self) -> Feature:
         return self.loader.feature
 
+    @property
+    def has_fixed_size(self) -> bool:
+        return self.loader.has_fixed_size
+
     def load(self, references: pa.Array) -> pa.Array:
         """Returns the location, start and size of the bytes to store for each image."""
+        if self.has_fixed_size:  # A grid's own reference will do.
+            return references
         fields = arrays.fields_of(references)
         locations = np.array(fields["location"])
         sizes = np.array(fields["size"])
@@ -144,14 +148,21 @@ class _Locator:
 
 
 def _encode_with_images(
-    examples: pa.StructArray, schema: Schema, read: _RangeReader
+    examples: pa.StructArray, schema: Schema, is_blank: bool
 ) -> encoder.Encoded:
-    """Encodes examples, with the bytes that `read` gives in place of each range of a file."""
+    """Encodes examples with their images and grids, or else with blanks of the same sizes."""
     fields = arrays.fields_of(examples)
-    for name in schema.loaders:
-        locations, starts, sizes = map(arrays.to_numpy, fields[name].flatten())
-        data = read(locations.tolist(), starts, starts + sizes)
-        fields[name] = arrays.binary_array(arrays.offsets_of(sizes), data)
+    for name, loader in schema.loaders.items():
+        if loader.has_fixed_size and is_blank:
+            grids = np.empty((len(examples), *loader.feature.shape), loader.feature.np_dtype)
+            fields[name] = arrays.nested_lists([grids], fixes_sizes=True).flatten()
+        elif loader.has_fixed_size:
+            fields[name] = loader.load(fields[name])
+        else:
+            locations, starts, sizes = map(arrays.to_numpy, fields[name].flatten())
+            read = _blank_ranges if is_blank else read_ranges
+            data = read(locations.tolist(), starts, starts + sizes)
+            fields[name] = arrays.binary_array(arrays.offsets_of(sizes), data)
     return encoder.encode(arrays.struct_array(fields), schema.features())
 
 

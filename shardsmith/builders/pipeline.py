@@ -164,13 +164,11 @@ def _warn_of_skipped(findings: Findings) -> None:
 
 
 def _encode_and_sort(plan: Plan, shuffle: bool, workspace: Workspace) -> OrderedSplits:
-    """Reads the source for the last time, and returns each split's examples in final order."""
-    splits: OrderedSplits
+    """Encodes the source's rows, and returns each split's examples in final order."""
     # A shard that read its images from an object store would wait for each in turn.
     if plan.loads_whole_local_files and not paths.is_remote(workspace.scratch):
-        splits = in_memory_sort.sort_references(plan, shuffle, workspace)
-    else:
-        splits = external_sort.sort_through_runs(plan, shuffle, workspace)
+        return in_memory_sort.sort_references(plan, shuffle, workspace)
+    splits = external_sort.sort_through_runs(plan, shuffle, workspace)
     # The parsed text grids are spent. They go before the shards come, to keep peak disk use down.
     paths.remove_folder(workspace.scratch / PARSED_FOLDER)
     return splits

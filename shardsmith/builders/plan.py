@@ -80,7 +80,8 @@ class Plan:
         counts: The number of examples in each split.
         supervised_keys: The features that `as_supervised` returns.
         lookups: The mappings to store beside the shards.
-        loads_whole_local_files: Whether every loader gives whole image files from a local disk.
+        loads_whole_local_files: Whether every loader gives whole images or grids of one size,
+            from a local disk.
     """
 
     schema: Schema

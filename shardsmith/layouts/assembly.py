@@ -74,7 +74,9 @@ def assemble(
 
     splits = _settle_splits(examples, kept, workspace)
     table = pa.table(columns | tile_columns)
-    are_whole_files = all(media.stores_whole_files for media in loaders.values())
+    are_whole_files = all(
+        media.stores_whole_files or media.has_fixed_size for media in loaders.values()
+    )
     return OpenedSource(
         pieces=cutting.cut_into_pieces(table, root, splits, blocks),
         declared=examples.features,

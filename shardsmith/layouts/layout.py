@@ -25,7 +25,8 @@ class OpenedSource:
         declared: The features that are known already, by column.
         columns: The columns to keep, or None for all.
         loaders: For each column that refers to files, what loads them.
-        loads_whole_local_files: Whether every loader gives whole image files from a local disk.
+        loads_whole_local_files: Whether every loader gives whole images or grids of one size,
+            from a local disk.
         key: The column that identifies an example.
         lookups: The mappings to store beside the shards.
         named_columns: Further columns that the options name, and that some file must have.

@@ -25,6 +25,10 @@ class Loader(Protocol):
     def feature(self) -> Feature:
         """The feature that the content is stored as."""
 
+    @property
+    def has_fixed_size(self) -> bool:
+        """Whether the content is a tensor that is stored in the same bytes for every file."""
+
     def load(self, references: pa.Array) -> pa.Array:
         """Returns the content of each file that is referred to."""
 

@@ -124,6 +124,11 @@ class GridMedia(RasterMedia):
     def feature(self) -> Feature:
         return types.number_feature(self.dtype, self.shape)
 
+    @property
+    def has_fixed_size(self) -> bool:
+        # The bytes of an integer depend on its value.
+        return self.dtype.kind == "f" and None not in self.shape and self.tile is None
+
     def reference_fields(self, facts: Sequence[GridFacts]) -> dict[str, pa.Array]:
         return {
             "shape": pa.array([grid.shape for grid in facts], pa.large_list(pa.int64())),

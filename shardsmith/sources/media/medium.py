@@ -134,6 +134,14 @@ class Media(abc.ABC):
         """
         return False
 
+    @property
+    def has_fixed_size(self) -> bool:
+        """Whether each value is a whole file, and a tensor that takes the same bytes as any other.
+
+        Examples can then be measured unread, and such a value is loaded as its shard is written.
+        """
+        return False
+
     def reference_fields(self, facts: Sequence[Any]) -> dict[str, pa.Array]:
         """Returns what `load` must know of each file, beyond its location and size."""
         return {}
