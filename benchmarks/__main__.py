@@ -5,7 +5,15 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks import augmenting, building, first_build, loading, media_shapes, scaling
+from benchmarks import (
+    augmenting,
+    building,
+    first_build,
+    loading,
+    media_shapes,
+    scaling,
+    table_shapes,
+)
 from benchmarks.inputs import Inputs
 
 WORKLOADS = {
@@ -13,6 +21,7 @@ WORKLOADS = {
     "build-text": building.text,
     "build-ragged": building.ragged,
     "build-60m": building.text_at_scale,
+    "table-shapes": table_shapes.compare_shapes,
     "build-jpeg": partial(building.images, suffix=".jpg", count=20_000),
     "build-bmp": partial(building.images, suffix=".bmp", count=5_000),
     "build-30k-images": building.images_at_scale,

@@ -81,4 +81,5 @@ def _find_example(plan: Plan, by_part: list[_Digests], split: str, digest: int) 
     identifier = "file_name" if "file_name" in plan.schema.features() else "id"
     if plan.schema.loaders and identifier in plan.schema.features():
         return str(examples.field(identifier)[row])
-    return f"{origin.file}, {origin.unit} {origin.numbers()[row]}"
+    [(file, number)] = origin.places(np.array([row]))
+    return f"{file}, {origin.unit} {number}"

@@ -106,9 +106,8 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     supervised_keys = _resolve_supervised_keys(options, schema)
 
     parts, counts = _place_rows(scanned, dividers, options.max_examples_per_split)
-    if schema.vector_bytes:  # With many classes, the vectors of a whole piece would fill memory.
-        most = max(1, tuning.vector_bytes // schema.vector_bytes)
-        parts = [smaller for part in parts for smaller in part.cut(most)]
+    most = _most_examples_at_once(schema)
+    parts = [smaller for part in parts for smaller in part.cut(most)]
     from_rows.refuse_empty_splits(counts, options)
     from_rows.note_unused_split_column(schema, counts, findings)
     if len(source.pieces) == 1:
@@ -129,6 +128,12 @@ def trial_note(limit: int) -> str:
     return f"A trial: at most {limit:,} examples of each split."
 
 
+def _most_examples_at_once(schema: Schema) -> int:
+    """Limits a part by what its piece's size does not show: missing values, and long vectors."""
+    by_cells = tuning.piece_cells // len(schema.features())
+    return max(1, min(by_cells, tuning.vector_bytes // max(1, schema.vector_bytes)))
+
+
 def _scan_source(
     source: OpenedSource,
     dividers: dict[str, Divider],
@@ -147,6 +152,7 @@ def _scan_source(
         skip_bad_rows=options.bad_rows == "skip",
         columns=columns_to_read,
         split_counters={split: divider.count_by_key for split, divider in dividers.items()},
+        joins_small_pieces=not source.loaders,  # Those pieces are cut by the files that they load.
     )
 
 

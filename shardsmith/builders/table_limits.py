@@ -3,18 +3,29 @@
 Readers refuse what would harm them, but each sees only one piece, and only of its own format.
 """
 
+import itertools
 from collections.abc import Iterator
 
 from shardsmith.errors import DataError, Problem
 from shardsmith.schema.profile import Profile
 from shardsmith.schema.scan import Scan
-from shardsmith.sources.text_files import MAX_COLUMNS, MAX_DEPTH, too_many_columns
+from shardsmith.sources.text_files import (
+    MAX_COLUMNS,
+    MAX_DEPTH,
+    is_too_sparse,
+    too_many_columns,
+    too_sparse,
+)
 
 
 def check_table_limits(scan: Scan) -> None:
-    """Refuses a table with too many columns or keys, or with a column that is nested too deep."""
+    """Refuses a table that has too many columns or keys, is too sparse, or is nested too deep."""
     if len(set(_keys(scan.profile))) > MAX_COLUMNS:
         raise too_many_columns(next(reversed(scan.columns_of_file)), None)
+    pieces = itertools.chain(*scan.pieces.values())
+    held_cells = sum(piece.rows * len(scan.columns_of_file[piece.file]) for piece in pieces)
+    if is_too_sparse(scan.profile.present * len(scan.profile.fields), held_cells):
+        raise too_sparse(next(reversed(scan.columns_of_file)))
     for name, column in scan.profile.fields.items():
         if 1 + _depth(column) > MAX_DEPTH:  # The row itself is a record.
             file = next(file for file, names in scan.columns_of_file.items() if name in names)

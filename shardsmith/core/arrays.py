@@ -62,7 +62,8 @@ def to_numpy(array: pa.Array) -> np.ndarray:
 
 def string_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Returns the offsets and the bytes of a text or binary array, both read-only."""
-    array = array.cast(BYTES)
+    if array.type != TEXT:  # A cast costs more than all the rest, which a wide table would feel.
+        array = array.cast(BYTES)
     _, offsets_buffer, data_buffer = array.buffers()
     # An array with nothing in it may lack either buffer.
     offsets = np.frombuffer(
@@ -98,6 +99,11 @@ def is_bytes(type_: pa.DataType) -> bool:
 
 def is_list(type_: pa.DataType) -> bool:
     return isinstance(type_, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def count_fields(type_: pa.DataType) -> int:
+    """Counts the fields of a type at every depth. The items of a list count as one."""
+    return sum(1 + count_fields(type_.field(index).type) for index in range(type_.num_fields))
 
 
 def unnest(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, Protocol, Self
 
 import numpy as np
@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from shardsmith.core.arrays import single_array
 from shardsmith.errors import DataError, Problem
+
+_NUMBERS_PER_FILE = 1 << 48
 
 
 class Notation(enum.Enum):
@@ -43,20 +45,39 @@ class Origin:
         unit: What the numbers count.
         numbers: Returns each row's number in the source, from 1, or 0 where that is unknown.
             It is called only when a message needs them.
+        later_files: Further sources, if the batch joins several. The numbers then also tell the
+            source, and `places` takes them apart.
     """
 
     file: str
     unit: Literal["line", "row"]
     numbers: Callable[[], np.ndarray]
+    later_files: tuple[str, ...] = ()
+
+    @classmethod
+    def joining(cls, origins: Sequence[Self]) -> Self:
+        """Returns the origin of some batches laid end to end. Each must have one source."""
+        first, *later = origins
+
+        def numbers() -> np.ndarray:
+            shifted = [each.numbers() + n * _NUMBERS_PER_FILE for n, each in enumerate(origins)]
+            return np.concatenate(shifted)
+
+        return cls(first.file, first.unit, numbers, tuple(origin.file for origin in later))
+
+    def places(self, rows: np.ndarray) -> list[tuple[str, int]]:
+        """Returns the source and the number of each of these positions in the batch."""
+        files = (self.file, *self.later_files)
+        pairs = (divmod(number, _NUMBERS_PER_FILE) for number in self.numbers()[rows].tolist())
+        return [(files[index], number) for index, number in pairs]
 
     def problems(
         self, rows: np.ndarray, reasons: list[str], column: str | None = None
     ) -> list[Problem]:
         """Returns a problem for each of these positions in the batch, with its reason."""
-        numbers = self.numbers()[rows].tolist()
         return [
-            self._problem(number or None, reason, column)
-            for number, reason in zip(numbers, reasons, strict=True)
+            self._problem(file, number or None, reason, column)
+            for (file, number), reason in zip(self.places(rows), reasons, strict=True)
         ]
 
     def error(self, row: int, reason: str, column: str | None = None) -> DataError:
@@ -64,10 +85,10 @@ class Origin:
         (problem,) = self.problems(np.array([row]), [reason], column)
         return DataError(problem)
 
-    def _problem(self, number: int | None, reason: str, column: str | None) -> Problem:
+    def _problem(self, file: str, number: int | None, reason: str, column: str | None) -> Problem:
         if self.unit == "line":
-            return Problem(self.file, reason, line=number, column=column)
-        return Problem(self.file, reason, row=number, column=column)
+            return Problem(file, reason, line=number, column=column)
+        return Problem(file, reason, row=number, column=column)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import collections
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 Value = TypeVar("Value")
@@ -28,9 +28,12 @@ def with_resolved_keys(given: Mapping[str, Value], known: Collection[str]) -> di
     return {resolve_name(name, known): value for name, value in given.items()}
 
 
-def lookalikes(names: Iterable[str]) -> list[list[str]]:
+def lookalikes(names: Collection[str]) -> list[list[str]]:
     """Returns the groups of names that differ only in letter case, Unicode form or spaces."""
+    folded = list(map(fold_name, names))
+    if len(set(folded)) == len(folded):  # This spares a million classes a list each.
+        return []
     groups = collections.defaultdict(list)
-    for name in names:
-        groups[fold_name(name)].append(name)
+    for name, key in zip(names, folded, strict=True):
+        groups[key].append(name)
     return [group for group in groups.values() if len(group) > 1]

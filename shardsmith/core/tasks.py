@@ -3,10 +3,12 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from shardsmith.core.findings import Findings
+from shardsmith.core.tuning import tuning
 
 Result = TypeVar("Result")
 
@@ -66,6 +68,32 @@ class Group(NamedTuple):
 
     items: slice
     size: int
+
+
+def run_bundled(run: Runner, stage: str, tasks: Sequence[Task[Result]]) -> list[Result]:
+    """Runs tasks, the small ones many at a time, since each task costs a file in the journal."""
+    bundles = [
+        Task(partial(_call_each, tasks[items]), size, tasks[items.start].is_io_bound)
+        for items, size in group_small([task.size for task in tasks])
+    ]
+    return list(itertools.chain.from_iterable(run(stage, bundles)))
+
+
+def _call_each(tasks: Sequence[Task[Result]]) -> list[Result]:
+    return [task.call() for task in tasks]
+
+
+def group_small(sizes: Sequence[int]) -> Iterator[Group]:
+    """Groups small tables or pieces up to the size of a piece. A larger one stays alone."""
+    weights = [size if 8 * size < tuning.piece_bytes else tuning.piece_bytes for size in sizes]
+    start = total = 0
+    for stop, weight in enumerate(weights):
+        if total + weight > tuning.piece_bytes or stop - start == tuning.small_files_per_task:
+            yield Group(slice(start, stop), sum(sizes[start:stop]))
+            start, total = stop, 0
+        total += weight
+    if sizes:
+        yield Group(slice(start, len(sizes)), sum(sizes[start:]))
 
 
 def group_by_size(sizes: Sequence[int], max_bytes: int, max_count: int) -> Iterator[Group]:

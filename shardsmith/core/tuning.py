@@ -14,6 +14,8 @@ class Tuning:
 
     # Reading.
     piece_bytes: int = 8 * MB  # The part of a table that one task reads.
+    piece_cells: int = 5_000_000  # Its rows times its columns. A missing value takes memory too.
+    small_files_per_task: int = 512
     file_piece_bytes: int = 16 * MB  # The images or grids that one task loads.
     file_piece_examples: int = 1024
     stripe_bytes: int = 4 * MB  # The rows of a large grid that are converted at a time.

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column, Notation, Piece
 from shardsmith.core.names import resolve_name, with_resolved_keys
-from shardsmith.core.tasks import Task, Workspace
+from shardsmith.core.tasks import Task, Workspace, run_bundled
 from shardsmith.errors import DataError
 from shardsmith.layouts.declared_types import TableRows, agreed_features
 from shardsmith.layouts.layout import Hook
@@ -62,7 +62,7 @@ def apply_hook(
                 call = partial(transform.run, piece.piece, declarations, workspace.new_path("rows"))
                 tasks.append(Task(call, piece.size))
                 splits.append(split)
-    results = list(workspace.run("Transforming", tasks))
+    results = run_bundled(workspace.run, "Transforming", tasks)
 
     for name in dict.fromkeys(name for result in results for name in result.lost_classes):
         if resolve_name(name, declared) not in declared:

@@ -77,7 +77,8 @@ def classify(cells: pa.Array) -> np.ndarray:
 
 def among(kinds: np.ndarray, *accepted: Cell) -> np.ndarray:
     """Returns a mask of the cells that are of one of the accepted kinds."""
-    is_accepted = np.isin(np.arange(len(Cell)), accepted)
+    is_accepted = np.zeros(len(Cell), bool)
+    is_accepted[list(accepted)] = True
     return is_accepted[kinds]
 
 

@@ -31,6 +31,8 @@ def first_rounded(texts: pa.Array, numbers: np.ndarray) -> int | None:
     """
     lengths = np.diff(arrays.string_buffers(texts)[0])
     rows = np.flatnonzero((lengths > _SAFE_DIGITS) | np.isinf(numbers))[:_CELLS_SAMPLED]
+    if not len(rows):
+        return None
     sizes = np.abs(numbers[rows])
     leading_zeros = (sizes[:, np.newaxis] < _LEADING_ZERO_BOUNDS).sum(axis=1)
     most_digits = lengths[rows] - len(".") - (numbers[rows] < 0) - leading_zeros

@@ -60,6 +60,8 @@ def _first_extreme_changed(values: np.ndarray, narrowed: np.ndarray) -> int | No
     sizes = np.abs(values)
     is_extreme = (sizes < _SMALLEST_ORDINARY) | (sizes >= _LARGEST_ORDINARY)
     in_doubt = np.flatnonzero(is_extreme & (narrowed != values))
+    if not len(in_doubt):
+        return None
     printed = pa.array(narrowed[in_doubt]).cast(pa.string())
     changed = in_doubt[to_numpy(printed.cast(pa.float64())) != values[in_doubt]]
     return int(changed[0]) if len(changed) else None

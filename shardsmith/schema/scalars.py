@@ -120,6 +120,8 @@ def _convert_numbers(
         else:
             # The way back shows rounding, and the direct comparison shows a changed sign.
             is_changed = (after.astype(before.dtype) != before) | (after != before)
+    if not (is_null | is_changed).any():
+        return Converted(pa.array(after), {})
     converted = pa.array(after, mask=is_null | is_changed)
     return Converted(converted, _type_misfits(is_changed, as_written, target))
 

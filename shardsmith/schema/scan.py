@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import enum
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -12,8 +13,10 @@ import numpy as np
 
 from shardsmith.core.batch import Batch, Piece
 from shardsmith.core.findings import Findings
+from shardsmith.core.joined_batches import join_batches
 from shardsmith.core.names import with_resolved_keys
-from shardsmith.core.tasks import Task, Workspace
+from shardsmith.core.tasks import Task, Workspace, group_small
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem
 from shardsmith.schema.checked_piece import CheckedPiece
 from shardsmith.schema.doubts import warn_of_doubts
@@ -52,7 +55,7 @@ class ScannedPiece:
 
     Attributes:
         piece: A piece that reads as the rows that were found good.
-        file: The file that they come from.
+        file: The file that they come from, or the first of several.
         rows: How many they are.
         size: About how many bytes they take in memory.
         split_counts: How many go to each split, if their values decide that.
@@ -116,6 +119,7 @@ def scan(
     skip_bad_rows: bool,
     columns: Sequence[str] | None = None,
     split_counters: Mapping[str, SplitCounter] | None = None,
+    joins_small_pieces: bool = False,
 ) -> Scan:
     """Reads every piece once. Skipped rows and warnings go to the workspace's findings.
 
@@ -126,6 +130,7 @@ def scan(
         skip_bad_rows: Whether a bad row is left out, or stops the build.
         columns: The columns to keep. By default, all are kept.
         split_counters: A counter for each of the source's splits that is to be divided.
+        joins_small_pieces: Whether a piece of the result may hold the rows of several files.
 
     Raises:
         DataError: If there are bad rows that may not be skipped, or no good rows.
@@ -135,14 +140,15 @@ def scan(
         for split in pieces
         for piece in pieces[split]
     ]
-    totals = _scan_all(checked, split_counters or {}, skip_bad_rows, workspace)
+    scanner = _Scanner(split_counters or {}, joins_small_pieces)
+    totals = _scan_all(checked, scanner, skip_bad_rows, workspace)
     # Only the whole column shows that a few words among numbers are strays.
     strays = [name for name, field in totals.profile.fields.items() if field.has_strays]
     if strays and not totals.stopped_early:
         checked = [
             (split, dataclasses.replace(piece, textless_columns=strays)) for split, piece in checked
         ]
-        totals = _scan_all(checked, split_counters or {}, skip_bad_rows, workspace)
+        totals = _scan_all(checked, scanner, skip_bad_rows, workspace)
 
     if totals.problems and not skip_bad_rows:
         opening = "At least " if totals.stopped_early else ""
@@ -158,12 +164,21 @@ def scan(
     )
 
 
+class _Reading(NamedTuple):
+    split: str
+    piece: CheckedPiece
+    batch: Batch
+    size: int
+
+
 class _PieceResult(NamedTuple):
+    split: str
     scanned: ScannedPiece
     profile: Profile
+    columns_by_file: list[tuple[str, tuple[str, ...]]]
     problems: list[Problem]
-    left_out_columns: tuple[str, ...]
-    warnings: tuple[Problem, ...]
+    left_out_columns: set[str]
+    warnings: list[Problem]
 
 
 @dataclasses.dataclass
@@ -179,10 +194,11 @@ class _Totals:
     warnings: dict[tuple[str | None, str], Problem] = dataclasses.field(default_factory=dict)
     stopped_early: bool = False
 
-    def add(self, split: str, result: _PieceResult) -> None:
-        self.pieces.setdefault(split, []).append(result.scanned)
+    def add(self, result: _PieceResult) -> None:
+        self.pieces.setdefault(result.split, []).append(result.scanned)
         self.profile.add(result.profile)
-        self.columns_of_file.setdefault(result.scanned.file, set()).update(result.profile.fields)
+        for file, columns in result.columns_by_file:
+            self.columns_of_file.setdefault(file, set()).update(columns)
         self.left_out_columns.update(result.left_out_columns)
         self.problems += result.problems[: MAX_PROBLEMS_LISTED - len(self.problems)]
         self.problem_count += len(result.problems)
@@ -190,45 +206,90 @@ class _Totals:
             self.warnings.setdefault((warning.column, warning.reason), warning)
 
 
+@dataclasses.dataclass(frozen=True)
+class _Scanner:
+    """Scans the pieces of one task: a large one, or many small ones."""
+
+    split_counters: Mapping[str, SplitCounter]
+    joins_small_pieces: bool
+
+    def __call__(self, pieces: list[tuple[str, CheckedPiece]], scratch: Path) -> list[_PieceResult]:
+        results: list[_PieceResult] = []
+        for readings in self._read_together(pieces):
+            for batch, items in join_batches([reading.batch for reading in readings]):
+                path = scratch.parent / f"{scratch.name}-{len(results)}"
+                results.append(self._scan_batch(batch, readings[items], path))
+        return results
+
+    def _read_together(self, pieces: list[tuple[str, CheckedPiece]]) -> Iterator[list[_Reading]]:
+        """Reads pieces, and yields those that may be joined, until they fill a piece in memory."""
+        readings: list[_Reading] = []
+        size = 0
+        for split, piece in pieces:
+            batch = piece.read(finds_losses=True)
+            decoded_size = sum(column.values.nbytes for column in batch.columns.values())
+            reading = _Reading(split, piece, batch, max(piece.size, decoded_size))
+            size += reading.size
+            if readings and (size > tuning.piece_bytes or not self._may_join(readings[0], reading)):
+                yield readings
+                readings, size = [], reading.size
+            readings.append(reading)
+        yield readings
+
+    def _may_join(self, first: _Reading, later: _Reading) -> bool:
+        if not self.joins_small_pieces or first.split != later.split:
+            return False
+        # Rows that lack the key column are not divided as rows with an empty key are.
+        is_divided = first.split in self.split_counters
+        return not is_divided or first.batch.columns.keys() == later.batch.columns.keys()
+
+    def _scan_batch(self, batch: Batch, readings: list[_Reading], path: Path) -> _PieceResult:
+        """Scans the batch that some readings make together."""
+        split, piece = readings[0].split, readings[0].piece
+        batches = [reading.batch for reading in readings]
+        count_splits = self.split_counters.get(split)
+        is_stored = piece.is_costly_to_read or len(readings) > 1
+        scanned = ScannedPiece(
+            piece=StoredPiece.store(batch, path) if is_stored else piece,
+            file=batch.origin.file,
+            rows=batch.length,
+            size=sum(reading.size for reading in readings),
+            split_counts=count_splits(batch) if count_splits and batch.length else None,
+        )
+        declared = with_resolved_keys(piece.declared, batch.columns)
+        return _PieceResult(
+            split,
+            scanned,
+            profile_columns(dict(batch.columns), batch.length, declared),
+            columns_by_file=[(each.origin.file, tuple(each.columns)) for each in batches],
+            problems=[problem for each in batches for problem in sorted(each.problems, key=_place)],
+            left_out_columns={name for each in batches for name in each.left_out},
+            warnings=[warning for each in batches for warning in each.warnings],
+        )
+
+
+def _place(problem: Problem) -> int:
+    return problem.line or problem.row or 0
+
+
 def _scan_all(
     pieces: list[tuple[str, CheckedPiece]],
-    split_counters: Mapping[str, SplitCounter],
+    scanner: _Scanner,
     skip_bad_rows: bool,
     workspace: Workspace,
 ) -> _Totals:
     tasks = [
-        Task(
-            partial(_scan_piece, piece, split_counters.get(split), workspace.new_path("rows")),
-            piece.size,
-        )
-        for split, piece in pieces
+        Task(partial(scanner, pieces[items], workspace.new_path("rows")), size)
+        for items, size in group_small([piece.size for _, piece in pieces])
     ]
     totals = _Totals()
     with contextlib.closing(workspace.run("Checking", tasks)) as results:
-        for (split, _), result in zip(pieces, results, strict=True):
-            totals.add(split, result)
+        for result in itertools.chain.from_iterable(results):
+            totals.add(result)
             if not skip_bad_rows and totals.problem_count >= _PROBLEMS_BEFORE_STOPPING:
                 totals.stopped_early = True
                 break
     return totals
-
-
-def _scan_piece(
-    piece: CheckedPiece, count_splits: SplitCounter | None, scratch_file: Path
-) -> _PieceResult:
-    batch = piece.read(finds_losses=True)
-    split_counts = count_splits(batch) if count_splits and batch.length else None
-    scanned = ScannedPiece(
-        piece=StoredPiece.store(batch, scratch_file) if piece.is_costly_to_read else piece,
-        file=batch.origin.file,
-        rows=batch.length,
-        size=max(piece.size, sum(column.values.nbytes for column in batch.columns.values())),
-        split_counts=split_counts,
-    )
-    declared = with_resolved_keys(piece.declared, batch.columns)
-    profile = profile_columns(dict(batch.columns), batch.length, declared)
-    problems = sorted(batch.problems, key=lambda problem: problem.line or problem.row or 0)
-    return _PieceResult(scanned, profile, problems, batch.left_out, batch.warnings)
 
 
 def _keeping_float64(profile: Profile) -> Profile:

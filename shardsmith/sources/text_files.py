@@ -21,6 +21,7 @@ from shardsmith.storage.s3 import LARGEST_COPY_BYTES, S3Storage
 MAX_ROW_BYTES = 256 << 20
 MAX_COLUMNS = 20_000
 MAX_DEPTH = 32  # Of lists and records within each other.
+MAX_SPARSE_CELLS = 20_000_000  # Of a table that has a value in under one cell in a hundred.
 LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
 LF, CR = b"\n\r"
 _BLOCK_BYTES = 1 << 20
@@ -75,12 +76,12 @@ class Span:
 
     def trimmed(self) -> "Span":
         """Returns the span without a byte-order mark, and without line ends at either end."""
-        span = self
-        if span.read(len(codecs.BOM_UTF8)).tobytes() == codecs.BOM_UTF8:
-            span = span.after(len(codecs.BOM_UTF8))
-        head = span.read(_BLOCK_BYTES)
-        blank_bytes = len(head) - len(head.tobytes().lstrip(b"\r\n"))
-        span = span.after(blank_bytes, count_lines(head[:blank_bytes]))
+        head = self.read(_BLOCK_BYTES)
+        text = head.tobytes().removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
+        skipped = len(head) - len(text)
+        span = self.after(skipped, count_lines(head[:skipped])) if skipped else self
+        if len(head) == len(self):  # A small file need not be opened again.
+            return dataclasses.replace(span, stop=span.start + len(text.rstrip(b"\r\n")))
         return span._without_final_line_ends()
 
     def _without_final_line_ends(self) -> "Span":
@@ -139,6 +140,21 @@ def too_many_columns(file: str, line: int | None) -> DataError:
         "Put the values in a list, or read the file as a grid with pairs."
     )
     return DataError(Problem(file, reason, line=line))
+
+
+def is_too_sparse(cells: int, values: int) -> bool:
+    """Tells whether a table would be large, and yet hold hardly anything but missing values."""
+    return cells > max(MAX_SPARSE_CELLS, 100 * values)
+
+
+def too_sparse(file: str) -> DataError:
+    """Returns the error for a table that `is_too_sparse`."""
+    reason = (
+        "the rows have under 1% of all the keys or columns, and every example would store all of "
+        f"them. The limit for such a table is {MAX_SPARSE_CELLS:,} cells. Write the keys as "
+        'values, as in {"keys": ["a", "b"], "values": [1, 2]}.'
+    )
+    return DataError(Problem(file, reason))
 
 
 def open_text(location: str, encoding: str, copy: paths.Location) -> Span:

@@ -123,3 +123,11 @@ def test_object_that_is_one_row_is_renamed_as_advised(write, build, warned):
     assert "name the file .jsonl" in warned()
     build(write("a.jsonl", '{"x": [1]}'))
     assert warned() == ""
+
+
+def test_sparse_keys_are_written_as_values_as_advised(write, build, refusal):
+    by_key = "".join(f'{{"k{row}": {row}}}\n' for row in range(5_000))
+    assert '{"keys": ["a", "b"], "values": [1, 2]}' in refusal(write("a.jsonl", by_key))
+    as_values = "".join(f'{{"keys": ["k{row}"], "values": [{row}]}}\n' for row in range(5_000))
+    built = build(write("a.jsonl", as_values), max_examples_per_split=2)
+    assert rows(built)[-1] == {"keys": ["k1"], "values": [1]}

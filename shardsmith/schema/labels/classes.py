@@ -5,13 +5,25 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from shardsmith.errors import short_repr
 from shardsmith.storage import paths
+
+_PLAIN_NAME = r"^[!-~]([^\r\n]*[!-~])?$"  # One line, with visible ASCII at both ends.
 
 
 def is_storable_name(name: str) -> bool:
     """Tells whether TFDS gives a class name back. It keeps them one to a line, and strips them."""
     return bool(name) and name == name.strip() and not re.search(r"[\r\n]", name)
+
+
+def unstorable_names(texts: pa.Array) -> list[str]:
+    """Returns the texts that are no storable names. Arrow first rules out the plain ones."""
+    distinct = pc.unique(texts)
+    doubtful = distinct.filter(pc.invert(pc.match_substring_regex(distinct, _PLAIN_NAME)))
+    return [text for text in doubtful.to_pylist() if not is_storable_name(text)]
 
 
 def listed_classes(listing: Sequence[object] | str | Path) -> list[str]:

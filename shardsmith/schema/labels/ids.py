@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardsmith.core.arrays import TEXT, to_numpy
-from shardsmith.schema.labels.classes import is_storable_name
+from shardsmith.schema.labels.classes import unstorable_names
 from shardsmith.schema.misfits import Converted, Misfits, misfits_at
 from shardsmith.schema.scalars import to_scalars
 from shardsmith.schema.types import Feature
@@ -21,19 +21,21 @@ def to_class_names(values: pa.Array, label: Feature) -> Converted:
         values = pc.if_else(pc.is_nan(values), None, values)
     texts, misfits = to_scalars(values, TEXT, loose=True)
     texts = pc.if_else(pc.equal(texts, ""), None, texts)
-    distinct = pc.unique(texts).drop_null()
 
     if label.num_classes is None:
-        unstorable = [text for text in distinct.to_pylist() if not is_storable_name(text)]
         reason = "cannot name a class, since TFDS drops outer spaces and line breaks"
-        return Converted(texts, misfits | _misfits_among(texts, unstorable, reason))
+        return Converted(texts, misfits | _misfits_among(texts, unstorable_names(texts), reason))
 
-    class_of_text = _classes_by_id(distinct, label.names)
-    class_of_text.update((name, name) for name in label.names)
-    unknown = [text for text in distinct.to_pylist() if text not in class_of_text]
+    is_name = pc.is_in(texts, pa.array(label.names, TEXT))
+    others = pc.unique(texts.filter(pc.invert(is_name))).drop_null()
+    if not len(others):
+        return Converted(texts, misfits)
+    class_of_text = _classes_by_id(others, label.names)
+    unknown = [text for text in others.to_pylist() if text not in class_of_text]
     misfits |= _misfits_among(texts, unknown, f"is not one of the {label.num_classes:,} classes")
     positions = pc.index_in(texts, pa.array(class_of_text.keys(), TEXT))
-    return Converted(pa.array(class_of_text.values(), TEXT).take(positions), misfits)
+    by_id = pa.array(class_of_text.values(), TEXT).take(positions)
+    return Converted(pc.if_else(is_name, texts, by_id), misfits)
 
 
 def to_class_ids(names: pa.Array, label: Feature) -> pa.Array:

@@ -56,6 +56,16 @@ class Declarations:
             for values in column.chunks:
                 self._add_values(name, values)
 
+    def add(self, later: "Declarations") -> None:
+        """Takes in what later rows of the same table showed."""
+        for path, categories in later.categories.items():
+            self._add_categories(path, categories)
+        for path, type_ in later.decimals.items():
+            if self.decimals.get(path) != arrays.TEXT:
+                self.decimals[path] = type_
+        for name, has_bytes in later.images.items():
+            self.images[name] |= has_bytes
+
     def type_at(self, path: FieldPath) -> pa.DataType | None:
         """Returns the type of the values at a path, within any lists, or None if there are none."""
         type_ = _without_lists(self.types.get(path[0]))

@@ -11,6 +11,7 @@ from shardsmith.core.tuning import tuning
 from shardsmith.options import Options
 from shardsmith.sources.tables.arrow_types import numbered_batch, without_unwanted_misfits
 from shardsmith.sources.tables.declarations import Declarations
+from shardsmith.sources.tables.decoded_size import decoded_size
 from shardsmith.sources.tables.frames import table_from_frame
 from shardsmith.sources.tables.pandas_metadata import PandasMetadata
 from shardsmith.sources.tables.table_format import OpenedTable
@@ -24,7 +25,7 @@ class MemoryPiece:
         file: What messages call the whole table.
         table: The rows.
         first_row: The number of the first of them in the whole table, from 1.
-        size: How many bytes they take.
+        size: How many bytes they take once decoded.
     """
 
     file: str
@@ -42,14 +43,18 @@ class MemoryPiece:
         return MemoryPiece, (self.file, compact, self.first_row, self.size)
 
 
-def cut_table(table: pa.Table, file: str, size: int) -> list[MemoryPiece]:
-    """Cuts a table, which messages call `file`, into pieces of about `size` bytes."""
-    rows_per_piece = max(1, table.num_rows * size // max(table.nbytes, 1))
-    pieces = []
-    for start in range(0, table.num_rows, rows_per_piece):
-        rows = table.slice(start, rows_per_piece)
-        pieces.append(MemoryPiece(file, rows, start + 1, rows.nbytes))
-    return pieces
+def cut_table(table: pa.Table, file: str, size: int, first_row: int = 1) -> list[MemoryPiece]:
+    """Cuts a table, which messages call `file`, into pieces of about `size` bytes once decoded."""
+    total = decoded_size(table)
+    if total <= 2 * size or table.num_rows <= 1:
+        return [MemoryPiece(file, table, first_row, total)] if table.num_rows else []
+    # Rows may differ widely in size, so each part is measured in its turn.
+    step = max(1, table.num_rows * size // total)
+    return [
+        piece
+        for start in range(0, table.num_rows, step)
+        for piece in cut_table(table.slice(start, step), file, size, first_row + start)
+    ]
 
 
 def open_table(table: pa.Table, file: str, options: Options) -> OpenedTable[MemoryPiece]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from shardsmith.core.tasks import Task, Workspace
+from shardsmith.core.tasks import Task, Workspace, run_bundled
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.options import Options
@@ -84,7 +84,7 @@ def open_tables(
 def _open_files(
     locations: Sequence[str], options: Options, workspace: Workspace
 ) -> list[OpenedTable]:
-    """Opens each file in a task, and then lets each format finish its own files."""
+    """Opens the files in tasks, and then lets each format finish its own files."""
     tasks = []
     indices_by_format = collections.defaultdict(list)
     for index, location in enumerate(locations):
@@ -95,7 +95,7 @@ def _open_files(
         if table_format is not None:
             indices_by_format[table_format].append(index)
 
-    tables = _raise_errors(list(workspace.run("Opening", tasks)))
+    tables = _raise_errors(run_bundled(workspace.run, "Opening", tasks))
     for table_format, indices in indices_by_format.items():
         finished = table_format.finish([tables[index] for index in indices], options, workspace)
         for index, table in zip(indices, finished, strict=True):

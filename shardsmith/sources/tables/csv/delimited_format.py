@@ -24,6 +24,10 @@ _BLANK_LINES = re.compile(rb"( *(\r\n?|\n|\Z))*")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', re.IGNORECASE)  # As Excel writes it.
 _OTHER_FORMAT = re.compile(r"PK\x03\x04|PAR1|%PDF|\s*<(!doctype|html|\?xml)|\{\s*\"", re.IGNORECASE)
 
+# Each column of a piece has a fixed cost, so a wide table gets larger pieces.
+_WIDE_COLUMNS = 4_000
+_MAX_WIDE_FACTOR = 3
+
 
 class DelimitedFormat(TableFormat[DelimitedPiece]):
     """Reads CSV, TSV, and any other text whose cells a delimiter sets apart."""
@@ -80,7 +84,7 @@ def open_delimited(
         return OpenedTable([])
 
     header, rows, warnings = headers.read_header(span, dialect, options)
-    parts = rows.cut(tuning.piece_bytes)
+    parts = rows.cut(tuning.piece_bytes * min(1 + header.width // _WIDE_COLUMNS, _MAX_WIDE_FACTOR))
     pieces = [DelimitedPiece(part, dialect, header, rows.stop, options.na_values) for part in parts]
     table = OpenedTable(pieces, findings.notes, [*findings.warnings, *warnings])
     return settle(table, options, run_here) if len(pieces) == 1 else table

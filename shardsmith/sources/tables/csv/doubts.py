@@ -67,6 +67,8 @@ def notes_on_units(columns: Mapping[str, pa.Array]) -> list[str]:
     """Returns a note for each column of amounts like $12.50 or 45%, which stays text."""
     notes = []
     for name, texts in columns.items():
+        if Cell.TEXT.value not in classify(texts):
+            continue
         texts = texts.filter(pc.not_equal(texts, ""))[:_AMOUNTS_CHECKED]
         kinds = classify(texts)
         words = texts.filter(kinds == Cell.TEXT).to_pylist()

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from shardsmith.core.arrays import is_list, single_array
+from shardsmith.core.arrays import count_fields, is_list, single_array
 from shardsmith.sources.tables.json.scanning import measure_shape
-from shardsmith.sources.text_files import MAX_COLUMNS, MAX_DEPTH
+from shardsmith.sources.text_files import MAX_COLUMNS, MAX_DEPTH, is_too_sparse, too_sparse
 
 _KEY = re.compile(rb'"([^"]*)"\s*:')
 _LONG_INTEGER = re.compile(rb"[:\[,\s]-?\d{16,}[,\]}\s]")
@@ -18,12 +18,18 @@ _PROBE_BYTES = 16 << 10
 _MAX_FIELDS = 2 * MAX_COLUMNS  # A key that holds a list counts twice: for it, and for its items.
 
 
-def parse_with_arrow(data: np.ndarray) -> pa.Table | None:
-    """Returns the rows of some JSON text, unless Arrow fails on them or would change a value."""
+def parse_with_arrow(data: np.ndarray, file: str) -> pa.Table | None:
+    """Returns the rows of some JSON text, unless Arrow fails on them or would change a value.
+
+    Raises:
+        DataError: If the rows have hardly any of each other's keys.
+    """
     # Deep nesting overflows Arrow's stack, and it takes memory for every key in every row.
-    depth, key_count = measure_shape(data)
-    if depth > MAX_DEPTH or (key_count > MAX_COLUMNS // 2 and _has_too_many_keys(data)):
+    shape = measure_shape(data)
+    if shape.depth > MAX_DEPTH or (shape.keys > MAX_COLUMNS // 2 and _has_too_many_keys(data)):
         return None
+    if is_too_sparse(shape.rows * shape.keys, shape.values):
+        raise too_sparse(file)
     try:
         # Arrow turns text that looks like a time into one. The first rows usually show where.
         table = _read_json(data, _schema_without_times(_probe_schema(data)))
@@ -32,7 +38,7 @@ def parse_with_arrow(data: np.ndarray) -> pa.Table | None:
         table.validate(full=True)  # Arrow miscounts the nulls that begin a list, as in [null, 1].
     except (pa.ArrowException, UnicodeDecodeError):
         return None
-    if table.num_columns > MAX_COLUMNS or _count_fields(pa.struct(table.schema)) > _MAX_FIELDS:
+    if table.num_columns > MAX_COLUMNS or count_fields(pa.struct(table.schema)) > _MAX_FIELDS:
         return None
     has_huge_float = any(_has_huge_float(single_array(column)) for column in table.columns)
     if has_huge_float and _LONG_INTEGER.search(data.tobytes()):
@@ -60,11 +66,6 @@ def _read_json(data: np.ndarray | bytes, schema: pa.Schema | None = None) -> pa.
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
         pyarrow.json.ParseOptions(explicit_schema=schema),
     )
-
-
-def _count_fields(type_: pa.DataType) -> int:
-    """Counts the fields of a type at every depth."""
-    return sum(1 + _count_fields(type_.field(index).type) for index in range(type_.num_fields))
 
 
 def _has_too_many_keys(data: np.ndarray) -> bool:

@@ -13,12 +13,14 @@ from shardsmith.sources.listing import suffix_of
 from shardsmith.sources.tables.aligning import align_tables
 from shardsmith.sources.tables.json import json_array
 from shardsmith.sources.tables.json.json_lines import JsonPiece
+from shardsmith.sources.tables.json.scanning import measure_shape
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
-from shardsmith.sources.text_files import Span, count_lines, open_text
+from shardsmith.sources.text_files import Span, count_lines, is_too_sparse, open_text
 
 _ARRAY_ROW_END = re.compile(json_array.SEPARATOR)
 _INDENTED_OBJECT = re.compile(rb'\s*\{ *[\r\n]\s*"')
 _PEEK_BYTES = 16 * KB
+_PROBE_BYTES = 128 * KB
 _MAX_SPLIT_FILES = 3  # With more files than splits, each may well be one example.
 
 
@@ -33,10 +35,10 @@ class JsonFormat(TableFormat[JsonPiece]):
             return OpenedTable([])
         if json_array.is_array(span):
             rows = json_array.unwrap(span, f"{scratch}.rows")
-            parts = rows.cut(tuning.piece_bytes, _ARRAY_ROW_END)
+            parts = rows.cut(_piece_bytes(rows), _ARRAY_ROW_END)
             return OpenedTable([JsonPiece(part, from_array=True) for part in parts])
         _refuse_indented_object(span)
-        parts = span.cut(tuning.piece_bytes)
+        parts = span.cut(_piece_bytes(span))
         may_wrap_rows = len(parts) == 1 and suffix_of(location) == ".json"
         return OpenedTable([JsonPiece(part, may_wrap_rows=may_wrap_rows) for part in parts])
 
@@ -47,6 +49,17 @@ class JsonFormat(TableFormat[JsonPiece]):
         if len(tables) > _MAX_SPLIT_FILES:
             tables = [_as_plain_rows(table) for table in tables]
         return align_tables(tables, _count_piece_lines, _number_lines, workspace)
+
+
+def _piece_bytes(span: Span) -> int:
+    """Returns how much text makes a piece: less if rows lack many keys, which take memory too."""
+    if len(span) <= _PROBE_BYTES:
+        return tuning.piece_bytes
+    shape = measure_shape(span.read(_PROBE_BYTES))
+    cells = max(1, shape.rows * shape.keys)
+    if is_too_sparse(cells * len(span) // _PROBE_BYTES, shape.values * len(span) // _PROBE_BYTES):
+        return tuning.piece_bytes  # A whole piece shows if that holds, and is then refused.
+    return min(tuning.piece_bytes, tuning.piece_cells * _PROBE_BYTES // cells)
 
 
 def _refuse_indented_object(span: Span) -> None:

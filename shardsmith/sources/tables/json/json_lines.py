@@ -66,7 +66,7 @@ class JsonPiece:
         # Arrow takes a bare `null` for a row, or crashes on it.
         are_objects = (data[starts] == _OPEN).all() and (data[stops - 1] == _CLOSE).all()
         if are_objects:
-            table = parse_with_arrow(data)
+            table = parse_with_arrow(data, self.span.file)
             if table is not None and table.num_rows == len(lines):
                 return self._batch(columns_of(table, Notation.DECIMAL), lines)
         self.span.decode(data)  # This raises if the text is not UTF-8.
@@ -90,7 +90,7 @@ class JsonPiece:
         good_lines = lines[list(objects)]
         if problems:  # The bad rows may be all that stopped Arrow.
             good_text = b"\n".join(texts[row] for row in objects)
-            table = parse_with_arrow(read_only(np.frombuffer(good_text, np.uint8)))
+            table = parse_with_arrow(read_only(np.frombuffer(good_text, np.uint8)), self.span.file)
             if table is not None:
                 return self._batch(columns_of(table, Notation.DECIMAL), good_lines, problems)
         return self._batch(_columns_of_json_text(objects.values()), good_lines, problems)

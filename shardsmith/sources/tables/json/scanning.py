@@ -1,5 +1,7 @@
 """Scans JSON text without parsing it, for where its rows lie and whether they pass a limit."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from shardsmith.core.intrinsics import find_byte
@@ -69,14 +71,27 @@ def _ends_line(data: np.ndarray, position: int) -> bool:
     return data[position] == LF
 
 
-@kernel(steps=lambda data: len(data) // 4)
-def measure_shape(data: np.ndarray) -> tuple[int, int]:
-    """Returns how deep some rows are nested, and about how many different keys they have.
+class Shape(NamedTuple):
+    """Describes some rows. No number means much past a syntax error.
 
-    The count of keys may be a little too low. Neither number means much past a syntax error.
+    Attributes:
+        depth: How deep they are nested.
+        rows: How many they are.
+        keys: How many different keys they have, or a little fewer.
+        values: How often a key occurs.
     """
+
+    depth: int
+    rows: int
+    keys: int
+    values: int
+
+
+@kernel(steps=lambda data: len(data) // 4)
+def measure_shape(data: np.ndarray) -> Shape:
+    """Returns the shape of some rows."""
     has_hash = np.zeros(_KEY_HASHES, np.bool_)
-    position = depth = max_depth = key_count = 0
+    position = depth = max_depth = row_count = key_count = value_count = 0
     string_start = string_stop = 0
     while position < len(data):
         byte = data[position]
@@ -84,6 +99,7 @@ def measure_shape(data: np.ndarray) -> tuple[int, int]:
             string_start = position + 1
             string_stop = position = _find_closing_quote(data, string_start)
         elif byte == _COLON:
+            value_count += 1
             key_hash = 0
             for index in range(string_start, string_stop):
                 key_hash = (key_hash * 131 + int(data[index])) & (_KEY_HASHES - 1)
@@ -96,8 +112,10 @@ def measure_shape(data: np.ndarray) -> tuple[int, int]:
             max_depth = max(max_depth, depth)
         elif byte | _CURLY_BIT == _CLOSE:
             depth -= 1
+            if depth == 0:
+                row_count += 1
         position += 1
-    return max_depth, key_count
+    return Shape(max_depth, row_count, key_count, value_count)
 
 
 @subroutine
