@@ -49,18 +49,15 @@ def compare_shapes(inputs: Inputs) -> None:
     print("| | CPU | Ratio | Target | CPU without imports | Ratio | Peak memory | Peak scratch |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     for cases in _write_cases(inputs):
-        for case in cases:
-            _measure(case)  # This fills Numba's cache.
+        # Only the first run of a case compiles kernels, so the medians leave that out.
         runs = [[_measure(case) for case in cases] for _ in range(RUNS)]
-        costs = [_summary(each) for each in zip(*runs, strict=True)]
+        costs = [_medians(each) for each in zip(*runs, strict=True)]
         for case, cost in zip(cases, costs, strict=True):
             _print_case(case, cost, plain=costs[0])
 
 
-def _summary(runs: tuple[_Cost, ...]) -> _Cost:
-    """Returns the median times, and the highest peaks."""
-    process, build, *others = zip(*runs, strict=True)
-    return _Cost(statistics.median(process), statistics.median(build), *map(max, others))
+def _medians(runs: tuple[_Cost, ...]) -> _Cost:
+    return _Cost._make(map(statistics.median_low, zip(*runs, strict=True)))
 
 
 def _print_case(case: _Case, cost: _Cost, plain: _Cost) -> None:
@@ -94,7 +91,7 @@ def _measure(case: _Case) -> _Cost:
         finally:
             done.set()
             watcher.join()
-    return _Cost(*json.loads(output), max(scratch_sizes))  # type: ignore[call-arg]
+    return _Cost._make([*json.loads(output), max(scratch_sizes)])
 
 
 def _scratch_bytes(data_dir: str) -> int:

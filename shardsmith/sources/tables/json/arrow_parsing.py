@@ -1,13 +1,13 @@
 """Parses JSON rows with Arrow, and notices where Arrow would change a value."""
 
+import functools
 import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.json
 
-from shardsmith.core.arrays import count_fields, is_list, single_array
+from shardsmith.core.arrays import count_fields, is_list, single_array, to_numpy
 from shardsmith.sources.tables.json.scanning import measure_shape
 from shardsmith.sources.text_files import MAX_COLUMNS, MAX_DEPTH, is_too_sparse, too_sparse
 
@@ -72,6 +72,7 @@ def _has_too_many_keys(data: np.ndarray) -> bool:
     return len(set(_KEY.findall(data.tobytes()))) > MAX_COLUMNS
 
 
+@functools.lru_cache(maxsize=4)  # Small files mostly share one schema.
 def _schema_without_times(schema: pa.Schema) -> pa.Schema | None:
     """Returns a schema with text in place of its timestamps, or None if it has no timestamps."""
     changed = pa.schema(_type_without_times(pa.struct(schema)))
@@ -94,5 +95,4 @@ def _has_huge_float(array: pa.Array) -> bool:
         return any(_has_huge_float(field) for field in array.flatten())
     if not pa.types.is_floating(array.type):
         return False
-    largest = pc.max(pc.abs(array)).as_py()
-    return largest is not None and largest >= _EXACT_INTEGER_LIMIT
+    return bool((np.abs(to_numpy(array)) >= _EXACT_INTEGER_LIMIT).any())

@@ -17,7 +17,6 @@ SEPARATOR = b"\t"
 _TAB, _SPACE, _QUOTE, _BACKSLASH, _COMMA = b'\t "\\,'
 _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = b"[]{}"
 _CONTROL_BYTE = 1  # In a string it is as invalid as a tab, and it is no separator.
-_PEEK_BYTES = 4 << 10
 _BLOCK_BYTES = 4 << 20
 
 
@@ -28,11 +27,6 @@ class _State(NamedTuple):
     in_string: bool
     is_escaped: bool
     is_closed: bool
-
-
-def is_array(span: Span) -> bool:
-    """Tells whether a JSON text begins as an array."""
-    return span.read(_PEEK_BYTES).tobytes().lstrip().startswith(b"[")
 
 
 def unwrap(span: Span, copy: Location) -> Span:

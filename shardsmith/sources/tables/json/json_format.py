@@ -33,11 +33,12 @@ class JsonFormat(TableFormat[JsonPiece]):
         span = open_text(location, options.encoding, scratch)
         if not len(span):
             return OpenedTable([])
-        if json_array.is_array(span):
+        head = span.read(_PEEK_BYTES).tobytes()
+        if head.lstrip().startswith(b"["):
             rows = json_array.unwrap(span, f"{scratch}.rows")
             parts = rows.cut(_piece_bytes(rows), _ARRAY_ROW_END)
             return OpenedTable([JsonPiece(part, from_array=True) for part in parts])
-        _refuse_indented_object(span)
+        _refuse_indented_object(span, head)
         parts = span.cut(_piece_bytes(span))
         may_wrap_rows = len(parts) == 1 and suffix_of(location) == ".json"
         return OpenedTable([JsonPiece(part, may_wrap_rows=may_wrap_rows) for part in parts])
@@ -62,12 +63,12 @@ def _piece_bytes(span: Span) -> int:
     return min(tuning.piece_bytes, tuning.piece_cells * _PROBE_BYTES // cells)
 
 
-def _refuse_indented_object(span: Span) -> None:
+def _refuse_indented_object(span: Span, head: bytes) -> None:
     """Refuses a text that is one object over several lines.
 
     Every line of it would be a bad row, or worse, one might pass for the only good one.
     """
-    if _INDENTED_OBJECT.match(span.read(_PEEK_BYTES).tobytes()):
+    if _INDENTED_OBJECT.match(head):
         reason = (
             "an object is spread over several lines. Write one object a line, or one array of "
             "objects. If the rows lie under a key, save that list alone."
