@@ -1,5 +1,6 @@
 """Examples pass through scratch files, in a form of their own, and come out whole and in order."""
 
+import functools
 import hashlib
 import itertools
 import tempfile
@@ -281,6 +282,7 @@ def test_scratch_that_goes_blank_during_a_build_is_refused(
 def test_a_run_that_is_damaged_during_a_build_is_named(
     write, build, data_dir, monkeypatch, shuffle, place
 ):
+    @functools.cache  # A task that is tried again must not undo it.
     def damage():
         (run,) = run_files(data_dir)
         content = bytearray(run.read_bytes())

@@ -5,6 +5,7 @@ from typing import Any
 
 from shardsmith.builders.build import as_recipe
 from shardsmith.builders.leaks import find_leaks
+from shardsmith.builders.memory_faults import explaining_lack_of_memory
 from shardsmith.builders.plan import make_plan
 from shardsmith.builders.scratch import temporary_scratch
 from shardsmith.core.tasks import Workspace
@@ -81,7 +82,7 @@ def dry_run(source: Source, options: Options, finds_leaks: bool = True) -> Check
         finds_leaks: Whether to look for examples that two splits share, which reads them all.
     """
     lenient = _skipping_problems(options)
-    with temporary_scratch(options) as scratch, remembered.listings():
+    with explaining_lack_of_memory(), temporary_scratch(options) as scratch, remembered.listings():
         workspace = Workspace(ThreadRunner(options.workers), scratch, is_dry_run=True)
         try:
             opened = find_layout(source, lenient, None, "any").open(workspace)

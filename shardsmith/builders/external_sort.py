@@ -78,7 +78,8 @@ def _encode_part(
     for split, examples, origin in part.examples(schema):
         with encoder.blaming(origin):
             encoded = encoder.encode(examples, schema.features())
-        positions = part.positions[split].start + np.arange(len(examples))
+        first = part.positions[split].start
+        positions = np.arange(first, first + len(examples))
         ranks = order.ranking(split)(positions)[0] if shuffle else positions.view(np.uint64)
         ranked = RankedRecords(ranks, positions, encoded.pack())
         run = write_run(path.parent / f"{path.name}-{split}", ranked, bits[split])

@@ -21,6 +21,7 @@ from shardsmith.builders import (
     trials,
 )
 from shardsmith.builders.dataset_info import fill_info
+from shardsmith.builders.memory_faults import explaining_lack_of_memory
 from shardsmith.builders.plan import Plan, make_plan
 from shardsmith.builders.referenced_files import cut_by_referenced, fingerprint_referenced
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
@@ -63,7 +64,7 @@ def run_build(
     """
     own_scratch = scratch_folder(target, request.options)
     was_outdated = threading.Event()  # A try may publish, and meet a fault only after that.
-    with _explaining_write_faults(target, own_scratch):
+    with explaining_lack_of_memory(), _explaining_write_faults(target, own_scratch):
         # Runners retry their tasks. After a fault between tasks, the build resumes by itself.
         retry(
             partial(_try_build, request, info, target, own_scratch, only_if_changed, was_outdated)

@@ -57,7 +57,8 @@ def write_run(path: Path, ranked: RankedRecords, bits: range) -> Run:
     """Deals records into a pile for each value of some bits of rank, counted from the top."""
     ranks, positions, records = ranked
     pile_count = 1 << len(bits)
-    piles = (ranks >> np.uint64(RANK_BITS - bits.stop)).view(np.int64) & (pile_count - 1)
+    piles = (ranks >> np.uint64(RANK_BITS - bits.stop)).view(np.int64)
+    piles &= pile_count - 1
     counts, sizes = _measure_piles(piles, pile_count, positions, records.sizes)
     offsets = offsets_of(sizes)
     data = new_bytes(offsets[-1])
