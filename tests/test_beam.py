@@ -18,8 +18,11 @@ import tensorflow_datasets as tfds
 
 import shardsmith
 from benchmarks.scaling import cluster as dask_cluster
+from shardsmith.core.tasks import Task
+from shardsmith.shards.runners import task_files
 from shardsmith.shards.runners.beam import BeamRunner
 from shardsmith.shards.runners.beam_options import DASK_RUNNER
+from shardsmith.storage import paths
 from tests.helpers import column, run, shard_bytes
 
 JOBS = ["text_table", "nested_sequences", "image_metadata", "product_images", "grid_pairs"]
@@ -140,6 +143,23 @@ def test_a_workers_error_is_the_local_one(write, build, cluster, small_pieces, t
     assert str(on_dask.value) == str(local.value)
     assert on_dask.value.problems == local.value.problems
     assert on_dask.value.problems[0].line == 70_002
+
+
+def test_ctrl_c_leaves_the_scheduler_no_work(cluster, tmp_path, monkeypatch, warned):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(task_files, "read_outcome", interrupt)
+    monkeypatch.setattr(paths, "remove_files", list)  # That too would call the tasks off.
+    tasks = [Task(partial(time.sleep, 1), size=1 << 20)] * 100
+    with pytest.raises(KeyboardInterrupt):
+        list(BeamRunner.of(cluster.beam_options, None, tmp_path)("Sleeping", tasks))
+    with distributed.Client(cluster.address) as client:
+        for _ in range(50):  # The request takes a moment to arrive, and the tasks far longer.
+            task_count = client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+            time.sleep(0.1 if task_count else 0)
+    assert task_count == 0
+    assert warned() == ""
 
 
 def test_a_scheduler_that_does_not_answer_is_named(write, refusal, tune):
