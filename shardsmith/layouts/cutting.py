@@ -11,11 +11,12 @@ from shardsmith.core import arrays
 from shardsmith.core.batch import Piece
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import KB, tuning
-from shardsmith.layouts.media_columns import DECODING_COPIES, PARSED_FOLDER
+from shardsmith.layouts.media_columns import PARSED_FOLDER
 from shardsmith.sources.media.raster import RasterMedia
 from shardsmith.sources.tables.in_memory import MemoryPiece
 from shardsmith.storage import paths
 
+_DECODING_COPIES = 3  # About how many times a file's values are in memory while it is decoded.
 _LEAST_ROW_BYTES = 1 * KB  # The objects that refer to the smallest tile take about this much.
 
 
@@ -68,7 +69,9 @@ def cut_tiles_ahead(
         if is_shared[first]:
             tiles = references.take(np.arange(blocks.bounds[first], blocks.bounds[stop]))
             size = int(blocks.sizes[first:stop].sum())
-            tasks.append(Task(partial(media.cut_ahead, tiles), size, memory=DECODING_COPIES * size))
+            tasks.append(
+                Task(partial(media.cut_ahead, tiles), size, memory=_DECODING_COPIES * size)
+            )
     list(workspace.run(f"Cutting {media.name}", tasks))
     return references
 

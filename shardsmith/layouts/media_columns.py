@@ -17,7 +17,7 @@ from shardsmith.sources.media.medium import Facts, Media
 from shardsmith.storage import paths
 
 PARSED_FOLDER = "parsed"  # Within scratch: what inspecting keeps for loading.
-DECODING_COPIES = 3  # About how many times a file is in memory while it is decoded.
+_MEMORY_PER_FILE_BYTE = 6  # What parsing a text grid takes. A compressed image may take more.
 _FILES_PER_TASK = 512
 
 
@@ -53,7 +53,7 @@ def _inspect_files(
             None if workspace.is_dry_run else workspace.new_path(f"{PARSED_FOLDER}/values")
         )
         inspect = partial(_inspect, media, locations[group], sizes[group], scratch_file)
-        tasks.append(Task(inspect, size, memory=DECODING_COPIES * max(sizes[group])))
+        tasks.append(Task(inspect, size, memory=_MEMORY_PER_FILE_BYTE * max(sizes[group])))
     results: list[Facts | UnreadableFile] = []
     for facts, digests in workspace.run(f"Checking {media.name}", tasks):
         results += facts
