@@ -1,6 +1,7 @@
 """Builds from S3 and into S3, on a real server."""
 
 import collections
+import concurrent.futures
 import gzip
 import io
 import json
@@ -17,6 +18,7 @@ import pandas as pd
 import pytest
 
 import shardsmith
+from shardsmith.builders.kinds import AnyBuilder
 from shardsmith.errors import StoreError
 from shardsmith.storage import paths, s3, s3_client
 from tests import s3_server as seaweed
@@ -231,6 +233,13 @@ def test_a_rebuild_leaves_only_the_dataset_and_the_users_files(
     expected = [f"a/1.0.0/{name}" for name in [*names, "manifest.json", "vocab.txt"]]
     assert sorted(s3_server.files(f"{bucket}/data")) == expected
     assert list(temporary_folder.glob("shardsmith-*/*")) == []
+
+
+def test_reusing_a_dataset_warns_of_a_changed_source(build_a, s3_server, bucket, warned):
+    build_a(OLD)
+    s3_server.write(f"{bucket}/in/a.csv", NEW)
+    AnyBuilder(f"{bucket}/in", name="a", data_dir=f"{bucket}/data").download_and_prepare()
+    assert "1 source changed" in warned()
 
 
 def test_the_full_dataset_comes_back_after_a_trial(build_a, shown, monkeypatch):
@@ -457,6 +466,18 @@ def test_a_build_waits_for_another_until_its_lease_runs_out(
     s3_server.write(lease_of(bucket, "elsewhere", 1), b"")
     build_a(OLD)
     assert "Waiting for another build of this dataset, on elsewhere" in warned()
+    assert shown() == [1, 2, 3]
+
+
+def test_of_two_builds_that_start_together_one_does_the_work(
+    build_a, s3_server, bucket, shown, monkeypatch
+):
+    s3_server.write(f"{bucket}/in/a.csv", OLD)
+    shards_written = []
+    before_each_task(monkeypatch, "Writing", lambda: shards_written.append(1))
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        list(pool.map(build_a, [None, None]))
+    assert len(shards_written) == 1
     assert shown() == [1, 2, 3]
 
 

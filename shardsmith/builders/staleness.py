@@ -200,7 +200,8 @@ def _quick_file_changes(sources: list[Fingerprint], files: list[str] | None) -> 
     recorded = {source.name: source for source in sources if source.stamp is not None}
     if files:
         names = list(dict.fromkeys(map(paths.absolute, files)))
-    else:
+    else:  # With no folder to list, S3 would take a request for each file.
+        recorded = {name: each for name, each in recorded.items() if not paths.has_versions(name)}
         names = [name for name in recorded if paths.exists(name)]
     if not names:  # The dataset was built on another machine, or its source was cleared away.
         return []
