@@ -11,9 +11,8 @@ from collections.abc import Iterator
 import tensorflow_datasets as tfds
 
 from shardsmith.errors import DataError, suggestion
-from shardsmith.storage import paths
+from shardsmith.storage import paths, tfds_paths
 from shardsmith.storage.tfds_files import FEATURES_FILE, INFO_FILE
-from shardsmith.storage.tfds_paths import teach_tfds
 
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 
@@ -21,7 +20,7 @@ _VERSION = re.compile(r"\d+\.\d+\.\d+")
 def data_root(data_dir: paths.Location | None) -> str:
     """Returns a data dir, or TFDS's default one, as text that TFDS takes."""
     root = os.fspath(paths.as_path(data_dir or tfds.core.constants.DATA_DIR))
-    teach_tfds(root)
+    tfds_paths.teach_tfds(root)
     return root
 
 
