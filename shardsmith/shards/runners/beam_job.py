@@ -75,7 +75,7 @@ class Job:
 
     def _watch(self, pipeline: beam.Pipeline) -> None:
         try:
-            result = self._result or pipeline.run()
+            result: Any = self._result or pipeline.run()
             with contextlib.ExitStack() as stack:
                 if is_dask(pipeline.runner):
                     stack.callback(result.client.close)  # Beam would leave it open.
