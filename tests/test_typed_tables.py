@@ -100,6 +100,12 @@ def test_one_long_decimal_keeps_all_the_files_as_text(write, source, build):
     assert column(build(source), "price") == ["1", "1" * 30]
 
 
+def test_decimals_beside_a_csv_file_are_noted_as_text(write, source, build):
+    write("a.parquet", prices("1.50"))
+    write("b.csv", "price\n2.5\n")
+    assert "the tables differ in its type" in Manifest.read(build(source).data_path).notes[0]
+
+
 def test_hook_sees_decimals_as_numbers(write, data_dir):
     built = transformed(lambda frame: frame * 2, write("a.parquet", prices("1.50")), data_dir)
     assert column(built, "price") == [3]
@@ -316,6 +322,11 @@ def test_array_keeps_its_shape(build):
 def test_features_of_columns_that_have_changed_are_ignored(build):
     table = hugging_face({"label": ["b", "a"]}, label=classes("pos", "neg"), image=IMAGE)
     assert names(build(table)) == ["a", "b"]
+
+
+def test_renamed_classes_of_an_arrow_table_are_rebuilt(build):
+    build(reviews(), name="again")
+    assert names(build(reviews(order=("up", "down")), name="again")) == ["up", "down"]
 
 
 def test_hook_that_keeps_the_ids_keeps_their_names(data_dir):

@@ -4,7 +4,7 @@ The options have the last word, and a declaration counts only if every table wit
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -62,7 +62,7 @@ def with_declared_types(
     for path, names in classes.items():
         if path[0] in declared:
             declared[path[0]] = _with_classes(declared[path[0]], path[1:], names)
-    _note_decimals_as_text(every, given, findings)
+    _note_decimals_as_text(every, own, {*given, *indicators}, findings)
     named = [_with_names_for_ids(table, classes) for table in tables]
     return OpenedSource(_pieces_by_split(named), declared, options.columns)
 
@@ -173,12 +173,24 @@ def _with_names_for_ids(table: TableRows, classes: Mapping[FieldPath, list[str]]
 
 
 def _note_decimals_as_text(
-    tables: Sequence[Declarations | None], given: dict[str, Feature], findings: Findings
+    tables: Sequence[Declarations | None],
+    agreed: Mapping[str, Feature],
+    chosen: Collection[str],
+    findings: Findings,
 ) -> None:
+    """Says why decimals are no numbers, except in the columns whose type the user has `chosen`."""
     for table in filter(None, tables):
-        for path, type_ in table.decimals.items():
-            if type_ == arrays.TEXT and path[0] not in given:
-                findings.note(
-                    f"{'/'.join(path)!r} is text, since no number type holds all of its values "
-                    "exactly."
-                )
+        for path in table.decimals:
+            if path[0] in chosen or path[-1].lower() in LABEL_COLUMNS:
+                continue
+            if table.decimals[path] == arrays.TEXT:
+                why = "no number type holds all of its values exactly."
+            elif path[0] not in agreed or _is_text_at(agreed[path[0]], path[1:]):
+                why = "the tables differ in its type. Give it a type of numbers in features."
+            else:
+                continue
+            findings.note(f"{'/'.join(path)!r} is text, since {why}")
+
+
+def _is_text_at(feature: Feature, fields: FieldPath) -> bool:
+    return isinstance(_feature_at(feature, fields), features.Text)

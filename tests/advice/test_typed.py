@@ -1,5 +1,7 @@
 """The advice of the readers of Parquet, Arrow, pandas and Excel works when it is followed."""
 
+from decimal import Decimal
+
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -82,3 +84,15 @@ def test_class_names_quiets_the_warning_of_lost_names(build, warned):
     table = hugging_face({"label": [0, 1]}, label=classes("crane", "crane"))
     build(table, class_names={"label": ["bird", "machine"]})
     assert warned() == ""
+
+
+def test_class_names_keeps_the_classes_that_one_table_declares(write, source, build):
+    write("a.parquet", parquet(hugging_face({"label": [0, 1]}, label=classes("pos", "neg"))))
+    write("b.csv", "label\n1\n")
+    assert column(build(source, class_names={"label": ["pos", "neg"]}), "label") == [0, 1, 1]
+
+
+def test_features_makes_numbers_of_decimals_beside_a_csv_file(write, source, build):
+    write("a.parquet", parquet({"price": [Decimal("1.50")]}))
+    write("b.csv", "price\n2.5\n")
+    assert column(build(source, features={"price": "float64"}), "price") == [1.5, 2.5]
