@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -411,6 +411,37 @@ def test_an_edit_that_is_undone_during_the_build_is_a_change(write, refusal, mon
     before_each_task(monkeypatch, "Encoding", lambda: write("a.csv", "x\n2\n"))
     before_each_task(monkeypatch, "Writing", lambda: write("a.csv", "x\n1\n"))
     assert "changed during the build" in refusal(write("a.csv", "x\n1\n"))
+
+
+def write_keeping_date(file, text):
+    date = file.stat().st_mtime_ns
+    file.write_text(text)
+    os.utime(file, ns=(date, date))
+
+
+def once(action):
+    """Returns a function that does something only the first time that it is called."""
+    return cache(action)
+
+
+def test_an_edit_that_is_undone_with_its_date_leaves_no_trace(write, build, monkeypatch):
+    table = write("a.csv", "x\n1\n")
+    before_each_task(monkeypatch, "Encoding", once(lambda: write_keeping_date(table, "x\n2\n")))
+    before_each_task(monkeypatch, "Writing", once(lambda: write_keeping_date(table, "x\n1\n")))
+    assert column(build(table), "x") == [1]
+
+
+def test_an_edit_that_is_undone_in_every_attempt_is_a_change(write, refusal, monkeypatch):
+    table = write("a.csv", "x\n1\n")
+    before_each_task(monkeypatch, "Encoding", lambda: write_keeping_date(table, "x\n2\n"))
+    before_each_task(monkeypatch, "Writing", lambda: write_keeping_date(table, "x\n1\n"))
+    assert "changed during the build" in refusal(table)
+
+
+def test_a_chmod_that_changes_nothing_is_no_change(write, build, monkeypatch):
+    table = write("a.csv", "x\n1\n")
+    before_each_task(monkeypatch, "Writing", once(lambda: table.chmod(table.stat().st_mode)))
+    assert column(build(table), "x") == [1]
 
 
 def test_a_data_dir_with_brackets_loads(build_a, tmp_path):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -170,6 +171,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
     ) -> bool:
         """Runs the pipeline, brings `info` up to date, and returns whether anything was built."""
         from shardsmith.builders.pipeline import run_build
+        from shardsmith.builders.staleness import SourcesTouched
         from shardsmith.shards.publish import recording_metadata
 
         tfds_rules.check_buildable(self)
@@ -181,7 +183,13 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             info.download_size = dl_manager.downloaded_size
         warnings = self._warnings(info, config, options)
         request = dataclasses.replace(self._request(source, options), warnings=warnings)
-        has_built = run_build(request, info, self._target, only_if_changed)
+        try:
+            has_built = run_build(request, info, self._target, only_if_changed)
+        except SourcesTouched:
+            logging.getLogger("shardsmith").info("Starting over, since a source was touched.")
+            download_size, info = info.download_size, upstream.blank_info(self)
+            info.download_size = download_size
+            has_built = run_build(request, info, self._target, only_if_changed)
         upstream.adopt_info(self, info)
         self._is_staleness_checked = True
         self._is_unreadable = False

@@ -73,17 +73,38 @@ def reasons_to_rebuild(
 # During a build.
 
 
+class SourcesTouched(DataError):
+    """Says that sources were touched, and show no difference.
+
+    A `chmod` that changed nothing leaves them so, and so does an edit that was wholly undone.
+    """
+
+
 @contextlib.contextmanager
 def refusing_changed_sources(sources: list[Fingerprint]) -> Iterator[None]:
-    """Fails if a source file has been written to by the end of the block."""
+    """Fails if a source file may have been written to by the end of the block."""
     try:
         yield
-    finally:  # A file that changes under a reader can look like any other fault.
-        if changed := _written_since([source for source in sources if _is_touched(source)]):
-            raise DataError(
-                f"Sources changed during the build: {list_some(changed, width=_VALUE_WIDTH)}. "
-                "Build again when nothing is writing to them."
-            ) from None
+    except Exception:  # A file that changes under a reader can look like any other fault.
+        _refuse_changes(sources)
+        raise
+    _refuse_changes(sources)
+
+
+def _refuse_changes(sources: list[Fingerprint]) -> None:
+    touched = [source for source in sources if _is_touched(source)]
+    if written := _written_since(touched):
+        raise DataError(_changed_during_build(written)) from None
+    unexplained = [file.name for file in touched if paths.stamp(file.name).access == file.access]
+    if unexplained:
+        raise SourcesTouched(_changed_during_build(unexplained)) from None
+
+
+def _changed_during_build(names: list[str]) -> str:
+    return (
+        f"Sources changed during the build: {list_some(names, width=_VALUE_WIDTH)}. "
+        "Build again when nothing is writing to them."
+    )
 
 
 def _is_touched(source: Fingerprint) -> bool:
@@ -98,7 +119,7 @@ def _is_touched(source: Fingerprint) -> bool:
 
 
 def _written_since(touched: list[Fingerprint]) -> list[str]:
-    """Names the touched files that got more than new permissions, a new owner or another link.
+    """Names the touched files that were plainly written to.
 
     The digest shows a write that hides its date, and the date shows one that has been undone.
     """

@@ -11,9 +11,11 @@ class Fingerprint(NamedTuple):
         size: Its size in bytes.
         digest: A digest of its content.
         stamp: A file's time of change, from `paths.stamp`. A table has none.
+        access: What `paths.stamp` gave for its permissions, owners and links.
     """
 
     name: str
     size: int
     digest: str
     stamp: int | None = None
+    access: int = 0

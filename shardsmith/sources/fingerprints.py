@@ -38,7 +38,7 @@ def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint
     bounds = itertools.pairwise((first_blocks * _DIGEST_BYTES).tolist())
     digests = [xxhash.xxh3_128_hexdigest(block_digests[start:stop]) for start, stop in bounds]
     return [
-        Fingerprint(name, stamp.size, digest, stamp.time)
+        Fingerprint(name, stamp.size, digest, stamp.time, stamp.access)
         for name, stamp, digest in zip(names, stamps, digests, strict=True)
     ]
 

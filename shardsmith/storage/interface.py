@@ -34,11 +34,13 @@ class Stamp(NamedTuple):
         size: Its size in bytes.
         time: A time that every write moves, even one that restores the file's date.
         date: The time of the last write, as the file tells it. A `chmod` does not move it.
+        access: A digest of its permissions, owners and number of links, if it has any.
     """
 
     size: int
     time: int
     date: int
+    access: int = 0
 
 
 class Handover(NamedTuple):

@@ -60,7 +60,8 @@ class LocalStorage(Storage):
 
     def stamp(self, path: str) -> Stamp:
         status = os.stat(path)
-        return Stamp(status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+        access = hash((status.st_mode, status.st_uid, status.st_gid, status.st_nlink))
+        return Stamp(status.st_size, status.st_ctime_ns, status.st_mtime_ns, access)
 
     def open(self, path: str) -> io.BufferedReader:
         return open(path, "rb")
