@@ -63,6 +63,12 @@ class Options:
         "characters.",
         default=True,
     )
+    multiline_cells: bool = _option(
+        "reading",
+        "If true, quoted cells are expected to have several lines. By default, the build warns "
+        "if each line of such a cell looks like a whole row.",
+        default=False,
+    )
     header: bool | None = _option(
         "reading",
         "Say whether the first line of a table names its columns. By default it does, and the "

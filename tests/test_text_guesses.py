@@ -103,6 +103,7 @@ def test_name_that_comes_again_below_is_warned_of(write, build, warned, content)
         "user.name,file.path\nann,a.wav\n",
         "Sales, by day;;\n\nday;n;k\nmon;1;a\ntue;2;b\n",
         "price;n\n1,5;2\n2;3\n",
+        "PAR1,PAR2\n1,2\n",
         '"a;b","c;d"\n"e;f","g;h"\n',
     ],
 )
@@ -164,10 +165,8 @@ def test_line_of_spaces_is_no_header(write, build):
     ("name", "delimiter", "cells"),
     [
         ("labels", "\t", ["27", "4,27", "3,10"]),
-        ("Labels", ";", ["1,2", "3,4"]),
         ("labels", ",", ['"1,2"', '"3,4"', "5"]),
         ("labels", "\t", ["12", "4 127"]),
-        ("tags", "\t", ["27", "4,27", "3,10"]),
         ("tags", "|", ["1", "4,2", "3,1", "1,2,3"]),
     ],
 )
@@ -178,7 +177,14 @@ def test_likely_lists_are_a_question(write, refusal, name, delimiter, cells):
 
 @pytest.mark.parametrize(
     "content",
-    ["k\ttags\na\t3\nb\t1,2\n", "k;tags\na;27\nb;3,10\n"],
+    [
+        "k\ttags\na\t3\nb\t1,2\n",
+        "k;tags\na;27\nb;3,10\n",
+        "k\tprice\na\t27\nb\t4,27\nc\t3,10\n",
+        "k;Labels\na;1,2\nb;3,4\n",
+        "k;label\na;3\nb;4,5\n",
+        "k\tlabel\na\t1,5\nb\t2,25\n",
+    ],
 )
 def test_possible_lists_are_warned_of(write, build, warned, content):
     build(write("a.csv", content))

@@ -1,7 +1,7 @@
 """Fingerprints the files that a table's cells name, and that a TFDS connector opens by itself."""
 
 import dataclasses
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from shardsmith.builders.definitions import connectors_in, declared_connectors
 from shardsmith.builders.plan import Part, Plan
 from shardsmith.core import arrays
 from shardsmith.core.fingerprint import Fingerprint
-from shardsmith.core.tasks import Result, Task, Workspace
+from shardsmith.core.tasks import Task, Workspace, run_here
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.schema import Schema
@@ -62,7 +62,7 @@ def _fingerprint_part(part: Part, schema: Schema) -> list[Fingerprint]:
     for _, examples, _ in part.examples(schema):
         texts += _paths_in(examples, schema.features())
     names = [text for text in dict.fromkeys(texts) if text and not _is_unknown_url(text)]
-    return fingerprint_present(names, _run_here)
+    return fingerprint_present(names, run_here)
 
 
 def _is_unknown_url(text: str) -> bool:
@@ -80,8 +80,3 @@ def _paths_in(values: pa.Array, feature: types.Feature) -> Iterator[str]:
         yield from _paths_in(values.flatten(), item)
     elif arrays.is_text(values.type) and _may_open_files(feature):
         yield from values.drop_null().to_pylist()
-
-
-def _run_here(stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
-    """Runs tasks one after another, within a task that a runner has."""
-    return (task.call() for task in tasks)

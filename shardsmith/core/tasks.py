@@ -33,6 +33,11 @@ class Runner(Protocol):
         """Runs tasks in any order, and yields their results in the order given."""
 
 
+def run_here(stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
+    """Runs tasks one after another. It is the runner for a caller that is a task itself."""
+    return (task.call() for task in tasks)
+
+
 @dataclasses.dataclass(frozen=True)
 class Workspace:
     """Holds what every stage of a build works with.

@@ -15,7 +15,7 @@ ERRORS = [
     ("a.csv", "x\na\n".encode("utf-16-le"), "to utf-16-le", {"encoding": "utf-16-le"}, {"x": "a"}),
     ("a.data", "x:y\n1:2\n", "set delimiter", {"delimiter": ":"}, {"x": 1, "y": 2}),
     ("a.csv", "x:y\n1:a,b\n", "set delimiter", {"delimiter": ":"}, {"x": 1, "y": "a,b"}),
-    ("a.csv", "PAR1,y\n1,2\n", "set delimiter", {"delimiter": ","}, {"PAR1": 1, "y": 2}),
+    ("a.csv", "%PDF,y\n1,2\n", "set delimiter", {"delimiter": ","}, {"%PDF": 1, "y": 2}),
     ("a.csv", 'x,y\n1,"a\n', "set quoting to false", {"quoting": False}, {"x": 1, "y": '"a'}),
     ("a.csv", 'x,y\n1,"a"b\n', "set quoting to false", {"quoting": False}, {"x": 1, "y": '"a"b'}),
     ("a.csv", 'x, y\n1, "a\n', "quoting to false", {"quoting": False}, {"x": 1, "y": ' "a'}),
@@ -58,6 +58,7 @@ ERRORS = [
 ]
 WARNINGS = [
     ("a.tsv", 'x\ty\n1\t"a\n2\tb"\n', "quoting to false", {"quoting": False}, {"x": 2, "y": 'b"'}),
+    ("a.tsv", 'x\n"a\nb"\n', "multiline_cells to true", {"multiline_cells": True}, {"x": "a\nb"}),
     ("a.csv", "a,b;c\nd,e;f\n", "Set delimiter", {"delimiter": ";"}, {"a,b": "d,e", "c": "f"}),
     ("a.csv", "pos\nneg\npos\n", "header to false", {"header": False}, {"column_1": "pos"}),
     ("a.csv", "pos\nneg\npos\n", "or to true", {"header": True}, {"pos": "pos"}),

@@ -62,8 +62,8 @@ class ExcelFormat(TableFormat[DelimitedPiece]):
         findings = Findings()
         blocks = _sheet_as_csv(location, options, findings)
         span = write_copy(shown_name(location), scratch, blocks)
-        csv_options = dataclasses.replace(options, delimiter=",", quoting=True)
-        opened = open_delimited(span.trimmed(), csv_options, ",", scratch, is_generated=True)
+        as_csv = dataclasses.replace(options, delimiter=",", quoting=True, multiline_cells=True)
+        opened = open_delimited(span.trimmed(), as_csv, ",", scratch)
         return opened._replace(
             notes=[*findings.notes, *opened.notes], warnings=[*findings.warnings, *opened.warnings]
         )
@@ -98,7 +98,7 @@ def _sheet_as_csv(location: str, options: Options, findings: Findings) -> Iterat
             with sheet._get_source() as xml:  # openpyxl has no public way to a sheet's XML.
                 survey = SheetSurvey.of(xml)
             _check_formulas(survey, is_uncalculated, file, findings)
-            rows = _read_rows(sheet, survey.width, options.decimal or ".", file, findings)
+            rows = _read_rows(sheet, survey.width, options, file, findings)
             yield from csv_blocks(_with_merged_cells(rows, survey.merges))
     except DataError:
         raise
@@ -153,14 +153,16 @@ def _check_formulas(
 
 
 def _read_rows(
-    sheet: "ReadOnlyWorksheet", width: int, decimal: str, file: str, findings: Findings
+    sheet: "ReadOnlyWorksheet", width: int, options: Options, file: str, findings: Findings
 ) -> Iterator[list[str]]:
     """Yields the cells of each row as text."""
     sheet.reset_dimensions()  # Some programs write wrong dimensions, which would lose cells.
+    decimal = options.decimal or "."
+    markers = options.na_values if isinstance(options.na_values, list) else []
     errors = CellCount()
     for row in sheet.iter_rows():
         for cell in row:
-            if cell.data_type == "e":
+            if cell.data_type == "e" and cell.value not in markers:
                 errors.add(cell.row, cell.column)
         texts = [_cell_text(cell, decimal) for cell in row[:width]]
         yield texts + [""] * (width - len(texts))  # A stored row ends at its last value.
@@ -168,7 +170,7 @@ def _read_rows(
         findings.warn(
             f"{file} has an error such as #N/A in {counted(errors.count, 'cell')}, from "
             f"{errors.first} on. Among numbers it is missing, and among text it is text. "
-            "Mend or empty those cells."
+            "Mend or empty those cells, or list the errors in na_values, for every column."
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shardsmith.core.findings import Findings
-from shardsmith.core.tasks import Workspace
+from shardsmith.core.tasks import Workspace, run_here
 from shardsmith.core.tuning import MB, tuning
 from shardsmith.errors import Problem, short_repr
 from shardsmith.options import Options
@@ -16,13 +16,13 @@ from shardsmith.sources.tables.csv.mixed_marks import warn_of_mixed_marks
 from shardsmith.sources.tables.csv.pieces import DelimitedPiece
 from shardsmith.sources.tables.csv.quotes import Dialect
 from shardsmith.sources.tables.csv.samples import Sample, read_head
-from shardsmith.sources.tables.csv.settling import run_here, settle
+from shardsmith.sources.tables.csv.settling import settle
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
 from shardsmith.sources.text_files import Span, count_lines, open_text
 
 _BLANK_LINES = re.compile(rb"( *(\r\n?|\n|\Z))*")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', re.IGNORECASE)  # As Excel writes it.
-_OTHER_FORMAT = re.compile(r"PK\x03\x04|PAR1|%PDF|\s*<(!doctype|html|\?xml)|\{\s*\"", re.IGNORECASE)
+_OTHER_FORMAT = re.compile(r"PK\x03\x04|PAR1\x15|%PDF|\s*<(?i:!doctype|html|\?xml)|\{\s*\"")
 
 
 class DelimitedFormat(TableFormat[DelimitedPiece]):
@@ -49,7 +49,7 @@ class DelimitedFormat(TableFormat[DelimitedPiece]):
 
 
 def open_delimited(
-    span: Span, options: Options, usual_delimiter: str, scratch: Path, is_generated: bool = False
+    span: Span, options: Options, usual_delimiter: str, scratch: Path
 ) -> OpenedTable[DelimitedPiece]:
     """Cuts delimited text at line ends. Its pieces still need `finish_delimited`.
 
@@ -58,7 +58,6 @@ def open_delimited(
         options: The options of the build.
         usual_delimiter: The delimiter that the file's name suggests.
         scratch: The start of the name of any copy that is written.
-        is_generated: Whether shardsmith wrote the text, from a file of another format.
     """
     if not len(span):
         return OpenedTable([])
@@ -74,7 +73,7 @@ def open_delimited(
         delimiter = _find_delimiter(span, options, usual_delimiter, findings)
     if delimiter != dialects.ALIGNED and options.skip_rows is None:
         span = _skip_title(span, top_line, delimiter, options, findings)
-    dialect = Dialect(delimiter, options.quoting, is_certain=is_generated)
+    dialect = Dialect(delimiter, options.quoting, options.multiline_cells)
     span, dialect = _tidy(span, dialect, f"{scratch}.tidy")
     if not len(span):
         return OpenedTable([])

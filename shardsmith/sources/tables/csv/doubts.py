@@ -16,7 +16,8 @@ from shardsmith.sources.tables.spellings import Ambiguous, Dates, Numbers, Spell
 
 _WHOLE = r"(0|[1-9]\d*)"
 _WHOLE_NUMBERS = rf"^\s*{_WHOLE}([, ]{_WHOLE})*\s*$"
-_NEEDLESS_ZERO_OR_COMMA = r",\d*(0\s*$|,)"
+_NEEDLESS_ZERO = r",\d*0\s*$"
+_TWO_COMMAS = r",.*,"
 
 _AMOUNT = r"[-+\u2212]?\d([\d.,' \u00a0]*\d)?"
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺]"
@@ -92,18 +93,20 @@ def _doubts_of_lists(
         kinds = classify(texts)
         text = texts.filter(kinds == Cell.TEXT)[0].as_py()
         question = _ask_about_lists(name, text)
-        if fold_name(name) in LABEL_COLUMNS:
+        is_label = fold_name(name) in LABEL_COLUMNS
+        has_commas = spellings[name] == Numbers(",")
+        is_uneven = not shows_commas and (kinds == Cell.INTEGER).any()  # As 27 beside 4,27.
+        # Semicolons speak for decimals. They are the delimiter of those who write decimal commas.
+        is_likely = is_uneven and delimiter != ";"
+        if (is_label and is_likely) or (has_commas and is_likely and _has(texts, _TWO_COMMAS)):
             raise Ambiguous(name, text, question)
-        if spellings[name] != Numbers(",") or shows_commas or not (kinds == Cell.INTEGER).any():
-            continue
-        # No one format of decimals writes 27 beside 3,10. But semicolons speak for decimals, since
-        # they are the delimiter of those who write decimal commas.
-        is_unlike_decimals = pc.match_substring_regex(texts, _NEEDLESS_ZERO_OR_COMMA).true_count
-        if is_unlike_decimals and delimiter != ";":
-            raise Ambiguous(name, text, question)
-        if is_unlike_decimals or delimiter != ";":
+        if is_label or (has_commas and (is_likely or (is_uneven and _has(texts, _NEEDLESS_ZERO)))):
             doubts.append(Doubt(name, text, f"the column was read as numbers, but {question}"))
     return doubts
+
+
+def _has(texts: pa.Array, pattern: str) -> bool:
+    return pc.match_substring_regex(texts, pattern).true_count > 0
 
 
 def _could_be_lists(texts: pa.Array) -> bool:

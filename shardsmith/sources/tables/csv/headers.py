@@ -60,11 +60,10 @@ class Header:
 
     def with_columns_at(self, filled: Set[int]) -> Self:
         """Returns the header with columns in place of some margins, if it can name them."""
-        if self.given_names and len(self.given_names) != len(self.cells) - len(
-            self.margins - filled
-        ):
+        margins = self.margins - filled
+        if self.given_names and len(self.given_names) != len(self.cells) - len(margins):
             return self
-        return dataclasses.replace(self, margins=self.margins - filled)
+        return dataclasses.replace(self, margins=margins)
 
 
 def expects_header(options: Options) -> bool:

@@ -47,7 +47,7 @@ class Dialect:
 
     delimiter: str
     quoting: bool
-    is_certain: bool = False  # We wrote the text ourselves, so none of its quotes is stray.
+    has_multiline_cells: bool = False  # If so, quotes around several lines raise no doubt.
 
     def enclosing_quotes(self, data: np.ndarray, inside: bool = False) -> np.ndarray:
         """Returns the positions of the quotes that open and close cells, in turn."""

@@ -1,14 +1,14 @@
 """Settles what the header of delimited text leaves open: its margins and its spellings."""
 
 import dataclasses
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardsmith.core.names import fold_name
-from shardsmith.core.tasks import Result, Runner, Task
+from shardsmith.core.tasks import Runner
 from shardsmith.core.tuning import KB, MB
 from shardsmith.errors import DataError, Problem
 from shardsmith.options import Options
@@ -54,12 +54,6 @@ def settle(
         [*table.notes, *notes],
         [*table.warnings, *warnings],
     )
-
-
-def run_here(stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
-    """Runs tasks one after another, for a caller that is a task itself."""
-    for task in tasks:
-        yield task.call()
 
 
 def _with_filled_margins(pieces: Sequence[DelimitedPiece], run: Runner) -> Sequence[DelimitedPiece]:

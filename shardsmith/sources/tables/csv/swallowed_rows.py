@@ -29,7 +29,7 @@ def find_swallowed_rows(
         data: The span's bytes.
         quotes: The positions of its enclosing quotes.
     """
-    if dialect.is_certain or _has_a_row_a_line(data, batch):
+    if dialect.has_multiline_cells or _has_a_row_a_line(data, batch):
         return None
     delimiter = dialect.delimiter
     width = len(batch.columns)
@@ -52,7 +52,7 @@ def find_swallowed_rows(
         return None
     reason = (
         "a quote makes one cell of several lines, each of which looks like a whole row. "
-        "If they are rows, set quoting to false."
+        "If they are rows, set quoting to false. If not, set multiline_cells to true."
     )
     return Problem(span.file, reason, line=span.first_line + int(line_starts[rows[0]]))
 
