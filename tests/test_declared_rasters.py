@@ -13,7 +13,7 @@ from shardsmith.errors import UnreadableFile
 from shardsmith.sources.media.grid_files.images import read_image
 from shardsmith.sources.media.image_files.facts import inspect_image
 from shardsmith.sources.media.image_files.pixels import image_pixels
-from tests.helpers import picture, saved
+from tests.helpers import column, picture, saved
 from tests.raster_files import bmp, netpbm, npy, numbers, only, png, tiff
 from tests.typed_inputs import IMAGE, hugging_face, image_cells
 
@@ -342,6 +342,17 @@ def masked_cells(values):
 def test_masked_floats_in_a_frame_become_nan(build, shape):
     built = build(masked_cells(np.reshape([1.5, -9, 3, 4], shape)))
     assert_array_equal(only("x", built), np.reshape([1.5, np.nan, 3, 4], shape))
+
+
+@pytest.mark.parametrize("nest", [lambda a: {"a": a}, lambda a: [a], lambda a: {"a": {"b": [a]}}])
+def test_masked_floats_within_lists_and_dicts_become_nan(build, nest):
+    frame = pd.DataFrame({"x": [nest(np.ma.masked_equal([1.5, -9], -9))]})
+    assert "[1.5, 'nan']" in str(column(build(frame), "x"))
+
+
+def test_masked_items_of_a_list_are_missing(build):
+    frame = pd.DataFrame({"x": [list(np.ma.masked_equal([1, -9], -9))]})
+    assert column(build(frame), "x_item_present") == [[True, False]]
 
 
 def test_masked_integers_in_a_frame_are_refused(refusal):

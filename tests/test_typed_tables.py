@@ -94,6 +94,13 @@ def test_decimal_declared_as_text_keeps_its_digits(write, build):
     assert column(built, "price") == ["1.50"]
 
 
+def test_decimal_key_picks_the_splits_that_its_text_does(write, build):
+    texts = [f"{number}.50" for number in range(20)]
+    options = {"splits": {"train": 0.5, "test": 0.5}, "split_by": "price"}
+    expected = column(build(pa.table({"price": texts}), **options), "price")
+    assert column(build(write("a.parquet", prices(*texts)), **options), "price") == expected
+
+
 def test_one_long_decimal_keeps_all_the_files_as_text(write, source, build):
     write("a.parquet", prices("1", type_=pa.decimal128(38, 0)))
     write("b.parquet", prices("1" * 30, type_=pa.decimal128(38, 0)))

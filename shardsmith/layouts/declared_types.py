@@ -58,13 +58,33 @@ def with_declared_types(
     classes = declared_classes.agreed_classes(every, labels, findings)
     classes = {path: names for path, names in classes.items() if path[0] not in indicators}
     own = agreed_features(every, classes)
-    declared = {name: own[name] for name in own if name not in indicators} | given
+    undeclared = indicators | _decimal_split_keys(every, given, options, findings)
+    declared = {name: own[name] for name in own if name not in undeclared} | given
     for path, names in classes.items():
         if path[0] in declared:
             declared[path[0]] = _with_classes(declared[path[0]], path[1:], names)
     _note_decimals_as_text(every, own, {*given, *indicators}, findings)
     named = [_with_names_for_ids(table, classes) for table in tables]
     return OpenedSource(_pieces_by_split(named), declared, options.columns)
+
+
+def _decimal_split_keys(
+    tables: Sequence[Declarations | None],
+    given: dict[str, Feature],
+    options: Options,
+    findings: Findings,
+) -> set[str]:
+    """Returns the key that picks splits, if it must stay text: 1.50 and 1.5 hash differently."""
+    if not options.splits:
+        return set()
+    key = options.split_by or options.id_column or "id"
+    keys = set()
+    for table in filter(None, tables):
+        name = resolve_name(key, table.types)
+        if name not in given and table.decimals.get((name,)) == pa.float64():
+            findings.note(f"{name!r} is text, since its digits pick each row's split.")
+            keys.add(name)
+    return keys
 
 
 def agreed_features(

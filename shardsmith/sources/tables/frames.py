@@ -1,6 +1,7 @@
 """Converts pandas DataFrames to Arrow tables, and refuses what Arrow would change on the way."""
 
 import datetime
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from shardsmith.core.names import resolve_name
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.tables.arrow_types import leaves
 from shardsmith.sources.tables.pandas_metadata import with_ordered_categories
+from shardsmith.sources.text_files import MAX_DEPTH
 
 
 def table_from_frame(frame: pd.DataFrame, file: str, wanted: Sequence[str] | None) -> pa.Table:
@@ -75,6 +77,12 @@ def _without_masks(objects: pd.Series, file: str, name: str) -> pd.Series:
     """Puts NaN in the gaps of masked arrays, since Arrow would take the numbers under the mask."""
 
     def filled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: filled(field) for key, field in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(filled, value))
+        if value is np.ma.masked:  # This is what a masked array gives for one masked item.
+            return None
         if not np.ma.is_masked(value):
             return value
         if value.dtype.kind != "f":
@@ -82,7 +90,23 @@ def _without_masks(objects: pd.Series, file: str, name: str) -> pd.Series:
             raise DataError(Problem(file, reason, column=name))
         return value.filled(np.nan)
 
-    return objects.map(filled) if np.ma.MaskedArray in set(map(type, objects)) else objects
+    if not _holds_masks(objects.tolist()):
+        return objects
+    return pd.Series(list(map(filled, objects)), dtype=object)
+
+
+def _holds_masks(values: list[Any]) -> bool:
+    """Searches lists and dicts for masked arrays, a whole level of nesting at a time."""
+    for _ in range(MAX_DEPTH):
+        kinds = set(map(type, values))
+        if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+            return True
+        if not any(issubclass(kind, dict | list | tuple) for kind in kinds):
+            break
+        lists = [value for value in values if isinstance(value, list | tuple)]
+        fields = [value.values() for value in values if isinstance(value, dict)]
+        values = list(itertools.chain(*lists, *fields))
+    return False
 
 
 def _to_arrow(series: pd.Series) -> pa.Array | pa.ChunkedArray:
