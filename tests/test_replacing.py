@@ -179,3 +179,8 @@ def test_a_datasets_own_list_of_classes_keeps_its_ids(build_labels, data_dir):
     build_labels("rain", "sun")
     class_names = {"label": str(data_dir / "a/1.0.0/label.labels.txt")}
     assert column(build_labels("sun", class_names=class_names), "label") == [1]
+
+
+def test_a_trial_of_no_examples_is_not_listed_as_damaged(write, build, command, data_dir):
+    build(write("a.csv", "x\n1\n"), name="a", max_examples_per_split=0)
+    assert "a  no examples" in command("list", "--data-dir", data_dir)[1]

@@ -52,7 +52,7 @@ def ignored_settings(
         for name in _UNCALLED_METHODS
         if getattr(subclass, name) is not getattr(base, name)
     ]
-    if info.features is not None:
+    if info.features is not None and not options.features:
         warnings.append(
             f"The features in {subclass.__name__}._info are not used. Set features in OPTIONS."
         )

@@ -40,6 +40,8 @@ def _describe_splits(folder: str) -> str:
 
     try:
         info = json.loads(paths.read_bytes(f"{folder}/dataset_info.json"))
+        if "name" in info and "splits" not in info:  # As after a trial of 0 examples.
+            return "no examples"
         sizes = {split["name"]: sum(map(int, split["shardLengths"])) for split in info["splits"]}
     except (OSError, ValueError, KeyError):
         return "incomplete or damaged"

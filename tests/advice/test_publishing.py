@@ -161,3 +161,19 @@ def test_overwriting_brings_a_reused_dataset_up_to_date(write, data_dir, warned)
     mode = tfds.download.GenerateMode.REUSE_CACHE_IF_EXISTS
     builder.download_and_prepare(download_config=tfds.download.DownloadConfig(download_mode=mode))
     assert column(builder, "x") == [2]
+
+
+def test_a_link_to_the_folder_above_is_kept(write, build, warned, data_dir, tmp_path):
+    (tmp_path / "disk").mkdir()
+    data_dir.mkdir()
+    (data_dir / "a").symlink_to(tmp_path / "disk")
+    for value in (1, 2):
+        build(write("a.csv", f"x\n{value}\n"), name="a")
+    assert (tmp_path / "disk/1.0.0/manifest.json").exists()
+    assert warned() == ""
+
+
+def test_another_data_dir_gets_past_a_source_in_the_way(build, refusal, data_dir, tmp_path):
+    table = put(data_dir / "a/1.0.0/a.csv")
+    assert "another name or data_dir" in refusal(table, name="a")
+    assert column(build(table, name="a", data_dir=tmp_path / "other"), "x") == [1]

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -96,3 +97,47 @@ def test_features_makes_numbers_of_decimals_beside_a_csv_file(write, source, bui
     write("a.parquet", parquet({"price": [Decimal("1.50")]}))
     write("b.csv", "price\n2.5\n")
     assert column(build(source, features={"price": "float64"}), "price") == [1.5, 2.5]
+
+
+def test_class_names_chooses_the_order_where_tables_differ(write, source, build, warned):
+    write("a.parquet", parquet(hugging_face({"label": [0]}, label=classes("pos", "neg"))))
+    write("b.parquet", parquet(hugging_face({"label": [0]}, label=classes("neg", "pos"))))
+    build(source)
+    assert "Set class_names to choose it" in warned()
+    assert column(build(source, class_names={"label": ["neg", "pos"]}), "label") == [1, 0]
+    assert warned() == ""
+
+
+def test_class_names_names_the_ids_that_a_hook_changed(data_dir, warned):
+    class Flipped(shardsmith.TableBuilder, skip_registration=True):
+        def transform(self, frame):
+            return frame.assign(label=1 - frame.label)
+
+    table = hugging_face({"label": [0, 1]}, label=classes("pos", "neg"))
+    Flipped(table, data_dir=data_dir / "plain").download_and_prepare()
+    assert "Set class_names" in warned()
+    named = Flipped(table, data_dir=data_dir, shuffle=False, class_names={"label": ["neg", "pos"]})
+    named.download_and_prepare()
+    assert column(named, "label") == [1, 0]
+    assert warned() == ""
+
+
+def test_reset_index_keeps_an_index_through_a_filter(build, warned):
+    frame = pd.DataFrame({"x": [1, 2]}, pd.RangeIndex(7, 9, name="id"))
+    build(pa.Table.from_pandas(frame).slice(1))
+    assert "Call reset_index()" in warned()
+    assert column(build(pa.Table.from_pandas(frame.reset_index()).slice(1)), "id") == [8]
+
+
+def test_filled_arrays_build(build, refusal):
+    masked = np.ma.masked_equal([1, -9], -9)
+    assert "Call filled" in refusal(pd.DataFrame({"x": [{"a": masked}]}))
+    assert column(build(pd.DataFrame({"x": [{"a": masked.filled(0)}]})), "x") == [{"a": [1, 0]}]
+
+
+def test_na_values_settles_the_errors_in_a_sheet(write, build, warned):
+    book = write("a.xlsx", sheet(["n", "x"], [1, "#N/A"], [2, "a"]))
+    build(book)
+    assert "list the errors in na_values" in warned()
+    assert column(build(book, na_values=["#N/A"]), "x_present") == [False, True]
+    assert warned() == ""
