@@ -76,6 +76,12 @@ def test_a_tar_that_is_not_whole_is_refused(write, refusal, content, cause):
     assert cause in refusal(write("a.tar", content), bad_rows="skip")
 
 
+def test_a_tar_with_a_signature_after_its_end_builds_with_a_warning(write, build, warned):
+    built = build(write("a.tar", TAR + b"signed"))
+    assert built.info.splits["train"].num_examples == len(IMAGES)
+    assert "a.tar has data after its end" in warned()
+
+
 def test_the_checksum_at_the_end_of_a_gzipped_tar_is_verified(write, refusal):
     stored = gzip.compress(as_tar({"a.csv": TABLE}), compresslevel=0)
     assert "CRC check failed" in refusal(write("a.tgz", stored.replace(b"word 4\n", b"word 5\n")))

@@ -380,3 +380,20 @@ def test_what_an_image_in_a_table_loses_is_a_warning(build, warned):
 def test_data_among_the_pictures_of_a_table_is_refused(refusal):
     table = embedded(saved(picture()), saved(picture(1)), tiff(IDS / 2))
     assert "row 3: its bands or type differ" in refusal(table)
+
+
+@pytest.mark.parametrize("size", [{"resize": 4}, {"max_side": 4}])
+def test_tiles_are_cut_from_the_resized_image(write, build, size):
+    path = write("a.png", saved(picture(height=8, width=8)))
+    resized = np.asarray(Image.open(path).resize((4, 4), Image.Resampling.BICUBIC))
+    tiles = column(build(path, tile="2x4", **size), "image")
+    assert_array_equal(np.concatenate(tiles), resized)
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_doubtful"),
+    [("-,-,-\n1,2,3", True), ("NaN,NaN,NaN\n1,2,3", False), ("-,-,-\n1,-,3", False)],
+)
+def test_a_row_of_dashes_that_may_give_units_is_a_warning(write, build, warned, rows, is_doubtful):
+    build(write("1.csv", f"a,b,c\n{rows}\n").parent, pairs={"grid": "{id}.csv"})
+    assert ("a line of dashes" in warned()) == is_doubtful

@@ -246,6 +246,15 @@ def test_a_second_table_of_labels_is_a_warning(images, write, build, source, war
     assert "may hold labels or splits: 'old/labels.csv'" in warned()
 
 
+def test_three_whole_names_stand_for_the_files_left_out(images, write, build, source, warned):
+    images("1.png")
+    names = [f"labels/{number}_{'long' * 20}.xml" for number in range(4)]
+    for name in names:
+        write(name, "<a/>")
+    build(source)
+    assert f": {names[0]!r}, {names[1]!r}, {names[2]!r}, ..." in warned()
+
+
 def test_a_file_of_class_names_is_not_left_out(folders, write, build, source, warned):
     folders("cat dog")
     write("classes.txt", "dog\ncat\n")

@@ -47,7 +47,7 @@ class Compose(Group):
         if targets is not None:
             check_kinds(targets)
         borders.check_border(border, fill)
-        if not min_visibility < 1:
+        if not min_visibility < 1 and "boxes" in (targets or {}).values():
             raise DataError(
                 f"A min_visibility of {min_visibility} would drop every box. To keep only whole "
                 "boxes, give 0.999."

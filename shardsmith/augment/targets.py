@@ -1,7 +1,6 @@
 """Takes the targets out of an example or a batch in one form, and puts them back in their own."""
 
 import functools
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,13 +12,13 @@ from shardsmith.augment.kinds import COORDINATES, RASTERS, check_form
 from shardsmith.augment.objects import Objects
 from shardsmith.augment.tensors import MaybeRagged
 from shardsmith.core.filling import round_up
+from shardsmith.core.names import is_named_as_labels
 from shardsmith.core.structure import Place, leaves, name_of, places_named, rebuilt
 from shardsmith.errors import DataError
 
 # Counts of boxes and keypoints are rounded up to this, so that XLA need not compile for each.
 _COORDINATES_AT_A_TIME = 64
 _FEWEST_COLUMNS = {"boxes": 4, "keypoints": 2}
-_LABEL_NAME = re.compile(r"(^|[_/])(labels?|class|classes|category|categories)(_ids?)?$", re.I)
 
 
 class Targets:
@@ -74,7 +73,7 @@ class Targets:
 
     def stray_labels(self) -> list[str]:
         """Returns the features that are named as labels are, and that are no targets."""
-        return [name for name in self._other_names() if _LABEL_NAME.search(name)]
+        return [name for name in self._other_names() if is_named_as_labels(name)]
 
     def stray_masks(self) -> list[str]:
         """Returns the masks that padding put beside the rasters, if they are no targets."""

@@ -1,11 +1,14 @@
 """Matches names as people type them: in any letter case or Unicode form, with stray spaces."""
 
 import collections
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
 Value = TypeVar("Value")
+
+_LABEL_NAME = re.compile(r"(?<![a-z])(labels?|class(es)?|tags?|categor(y|ies))(_ids?)?$")
 
 
 def fold_name(name: str) -> str:
@@ -34,3 +37,8 @@ def lookalikes(names: Iterable[str]) -> list[list[str]]:
     for name in names:
         groups[fold_name(name)].append(name)
     return [group for group in groups.values() if len(group) > 1]
+
+
+def is_named_as_labels(name: str) -> bool:
+    """Tells whether a feature has a name such as `labels`, `ner_tags` or `objects/class_id`."""
+    return bool(_LABEL_NAME.search(name.lower()))

@@ -22,6 +22,7 @@ _ANNOTATION_SUFFIXES = frozenset(
 )
 _UNREAD_IMAGE_SUFFIXES = frozenset({".heic", ".heif", ".jxl", ".jp2", ".dcm", ".exr"})
 _UNREAD_PACKING_SUFFIXES = frozenset({".bz2", ".xz", ".zst", ".lz4", ".7z", ".rar"})
+_LONGEST_NAME = 300
 
 
 def report_beside_tables(
@@ -127,11 +128,15 @@ def _is_packed_table(file: SourceFile) -> bool:
 
 def _note(files: list[SourceFile], why: str, findings: Findings) -> None:
     if files:
-        names = list_some(file.name for file in files)
-        findings.note(f"Left out {counted(len(files), 'file')} {why}: {names}.")
+        findings.note(f"Left out {counted(len(files), 'file')} {why}: {_some_names(files)}.")
 
 
 def _warn(files: list[SourceFile], doubt: str, advice: str, findings: Findings) -> None:
     if files:
-        names = list_some((file.name for file in files), 4)
+        names = _some_names(files)
         findings.warn(f"Left out {counted(len(files), 'file')} that {doubt}: {names}. {advice}")
+
+
+def _some_names(files: list[SourceFile]) -> str:
+    """Lists a few names in full, since the suffix at the end tells most about a file."""
+    return list_some((file.name for file in files), most=3, width=_LONGEST_NAME)

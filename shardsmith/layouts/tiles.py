@@ -71,6 +71,9 @@ def list_tiles(
 
 
 def _shapes_of_kept(examples: FileExamples) -> np.ndarray:
-    """Returns heights and widths, by kept example and then by medium."""
-    shapes = [column.heights_and_widths() for column in examples.media_columns.values()]
+    """Returns heights and widths after any resizing, by kept example and then by medium."""
+    shapes = [
+        [column.media.stored_size(size) for size in column.heights_and_widths().tolist()]
+        for column in examples.media_columns.values()
+    ]
     return np.stack(shapes, axis=1)[examples.is_kept]

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from shardsmith.core.findings import log_warning
+from shardsmith.core.names import is_named_as_labels
 from shardsmith.core.structure import Place, name_of
 from shardsmith.errors import list_some
 from shardsmith.loading.anchors import Anchor, Anchors, given_anchors
 from shardsmith.loading.padding_rules import Leaf, Padding, Rule
-from shardsmith.loading.roles import RASTERS, Role, is_named_as_labels, suspected_positions
+from shardsmith.loading.roles import RASTERS, Role, suspected_positions
 
 
 class PaddingPlan(NamedTuple):
@@ -99,7 +100,7 @@ def _warn_of_padding_with_a_class(roles: Mapping[Place, Role], rules: Mapping[Pl
         rule = rules.get(place)
         if rule is None or not rule.may_pad or rule.has_given_value:
             continue
-        holds_classes = role in (Role.LABEL, Role.MASK) or is_named_as_labels(place)
+        holds_classes = role in (Role.LABEL, Role.MASK) or is_named_as_labels(rule.name)
         is_marked = any(_share_a_list(place, other) for other in marked)
         is_marked |= role in RASTERS and has_marked_raster
         if holds_classes and rule.leaf.dtype.kind in "iu" and not is_marked:

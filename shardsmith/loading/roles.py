@@ -16,7 +16,6 @@ from shardsmith.loading.padding_rules import Leaf
 
 _BOX_NAME = re.compile(r"(?<![a-z])b?box(es)?$")
 _KEYPOINT_NAME = re.compile(r"(?<![a-z])(keypoints?|points|landmarks?|joints|corners)$")
-_LABEL_NAME = re.compile(r"(?<![a-z])(labels?|class(es)?|tags?|categor(y|ies))(_ids?)?$")
 
 
 class Role(enum.Enum):
@@ -62,11 +61,6 @@ def suspected_positions(place: Place, leaf: Leaf, role: Role) -> str | None:
     if _BOX_NAME.search(_own_name(place)):
         return "boxes"
     return "keypoints" if _KEYPOINT_NAME.search(_own_name(place)) else None
-
-
-def is_named_as_labels(place: Place) -> bool:
-    """Tells whether a feature has a name such as `labels` or `ner_tags`."""
-    return bool(_LABEL_NAME.search(_own_name(place)))
 
 
 def _own_name(place: Place) -> str:

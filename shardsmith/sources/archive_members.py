@@ -11,6 +11,9 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, NamedTuple, Self
 
+from shardsmith.errors import list_some
+from shardsmith.sources.listing import is_litter
+
 # `zipfile` raises RuntimeError for passwords and unknown methods, and ValueError for bad names.
 ARCHIVE_ERRORS = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
@@ -18,6 +21,7 @@ ARCHIVE_ERRORS = (
 )
 
 _MAX_TAR_PADDING = 8 << 20  # A tar is filled with zeros to a whole record, usually of 10 KB.
+_TAR_HEADER_MARK = b"ustar"
 
 _ZIP_MEMBER_START = b"PK\x03\x04"
 _ZIP_END_START = b"PK\x05\x06"
@@ -36,13 +40,11 @@ class Member(NamedTuple):
         name: Its path in the archive.
         size: Its size when unpacked.
         content: Its bytes, which can be read until the next member is asked for. A link has None.
-        is_name_certain: Whether the archive leaves no doubt about the encoding of the name.
     """
 
     name: str
     size: int
     content: IO[bytes] | None
-    is_name_certain: bool = True
 
 
 class _StrictTarInfo(tarfile.TarInfo):
@@ -60,8 +62,13 @@ class _StrictTarInfo(tarfile.TarInfo):
             raise tarfile.ReadError("it is cut short") from None
 
 
-def tar_members(stream: IO[bytes]) -> Iterator[Member]:
-    """Yields the members of a tar, and then reads on to its end, where the checksum is."""
+def tar_members(stream: IO[bytes], doubts: list[str]) -> Iterator[Member]:
+    """Yields the members of a tar, and then reads on to its end, where the checksum is.
+
+    Args:
+        stream: The tar, which may be compressed.
+        doubts: Gets what the user should be warned of, as words that follow the tar's name.
+    """
     with contextlib.ExitStack() as stack:
         try:
             # Unlike the stream modes, this one unpacks with modules that verify checksums.
@@ -76,10 +83,16 @@ def tar_members(stream: IO[bytes]) -> Iterator[Member]:
             elif content := archive.extractfile(info):
                 yield Member(info.name, info.size, content)
         padding = archive.fileobj.read(_MAX_TAR_PADDING + 1)
-    if padding.strip(b"\0"):
+    # Two blank blocks end a tar, and `tarfile` stops after one. What follows them is undefined.
+    has_data, is_long = any(padding.strip(b"\0")), len(padding) > _MAX_TAR_PADDING
+    if any(padding[: tarfile.BLOCKSIZE]) or _TAR_HEADER_MARK in padding or (has_data and is_long):
         raise tarfile.ReadError("data follows its end: a header is blank, or tars were joined")
-    if len(padding) > _MAX_TAR_PADDING:
+    if is_long:
         raise tarfile.ReadError("it ends in megabytes of zeros, as an unfinished download does")
+    if has_data:
+        doubts.append(
+            "has data after its end, which was left out. If files are missing, fetch it again."
+        )
 
 
 def unpacked_zip_size(stream: IO[bytes]) -> int:
@@ -88,8 +101,12 @@ def unpacked_zip_size(stream: IO[bytes]) -> int:
         return sum(info.file_size for info in archive.infolist())
 
 
-def zip_members(stream: IO[bytes]) -> Iterator[Member]:
-    """Yields the members of a zip. Each one's checksum is verified when it is read to its end."""
+def zip_members(stream: IO[bytes], doubts: list[str]) -> Iterator[Member]:
+    """Yields the members of a zip, and adds to `doubts` as `tar_members` does.
+
+    Each member's checksum is verified when it is read to its end.
+    """
+    doubtful_names = []
     with zipfile.ZipFile(stream) as archive:
         _check_zip_directory(stream, archive.infolist())
         for info in archive.infolist():
@@ -101,7 +118,14 @@ def zip_members(stream: IO[bytes]) -> Iterator[Member]:
                 if stat.S_ISLNK(info.external_attr >> _ZIP_UNIX_MODE_SHIFT):
                     yield Member(name, 0, None)
                 elif not name.endswith(("/", "\\")):
-                    yield Member(name, info.file_size, content, is_certain)
+                    yield Member(name, info.file_size, content)
+                    if not is_certain and not any(map(is_litter, name.split("/"))):
+                        doubtful_names.append(name)
+    if doubtful_names:
+        doubts.append(
+            "does not say how its names are encoded, so they were read as cp437: "
+            f"{list_some(doubtful_names, 3)}. If they look wrong, unpack it yourself."
+        )
 
 
 def _check_zip_directory(stream: IO[bytes], members: list[zipfile.ZipInfo]) -> None:

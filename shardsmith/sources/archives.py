@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError, Problem, ProblemKind, list_some
+from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.sources import archive_members
 from shardsmith.sources.archive_members import ARCHIVE_ERRORS, Member
 from shardsmith.sources.listing import Listing, SourceFile, is_litter, natural_order
@@ -26,10 +26,10 @@ _BAD_NAME_ERRORS = (errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDI
 
 
 class _Contents(NamedTuple):
-    """The names of the files that an archive held."""
+    """The names of the files that an archive held, and what to warn of."""
 
     names: list[str]  # In natural order.
-    doubtful_names: list[str]  # Those whose encoding is unknown.
+    doubts: list[str]
 
 
 def is_archive(name: str) -> bool:
@@ -71,12 +71,8 @@ def unpacked(listing: Listing, archives: list[SourceFile], workspace: Workspace)
     members = {}
     for archive, folder, contents in zip(archives, folders, all_contents, strict=True):
         members[archive] = _list_members(archive, folder, contents.names, listing)
-        if contents.doubtful_names:
-            workspace.findings.warn(
-                f"{archive.name} does not say how its names are encoded, so they were read as "
-                f"cp437: {list_some(contents.doubtful_names, 3)}. If they look wrong, unpack it "
-                "yourself."
-            )
+        for doubt in contents.doubts:
+            workspace.findings.warn(f"{archive.name} {doubt}")
     files = []
     for file in listing.files:
         files += members.get(file, [file])
@@ -104,12 +100,16 @@ def _list_members(
 
 def _unpack(archive: str, folder: Path) -> _Contents:
     """Unpacks an archive into a folder, and verifies all that it lets a reader verify."""
+    doubts: list[str] = []
     try:
         with paths.reading(archive) as stream:
-            if not archive.lower().endswith(".zip"):
-                return _write_members(archive, archive_members.tar_members(stream), folder)
-            check_expansion(archive, paths.size(archive), archive_members.unpacked_zip_size(stream))
-            return _write_members(archive, archive_members.zip_members(stream), folder)
+            if archive.lower().endswith(".zip"):
+                unpacked_size = archive_members.unpacked_zip_size(stream)
+                check_expansion(archive, paths.size(archive), unpacked_size)
+                members = archive_members.zip_members(stream, doubts)
+            else:
+                members = archive_members.tar_members(stream, doubts)
+            return _Contents(_write_members(archive, members, folder), doubts)
     except DataError:
         raise
     except (*ARCHIVE_ERRORS, OSError) as error:
@@ -122,10 +122,9 @@ def _unpack(archive: str, folder: Path) -> _Contents:
         raise _bad_file(archive, reason) from None
 
 
-def _write_members(archive: str, members: Iterator[Member], folder: Path) -> _Contents:
-    """Writes all members but litter into a folder."""
+def _write_members(archive: str, members: Iterator[Member], folder: Path) -> list[str]:
+    """Writes all members but litter into a folder, and returns their names in natural order."""
     names: set[str] = set()
-    doubtful_names = []
     packed_size, unpacked_size = paths.size(archive), 0
     for member in members:
         name = _safe_name(archive, member.name)
@@ -142,10 +141,7 @@ def _write_members(archive: str, members: Iterator[Member], folder: Path) -> _Co
         with paths.writing(folder / name) as copy:
             shutil.copyfileobj(member.content, copy)
         names.add(name)
-        if not member.is_name_certain:
-            doubtful_names.append(name)
-    in_order = sorted(names, key=lambda name: [natural_order(part) for part in name.split("/")])
-    return _Contents(in_order, doubtful_names)
+    return sorted(names, key=lambda name: [natural_order(part) for part in name.split("/")])
 
 
 def _safe_name(archive: str, stored_name: str) -> str:

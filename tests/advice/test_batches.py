@@ -75,6 +75,12 @@ def test_other_file_format_is_read_with_collate(build, data_dir):
     assert plain(shardsmith.collate(source)([source[0], source[1]])["n"]) == [0, 1]
 
 
+def test_other_file_format_is_built_as_tfrecord(build):
+    with pytest.raises(DataError, match="build it as tfrecord"):
+        read(build(TABLE, name="lists", file_format="parquet"))
+    assert len(read(build(TABLE, name="lists", file_format="tfrecord"))) == 4
+
+
 def test_feature_of_unknown_rank_is_given_a_shape():
     examples = tf.data.Dataset.from_generator(
         lambda: [[1]], output_signature=tf.TensorSpec(None, tf.int32)
@@ -166,6 +172,37 @@ def test_boxes_left_behind_are_added_or_excused(detections, warned, targets, opt
     shardsmith.load(detections, augment=flip({}))
     assert advice in warned()
     read(detections, batch_size=None, augment=flip(targets), **options)
+    assert warned() == ""
+
+
+def test_cut_boxes_are_cropped_with_augment(detections, warned):
+    read(detections, masks=True, shapes={"image": [4, 4]}, truncate=True)
+    assert "crop with augment instead" in warned()
+    crop = augment.Compose([augment.CenterCrop(4)], {"image": "image", "objects/bbox": "boxes"})
+    read(detections, masks=True, augment=crop)
+    assert warned() == ""
+
+
+@pytest.fixture
+def scenes(write, build, source):
+    for side in (4, 8):
+        write(f"images/{side}.png", saved(picture(0, side, side)))
+        write(f"masks/{side}.png", saved(np.ones((side, side), np.uint8)))
+    return build(source)
+
+
+def test_rasters_are_all_padded_on_the_left(scenes, warned):
+    read(scenes, masks=True, left=["image"])
+    assert "name them all in left" in warned()
+    read(scenes, masks=True, left=["image", "mask"])
+    assert warned() == ""
+
+
+def test_mask_left_behind_is_left_out_of_columns(scenes, warned):
+    flip = augment.Compose([augment.Flip()], {"image": "image"})
+    shardsmith.load(scenes, augment=flip)
+    assert "leave it out of columns" in warned()
+    read(scenes, augment=flip, columns=["image"])
     assert warned() == ""
 
 

@@ -81,6 +81,13 @@ ERRORS = {
         {"columns": ["x"]},
         {"label_pattern": "^([a-z]+)"},
     ),
+    "a name with no id": Case(
+        "7_a.png b.png",
+        {},
+        "Make it fit every name",
+        {"id_pattern": r"^(\w)"},
+        {"id_pattern": r"(\d)"},
+    ),
     "no row": Case("a.png b.png", {"m.csv": "id,x\na,1\n"}, "to skip", {"unmatched": "skip"}),
     "no label": Case("a.png b.png", {"m.csv": "id,x\na,1\n"}, "to keep", {"unmatched": "keep"}),
     "no class": Case("a/1.png b/1.png 1.png", {}, "to keep", {"unmatched": "keep"}),
@@ -238,6 +245,31 @@ WARNINGS = {
         {"train.csv": "x\n1\n", "classes.csv": "name,n\na,1\n"},
         "Set files to a glob",
         {"files": "train.csv"},
+    ),
+    "packed tables": Case(
+        "",
+        {"train.csv": "x\n1\n", "more.zip": as_zip({"test.csv": b"x\n2\n"})},
+        "or set files to a glob",
+        {"files": "train.csv"},
+    ),
+    "a column that is no split": Case(
+        "",
+        {"a.csv": "x,split\n1,train\n2,test\n3,train\n"},
+        "leave it out of columns",
+        {"columns": ["x"]},
+        {"splits": HALVES},
+    ),
+    "other masks": Case(
+        "images/1.png masks/1.png depth/1.png",
+        {},
+        "set images or pairs",
+        {"pairs": {"image": "images/{id}.png", "depth": "depth/{id}.png"}},
+    ),
+    "a table beside the labels": Case(
+        "1.png",
+        {"labels.csv": "id,kind\n1,a\n", "old/labels.csv": "id,kind\n1,b\n"},
+        "Set metadata to the table",
+        {"metadata": "old/labels.csv"},
     ),
     "copies": Case(
         "", {"a.csv": "x\n1\n", "a.jsonl": '{"x": 1}'}, "a glob of one copy", {"files": "*.csv"}

@@ -40,6 +40,21 @@ ADVICE = [
         {"data": {"x": IMAGE, "y": BOX / 8}},
     ),
     (
+        "Give each box as ymin, xmin, ymax, xmax",
+        case({"x": IMAGE, "y": [[0.5, 0.5, 0.25, 0.25]]}, flip, x="image", y="boxes"),
+        {"data": {"x": IMAGE, "y": [[0.5, 0.5, 0.75, 0.75]]}},
+    ),
+    (
+        "Make it multi-hot",
+        case(
+            BATCH | {"y": tf.ragged.constant([[0, 2], [1]])},
+            lambda: [augment.MixUp()],
+            x="image",
+            y="label",
+        ),
+        {"data": BATCH | {"y": [[1, 0, 1], [0, 1, 0]]}},
+    ),
+    (
         "give it a visibility of 0",
         case({"x": IMAGE, "y": [[3.0, 4.0]]}, flip, x="image", y="keypoints"),
         {"data": {"x": IMAGE, "y": [[3.0, 4.0, 0.0]]}},
@@ -86,7 +101,7 @@ ADVICE = [
     ),
     (
         "give 0.999",
-        case({"x": IMAGE}, flip, x="image") | {"min_visibility": 1},
+        case({"x": IMAGE, "y": BOX / 8}, flip, x="image", y="boxes") | {"min_visibility": 1},
         {"min_visibility": 0.999},
     ),
     (

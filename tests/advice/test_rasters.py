@@ -66,7 +66,6 @@ ERRORS = {
         "Set image_format to png",
         {"image_format": "png"},
     ),
-    "resized tiles": ({"a.png": PHOTO}, {"tile": 2, "resize": 8}, "Leave tile out", {"tile": None}),
     "huge resize": ({"a.png": PHOTO}, {"resize": 13_039}, "Set resize to a smaller", {"resize": 9}),
     "huge tile": ({"a.npy": npy(IDS)}, {"tile": 13_039}, "Set tile to a smaller", {"tile": 9}),
     "jpeg mask": (

@@ -113,6 +113,10 @@ class Media(abc.ABC):
         """Returns sentences about what the feature loses of these files, which are all usable."""
         return []
 
+    def stored_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
+        """Returns the height and width that a file of this size has before it is cut into tiles."""
+        return size
+
     def with_tiles(self, height: int, width: int) -> Self:
         """Returns the medium that gives tiles of this size in place of whole files."""
         raise DataError(f"{self.name!r} cannot be cut into tiles. Leave tile out.")

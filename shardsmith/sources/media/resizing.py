@@ -3,11 +3,9 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 
-from shardsmith.errors import DataError
 from shardsmith.sources.media import size_limit
 from shardsmith.sources.media.image_files.facts import ImageFacts
 from shardsmith.sources.media.medium import Shape
@@ -18,18 +16,12 @@ from shardsmith.sources.media.raster import RasterMedia
 class ResizedMedia(RasterMedia):
     """A medium that heeds `resize` and `max_side`."""
 
-    def with_tiles(self, height: int, width: int) -> Self:
-        if self.options.resize or self.options.max_side:  # Tiles are counted at the files' size.
-            raise DataError(
-                f"{self.name!r} cannot be both resized and cut into tiles. "
-                "Leave tile out, or resize and max_side."
-            )
-        return super().with_tiles(height, width)
+    def __post_init__(self) -> None:
+        if self.options.resize:
+            size_limit.check_option("resize", *self.options.resize)
 
     def common_size(self, facts: Sequence[ImageFacts]) -> Shape:
         """Returns the feature's height and width."""
-        if self.options.resize:
-            size_limit.check_option("resize", *self.options.resize)
         return self.common_shape(map(self.stored_size, {file.shape for file in facts}))
 
     def stored_size(self, size: tuple[int, ...]) -> tuple[int, int]:

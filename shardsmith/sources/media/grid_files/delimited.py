@@ -23,6 +23,11 @@ _NO_DATA_IN_TITLE = (
     "a line above the grid names a value for missing cells, and {name!r} has it as a number. "
     "To have NaN there, set nodata to that value."
 )
+_DASHES = r"^-+\s*$"
+_DASHES_AS_GAPS = (
+    "a line of dashes became a first row of NaN in {name!r}. "
+    "If it gives units or underlines a header, remove it. If it is a row of gaps, write NaN."
+)
 
 
 def read_delimited(text: bytes, options: Options) -> Grid:
@@ -47,8 +52,11 @@ def read_delimited(text: bytes, options: Options) -> Grid:
     if headers.has_index(cells, positions, header, options):
         positions = positions[:, 1:]
     values = cells.numbers(None if positions.size == len(cells.texts) else positions.ravel())
-    is_unheeded = options.nodata is None and _declares_no_data(cells, header)
-    cautions = (_NO_DATA_IN_TITLE,) if is_unheeded else ()
+    cautions: tuple[str, ...] = ()
+    if options.nodata is None and _declares_no_data(cells, header):
+        cautions += (_NO_DATA_IN_TITLE,)
+    if _starts_with_lone_dashes(cells, positions):
+        cautions += (_DASHES_AS_GAPS,)
     return Grid(values.reshape(positions.shape), header.is_in_doubt, cautions=cautions)
 
 
@@ -56,6 +64,15 @@ def _declares_no_data(cells: GridCells, header: headers.Header) -> bool:
     """Tells whether a line above the data gives a no-data value, as GRASS's `null: -9999` does."""
     lines = (" ".join(cells.row(row).to_pylist()) for row in range(header.row_count))
     return any(map(_DECLARES_NO_DATA.search, lines))
+
+
+def _starts_with_lone_dashes(cells: GridCells, positions: np.ndarray) -> bool:
+    """Tells whether the first row is all dashes, as units may be, and no later gap is a dash."""
+
+    def count_dashes(rows: np.ndarray) -> int:
+        return pc.match_substring_regex(cells.texts.take(rows.ravel()), _DASHES).true_count
+
+    return 0 < count_dashes(positions[0]) == positions.shape[1] and not count_dashes(positions[1:])
 
 
 def _find_delimiter(text: bytes) -> int:
