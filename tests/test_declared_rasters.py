@@ -13,7 +13,7 @@ from shardsmith.errors import UnreadableFile
 from shardsmith.sources.media.grid_files.images import read_image
 from shardsmith.sources.media.image_files.facts import inspect_image
 from shardsmith.sources.media.image_files.pixels import image_pixels
-from tests.helpers import column, picture, saved
+from tests.helpers import column, dataset, picture, saved
 from tests.raster_files import bmp, netpbm, npy, numbers, only, png, tiff
 from tests.typed_inputs import IMAGE, hugging_face, image_cells
 
@@ -397,3 +397,41 @@ def test_tiles_are_cut_from_the_resized_image(write, build, size):
 def test_a_row_of_dashes_that_may_give_units_is_a_warning(write, build, warned, rows, is_doubtful):
     build(write("1.csv", f"a,b,c\n{rows}\n").parent, pairs={"grid": "{id}.csv"})
     assert ("a line of dashes" in warned()) == is_doubtful
+
+
+@pytest.mark.parametrize("has_header", [False, True])
+@pytest.mark.parametrize("row", range(3))
+def test_a_row_of_nan_that_pandas_left_blank_is_a_warning(write, build, warned, row, has_header):
+    frame = pd.DataFrame(np.full((3, 3), 1.5), columns=list("abc"))
+    frame.iloc[row] = np.nan
+    path = write("1.csv", frame.to_csv(index=False, header=has_header))
+    build(path.parent, pairs={"grid": "{id}.csv"})
+    assert "rows of only blank cells were left out" in warned()
+
+
+def test_blank_lines_around_a_grid_are_no_warning(write, build, source, warned):
+    write("1.csv", "Heights,,\n,,\na,b,c\n\n1.5,2,3\n4,5,6\n\n")
+    build(source, pairs={"grid": "{id}.csv"})
+    assert warned() == ""
+
+
+@pytest.mark.parametrize("dtypes", [["i2"], ["i4"], ["u4"], ["i4", "u2"]])
+def test_grey_tiffs_whose_integers_fit_16_bits_are_pictures(write, build, source, dtypes):
+    values = np.array([[0, 300, 32767]])
+    for dtype in dtypes:
+        write(f"{dtype}.tif", tiff(values.astype(dtype)))
+    image = next(dataset(build(source)).as_numpy_iterator())["image"]
+    assert_array_equal(image, values[..., None].astype(np.uint16), strict=True)
+
+
+def test_one_negative_tiff_keeps_the_sign_of_all(write, build, source):
+    write("a.tif", tiff(np.int16([[1, 2]])))
+    write("b.tif", tiff(np.int16([[1, -2]])))
+    assert column(build(source), "image") == [[[[1], [2]]], [[[1], [-2]]]]
+
+
+def test_the_type_of_a_column_named_image_leaves_the_files_pictures(write, build, source):
+    write("1.png", saved(picture()))
+    write("m.csv", "image,label\n1,a\n")
+    built = build(source, features={"image": "int32"})
+    assert_array_equal(only("image", built), picture(), strict=True)

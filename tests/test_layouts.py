@@ -252,7 +252,7 @@ def test_three_whole_names_stand_for_the_files_left_out(images, write, build, so
     for name in names:
         write(name, "<a/>")
     build(source)
-    assert f": {names[0]!r}, {names[1]!r}, {names[2]!r}, ..." in warned()
+    assert f": {names[0]!r}, {names[1]!r}, {names[2]!r} and 1 more." in warned()
 
 
 def test_a_file_of_class_names_is_not_left_out(folders, write, build, source, warned):

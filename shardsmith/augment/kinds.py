@@ -37,7 +37,7 @@ def check_form(name: str, kind: str, values: tf.Tensor | tf.RaggedTensor, is_bat
     if kind in RASTERS and not isinstance(values, tf.Tensor):
         raise DataError(
             f"Target {name!r} is ragged, so its examples may differ in size. Augment before "
-            "batching, or first resize or crop every example to one size."
+            "batching, or first resize or crop every example to one size, in a Compose with p=1."
         )
     if not _suits_type(kind, values.dtype) or not _suits_shape(kind, example_shape.as_list()):
         raise DataError(

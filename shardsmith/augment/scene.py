@@ -96,7 +96,8 @@ class Scene:
         elif self.is_batched:
             raise DataError(
                 f"{step_name} would give the examples in a batch different sizes of "
-                f"{self.first_raster!r}. Augment before batching, or crop to a square first."
+                f"{self.first_raster!r}. Augment before batching, or crop to a square first. "
+                "A step that sets the size needs p=1, and so does any Compose around it."
             )
         else:
             self.sizes = {

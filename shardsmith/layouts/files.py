@@ -5,13 +5,14 @@ import dataclasses
 import pyarrow as pa
 
 from shardsmith.core import arrays
+from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
 from shardsmith.layouts import labelling, left_out
 from shardsmith.layouts.assembly import assemble
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join.columns import add_joined_columns
-from shardsmith.layouts.join.joining import JoinInputs, join_metadata
+from shardsmith.layouts.join.joining import Join, JoinInputs, join_metadata
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import add_media
 from shardsmith.layouts.splits.of_files import PathSplits
@@ -24,6 +25,7 @@ from shardsmith.sources.listing import (
     refuse_undecodable_names,
 )
 from shardsmith.sources.media import registry
+from shardsmith.sources.media.grid import GridMedia
 from shardsmith.sources.media.medium import Media
 from shardsmith.sources.tables.opening import table_files
 
@@ -77,7 +79,7 @@ class _FileSource:
                 examples, path_splits, name, options, findings
             )
         path_splits.warn_of_doubts(examples.splits, "label" in examples.columns, findings)
-        examples = add_media(examples, self.media, self.files, workspace)
+        examples = add_media(examples, self._choose_media(join, findings), self.files, workspace)
 
         key = None
         if join is not None:
@@ -90,3 +92,17 @@ class _FileSource:
 
         left_out.report_beside_examples(self.listing, self.files, tables_used, options, findings)
         return assemble(examples, self.listing.root, key or _NAME_FEATURE, options, workspace)
+
+    def _choose_media(self, join: Join | None, findings: Findings) -> Media:
+        """Keeps the files as they are, if a type of integer may be meant for a column of ids."""
+        media, name = self.media, self.media.name
+        is_integer = isinstance(media, GridMedia) and media.dtype.kind in "iu" and not media.shape
+        column = join.table.columns.get(name) if join else None
+        if not is_integer or column is None or not pa.types.is_integer(column.type):
+            return media
+        findings.warn(
+            f"{name!r} is also a column of integers, so its type in features was not applied to "
+            f"the files. To read them as numbers, add a shape, as in {name}=int32[?,?]. "
+            "Otherwise leave it out of features."
+        )
+        return registry.commonest_medium(self.files)(name, self.options)

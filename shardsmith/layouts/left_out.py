@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from shardsmith.core.findings import Findings
-from shardsmith.errors import counted, list_some
+from shardsmith.core.names import is_named_as_labels
+from shardsmith.errors import counted
 from shardsmith.layouts.join.candidates import is_contest_form
 from shardsmith.layouts.splits.from_names import has_split_word
 from shardsmith.options import Options
@@ -22,7 +23,7 @@ _ANNOTATION_SUFFIXES = frozenset(
 )
 _UNREAD_IMAGE_SUFFIXES = frozenset({".heic", ".heif", ".jxl", ".jp2", ".dcm", ".exr"})
 _UNREAD_PACKING_SUFFIXES = frozenset({".bz2", ".xz", ".zst", ".lz4", ".7z", ".rar"})
-_LONGEST_NAME = 300
+_NAMES_SHOWN = 3
 
 
 def report_beside_tables(
@@ -68,6 +69,8 @@ def report_beside_examples(
         _note(unused, "with no part here", findings)
     labels = _like_labels(unused, examples) if options.metadata is None else []
     advice = "Set metadata to the table that describes the examples, or to '' if none does."
+    if any(file.suffix in (".txt", ".names") and is_named_as_labels(file.stem) for file in labels):
+        advice += " For a list of classes, set class_names to label=FILE."
     _warn(labels, "may hold labels or splits", advice, findings)
     if not (options.images or options.pairs):
         reported = set(labels)
@@ -139,4 +142,5 @@ def _warn(files: list[SourceFile], doubt: str, advice: str, findings: Findings) 
 
 def _some_names(files: list[SourceFile]) -> str:
     """Lists a few names in full, since the suffix at the end tells most about a file."""
-    return list_some((file.name for file in files), most=3, width=_LONGEST_NAME)
+    names = ", ".join(repr(file.name) for file in files[:_NAMES_SHOWN])
+    return f"{names} and {len(files) - _NAMES_SHOWN:,} more" if len(files) > _NAMES_SHOWN else names

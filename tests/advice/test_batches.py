@@ -191,6 +191,25 @@ def scenes(write, build, source):
     return build(source)
 
 
+@pytest.mark.parametrize("sides", [(4, 4), (4, 8)])
+def test_size_is_set_outside_the_steps_that_may_be_skipped(write, build, source, sides):
+    for number, side in enumerate(sides):
+        write(f"{number}.png", saved(picture(number, side, side)))
+    builder, targets = build(source), {"image": "image"}
+    resize, mix = augment.Resize(6), augment.MixUp()
+    with pytest.raises(DataError, match="p=1"):
+        read(builder, augment=augment.Compose([resize, mix], targets, p=0.5))
+    assert read(builder, augment=augment.Compose([resize, augment.Compose([mix], p=0.5)], targets))
+
+
+def test_masks_that_are_resized_with_their_images_are_not_warned_of(scenes, warned):
+    targets = {"image": "image", "mask": "mask"}
+    read(scenes, augment=augment.Compose([augment.Flip()], targets))
+    assert "'mask' is padded with 0" in warned()
+    read(scenes, augment=augment.Compose([augment.Resize(6)], targets))
+    assert warned() == ""
+
+
 def test_rasters_are_all_padded_on_the_left(scenes, warned):
     read(scenes, masks=True, left=["image"])
     assert "name them all in left" in warned()

@@ -271,6 +271,12 @@ WARNINGS = {
         "Set metadata to the table",
         {"metadata": "old/labels.csv"},
     ),
+    "a list of classes": Case(
+        "cat/1.png dog/1.png",
+        {"classes.txt": "dog\ncat\n"},
+        "set class_names to label=FILE",
+        {"class_names": {"label": "classes.txt"}},
+    ),
     "copies": Case(
         "", {"a.csv": "x\n1\n", "a.jsonl": '{"x": 1}'}, "a glob of one copy", {"files": "*.csv"}
     ),

@@ -240,6 +240,12 @@ WARNINGS = {
     ),
     "fractions kept": ({"a.npy": npy(IDS / 10)}, {}, "grid=float64", typed(grid="float64")),
     "fractions rounded": ({"a.npy": npy(IDS / 10)}, {}, "grid=float32", typed(grid="float32")),
+    "type of a column of ids": (
+        {"1.png": saved(IDS), "m.csv": "image,label\n1,a\n"},
+        typed(image="int32"),
+        "add a shape, as in image=int32[?,?]",
+        typed(image="int32[?,?]"),
+    ),
     "no data in a title": (
         {"a.csv": "north: 9\nnull: -1\n5 6 7 8\n-1 2 3 4\n"},
         TEXT_GRID,

@@ -1,6 +1,9 @@
 """Compares an augmentation's targets with a dataset's features, to find what it leaves behind."""
 
 from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
 
 from shardsmith import augment
 from shardsmith.augment import kinds
@@ -21,6 +24,18 @@ def target_anchors(compose: augment.Compose, leaves: Mapping[Place, Leaf]) -> An
         for place, kind in targets.items()
         if kind in kinds.COORDINATES
     }
+
+
+def rasters_of_one_size(
+    compose: augment.Compose, leaves: Mapping[Place, Leaf], batch: Mapping[Place, Any]
+) -> list[Place]:
+    """Returns the rasters among the targets, if the steps have brought their examples to one size.
+
+    A mask follows its image's size in the graph, so its own shape does not show that.
+    """
+    rasters = _rasters(_kinds_by_place(compose, leaves))
+    has_varied = None in leaves[rasters[0]].shape
+    return rasters if has_varied and isinstance(batch[rasters[0]], tf.Tensor) else []
 
 
 def warn_of_features_left_behind(

@@ -136,7 +136,11 @@ def load(
     def finish(element: Any) -> Any:
         padded = element
         if batching is not None and not ragged:
-            padded = pad(element, padding_options, roles, anchors)
+            even = []
+            if augment is not None and not (padding_options.shapes or padding_options.multiples):
+                even = augment_targets.rasters_of_one_size(augment, read, leaves(element))
+            uneven_roles = {place: role for place, role in roles.items() if place not in even}
+            padded = pad(element, padding_options, uneven_roles, anchors)
         if keys is None:
             return padded
         return tuple(selection.supervised_part(key, padded, element) for key in keys)

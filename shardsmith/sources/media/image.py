@@ -93,6 +93,11 @@ class ImageMedia(PictureMedia):
                 f"{self.name!r} is uint16 for {counted(wide_count, 'file')}; "
                 "the rest are scaled to it."
             )
+        if any(file.is_wide and file.numbers and file.numbers.dtype != np.uint16 for file in facts):
+            findings.note(
+                f"{self.name!r} is uint16, which holds all its numbers. For the type that the "
+                "files have, name it in features."
+            )
         transparent_count = sum(file.is_transparent for file in facts)
         if transparent_count and self.options.channels and channels < _RGBA:  # Or else a warning.
             findings.note(

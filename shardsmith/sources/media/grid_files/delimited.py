@@ -23,6 +23,11 @@ _NO_DATA_IN_TITLE = (
     "a line above the grid names a value for missing cells, and {name!r} has it as a number. "
     "To have NaN there, set nodata to that value."
 )
+_END_BYTES = len(b",\r\n")
+_BLANK_ROWS_LEFT_OUT = (
+    "rows of only blank cells were left out of {name!r}. "
+    "If they are part of the grid, write NaN in them. If not, remove them."
+)
 _DASHES = r"^-+\s*$"
 _DASHES_AS_GAPS = (
     "a line of dashes became a first row of NaN in {name!r}. "
@@ -32,7 +37,8 @@ _DASHES_AS_GAPS = (
 
 def read_delimited(text: bytes, options: Options) -> Grid:
     """Returns the numbers in a text, without its titles, header and index."""
-    cells = tokenize(text, _find_delimiter(text))
+    delimiter = _find_delimiter(text)
+    cells = tokenize(text, delimiter)
     widths = cells.widths
     if len(widths) == 0:
         return Grid(np.empty(0))
@@ -41,7 +47,7 @@ def read_delimited(text: bytes, options: Options) -> Grid:
     elif (widths == widths[0]).all():
         values = cells.decimals.reshape(len(widths), -1)
         if not headers.may_have_labels(values, options):
-            return Grid(values)
+            return Grid(values, cautions=_blank_row_cautions(text, delimiter, cells, 0))
 
     header = headers.find_header(cells, options)
     if header.row_count == len(widths):
@@ -52,7 +58,7 @@ def read_delimited(text: bytes, options: Options) -> Grid:
     if headers.has_index(cells, positions, header, options):
         positions = positions[:, 1:]
     values = cells.numbers(None if positions.size == len(cells.texts) else positions.ravel())
-    cautions: tuple[str, ...] = ()
+    cautions = _blank_row_cautions(text, delimiter, cells, header.row_count)
     if options.nodata is None and _declares_no_data(cells, header):
         cautions += (_NO_DATA_IN_TITLE,)
     if _starts_with_lone_dashes(cells, positions):
@@ -64,6 +70,18 @@ def _declares_no_data(cells: GridCells, header: headers.Header) -> bool:
     """Tells whether a line above the data gives a no-data value, as GRASS's `null: -9999` does."""
     lines = (" ".join(cells.row(row).to_pylist()) for row in range(header.row_count))
     return any(map(_DECLARES_NO_DATA.search, lines))
+
+
+def _blank_row_cautions(
+    text: bytes, delimiter: int, cells: GridCells, header_rows: int
+) -> tuple[str, ...]:
+    """Cautions of lines of only delimiters below the header, as pandas writes a row of NaN."""
+    mark = bytes([delimiter])
+    has_skipped_lines = cells.lines[-1] > len(cells.lines) or mark in text[-_END_BYTES:]
+    if delimiter == SPACE or not has_skipped_lines:
+        return ()
+    lines = text.splitlines()[cells.lines[header_rows - 1] if header_rows else 0 :]
+    return (_BLANK_ROWS_LEFT_OUT,) if mark * (cells.widths[-1] - 1 or 1) in lines else ()
 
 
 def _starts_with_lone_dashes(cells: GridCells, positions: np.ndarray) -> bool:

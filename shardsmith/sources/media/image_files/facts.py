@@ -77,7 +77,7 @@ def inspect_image(data: bytes) -> ImageFacts:
         UnreadableFile: If it is damaged, or is no still image.
     """
     if unusual := read_unusual(data):
-        return facts_of(unusual)
+        return _facts_of_picture(unusual)
     with open_image(data) as image:
         if image.mode == "F":
             return facts_of(read_stored(data))
@@ -93,6 +93,15 @@ def inspect_image(data: bytes) -> ImageFacts:
         is_transparent = verbatim is None and _is_transparent(image)
         cautions = cautions_of(image, data)
     return ImageFacts(shape, channels, False, is_transparent, verbatim, cautions=cautions)
+
+
+def _facts_of_picture(image: StoredImage) -> ImageFacts:
+    """Takes one band of signed or wide integers for grey, if 16 bits hold them all."""
+    facts = facts_of(image)
+    is_wide_and_whole = facts.is_wide and image.gaps is None
+    if facts.numbers and image.colours is None and is_wide_and_whole and image.fits_16_bit_grey:
+        return facts._replace(channels=1, numbers=facts.numbers._replace(is_picture=True))
+    return facts
 
 
 def facts_of(image: StoredImage) -> ImageFacts:

@@ -14,7 +14,6 @@ from shardsmith.sources.media.image_files.facts import (
 from shardsmith.sources.media.image_files.opening import open_image
 from shardsmith.sources.media.image_files.stored_image import (
     BYTE_MAX,
-    WIDE_MAX,
     Alpha,
     Colours,
     StoredImage,
@@ -81,8 +80,7 @@ def _holds_classes(image: StoredImage) -> bool:
     """Tells whether a file's values could all be class ids, or colours of 8 bits."""
     values = image.bands
     if image.colours is None:
-        is_integers = values.shape[-1] == 1 and values.dtype.kind in "iu"
-        return is_integers and bool(values.min() >= 0 and values.max() <= WIDE_MAX)
+        return image.fits_16_bit_grey
     if not has_colours(image) or values.dtype == np.uint8:
         return True
     pixels = image.pixels()[..., :3]

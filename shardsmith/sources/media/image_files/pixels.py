@@ -25,8 +25,8 @@ def image_pixels(data: bytes, channels: int, is_wide: bool = False) -> np.ndarra
     """
     if unusual := read_unusual(data):
         pixels = unusual.pixels()
-        if pixels.dtype == np.uint16:
-            return _convert_wide_pixels(pixels, channels)
+        if pixels.itemsize > 1:
+            return _convert_wide_pixels(pixels.astype(np.uint16, copy=False), channels)
         pixels = _convert(_as_image(pixels), channels)
     else:
         with open_image(data) as image:

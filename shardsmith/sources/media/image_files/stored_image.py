@@ -70,6 +70,12 @@ class StoredImage:
         return self.colours in (Colours.GREY, Colours.WHITE_IS_ZERO)
 
     @property
+    def fits_16_bit_grey(self) -> bool:
+        """Whether it is one band of integers from 0 to 65,535."""
+        is_integers = self.bands.shape[-1] == 1 and self.values.dtype.kind in "iu"
+        return is_integers and bool(self.values.min() >= 0 and self.values.max() <= WIDE_MAX)
+
+    @property
     def has_spare_bands(self) -> bool:
         """Whether it has a picture, and bands that are no part of it, such as infrared."""
         if self.colours is None:
