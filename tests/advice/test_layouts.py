@@ -112,6 +112,7 @@ ERRORS = {
         "Set id_column and id_pattern",
         {"id_column": "code", "id_pattern": "^a(.+)d"},
     ),
+    "empty table": Case("a.png", {"info.json": "{}"}, "or to ''", {"metadata": ""}),
     "no match, no table": Case(
         "a.png", {"m.csv": "id,x\nb,1\n"}, "set metadata to ''", {"metadata": ""}
     ),

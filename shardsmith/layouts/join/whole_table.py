@@ -55,6 +55,9 @@ class WholeTable:
         tables = [table._replace(split=table.split or _UNKNOWN_SPLIT) for table in sources]
         opened = open_rows(tables, dataclasses.replace(options, bad_rows="skip"), hook, trial)
         scanned = scan(opened.pieces, opened.declared, trial, skip_bad_rows=True)
+        if not scanned.profile.fields:
+            reason = "there are no rows, or they have no columns."
+            raise DataError(Problem(sources[0].location, reason, kind=ProblemKind.BAD_FILE))
         schema = scanned.infer_schema(trial.findings)
 
         batches, places = [], []
