@@ -435,3 +435,11 @@ def test_the_type_of_a_column_named_image_leaves_the_files_pictures(write, build
     write("m.csv", "image,label\n1,a\n")
     built = build(source, features={"image": "int32"})
     assert_array_equal(only("image", built), picture(), strict=True)
+
+
+@pytest.mark.parametrize(("text", "warns"), [(",1.5,2\n,3,4\n", True), (",1.5,2\n7,3,4\n", False)])
+def test_a_blank_first_column_of_a_grid_warns(write, build, source, warned, text, warns):
+    write("input_1.csv", text)
+    write("label_1.csv", "1.5,2\n3,4\n")
+    build(source)
+    assert ("If it is a margin" in warned()) == warns

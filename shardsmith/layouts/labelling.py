@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import re
 from collections.abc import Iterable
 
 import pyarrow as pa
@@ -24,6 +25,12 @@ from shardsmith.schema.missing import blank_column, markers_by_column
 from shardsmith.sources.listing import parts_of_names
 
 GROUP_FEATURE = "group"
+
+# Words for one view of a scene, as in `DIV2K_train_HR`, `gtFine` and `depth`.
+_VIEW_WORD = re.compile(
+    r"(?<![A-Za-z])(?i:[hl]r|gt|rgb|depth|disparity|thermal|sharp|noisy)(?![a-z])"
+)
+_NUMBER_IN_NAME = re.compile(r"\d+(?:[_.-]\d+)*")
 
 
 def add_labels_from_names(
@@ -67,7 +74,10 @@ def add_labels_from_folders(
         reason = "it lies beside the class folders. Move it into one."
         examples = examples.reject(strays, reason, ProblemKind.NO_CLASS, findings)
     findings.note(f"Took each {noun}'s label from its folder.")
-    return _add_labels(examples, [classes.get(folder) for folder in folders], options, findings)
+    labels = [classes.get(folder) for folder in folders]
+    if not options.images and not options.pairs:
+        _warn_of_classes_that_may_be_pairs(examples, labels, findings)
+    return _add_labels(examples, labels, options, findings)
 
 
 def warn_of_unused_folders(folders: Iterable[Folder], findings: Findings) -> None:
@@ -94,6 +104,28 @@ def _warn_of_classes_that_end_alike(classes: Iterable[str], findings: Findings) 
             f"Made separate classes of {list_some(alike, 4)}. To name a class by its last "
             "folder alone, set label_pattern to '([^/]+)/[^/]+$'."
         )
+
+
+def _warn_of_classes_that_may_be_pairs(
+    examples: FileExamples, labels: list[str | None], findings: Findings
+) -> None:
+    """Warns if most files of a class such as `depth` share their number with another class."""
+    views = sorted(label for label in set(labels) if label and _VIEW_WORD.search(label))
+    if not views:
+        return
+    numbers = collections.defaultdict(set)
+    for file, label in zip(examples.files, labels, strict=True):
+        number = _NUMBER_IN_NAME.search(file.stem)
+        numbers[label].add(number[0] if number else file.stem)
+    own = numbers.pop(views[0])
+    for label, others in numbers.items():
+        if label and 2 * len(own & others) > len(own):
+            findings.warn(
+                f"Made classes of {views[0]!r} and {label!r}, whose files have the same ids. If "
+                "they are pairs, set pairs, as in 'input=a/{id}.png,target=b/{id}.png'. If they "
+                "are classes, set images to '*'."
+            )
+            return
 
 
 def add_groups(examples: FileExamples, id_pattern: str, findings: Findings) -> FileExamples:

@@ -123,6 +123,7 @@ class _PairSource:
             doubts.warn_of_class_folders(self.patterns, groups, findings)
         elif len(self.patterns) > 1 or not is_labelled:
             doubts.question_variables(self.patterns, groups, findings)
+            doubts.warn_of_grids_named_as_their_folders(self.patterns, groups, findings)
 
 
 def _reject_masks_of_other_proportions(examples: FileExamples, findings: Findings) -> FileExamples:

@@ -3,14 +3,17 @@
 import re
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 
 import shardsmith
 from tests.helpers import by, picture, saved
+from tests.raster_files import npy
 from tests.test_archives import as_zip
 
 GRID = "1.5,2.5\n3.5,4\n"
 PNG = saved(picture())
+NPY = npy(np.ones((2, 2), np.float32))
 HALVES = {"train": 0.5, "test": 0.5}
 BOXES = "file,xmin,ymin,xmax,ymax\na.png,1,1,3,3\n"
 NUMBERED = "x,kind\n" + "".join(f"{number},a\n" for number in range(20))
@@ -207,6 +210,27 @@ def test_the_advice_of_an_error_builds(lay_out, build, refusal, name):
 
 ARE_SPLITS, ARE_NO_SPLITS = {"splits_from_names": True}, {"splits_from_names": False}
 WARNINGS = {
+    "views as classes": Case(
+        "rgb/1.png rgb/2.png depth/1.png depth/2.png",
+        {},
+        "If they are pairs, set pairs",
+        {"pairs": {"rgb": "rgb/{id}.png", "depth": "depth/{id}.png"}},
+    ),
+    "sizes as classes": Case(
+        "DIV2K_HR/0001.png DIV2K_LR_bicubic/0001x2.png", {}, "set images to '*'", {"images": "*"}
+    ),
+    "street scenes as classes": Case(
+        "leftImg8bit/ulm_00_19_leftImg8bit.png gtFine/ulm_00_19_gtFine_color.png",
+        {},
+        "set images to '*'",
+        {"images": "*"},
+    ),
+    "classes as pairs": Case(
+        "",
+        {"walk/walk1.npy": NPY, "run/run1.npy": NPY},
+        "set pairs to 'grid={id}.npy' and label_pattern to '([^/]+)/[^/]+$'",
+        {"pairs": {"grid": "{id}.npy"}, "label_pattern": "([^/]+)/[^/]+$"},
+    ),
     "classes": Case("bullet_train/1.png test_tube/1.png", {}, "to false if they do", ARE_NO_SPLITS),
     "splits": Case("big_train/1.png my_test/1.png", {}, "true if they are splits", ARE_SPLITS),
     "no splits": Case("bus/1.png train/1.png", {}, "set it to false", ARE_NO_SPLITS),

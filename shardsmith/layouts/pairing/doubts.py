@@ -10,6 +10,7 @@ from shardsmith.errors import DataError, list_some
 from shardsmith.layouts.labelling import warn_of_unused_folders
 from shardsmith.layouts.pairing.grouping import Groups
 from shardsmith.layouts.pairing.patterns import ID
+from shardsmith.layouts.pairing.usual_names import is_usual_role
 from shardsmith.layouts.splits.from_names import other_words, split_named_by
 from shardsmith.sources.listing import SourceFile
 
@@ -26,6 +27,21 @@ def warn_of_class_folders(patterns: Mapping[str, str], groups: Groups, findings:
         findings.warn(
             f"Paired the files in {folder!r} with {others[0]}. If those folders are classes, set "
             f"images to '*'. If they are pairs, set pairs to {_as_flag(patterns)!r}."
+        )
+
+
+def warn_of_grids_named_as_their_folders(
+    patterns: Mapping[str, str], groups: Groups, findings: Findings
+) -> None:
+    """Warns if grids such as `walk/walk1.npy` and `run/run1.npy` were paired."""
+    firsts = {name: files[0] for name, files in groups.files.items()}
+    are_in_own_folders = all(name in other_words(file.folder) for name, file in firsts.items())
+    if len(firsts) > 1 and are_in_own_folders and not any(map(is_usual_role, firsts)):
+        as_classes = f"grid={ID}{firsts[groups.lead].suffix}"
+        findings.warn(
+            f"Paired {list_some(file.name for file in firsts.values())}. If their folders are "
+            f"classes, set pairs to {as_classes!r} and label_pattern to '([^/]+)/[^/]+$'. "
+            f"If they are pairs, set pairs to {_as_flag(patterns)!r}."
         )
 
 

@@ -64,6 +64,11 @@ def recognise_patterns(files: Sequence[SourceFile]) -> dict[str, str] | None:
     return patterns
 
 
+def is_usual_role(word: str) -> bool:
+    """Tells whether a word is a usual name for one file of a pair, as `input` and `mask` are."""
+    return word in _ROLES
+
+
 def _names_by_role(files: Sequence[SourceFile]) -> dict[str, list[_Name]]:
     suffixes = registry.media_suffixes() | registry.shared_suffixes()
     step = len(files) // _FILES_SAMPLED

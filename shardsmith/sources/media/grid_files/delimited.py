@@ -33,6 +33,10 @@ _DASHES_AS_GAPS = (
     "a line of dashes became a first row of NaN in {name!r}. "
     "If it gives units or underlines a header, remove it. If it is a row of gaps, write NaN."
 )
+_MARGIN_AS_GAPS = (
+    "a first column of only blank cells became NaN in {name!r}. "
+    "If it is a margin, remove it. If it is a column of gaps, write NaN."
+)
 
 
 def read_delimited(text: bytes, options: Options) -> Grid:
@@ -63,6 +67,8 @@ def read_delimited(text: bytes, options: Options) -> Grid:
         cautions += (_NO_DATA_IN_TITLE,)
     if _starts_with_lone_dashes(cells, positions):
         cautions += (_DASHES_AS_GAPS,)
+    if _is_blank(cells, positions[:, 0]):
+        cautions += (_MARGIN_AS_GAPS,)
     return Grid(values.reshape(positions.shape), header.is_in_doubt, cautions=cautions)
 
 
@@ -138,6 +144,10 @@ def _is_spare_column(cells: GridCells, column: np.ndarray, header: headers.Heade
     """Tells whether a last column is only there because every row ends on a delimiter."""
     if header.row_count and cells.row(header.row_count - 1)[-1].as_py():
         return False  # It has a label.
+    return _is_blank(cells, column)
+
+
+def _is_blank(cells: GridCells, column: np.ndarray) -> bool:
     if cells.texts[column[0]].as_py():
         return False
     return bool((classify(cells.texts.take(column)) == Cell.BLANK).all())
