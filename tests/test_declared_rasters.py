@@ -13,7 +13,7 @@ from shardsmith.errors import UnreadableFile
 from shardsmith.sources.media.grid_files.images import read_image
 from shardsmith.sources.media.image_files.facts import inspect_image
 from shardsmith.sources.media.image_files.pixels import image_pixels
-from tests.helpers import picture, saved
+from tests.helpers import column, dataset, picture, saved
 from tests.raster_files import bmp, netpbm, npy, numbers, only, png, tiff
 from tests.typed_inputs import IMAGE, hugging_face, image_cells
 
@@ -344,6 +344,17 @@ def test_masked_floats_in_a_frame_become_nan(build, shape):
     assert_array_equal(only("x", built), np.reshape([1.5, np.nan, 3, 4], shape))
 
 
+@pytest.mark.parametrize("nest", [lambda a: {"a": a}, lambda a: [a], lambda a: {"a": {"b": [a]}}])
+def test_masked_floats_within_lists_and_dicts_become_nan(build, nest):
+    frame = pd.DataFrame({"x": [nest(np.ma.masked_equal([1.5, -9], -9))]})
+    assert "[1.5, 'nan']" in str(column(build(frame), "x"))
+
+
+def test_masked_items_of_a_list_are_missing(build):
+    frame = pd.DataFrame({"x": [list(np.ma.masked_equal([1, -9], -9))]})
+    assert column(build(frame), "x_item_present") == [[True, False]]
+
+
 def test_masked_integers_in_a_frame_are_refused(refusal):
     assert "column 'x': it has masked values" in refusal(masked_cells([1, -9]))
 
@@ -369,3 +380,66 @@ def test_what_an_image_in_a_table_loses_is_a_warning(build, warned):
 def test_data_among_the_pictures_of_a_table_is_refused(refusal):
     table = embedded(saved(picture()), saved(picture(1)), tiff(IDS / 2))
     assert "row 3: its bands or type differ" in refusal(table)
+
+
+@pytest.mark.parametrize("size", [{"resize": 4}, {"max_side": 4}])
+def test_tiles_are_cut_from_the_resized_image(write, build, size):
+    path = write("a.png", saved(picture(height=8, width=8)))
+    resized = np.asarray(Image.open(path).resize((4, 4), Image.Resampling.BICUBIC))
+    tiles = column(build(path, tile="2x4", **size), "image")
+    assert_array_equal(np.concatenate(tiles), resized)
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_doubtful"),
+    [("-,-,-\n1,2,3", True), ("NaN,NaN,NaN\n1,2,3", False), ("-,-,-\n1,-,3", False)],
+)
+def test_a_row_of_dashes_that_may_give_units_is_a_warning(write, build, warned, rows, is_doubtful):
+    build(write("1.csv", f"a,b,c\n{rows}\n").parent, pairs={"grid": "{id}.csv"})
+    assert ("a line of dashes" in warned()) == is_doubtful
+
+
+@pytest.mark.parametrize("has_header", [False, True])
+@pytest.mark.parametrize("row", range(3))
+def test_a_row_of_nan_that_pandas_left_blank_is_a_warning(write, build, warned, row, has_header):
+    frame = pd.DataFrame(np.full((3, 3), 1.5), columns=list("abc"))
+    frame.iloc[row] = np.nan
+    path = write("1.csv", frame.to_csv(index=False, header=has_header))
+    build(path.parent, pairs={"grid": "{id}.csv"})
+    assert "rows of only blank cells were left out" in warned()
+
+
+def test_blank_lines_around_a_grid_are_no_warning(write, build, source, warned):
+    write("1.csv", "Heights,,\n,,\na,b,c\n\n1.5,2,3\n4,5,6\n\n")
+    build(source, pairs={"grid": "{id}.csv"})
+    assert warned() == ""
+
+
+@pytest.mark.parametrize("dtypes", [["i2"], ["i4"], ["u4"], ["i4", "u2"]])
+def test_grey_tiffs_whose_integers_fit_16_bits_are_pictures(write, build, source, dtypes):
+    values = np.array([[0, 300, 32767]])
+    for dtype in dtypes:
+        write(f"{dtype}.tif", tiff(values.astype(dtype)))
+    image = next(dataset(build(source)).as_numpy_iterator())["image"]
+    assert_array_equal(image, values[..., None].astype(np.uint16), strict=True)
+
+
+def test_one_negative_tiff_keeps_the_sign_of_all(write, build, source):
+    write("a.tif", tiff(np.int16([[1, 2]])))
+    write("b.tif", tiff(np.int16([[1, -2]])))
+    assert column(build(source), "image") == [[[[1], [2]]], [[[1], [-2]]]]
+
+
+def test_the_type_of_a_column_named_image_leaves_the_files_pictures(write, build, source):
+    write("1.png", saved(picture()))
+    write("m.csv", "image,label\n1,a\n")
+    built = build(source, features={"image": "int32"})
+    assert_array_equal(only("image", built), picture(), strict=True)
+
+
+@pytest.mark.parametrize(("text", "warns"), [(",1.5,2\n,3,4\n", True), (",1.5,2\n7,3,4\n", False)])
+def test_a_blank_first_column_of_a_grid_warns(write, build, source, warned, text, warns):
+    write("input_1.csv", text)
+    write("label_1.csv", "1.5,2\n3,4\n")
+    build(source)
+    assert ("If it is a margin" in warned()) == warns

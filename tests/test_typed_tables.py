@@ -94,10 +94,23 @@ def test_decimal_declared_as_text_keeps_its_digits(write, build):
     assert column(built, "price") == ["1.50"]
 
 
+def test_decimal_key_picks_the_splits_that_its_text_does(write, build):
+    texts = [f"{number}.50" for number in range(20)]
+    options = {"splits": {"train": 0.5, "test": 0.5}, "split_by": "price"}
+    expected = column(build(pa.table({"price": texts}), **options), "price")
+    assert column(build(write("a.parquet", prices(*texts)), **options), "price") == expected
+
+
 def test_one_long_decimal_keeps_all_the_files_as_text(write, source, build):
     write("a.parquet", prices("1", type_=pa.decimal128(38, 0)))
     write("b.parquet", prices("1" * 30, type_=pa.decimal128(38, 0)))
     assert column(build(source), "price") == ["1", "1" * 30]
+
+
+def test_decimals_beside_a_csv_file_are_noted_as_text(write, source, build):
+    write("a.parquet", prices("1.50"))
+    write("b.csv", "price\n2.5\n")
+    assert "the tables differ in its type" in Manifest.read(build(source).data_path).notes[0]
 
 
 def test_hook_sees_decimals_as_numbers(write, data_dir):
@@ -316,6 +329,11 @@ def test_array_keeps_its_shape(build):
 def test_features_of_columns_that_have_changed_are_ignored(build):
     table = hugging_face({"label": ["b", "a"]}, label=classes("pos", "neg"), image=IMAGE)
     assert names(build(table)) == ["a", "b"]
+
+
+def test_renamed_classes_of_an_arrow_table_are_rebuilt(build):
+    build(reviews(), name="again")
+    assert names(build(reviews(order=("up", "down")), name="again")) == ["up", "down"]
 
 
 def test_hook_that_keeps_the_ids_keeps_their_names(data_dir):

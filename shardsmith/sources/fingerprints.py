@@ -37,7 +37,9 @@ def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint
     if len(digests) < len(stamps):
         _outwait(max(stamp.time for name, stamp in stamps.items() if name not in digests))
     return [
-        Fingerprint(name, stamp.size, digests.get(name) or _version(name, stamp), stamp.time)
+        Fingerprint(
+            name, stamp.size, digests.get(name) or _version(name, stamp), stamp.time, stamp.access
+        )
         for name, stamp in stamps.items()
     ]
 

@@ -3,14 +3,17 @@
 import re
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 
 import shardsmith
 from tests.helpers import by, picture, saved
+from tests.raster_files import npy
 from tests.test_archives import as_zip
 
 GRID = "1.5,2.5\n3.5,4\n"
 PNG = saved(picture())
+NPY = npy(np.ones((2, 2), np.float32))
 HALVES = {"train": 0.5, "test": 0.5}
 BOXES = "file,xmin,ymin,xmax,ymax\na.png,1,1,3,3\n"
 NUMBERED = "x,kind\n" + "".join(f"{number},a\n" for number in range(20))
@@ -81,6 +84,13 @@ ERRORS = {
         {"columns": ["x"]},
         {"label_pattern": "^([a-z]+)"},
     ),
+    "a name with no id": Case(
+        "7_a.png b.png",
+        {},
+        "Make it fit every name",
+        {"id_pattern": r"^(\w)"},
+        {"id_pattern": r"(\d)"},
+    ),
     "no row": Case("a.png b.png", {"m.csv": "id,x\na,1\n"}, "to skip", {"unmatched": "skip"}),
     "no label": Case("a.png b.png", {"m.csv": "id,x\na,1\n"}, "to keep", {"unmatched": "keep"}),
     "no class": Case("a/1.png b/1.png 1.png", {}, "to keep", {"unmatched": "keep"}),
@@ -105,6 +115,7 @@ ERRORS = {
         "Set id_column and id_pattern",
         {"id_column": "code", "id_pattern": "^a(.+)d"},
     ),
+    "empty table": Case("a.png", {"info.json": "{}"}, "or to ''", {"metadata": ""}),
     "no match, no table": Case(
         "a.png", {"m.csv": "id,x\nb,1\n"}, "set metadata to ''", {"metadata": ""}
     ),
@@ -199,6 +210,27 @@ def test_the_advice_of_an_error_builds(lay_out, build, refusal, name):
 
 ARE_SPLITS, ARE_NO_SPLITS = {"splits_from_names": True}, {"splits_from_names": False}
 WARNINGS = {
+    "views as classes": Case(
+        "rgb/1.png rgb/2.png depth/1.png depth/2.png",
+        {},
+        "If they are pairs, set pairs",
+        {"pairs": {"rgb": "rgb/{id}.png", "depth": "depth/{id}.png"}},
+    ),
+    "sizes as classes": Case(
+        "DIV2K_HR/0001.png DIV2K_LR_bicubic/0001x2.png", {}, "set images to '*'", {"images": "*"}
+    ),
+    "street scenes as classes": Case(
+        "leftImg8bit/ulm_00_19_leftImg8bit.png gtFine/ulm_00_19_gtFine_color.png",
+        {},
+        "set images to '*'",
+        {"images": "*"},
+    ),
+    "classes as pairs": Case(
+        "",
+        {"walk/walk1.npy": NPY, "run/run1.npy": NPY},
+        "set pairs to 'grid={id}.npy' and label_pattern to '([^/]+)/[^/]+$'",
+        {"pairs": {"grid": "{id}.npy"}, "label_pattern": "([^/]+)/[^/]+$"},
+    ),
     "classes": Case("bullet_train/1.png test_tube/1.png", {}, "to false if they do", ARE_NO_SPLITS),
     "splits": Case("big_train/1.png my_test/1.png", {}, "true if they are splits", ARE_SPLITS),
     "no splits": Case("bus/1.png train/1.png", {}, "set it to false", ARE_NO_SPLITS),
@@ -238,6 +270,37 @@ WARNINGS = {
         {"train.csv": "x\n1\n", "classes.csv": "name,n\na,1\n"},
         "Set files to a glob",
         {"files": "train.csv"},
+    ),
+    "packed tables": Case(
+        "",
+        {"train.csv": "x\n1\n", "more.zip": as_zip({"test.csv": b"x\n2\n"})},
+        "or set files to a glob",
+        {"files": "train.csv"},
+    ),
+    "a column that is no split": Case(
+        "",
+        {"a.csv": "x,split\n1,train\n2,test\n3,train\n"},
+        "leave it out of columns",
+        {"columns": ["x"]},
+        {"splits": HALVES},
+    ),
+    "other masks": Case(
+        "images/1.png masks/1.png depth/1.png",
+        {},
+        "set images or pairs",
+        {"pairs": {"image": "images/{id}.png", "depth": "depth/{id}.png"}},
+    ),
+    "a table beside the labels": Case(
+        "1.png",
+        {"labels.csv": "id,kind\n1,a\n", "old/labels.csv": "id,kind\n1,b\n"},
+        "Set metadata to the table",
+        {"metadata": "old/labels.csv"},
+    ),
+    "a list of classes": Case(
+        "cat/1.png dog/1.png",
+        {"classes.txt": "dog\ncat\n"},
+        "set class_names to label=FILE",
+        {"class_names": {"label": "classes.txt"}},
     ),
     "copies": Case(
         "", {"a.csv": "x\n1\n", "a.jsonl": '{"x": 1}'}, "a glob of one copy", {"files": "*.csv"}
