@@ -2,6 +2,7 @@
 
 import decimal
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -85,7 +86,7 @@ def test_small_files_share_tasks_and_pieces(source, plan, task_counts, tune, suf
         WRITERS[suffix](frame, source / f"{number:02}.{suffix}")
     assert [part.rows for part in plan(source).parts] == [20, 20, 20]
     assert task_counts["Opening"] == 3
-    assert task_counts["Checking"] == 3
+    assert task_counts["Joining" if suffix == "jsonl" else "Checking"] == 3
 
 
 @pytest.mark.parametrize("options", [{}, {"splits": {"train": 0.5, "test": 0.5}}])
@@ -105,6 +106,43 @@ def test_fault_in_joined_files_names_its_own_file_and_line(write, source, refusa
     write("a.csv", "x,part\n1,train\n2,test\n")
     write("b.csv", "x,part\n3,train\n\n4,later\n")
     assert "b.csv, line 4" in refusal(source, split_by="part")
+
+
+@pytest.fixture
+def alike_files(write, source):
+    """Writes 20 files of JSON lines, whose numbers are integers in the first and floats later."""
+    for number in range(20):
+        objects = [{"id": 2 * number + n, "x": number / 4 or 7, "tags": ["a"] * n} for n in (0, 1)]
+        line_end = ["\n", "\r\n"][number % 2]
+        write(f"{number:02}.jsonl", as_lines(objects).replace("\n", line_end).encode())
+    return source
+
+
+def test_small_files_of_json_lines_are_parsed_together(alike_files, plan, monkeypatch):
+    read_json = mock.Mock(wraps=arrow_parsing._read_json)
+    monkeypatch.setattr(arrow_parsing, "_read_json", read_json)
+    plan(alike_files)
+    assert read_json.call_count == 1
+
+
+@pytest.mark.parametrize(
+    "odd_row",
+    [{"id": 99, "x": 1, "tags": []}, {"id": 99, "x": 1}, {"id": 2**60, "x": 1, "tags": []}],
+)
+def test_parsing_files_together_changes_no_byte(write, alike_files, build, tune, odd_row):
+    write("05b.jsonl", as_lines([odd_row]))
+    options = {"splits": {"train": 0.5, "test": 0.5}, "split_by": "x"}
+    tune(small_files_per_task=9)
+    together = build(alike_files, name="together", **options)
+    tune(small_files_per_task=1)
+    alone = build(alike_files, name="alone", **options)
+    assert sorted(shard_bytes(together).values()) == sorted(shard_bytes(alone).values())
+
+
+@pytest.mark.parametrize("bad_row", ['{"id": 1.5, "x": 1, "tags": []}', '{"id": 1, "x"}'])
+def test_fault_in_files_parsed_together_names_its_place(write, alike_files, refusal, bad_row):
+    write("13.jsonl", f'\n{{"id": 1, "x": 1, "tags": []}}\n\n{bad_row}\n')
+    assert "13.jsonl, line 4" in refusal(alike_files, features={"id": "int64"})
 
 
 def test_files_with_keys_of_their_own_are_not_all_joined(write, source, plan):

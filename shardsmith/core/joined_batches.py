@@ -8,7 +8,7 @@ from shardsmith.core.arrays import count_fields, single_array
 from shardsmith.core.batch import Batch, Column, Origin
 
 # Joining fills each file's missing keys with nulls, which must not outgrow the values.
-_MAX_WIDENING = 4
+MAX_WIDENING = 4
 
 
 def join_batches(batches: Sequence[Batch]) -> Iterator[tuple[Batch, slice]]:
@@ -36,6 +36,8 @@ def _end_of_stretch(batches: Sequence[Batch], tables: Sequence[pa.Table], start:
     notations = {name: column.notation for name, column in batches[start].columns.items()}
     for position in range(start + 1, len(batches)):
         batch, other = batches[position], tables[position].schema
+        if batch.origin.later_files or batches[start].origin.later_files:
+            return position  # One of them joins several files already.
         if batch.origin.unit != batches[start].origin.unit or any(
             notations.setdefault(name, column.notation) is not column.notation
             for name, column in batch.columns.items()
@@ -47,7 +49,7 @@ def _end_of_stretch(batches: Sequence[Batch], tables: Sequence[pa.Table], start:
             except pa.ArrowException:
                 return position
             fewest_fields = min(fewest_fields, count_fields(pa.struct(other)))
-            if count_fields(pa.struct(schema)) > _MAX_WIDENING * fewest_fields:
+            if count_fields(pa.struct(schema)) > MAX_WIDENING * fewest_fields:
                 return position
     return len(batches)
 

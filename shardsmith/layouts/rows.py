@@ -13,6 +13,7 @@ from shardsmith.layouts.splits import from_names, leaks
 from shardsmith.layouts.transform import apply_hook
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema.declared import declared_features
+from shardsmith.sources.tables.joining import join_small_files
 from shardsmith.sources.tables.opening import Table, open_tables
 from shardsmith.sources.tables.partitions import PartitionedPiece
 from shardsmith.sources.tables.table_format import OpenedTable
@@ -91,6 +92,8 @@ def _open(
     files = [table for table, contents in opened if table.rows is None and contents.pieces]
     splits = [table.split or from_names.DEFAULT_SPLIT for table in files]
     leaks.warn_of_shared_files([table.location for table in files], splits, workspace)
+    if hook is None:
+        opened = join_small_files(opened, workspace)
     source, rows = _read_as_declared(opened, options, hook, workspace)
     declarations = [table.declarations for table in rows]
     names = embedded_images.image_columns(declarations, options, workspace.findings)

@@ -268,8 +268,8 @@ class _Scanner:
         )
 
 
-def _place(problem: Problem) -> int:
-    return problem.line or problem.row or 0
+def _place(problem: Problem) -> tuple[str, int]:
+    return problem.file, problem.line or problem.row or 0
 
 
 def _scan_all(

@@ -45,9 +45,14 @@ def table_suffixes() -> list[str]:
     return [suffix for table_format in formats.FORMATS for suffix in table_format.suffixes]
 
 
+def format_of(location: str) -> TableFormat | None:
+    """Returns the format that claims a file, if any does."""
+    return formats.format_claiming(_file_at(location))
+
+
 def may_lack_header(location: str) -> bool:
     """Tells whether a file's format leaves it open if the first row names the columns."""
-    table_format = formats.format_claiming(_file_at(location))
+    table_format = format_of(location)
     return table_format is None or table_format.may_lack_header
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
-from shardsmith.core.batch import Piece
+from shardsmith.core.batch import Batch, Piece
 from shardsmith.core.tasks import Workspace
 from shardsmith.options import Options
 from shardsmith.sources.listing import SourceFile
@@ -71,3 +71,11 @@ class TableFormat(Protocol[PieceType]):
     ) -> Sequence[OpenedTable[PieceType]]:
         """Does any work on the opened tables that needs tasks of its own, and returns them."""
         return tables
+
+    def can_join(self, piece: PieceType) -> bool:
+        """Tells whether `read_joined` takes this piece, which is the whole of a file."""
+        return False
+
+    def read_joined(self, pieces: Sequence[PieceType]) -> Batch | None:
+        """Reads small files as one batch, or returns None if each must be read alone."""
+        return None

@@ -5,13 +5,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from shardsmith.core.batch import Batch
 from shardsmith.core.tasks import Workspace
 from shardsmith.core.tuning import KB, tuning
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.options import Options
 from shardsmith.sources.listing import suffix_of
 from shardsmith.sources.tables.aligning import align_tables
-from shardsmith.sources.tables.json import json_array
+from shardsmith.sources.tables.json import json_array, small_files
 from shardsmith.sources.tables.json.json_lines import JsonPiece
 from shardsmith.sources.tables.json.scanning import measure_shape
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
@@ -50,6 +51,12 @@ class JsonFormat(TableFormat[JsonPiece]):
         if len(tables) > _MAX_SPLIT_FILES:
             tables = [_as_plain_rows(table) for table in tables]
         return align_tables(tables, _count_piece_lines, _number_lines, workspace)
+
+    def can_join(self, piece: JsonPiece) -> bool:
+        return not piece.from_array and not piece.may_wrap_rows
+
+    def read_joined(self, pieces: Sequence[JsonPiece]) -> Batch | None:
+        return small_files.read_as_one(pieces)
 
 
 def _piece_bytes(span: Span) -> int:

@@ -63,12 +63,9 @@ class JsonPiece:
         starts, stops, lines = find_rows(data, self.from_array)
         lines += self.span.first_line
         check_row_sizes(self.span, lambda: stops - starts)
-        # Arrow takes a bare `null` for a row, or crashes on it.
-        are_objects = (data[starts] == _OPEN).all() and (data[stops - 1] == _CLOSE).all()
-        if are_objects:
-            table = parse_with_arrow(data, self.span.file)
-            if table is not None and table.num_rows == len(lines):
-                return self._batch(columns_of(table, Notation.DECIMAL), lines)
+        table = parse_objects(data, starts, stops, self.span.file)
+        if table is not None:
+            return self._batch(columns_of(table, Notation.DECIMAL), lines)
         self.span.decode(data)  # This raises if the text is not UTF-8.
         texts = [data[start:stop].tobytes() for start, stop in zip(starts, stops, strict=True)]
         return self._read_row_by_row(texts, lines)
@@ -100,6 +97,17 @@ class JsonPiece:
     ) -> Batch:
         origin = Origin(self.span.file, "line", lambda: lines)
         return Batch(columns, len(lines), origin, tuple(problems))
+
+
+def parse_objects(
+    data: np.ndarray, starts: np.ndarray, stops: np.ndarray, file: str
+) -> pa.Table | None:
+    """Returns the rows at these places, if each is one object and Arrow reads them exactly."""
+    # Arrow takes a bare `null` for a row, or crashes on it.
+    if not (data[starts] == _OPEN).all() or not (data[stops - 1] == _CLOSE).all():
+        return None
+    table = parse_with_arrow(data, file)
+    return table if table is not None and table.num_rows == len(starts) else None
 
 
 def _is_nested(column: Column) -> bool:
