@@ -5,6 +5,7 @@ import concurrent.futures
 import gzip
 import io
 import json
+import shlex
 import socket
 import subprocess
 import sys
@@ -305,6 +306,13 @@ def test_loading_from_the_store_is_refused_with_advice(build_a, bucket):
     build_a(OLD)
     with pytest.raises(shardsmith.DataError, match="Copy the data dir to a disk"):
         shardsmith.load("a", data_dir=f"{bucket}/data")
+
+
+def test_the_advised_copy_is_fit_for_a_shell(bucket, command, write):
+    _, output = command("build", write("a.csv", OLD), "--data-dir", f"{bucket}/my sets")
+    advice = output.partition("# After: ")[2].splitlines()[0]
+    expected = ["aws", "s3", "sync", "--exact-timestamps", f"{bucket}/my sets/a", "datasets/a"]
+    assert shlex.split(advice) == expected
 
 
 def test_a_copy_of_the_data_dir_loads(build_a, s3_server, bucket, write, source):

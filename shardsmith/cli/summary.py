@@ -1,6 +1,7 @@
 """Describes a built dataset in a few lines."""
 
 import json
+import shlex
 
 import tensorflow_datasets as tfds
 
@@ -75,7 +76,8 @@ def _loading_code(builder: tfds.core.DatasetBuilder, with_data_dir: bool) -> str
     remark = ""
     if not tensorflow_reads(builder.data_dir):
         arguments[2:] = ['data_dir="datasets"']
-        name = builder.name
-        remark = f"  # After: aws s3 sync {builder.data_dir_root}/{name} datasets/{name}"
+        url = shlex.quote(f"{builder.data_dir_root}/{builder.name}")
+        # Without the flag, `sync` skips a rebuilt shard that has kept its size.
+        remark = f"  # After: aws s3 sync --exact-timestamps {url} datasets/{builder.name}"
     function = "data_source" if builder.info.file_format.value == "array_record" else "load"
     return f"tfds.{function}({', '.join(arguments)}){remark}"

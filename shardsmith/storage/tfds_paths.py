@@ -33,7 +33,8 @@ def check_loadable(folder: str) -> None:
     if not tensorflow_reads(folder):
         raise DataError(
             f"TensorFlow cannot read S3, so {folder} cannot be loaded from there. Copy the data "
-            "dir to a disk, as with `aws s3 sync`, or mount the bucket, and set data_dir to that."
+            "dir to a disk, as with `aws s3 sync --exact-timestamps`, or mount the bucket, and "
+            "set data_dir to that."
         )
 
 
