@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from shardsmith.core.tasks import Workspace
+from shardsmith.core.tasks import Workspace, run_here
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError
 from shardsmith.options import Options
@@ -62,7 +62,7 @@ def read_case(seed, folder):
     data = mutated(text, choices)
     options = Options(**choices.choice(OPTIONS))
     (folder / name).write_bytes(data)
-    workspace = Workspace(settling.run_here, folder)
+    workspace = Workspace(run_here, folder)
     try:
         with (
             mock.patch.object(tuning, "piece_bytes", choices.choice([3, 16, 1000, 1000])),

@@ -67,7 +67,7 @@ def read_delimited(text: bytes, options: Options) -> Grid:
         cautions += (_NO_DATA_IN_TITLE,)
     if _starts_with_lone_dashes(cells, positions):
         cautions += (_DASHES_AS_GAPS,)
-    if _is_blank(cells, positions[:, 0]):
+    if positions.size and _is_blank(cells, positions[:, 0]):
         cautions += (_MARGIN_AS_GAPS,)
     return Grid(values.reshape(positions.shape), header.is_in_doubt, cautions=cautions)
 
