@@ -4,9 +4,10 @@ To add a kind of storage, write a subclass of `Storage`, and add it to `paths.ST
 """
 
 import abc
+import contextlib
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeAlias
@@ -158,9 +159,11 @@ class Storage(Protocol):
 
     # Writing.
 
-    @abc.abstractmethod
-    def create(self, path: str) -> AbstractContextManager[IO[bytes]]:
+    @contextlib.contextmanager
+    def create(self, path: str) -> Iterator[IO[bytes]]:
         """Opens a file for writing. It appears, or replaces another, when the block ends."""
+        with self.stage(path) as unfinished, open(unfinished, "wb") as stream:
+            yield stream
 
     @abc.abstractmethod
     def stage(self, path: str) -> AbstractContextManager[str]:

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from shardsmith.storage import locks, syncing
 from shardsmith.storage.interface import UNFINISHED, Entry, Handover, Stamp, Storage
@@ -84,11 +84,6 @@ class LocalStorage(Storage):
         from shardsmith.storage import local_reads  # It loads Numba.
 
         return local_reads.read_files(paths, offsets, out)
-
-    @contextlib.contextmanager
-    def create(self, path: str) -> Iterator[IO[bytes]]:
-        with self.stage(path) as unfinished, open(unfinished, "wb") as stream:
-            yield stream
 
     @contextlib.contextmanager
     def stage(self, path: str) -> Iterator[str]:

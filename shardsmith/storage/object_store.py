@@ -7,7 +7,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import IO
 
 from shardsmith.storage import leases
 from shardsmith.storage.interface import Handover, Storage
@@ -34,13 +33,8 @@ class ObjectStore(Storage):
         return path
 
     @contextlib.contextmanager
-    def create(self, path: str) -> Iterator[IO[bytes]]:
-        # A store's own stream cannot be called off: closing it commits whatever it has been given.
-        with self.stage(path) as unfinished, open(unfinished, "wb") as stream:
-            yield stream
-
-    @contextlib.contextmanager
     def stage(self, path: str) -> Iterator[str]:
+        # A store's own stream cannot be called off: closing it commits whatever it has been given.
         with unfinished_file(tempfile.gettempdir()) as unfinished:
             yield unfinished
             self.upload(unfinished, path)
