@@ -1,0 +1,1 @@
+"""Turns serialised examples into NumPy arrays, many at a time."""

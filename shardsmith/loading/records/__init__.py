@@ -1,0 +1,1 @@
+"""Fetches records by their numbers, from local shards or from an object store."""
