@@ -50,6 +50,27 @@ def rebuilt(structure: Any, replace: Replacer, place: Place = ()) -> Any:
     return {f"{_UNNAMED}{suffix}": value for suffix, value in by_suffix.items()}
 
 
+def nested(by_place: Mapping[Place, Any]) -> Any:
+    """Returns nested dicts that have these leaves at these places."""
+    if () in by_place:
+        return by_place[()]
+    structure: dict[Any, Any] = {}
+    for place, leaf in by_place.items():
+        record = structure
+        for key in place[:-1]:
+            record = record.setdefault(key, {})
+        record[place[-1]] = leaf
+    return structure
+
+
+def unzipped(structure: Any) -> list[Any]:
+    """Turns nested dicts of lists, all of one length, into a list of nested dicts."""
+    if not isinstance(structure, dict):
+        return structure
+    rows = zip(*map(unzipped, structure.values()), strict=True)
+    return [dict(zip(structure, row, strict=True)) for row in rows]
+
+
 def name_of(place: Place) -> str:
     """Returns a place as users write it, such as "objects/bbox"."""
     return "/".join(map(str, place)) or _UNNAMED

@@ -1,7 +1,10 @@
 """Decides all that padding does to a batch, and warns where the result could be misread."""
 
+import dataclasses
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from shardsmith.core.findings import log_warning
 from shardsmith.core.names import is_named_as_labels
@@ -13,14 +16,26 @@ from shardsmith.loading.roles import RASTERS, Role, suspected_positions
 
 
 class PaddingPlan(NamedTuple):
-    """Holds a rule for each feature to pad, and an anchor for each that moves with its image."""
+    """Holds all that padding does.
+
+    Attributes:
+        rules: A rule for each feature that has an axis to pad.
+        anchors: An anchor for each feature that moves with its image.
+        values: The pad value of every feature, for the rows that fill up a batch.
+    """
 
     rules: dict[Place, Rule]
     anchors: dict[Place, Anchor]
+    values: dict[Place, Any]
 
 
 def plan_padding(
-    padding: Padding, leaves: Mapping[Place, Leaf], roles: Mapping[Place, Role], known: Anchors
+    padding: Padding,
+    leaves: Mapping[Place, Leaf],
+    roles: Mapping[Place, Role],
+    known: Anchors,
+    *,
+    spare_labels: bool = False,
 ) -> PaddingPlan:
     """Returns the plan for batches of these features.
 
@@ -29,12 +44,19 @@ def plan_padding(
         leaves: The features of one example.
         roles: The role of each feature that the user will get. No other is warned of.
         known: The anchors that are known without the options, which override them.
+        spare_labels: Whether labels and masks are padded with a value that is no class, unless
+            the user chose one.
 
     Raises:
         DataError: If an option does not fit a feature.
     """
     rules = padding.rules(leaves)
     roles = {place: role for place, role in roles.items() if place in leaves}
+    for place, role in roles.items():
+        if spare_labels and role in (Role.LABEL, Role.MASK):
+            rules[place] = _with_spare_value(rules[place])
+    values = {place: rule.value for place, rule in rules.items()}
+    rules = {place: rule for place, rule in rules.items() if rule.rank > 0}
     anchors: Anchors = {
         place: anchor
         for place, anchor in known.items()
@@ -57,7 +79,19 @@ def plan_padding(
                 "boxes with their labels, crop with augment instead."
             )
     _warn_of_padding_with_a_class(roles, rules)
-    return PaddingPlan(rules, moving)
+    return PaddingPlan(rules, moving, values)
+
+
+def _with_spare_value(rule: Rule) -> Rule:
+    dtype = rule.leaf.dtype
+    if rule.has_given_value or dtype.kind not in "iu":
+        return rule
+    return dataclasses.replace(rule, value=dtype.type(_spare_value(dtype)), has_given_value=True)
+
+
+def _spare_value(dtype: np.dtype) -> int:
+    """Returns the integer of a type that is least likely to be a class."""
+    return -1 if dtype.kind == "i" else np.iinfo(dtype).max
 
 
 def _is_resized_raster(role: Role, rule: Rule | None) -> bool:
@@ -104,7 +138,7 @@ def _warn_of_padding_with_a_class(roles: Mapping[Place, Role], rules: Mapping[Pl
         is_marked = any(_share_a_list(place, other) for other in marked)
         is_marked |= role in RASTERS and has_marked_raster
         if holds_classes and rule.leaf.dtype.kind in "iu" and not is_marked:
-            spare_value = -1 if rule.leaf.dtype.kind == "i" else 256**rule.leaf.dtype.itemsize - 1
+            spare_value = _spare_value(rule.leaf.dtype)
             log_warning(
                 f"{rule.name!r} is padded with 0, and nothing tells that from class 0. "
                 f"Set masks=[{rule.name!r}], or values={{{rule.name!r}: {spare_value}}}."

@@ -16,6 +16,8 @@ from shardsmith.errors import DataError, short_repr
 Sizes: TypeAlias = int | Sequence[int | None]  # For the first axis, or for each leading axis.
 Choice: TypeAlias = bool | Collection[str | int]  # All features, none, or those named.
 
+EXAMPLE_MASK = "example_mask"  # It is false for the rows that fill up a last batch.
+
 _CHOICE_OPTIONS = ("truncate", "left", "masks", "lengths")
 
 
@@ -91,6 +93,12 @@ class Rule:
         axes = zip(self.leaf.shape, self.sizes, strict=False)
         return self.truncates and any(size and (own is None or own > size) for own, size in axes)
 
+    @property
+    def suffixes(self) -> list[str]:
+        """What is added to the feature's name for each array that padding gives."""
+        lengths = [True] * self.rank if self.adds_lengths else []
+        return list(by_suffix(True, self.adds_mask or None, lengths))
+
     def too_long_message(self, axis: int) -> str:
         """Returns the error for an example that does not fit the size of an axis."""
         return (
@@ -125,7 +133,7 @@ class Padding:
     keypoints: Mapping[Any, Any] | None = None
 
     def rules(self, leaves: Mapping[Place, Leaf]) -> dict[Place, Rule]:
-        """Returns a rule for each of the features that needs padding.
+        """Returns a rule for each feature. That of a feature with no axis to pad has rank 0.
 
         Raises:
             DataError: If an option does not fit a feature.
@@ -136,11 +144,10 @@ class Padding:
         for option, setting in vars(self).items():
             for place, value in _values_by_place(option, setting, leaves).items():
                 own_options[place][option] = value
-        rules = {
+        return {
             place: self._make_rule(name_of(place), leaf, own_options[place])
             for place, leaf in leaves.items()
         }
-        return {place: rule for place, rule in rules.items() if rule.rank > 0}
 
     def _make_rule(self, name: str, leaf: Leaf, own_options: dict[str, Any]) -> Rule:
         """Returns one feature's rule. `own_options` are the options that name the feature."""

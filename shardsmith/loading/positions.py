@@ -3,51 +3,56 @@
 `tf/positions.py` does the same in a graph.
 """
 
-from typing import Any
+import itertools
+import math
 
 import numpy as np
 
 from shardsmith.errors import DataError
 from shardsmith.loading.anchors import LARGEST_FRACTION, WIDTHS, Anchor
-from shardsmith.loading.padding_rules import Leaf, Rule
+from shardsmith.loading.columns import Column
+from shardsmith.loading.padding_rules import Rule
 
 
 def move_positions(
-    values: list[Any], leaf: Leaf, anchor: Anchor, shares: np.ndarray, image_rule: Rule
-) -> list[Any]:
+    column: Column, anchor: Anchor, bounds: np.ndarray, shares: np.ndarray, image_rule: Rule
+) -> Column:
     """Returns boxes or keypoints as positions on the padded images.
 
     Args:
-        values: For each example, an array of positions, or nested lists of them.
-        leaf: Their feature.
+        column: The positions.
         anchor: Says which kind they are.
-        shares: Each image's height and width, divided by those of the padded images.
+        bounds: The first example of each batch, and the end of the last.
+        shares: For each example of those batches, its image's height and width, divided by those
+            of the padded images.
         image_rule: How the images are padded.
 
     Raises:
         DataError: If the values are not positions from 0 to 1.
     """
-    move_array = _move_boxes if anchor.kind == "boxes" else _move_keypoints
-    originals = []
+    values = column.values.copy()
+    edges = np.arange(bounds[0], bounds[-1] + 1)
+    for offsets in column.offsets:
+        last_axis_offsets = offsets[edges[0] : edges[-1] + 1]
+        edges = offsets[edges]
+    if edges[0] == edges[-1]:
+        return column
 
-    def move(part: Any, scale: np.ndarray, ragged_axes: int) -> Any:
-        if len(part) == 0:
-            return part
-        if ragged_axes > 1:
-            return [move(item, scale, ragged_axes - 1) for item in part]
-        positions = np.asarray(part, leaf.dtype)
-        if positions.shape[-1] not in WIDTHS[anchor.kind]:
-            raise DataError(anchor.wrong_form_message())
-        originals.append(positions.reshape(-1, positions.shape[-1]))
-        shift = 1 - scale if image_rule.pads_left else np.zeros_like(scale)
-        return move_array(positions, scale, shift, image_rule.may_cut)
-
-    scales = shares.astype(leaf.dtype)
-    moved = [move(*each, leaf.ragged_axes) for each in zip(values, scales, strict=True)]
-    has_mixed_widths = len({positions.shape[1] for positions in originals}) > 1
-    if has_mixed_widths or (originals and _are_pixels(np.concatenate(originals), anchor.kind)):
+    widths = {values.shape[-1]} if values.ndim > 1 else set(np.diff(last_axis_offsets)) - {0}
+    width = widths.pop()
+    if widths or width not in WIDTHS[anchor.kind]:
         raise DataError(anchor.wrong_form_message())
-    return moved
+    positions = values[edges[0] : edges[-1]].reshape(-1, width)
+    edges = (edges - edges[0]) * math.prod(values.shape[1:]) // width
+    for start, stop in itertools.pairwise(edges[bounds - bounds[0]]):
+        if _are_pixels(positions[start:stop], anchor.kind):
+            raise DataError(anchor.wrong_form_message())
+
+    scale = np.repeat(shares.astype(values.dtype), np.diff(edges), axis=0)
+    shift = 1 - scale if image_rule.pads_left else np.zeros_like(scale)
+    move = _move_boxes if anchor.kind == "boxes" else _move_keypoints
+    positions[:] = move(positions, scale, shift, image_rule.may_cut)
+    return Column(values, column.offsets)
 
 
 def _move_boxes(

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
@@ -17,8 +16,9 @@ from shardsmith.errors import DataError, suggestion
 from shardsmith.loading.anchors import declared_anchors, given_anchors
 from shardsmith.loading.padding_rules import Padding, describe_features
 from shardsmith.loading.roles import declared_roles
+from shardsmith.loading.selection import select
 from shardsmith.loading.stored_files import check_files
-from shardsmith.loading.tf import augment_targets, selection
+from shardsmith.loading.tf import augment_targets
 from shardsmith.loading.tf.batching import Batching
 from shardsmith.loading.tf.padding import pad
 from shardsmith.loading.tf.parsing import batch_parser
@@ -55,7 +55,8 @@ def load(
         batch_size: The number of examples in a batch. Without it, they come one by one, at
             TFDS's speed.
         data_dir: The folder where TFDS keeps datasets.
-        columns: The features to read. By default, all are read.
+        columns: The features to read, by name or by a path such as "objects/bbox". By
+            default, all are read.
         as_supervised: Gives tuples in place of dicts. It is True for the keys set at build time,
             or keys such as ("text", "label"). A list in place of a key gives a dict of those
             features.
@@ -95,16 +96,12 @@ def load(
     if augment is not None and not isinstance(augment, Compose):
         raise DataError("augment takes an augment.Compose, which has the steps and their targets.")
 
-    keys = selection.supervised_keys(info, as_supervised)
-    if isinstance(columns, np.ndarray):
-        columns = columns.tolist()
     # Augmenting and bucketing may need other features than those that are returned.
-    if keys is not None and not columns and augment is None and bucket_by is None:
-        columns = tf.nest.flatten(keys)
-    features = selection.select_features(info.features, columns)
-    returned = selection.select_features(features, None if keys is None else tf.nest.flatten(keys))
+    reads_all = augment is not None or bucket_by is not None
+    selection = select(info, columns, as_supervised, reads_all=reads_all)
+    features = selection.features
 
-    roles = declared_roles(returned)
+    roles = declared_roles(selection.returned)
     anchors = declared_anchors(info.features)
     if augment is not None:
         read = describe_features(features)
@@ -143,9 +140,7 @@ def load(
                 even = augment_targets.rasters_of_one_size(augment, read, leaves(element))
             uneven_roles = {place: role for place, role in roles.items() if place not in even}
             padded = pad(element, padding_options, uneven_roles, anchors)
-        if keys is None:
-            return padded
-        return tuple(selection.supervised_part(key, padded, element) for key in keys)
+        return selection.arrange(padded)
 
     decoder = _Decoder(features, augment, seed, finish)
     if batching is None:
