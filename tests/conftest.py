@@ -41,6 +41,14 @@ def brief_retries():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keeps the tests, and the programs that they run, out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(params=KERNEL_MODES)
 def both_kernel_modes(request, tune):
     """Runs a test twice: with the kernels compiled, and as the plain Python of small builds."""

@@ -191,13 +191,13 @@ def _make_manifest(
     """Records what the draft was built from, and the checksum of every file in it."""
     names = {entry.name for entry in paths.entries(draft)}
     names = {name for name in names if not name.endswith(paths.UNFINISHED)}
-    shard_names = {shard.name for split in shards.values() for shard in split}
+    written = {file.name for split in shards.values() for shard in split for file in shard.files}
     return Manifest(
         source=recorded_source(request.source),
         options=recorded_options(request.options),
         sources=sources,
         splits=shards,
-        metadata={name: checksum(draft / name) for name in sorted(names - shard_names)},
+        metadata={name: checksum(draft / name) for name in sorted(names - written)},
         skipped_count=findings.problem_count,
         skipped=findings.problems,
         notes=findings.notes,

@@ -7,6 +7,7 @@ The instructions are written as Numba's `intrinsic` asks: a function takes the t
 arguments, and returns a signature and a function that generates LLVM code from their values.
 """
 
+import ctypes
 import functools
 import re
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import config, types
+from numba import carray, config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
@@ -57,6 +58,24 @@ def _instructions_for(function: Callable[..., Any]) -> Callable[[Any], Any]:
         return instructions
 
     return register
+
+
+def bytes_at(address: int, size: int) -> np.ndarray:
+    """Returns the bytes at an address as an array, which does not keep them alive."""
+    return np.frombuffer((ctypes.c_uint8 * size).from_address(int(address)), np.uint8)
+
+
+@compiled_form_of(bytes_at)
+def _bytes_at(address: int, size: int) -> np.ndarray:
+    return carray(_pointer_to(address), size)
+
+
+@intrinsic
+def _pointer_to(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], cgutils.voidptr_t)
+
+    return types.CPointer(types.uint8)(types.int64), generate
 
 
 def copy_bytes(out: np.ndarray, offset: int, data: np.ndarray, start: int, size: int) -> None:

@@ -42,6 +42,10 @@ class Tuning:
     lease_seconds: float = 120  # How long a silent build keeps others from its dataset.
     held_file_bytes: int = 32 * MB  # A task fetches a source of up to this size in one request.
 
+    # Reading records by their numbers.
+    index_block_records: int = 1 << 18  # How many are indexed at a time.
+    mapped_shards: int = 10_000  # Each takes two of the 65,530 mappings that Linux allows.
+
     # Inspecting.
     statistics_batch_rows: int = 4096
 

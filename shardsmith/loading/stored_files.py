@@ -34,10 +34,10 @@ def check_files(builder: tfds.core.DatasetBuilder, shard_paths: Sequence[str]) -
     Raises:
         DataError: If the builder is of an earlier build, or a local shard has the wrong size.
     """
-    if any(isinstance(split, tfds.core.splits.MultiSplitInfo) for split in _splits(builder)):
-        return []  # It joins the datasets of several folders, and no file describes the whole.
+    if _joins_folders(builder):
+        return []
+    check_builder_is_current(builder)
     folder = paths.as_path(builder.data_dir)
-    _check_builder_is_current(builder, folder)
     manifest = folder / _MANIFEST
     listing, shards = _listed_shards(manifest)
     if not paths.is_remote(folder):  # A request for each shard would delay the first batch.
@@ -58,7 +58,16 @@ def _splits(builder: tfds.core.DatasetBuilder) -> list[tfds.core.SplitInfo]:
     return list(builder.info.splits.values())
 
 
-def _check_builder_is_current(builder: tfds.core.DatasetBuilder, folder: Path) -> None:
+def _joins_folders(builder: tfds.core.DatasetBuilder) -> bool:
+    """Tells whether a builder joins several datasets, so that no file describes the whole."""
+    return any(isinstance(split, tfds.core.splits.MultiSplitInfo) for split in _splits(builder))
+
+
+def check_builder_is_current(builder: tfds.core.DatasetBuilder) -> None:
+    """Raises a DataError if a later build has given a dataset other classes or examples."""
+    if _joins_folders(builder):
+        return
+    folder = paths.as_path(builder.data_dir)
     stored = tfds.core.dataset_info.read_proto_from_builder_dir(builder.data_dir)
     stored_lengths = {split.name: list(split.shard_lengths) for split in stored.splits}
     lengths = {split.name: list(split.shard_lengths) for split in _splits(builder)}
@@ -84,6 +93,11 @@ def _has_other_classes(features: tfds.features.FeatureConnector, folder: Path) -
     return False
 
 
+def listed_shards(folder: str) -> dict[str, Any]:
+    """Returns what the manifest in a folder, if there is one, says of each shard, by its name."""
+    return _listed_shards(paths.as_path(folder) / _MANIFEST)[1]
+
+
 def _listed_shards(manifest: Path) -> tuple[bytes, dict[str, Any]]:
     """Returns a manifest's list of shards, as written and by name. Both are empty without one."""
     try:
@@ -101,9 +115,13 @@ def _check_sizes(name: str, shard_paths: Sequence[str], shards: dict[str, Any]) 
     for path in shard_paths:
         if not paths.exists(path):
             raise DataError(f"The shard {path} is missing. Copy or build {name} again.")
-        shard = shards.get(Path(path).name)
-        if shard is not None and paths.size(path) != shard["size"]:
-            raise DataError(
-                f"The shard {path} has {paths.size(path):,} bytes, but was written with "
-                f"{shard['size']:,}. Copy or build {name} again."
-            )
+        check_size(name, path, paths.size(path), shards.get(Path(path).name, {}))
+
+
+def check_size(name: str, path: str, size: int, listed: dict[str, Any]) -> None:
+    """Raises a DataError if a shard has another size than the manifest lists, if it lists one."""
+    if size != listed.get("size", size):
+        raise DataError(
+            f"The shard {path} has {size:,} bytes, but was written with {listed['size']:,}. "
+            f"Copy or build {name} again."
+        )

@@ -13,7 +13,8 @@ from shardsmith.storage import paths
 from shardsmith.storage.checksums import checksum
 
 FILE_NAME = "manifest.json"
-FORMAT_VERSION = 2  # Version 1 ends with the notes.
+FORMAT_VERSION = 3  # Version 1 ends with the notes, and version 2 lists no indexes.
+INDEX_MAGIC = b"SHARDIDX"  # An index starts with this. The module of its format loads Numba.
 
 _LISTS_OF_FINGERPRINTS = ("sources", "referenced")
 
@@ -23,13 +24,31 @@ class LaterFormat(DataError):
 
 
 @dataclasses.dataclass(frozen=True)
+class IndexFile:
+    """Describes the index of one shard: its file's name, size in bytes and XXH3-128."""
+
+    name: str
+    size: int
+    checksum: str
+
+
+@dataclasses.dataclass(frozen=True)
 class Shard:
-    """Describes one shard: its file's name, number of examples, size in bytes and XXH3-128."""
+    """Describes one shard: its file's name, number of examples, size in bytes and XXH3-128.
+
+    Only a TFRecord shard has an index, and those of earlier releases have none.
+    """
 
     name: str
     examples: int
     size: int
     checksum: str
+    index: IndexFile | None = None
+
+    @property
+    def files(self) -> list["Shard | IndexFile"]:
+        """The shard itself, and its index if it has one."""
+        return [self, self.index] if self.index else [self]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +60,7 @@ class Manifest:
         options: The options that decide the dataset's content.
         sources: A fingerprint of each file or table that was read.
         splits: The shards of each split.
-        metadata: The checksums, by name, of the dataset's files that are not shards.
+        metadata: The checksums, by name, of the dataset's files that are not shards or indexes.
         skipped_count: How many rows and files were left out.
         skipped: Why they were. The list may be cut short.
         notes: What the build decided.
@@ -73,6 +92,11 @@ class Manifest:
     def shards(self) -> list[Shard]:
         """The shards of all the splits."""
         return [shard for shards in self.splits.values() for shard in shards]
+
+    @property
+    def record_files(self) -> list[Shard | IndexFile]:
+        """The shards of all the splits, and their indexes."""
+        return [file for shard in self.shards for file in shard.files]
 
     def write(self, folder: Path) -> None:
         """Writes the manifest into a dataset's folder."""
@@ -108,7 +132,7 @@ class Manifest:
         for key in content.keys() & _LISTS_OF_FINGERPRINTS:
             content[key] = [Fingerprint(**fields) for fields in content[key]]
         content["splits"] = {
-            split: [Shard(**fields) for fields in shards]
+            split: [_shard_from_json(fields) for fields in shards]
             for split, shards in content["splits"].items()
         }
         content["skipped"] = [_problem_from_json(fields) for fields in content["skipped"]]
@@ -118,9 +142,9 @@ class Manifest:
         """Checks the dataset's files, and returns a sentence for each that is not as written."""
         expected = dict(self.metadata)
         sizes = dict.fromkeys(self.metadata, 0)
-        for shard in self.shards:
-            expected[shard.name] = shard.checksum
-            sizes[shard.name] = shard.size
+        for file in self.record_files:
+            expected[file.name] = file.checksum
+            sizes[file.name] = file.size
         tasks = [
             Task(partial(_checksum_if_present, folder / name), sizes[name], is_io_bound=True)
             for name in expected
@@ -138,7 +162,10 @@ class Manifest:
         return _checksum_if_present(folder / name) == self.metadata[name]
 
     def lost_files(self, folder: Path) -> list[str]:
-        """Lists the files that are plainly missing, emptied or cut, without reading any shard."""
+        """Lists the files that are plainly missing, emptied or cut, without reading any shard.
+
+        Indexes do not count, since a dataset loads without them.
+        """
         names = [shard.name for shard in self.shards if _size(folder / shard.name) != shard.size]
         for name in self.metadata:
             if not _size(folder / name) and not self.is_as_written(folder, name):
@@ -161,6 +188,11 @@ def _size(path: Path) -> int | None:
         return paths.size(path)
     except FileNotFoundError:
         return None
+
+
+def _shard_from_json(fields: dict[str, Any]) -> Shard:
+    index = fields.pop("index", None)
+    return Shard(**fields, index=IndexFile(**index) if index else None)
 
 
 def _problem_from_json(fields: dict[str, Any]) -> Problem:

@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from shardsmith.errors import DataError, list_some
-from shardsmith.shards.manifest import FILE_NAME, LaterFormat, Manifest
+from shardsmith.shards.manifest import FILE_NAME, INDEX_MAGIC, LaterFormat, Manifest
 from shardsmith.storage import lookup_file, paths
 from shardsmith.storage.tfds_files import FEATURES_FILE, INFO_FILE, LABELS_SUFFIX
 
 _ALWAYS_WRITTEN = frozenset({INFO_FILE, FEATURES_FILE, FILE_NAME})
 _SHARD = re.compile(r"(?P<dataset>\w+)-[\w-]+\.(tfrecord|array_record|parquet)-\d{5,}-of-\d{5,}")
+_INDEX = re.compile(r"[\w-]+-\d{5,}\.index")
 _MANIFEST_OPENING = b'{"format_version": '
 _MANIFEST_KEY = b'"skipped_count": '
 
@@ -87,14 +88,25 @@ def _own_names(folder: Path, files: list[str], draft_names: Collection[str]) -> 
         raise
     except DataError:
         usual = {*_ALWAYS_WRITTEN, lookup_file.FILE_NAME, *draft_names, *shards}
-        return usual if is_ours(folder) else set()
-    own = {*_ALWAYS_WRITTEN, *manifest.metadata, *(shard.name for shard in manifest.shards)}
+        return usual | _indexes(folder, files) if is_ours(folder) else set()
+    own = {*_ALWAYS_WRITTEN, *manifest.metadata, *(file.name for file in manifest.record_files)}
     if paths.is_remote(folder):
         # A build that is killed while it publishes there leaves shards that no manifest lists.
         # Those in another format are the work of `tfds convert_format`.
         file_format = manifest.options.get("file_format", "tfrecord")
         own.update(name for name in shards if f".{file_format}-" in name)
+        own.update(_indexes(folder, set(files) - own))
     return own
+
+
+def _indexes(folder: Path, files: Iterable[str]) -> set[str]:
+    """Returns the files that are named as indexes, and start as they do."""
+    names = set()
+    for name in filter(_INDEX.fullmatch, files):
+        with paths.reading(folder / name) as stream:
+            if stream.read(len(INDEX_MAGIC)) == INDEX_MAGIC:
+                names.add(name)
+    return names
 
 
 def _is_shard_of(folder: Path, name: str) -> bool:

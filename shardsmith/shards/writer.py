@@ -11,8 +11,8 @@ from tensorflow_datasets.core.naming import ShardedFileTemplate
 from tensorflow_datasets.core.utils import shard_utils
 
 from shardsmith.errors import DataError
-from shardsmith.shards import formats, tfrecord
-from shardsmith.shards.manifest import Shard
+from shardsmith.shards import formats, index, tfrecord
+from shardsmith.shards.manifest import IndexFile, Shard
 from shardsmith.shards.records import Records
 from shardsmith.storage import paths, receipts
 
@@ -39,24 +39,35 @@ class Ordered(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class ShardWriter:
-    """Writes one shard when it is called, as a task.
+    """Writes one shard and its index when it is called, as a task.
 
     Attributes:
         path: The shard's file.
         file_format: A key of `formats.WRITERS`.
         examples: How many examples the shard has.
         read: Yields them.
+        index_name: The name of the index, if the format needs one.
     """
 
     path: Path
     file_format: str
     examples: int
     read: Reader
+    index_name: str | None = None
 
     def __call__(self) -> Shard:
+        if self.index_name is None:
+            return self._write_shard(self.read())
+        with paths.writing(self.path.parent / self.index_name) as stream:
+            writer = index.IndexWriter(stream, self.examples)
+            shard = self._write_shard(writer.passing(self.read()))
+            writer.finish(tag=bytes.fromhex(shard.checksum))
+        return dataclasses.replace(shard, index=IndexFile(self.index_name, *stream.receipt()))
+
+    def _write_shard(self, blocks: Iterator[Records]) -> Shard:
         write = formats.WRITERS[self.file_format]
         with paths.staging(self.path) as local_path:
-            checksum = write(local_path, self.read())
+            checksum = write(local_path, blocks)
             size = paths.size(local_path)
         receipts.hand_in(self.path, receipts.Receipt(size, checksum))
         return Shard(self.path.name, self.examples, size, checksum)
@@ -81,10 +92,11 @@ def plan_shards(
     shard_count = _count_shards(examples.count, examples.size, template.split, config)
     bounds = [0, *shard_utils.get_shard_boundaries(examples.count, shard_count)]
     writers = []
-    for index, (start, stop) in enumerate(itertools.pairwise(bounds)):
-        name = template.sharded_filepath(shard_index=index, num_shards=shard_count).name
+    for number, (start, stop) in enumerate(itertools.pairwise(bounds)):
+        name = template.sharded_filepath(shard_index=number, num_shards=shard_count).name
         reader = examples.reader(start, stop)
-        writers.append(ShardWriter(folder / name, file_format, stop - start, reader))
+        index_name = index.file_name(template.split, number) if file_format == "tfrecord" else None
+        writers.append(ShardWriter(folder / name, file_format, stop - start, reader, index_name))
     return writers
 
 

@@ -17,12 +17,13 @@ from shardsmith.loading.anchors import declared_anchors, given_anchors
 from shardsmith.loading.padding_rules import Padding, describe_features
 from shardsmith.loading.roles import declared_roles
 from shardsmith.loading.selection import select
+from shardsmith.loading.splits import split_info
 from shardsmith.loading.stored_files import check_files
 from shardsmith.loading.tf import augment_targets
 from shardsmith.loading.tf.batching import Batching
 from shardsmith.loading.tf.padding import pad
 from shardsmith.loading.tf.parsing import batch_parser
-from shardsmith.loading.tf.records import checked_each_epoch, read_records, split_info, with_length
+from shardsmith.loading.tf.records import checked_each_epoch, read_records, with_length
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
 from shardsmith.storage.tfds_paths import check_loadable

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -10,7 +9,6 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.findings import log_warning
 from shardsmith.core.tuning import KB, MB
-from shardsmith.errors import DataError, list_some
 from shardsmith.loading.stored_files import Witness
 from shardsmith.storage import paths
 
@@ -25,42 +23,6 @@ _READ_AHEAD_BYTES = 4 * MB  # For each open shard of large records.
 # The default shuffle buffer is within both limits.
 _SHUFFLE_EXAMPLES = 20_000
 _SHUFFLE_BYTES = 256 * MB
-
-
-def split_info(
-    info: tfds.core.DatasetInfo,
-    split: Any,
-    context: "tf.distribute.InputContext | None" = None,
-    evenly: bool = False,
-) -> tfds.core.SplitInfo:
-    """Returns the shards and the size of a split, or of one host's share of it.
-
-    Args:
-        info: The dataset's description.
-        split: The split in TFDS's syntax, such as "train[:10%]".
-        context: Says how many hosts there are, and which one this is.
-        evenly: Whether to leave out the last few examples, so that all shares are equal.
-
-    Raises:
-        DataError: If the dataset has no such split, or the split has no examples.
-    """
-    if isinstance(split, list | tuple | dict):
-        raise DataError("load reads one split. Call it for each, or add them: 'train+test'.")
-    if not info.splits:
-        raise DataError(f"{info.name} has no examples. Build it without max_examples_per_split.")
-    try:
-        if context is not None and context.num_input_pipelines > 1:
-            shares = tfds.even_splits(split, context.num_input_pipelines, drop_remainder=evenly)
-            split = shares[context.input_pipeline_id]
-        selection = info.splits[split]
-        if not selection.file_instructions:
-            raise ValueError("It has no examples.")
-    except (KeyError, ValueError, AssertionError) as error:
-        raise DataError(
-            f"Split {split!r} cannot be read: {str(error).strip()} "
-            f"{info.name} has {list_some(info.splits)}, which can be sliced, as in 'train[:10%]'."
-        ) from None
-    return selection
 
 
 def read_records(
