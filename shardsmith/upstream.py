@@ -24,6 +24,11 @@ def is_optional(tensor: tfds.features.Tensor) -> bool:
     return tensor._optional
 
 
+def is_lazy(audio: tfds.features.Audio) -> bool:
+    """Tells whether a sound is stored as its file, which only TensorFlow decodes."""
+    return audio._lazy_decode
+
+
 def is_mask(image: tfds.features.Image) -> bool:
     """Tells whether an image's pixels are class ids, which TFDS draws with a colour map."""
     return image._use_colormap

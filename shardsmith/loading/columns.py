@@ -1,6 +1,7 @@
 """The form in which decoded examples wait to be padded: one flat array for each feature."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -40,5 +41,40 @@ class Column:
             return Column(self.values[start:stop])
         return Column(self.values, (self.offsets[0][start : stop + 1], *self.offsets[1:]))
 
+    def take(self, rows: np.ndarray) -> "Column":
+        """Returns a copy of the examples at these positions, in any order and with any repeats."""
+        items = np.asarray(rows, np.int64)
+        taken = []
+        for offsets in self.offsets:
+            starts = offsets[:-1][items]
+            sizes = offsets[1:][items] - starts
+            taken.append(offsets_of(sizes))
+            items = np.repeat(starts - taken[-1][:-1], sizes) + np.arange(taken[-1][-1])
+        return Column(self.values.take(items, axis=0), tuple(taken))
+
+    @staticmethod
+    def concatenate(columns: Sequence["Column"]) -> "Column":
+        """Returns the examples of one or more columns of a feature, one after another."""
+        spans = [(0, len(column)) for column in columns]
+        joined = []
+        for axis in range(len(columns[0].offsets)):
+            parts = [
+                column.offsets[axis][start : stop + 1]
+                for column, (start, stop) in zip(columns, spans, strict=True)
+            ]
+            joined.append(offsets_of(np.concatenate([np.diff(part) for part in parts])))
+            spans = [(part[0], part[-1]) for part in parts]
+        values = [
+            column.values[start:stop] for column, (start, stop) in zip(columns, spans, strict=True)
+        ]
+        return Column(np.concatenate(values), tuple(joined))
+
 
 Columns: TypeAlias = dict[Place, Column]
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    """Returns where lists of these sizes begin if they lie end to end, and where the last ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets

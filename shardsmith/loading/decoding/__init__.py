@@ -1,1 +1,1 @@
-"""Turns serialised examples into NumPy arrays, many at a time."""
+"""Turns tf.Example records into columns of NumPy arrays, without TensorFlow."""
