@@ -46,6 +46,17 @@ class Tuning:
     index_block_records: int = 1 << 18  # How many are indexed at a time.
     mapped_shards: int = 10_000  # Each takes two of the 65,530 mappings that Linux allows.
 
+    # Shuffling in blocks. A change to one of these three changes the order of an epoch.
+    full_shuffle_bytes: int = 32 * GB  # A larger local split is shuffled in blocks.
+    block_bytes: int = 512 * KB
+    window_blocks: int = 128
+
+    # Reading records from an object store.
+    request_bytes: int = 2 * MB  # About the most that one request fetches.
+    request_gap_bytes: int = 16 * KB  # Ranges that lie closer than this share a request.
+    held_index_bytes: int = 256 * KB  # A larger index is read by ranges.
+    all_held_indexes_bytes: int = 32 * MB  # So are all, if together they are larger than this.
+
     # Inspecting.
     statistics_batch_rows: int = 4096
 

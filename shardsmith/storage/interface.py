@@ -7,7 +7,7 @@ import abc
 import contextlib
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeAlias
@@ -113,6 +113,10 @@ class Storage(Protocol):
     def stamp(self, path: str) -> Stamp:
         """Returns a file's size and time of change."""
 
+    def version(self, path: str) -> str:
+        """Returns a text that changes when a file's content does."""
+        return repr(self.stamp(path))
+
     def list_files(self, folder: str, recursive: bool) -> dict[str, Stamp] | None:
         """Returns the stamps of a folder's files by their paths from it, in one listing.
 
@@ -130,6 +134,16 @@ class Storage(Protocol):
         """Reads a whole file."""
         with self.open(path) as stream:
             return stream.read()
+
+    def range_reader(self, path: str) -> Callable[[int, int], bytes]:
+        """Returns a function from a start and a size to a file's bytes. Threads may share it."""
+
+        def read(start: int, size: int) -> bytes:
+            with self.open(path) as stream:
+                stream.seek(start)
+                return stream.read(size)
+
+        return read
 
     def read_ranges(
         self, paths: Sequence[str], starts: "np.ndarray", offsets: "np.ndarray", out: "np.ndarray"

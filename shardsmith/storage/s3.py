@@ -5,7 +5,7 @@ import contextlib
 import errno
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -61,10 +61,24 @@ class S3Storage(ObjectStore):
             raise FileNotFoundError(errno.ENOENT, "No such file", path)
         return _stamp_of(info)
 
+    def version(self, path: str) -> str:
+        with request(path, "read") as (client, key), client.open_input_file(key) as file:
+            return repr(file.metadata().get("ETag") or self.stamp(path))
+
     def open(self, path: str) -> io.BufferedReader:
         content = remembered.content_of(path)
         stream: Any = _S3Stream(path) if content is None else io.BytesIO(content)
         return io.BufferedReader(stream, _READ_BUFFER_BYTES)
+
+    def range_reader(self, path: str) -> Callable[[int, int], bytes]:
+        with request(path, "read") as (client, key):
+            file = client.open_input_file(key)  # It holds no connection, so needs no closing.
+
+        def read(start: int, size: int) -> bytes:
+            with explaining_faults(path, "read"):
+                return file.read_at(size, start)
+
+        return read
 
     def read_ranges(
         self, paths: Sequence[str], starts: "np.ndarray", offsets: "np.ndarray", out: "np.ndarray"

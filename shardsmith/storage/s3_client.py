@@ -55,7 +55,7 @@ def explaining_faults(path: str, verb: str) -> Iterator[None]:
         raise StoreError(
             errno.EIO,
             f"{opening}: {cause}. Check the server, AWS_ENDPOINT_URL and AWS_REGION, and try "
-            "again. A build resumes.",
+            "again.",
         ) from None
     except ValueError as error:  # Arrow takes no name with an empty part, for one.
         raise DataError(f"Cannot {verb} {path}: {error}.") from None
@@ -93,7 +93,8 @@ def _client(bucket: str, settings: tuple[str | None, ...]) -> Any:
 
 
 def _settings() -> tuple[str | None, ...]:
-    return tuple(map(os.environ.get, _KEY_SETTINGS + _SERVER_SETTINGS + _FILE_SETTINGS))
+    values = map(os.environ.get, _KEY_SETTINGS + _SERVER_SETTINGS + _FILE_SETTINGS)
+    return (str(os.getpid()), *values)  # A forked process must not use its parent's connections.
 
 
 def _setting(profile_key: str, *variables: str) -> str | None:

@@ -11,6 +11,7 @@ import xxhash
 from shardsmith.errors import DataError
 from shardsmith.loading.records.local import LocalReader
 from shardsmith.loading.records.parts import Part, RecordReader, ShardFile, bounds_of
+from shardsmith.loading.records.remote import RemoteReader
 from shardsmith.loading.splits import split_info
 from shardsmith.loading.stored_files import check_builder_is_current, check_size, listed_shards
 from shardsmith.shards.records import Records
@@ -37,7 +38,7 @@ class SplitRecords:
         self.size = sum(shard.size * take // shard.examples for shard, _, take in parts)
         self.is_remote = any(paths.is_remote(part.shard.path) for part in parts)
         self.fingerprint = xxhash.xxh3_128_hexdigest(ascii(self.parts).encode())
-        self._reader: RecordReader = LocalReader(self.parts)
+        self._reader: RecordReader = (RemoteReader if self.is_remote else LocalReader)(self.parts)
 
     def __len__(self) -> int:
         return int(self.bounds[-1])
