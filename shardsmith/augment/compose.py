@@ -1,6 +1,5 @@
 """Puts steps together, and runs them on examples, batches and datasets."""
 
-import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -80,7 +79,7 @@ class Compose(Group):
         targets = Targets(data, self.targets, batched)
         if self.moves:
             targets.check_coordinates()  # Here, since compiled steps would skip the checks.
-        self._warn_of_stray_features(targets)
+        self.warn_of_stray_features(targets)
         values, kept_boxes = self._transform(targets, _seed_vector(seed))
         return targets.put_back(targets.values | values, kept_boxes if self.moves else {})
 
@@ -122,19 +121,13 @@ class Compose(Group):
         steps = self._flat_steps()
         first_mixing = next(index for index, step in enumerate(steps) if step.needs_batch)
         split = first_mixing if self.p == 1 else 0
-        return self._with_steps(steps[:split]), self._with_steps(steps[split:])
-
-    def _with_steps(self, steps: Sequence[Operation]) -> "Compose":
-        """Returns a copy that has these steps, and the same targets and settings."""
-        other = copy.copy(self)
-        Group.__init__(other, steps, self.p)
-        return other
+        return self.with_steps(steps[:split]), self.with_steps(steps[split:])
 
     def _run(self, scene: Scene, draw: Draw, chosen: tf.Tensor | None) -> None:
         for step in self.steps:
             step.run(scene, draw.fork(), chosen)
 
-    def _warn_of_stray_features(self, targets: Targets) -> None:
+    def warn_of_stray_features(self, targets: Targets) -> None:
         """Warns of features that are no targets, and that the steps would make untrue."""
         if self.moves:
             for name in targets.stray_masks():

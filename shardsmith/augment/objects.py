@@ -112,8 +112,7 @@ class Objects:
         """Refuses a feature with more or fewer entries than there are boxes."""
         require(
             tf.reduce_all(self._counts(values) == self._counts(is_kept)),
-            f"{name_of(place)!r} goes with the boxes of {name_of(self._box_place)!r}, but does "
-            "not have one entry for each. Keep it out of their record, and out of box_labels.",
+            wrong_count_message(place, self._box_place),
         )
 
     def _counts(self, values: Any) -> tf.Tensor:
@@ -155,6 +154,14 @@ class Objects:
                 dtype = tf.convert_to_tensor(self._features[place]).dtype
                 lengths[place] = tf.reduce_sum(tf.cast(is_kept, dtype), axis=1)
         return lengths
+
+
+def wrong_count_message(place: Place, box_place: Place) -> str:
+    """Returns the error for a feature with more or fewer entries than there are boxes."""
+    return (
+        f"{name_of(place)!r} goes with the boxes of {name_of(box_place)!r}, but does "
+        "not have one entry for each. Keep it out of their record, and out of box_labels."
+    )
 
 
 def _shape(values: Any) -> list[int | None]:

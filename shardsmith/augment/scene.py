@@ -31,6 +31,7 @@ class Scene:
         is_batched: False if the batch only wraps a single example.
         sizes: The size that each raster will have once the warp is applied.
         visibility: For each target of boxes, the share of each box that is still in view.
+        warp: The geometric steps that the targets have yet to follow.
         is_static: Whether every size so far has been known before the graph runs.
     """
 
@@ -52,7 +53,7 @@ class Scene:
             name: tf.ones_like(values[name][..., 0]) for name in self.names_of("boxes")
         }
         self.is_static = self._has_static_sizes()
-        self._warp = Warp(border)
+        self.warp = Warp(border)
 
     def names_of(self, *kinds: str) -> list[str]:
         """Returns the names of the targets of these kinds."""
@@ -108,11 +109,11 @@ class Scene:
 
     def extend_warp(self, link: Link, *, is_exact: bool = True) -> None:
         """Adds a link to the warp. An exact one moves only whole cells."""
-        self._warp = self._warp.then(link, is_exact)
+        self.warp = self.warp.then(link, is_exact)
 
     def apply_warp(self) -> None:
         """Moves every target by the geometric steps since the last call."""
-        warp = self._warp
+        warp = self.warp
         if not warp.links:
             return
         for name, kind in self.kinds.items():
@@ -125,7 +126,7 @@ class Scene:
                 values, visibility = warp_boxes(values, warp)
                 self.visibility[name] *= visibility
             self.values[name] = values
-        self._warp = Warp(self.border)
+        self.warp = Warp(self.border)
 
     def _has_static_sizes(self) -> bool:
         return all(size.is_static for size in self.sizes.values())

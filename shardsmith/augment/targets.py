@@ -31,6 +31,7 @@ class Targets:
 
     Attributes:
         is_batched: Whether `data` is a batch.
+        places: Where the features of each target lie, by the target's name.
         kinds: The kind of each target, by its name. Box labels are left out: no step sees them.
         values: Those targets as dense batches. Rasters are [batch, height, width, channels], and
             boxes and keypoints are [batch, count, coordinates], padded with zeros.
@@ -39,12 +40,12 @@ class Targets:
     def __init__(self, data: Any, targets: Mapping[Any, str], batched: bool | None) -> None:
         self._data = data
         self._features = leaves(data)
-        self._places: dict[str, list[Place]] = {}
+        self.places: dict[str, list[Place]] = {}
         kinds = {}
         for key, kind in targets.items():
             feature_names = key if isinstance(key, tuple) else (key,)
             name = ",".join(map(str, feature_names))
-            self._places[name] = [self._find(feature_name) for feature_name in feature_names]
+            self.places[name] = [self._find(feature_name) for feature_name in feature_names]
             kinds[name] = kind
         self._originals = {name: self._read(name, kind) for name, kind in kinds.items()}
 
@@ -53,7 +54,7 @@ class Targets:
         self.is_batched = batched
 
         self._box_label_places = [
-            self._places[name][0] for name, kind in kinds.items() if kind == "box_labels"
+            self.places[name][0] for name, kind in kinds.items() if kind == "box_labels"
         ]
         if self._box_label_places and list(kinds.values()).count("boxes") != 1:
             raise DataError(
@@ -83,7 +84,7 @@ class Targets:
     def stray_box_labels(self) -> dict[str, str]:
         """Maps each stray label that is as long as some boxes without labels to those boxes."""
         labels = self.stray_labels()
-        all_objects = {name: self._objects(name) for name in self._names_of("boxes")}
+        all_objects = {name: self.objects(name) for name in self._names_of("boxes")}
         followers = {place for objects in all_objects.values() for place in objects.places}
         return {
             name_of(place): name
@@ -107,7 +108,7 @@ class Targets:
             for name, is_kept in kept_boxes.items()
         }
         for name in self.kinds:
-            places = self._places[name]
+            places = self.places[name]
             restored = self._to_original_form(name, values[name])
             parts = tf.unstack(restored, axis=-1) if len(places) > 1 else [restored]
             features.update(zip(places, parts, strict=True))
@@ -120,11 +121,11 @@ class Targets:
         return [name for name, kind in self.kinds.items() if kind in kinds]
 
     def _raster_places(self) -> list[Place]:
-        return [place for name in self._names_of(*RASTERS) for place in self._places[name]]
+        return [place for name in self._names_of(*RASTERS) for place in self.places[name]]
 
     def _other_names(self) -> list[str]:
         """Returns the names of the features that are no targets."""
-        taken = {place for places in self._places.values() for place in places}
+        taken = {place for places in self.places.values() for place in places}
         return [name_of(place) for place in self._features if place not in taken]
 
     def _find(self, feature_name: str | int) -> Place:
@@ -138,7 +139,7 @@ class Targets:
 
     def _read(self, name: str, kind: str) -> MaybeRagged:
         """Returns a target as one tensor. A vector's two features become its two channels."""
-        parts = [self._features[place] for place in self._places[name]]
+        parts = [self._features[place] for place in self.places[name]]
         parts = [part if tf.is_tensor(part) else tf.convert_to_tensor(part) for part in parts]
         if parts[0].shape.rank is None:
             raise DataError(
@@ -205,10 +206,10 @@ class Targets:
 
     # Dropping boxes, and their labels with them.
 
-    def _objects(self, name: str) -> Objects:
+    def objects(self, name: str) -> Objects:
         """Returns the features that go with a target of boxes."""
         rasters = self._raster_places()
-        (box_place,) = self._places[name]
+        (box_place,) = self.places[name]
         return Objects(self._features, box_place, self._box_label_places, rasters, self.is_batched)
 
     def _without_padding(self, name: str, is_kept: tf.Tensor) -> tf.Tensor:
@@ -223,13 +224,13 @@ class Targets:
         """Returns the features of objects, without the objects that have no box left."""
         remaining: dict[Place, Any] = {}
         for name in kept_boxes:
-            if self._places[name][0] in remaining:  # It shares a record with earlier boxes.
+            if self.places[name][0] in remaining:  # It shares a record with earlier boxes.
                 continue
-            objects = self._objects(name)
+            objects = self.objects(name)
             marks = [
                 is_kept
                 for other, is_kept in kept_boxes.items()
-                if self._places[other][0] in objects.places
+                if self.places[other][0] in objects.places
             ]
             is_kept = self._unpad(functools.reduce(tf.logical_or, marks), self._originals[name])
             remaining.update(objects.keep(is_kept, features))

@@ -1,5 +1,8 @@
 """Helps with tensors whose sizes may be known only when the graph runs."""
 
+import contextlib
+import contextvars
+from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
@@ -9,6 +12,8 @@ from shardsmith.errors import DataError
 Length: TypeAlias = int | tf.Tensor  # An int where it is known while tracing, or else a tensor.
 Number: TypeAlias = float | tf.Tensor  # One for the whole batch, or one for each example.
 MaybeRagged: TypeAlias = tf.Tensor | tf.RaggedTensor
+
+_deferred: contextvars.ContextVar[list[tuple[tf.Tensor, str]]] = contextvars.ContextVar("deferred")
 
 
 class Size(NamedTuple):
@@ -63,7 +68,19 @@ def per_example(values: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
 def require(condition: bool | tf.Tensor, message: str) -> None:
     """Raises `DataError` if a condition is known to be false, or checks it when the graph runs."""
     holds = tf.get_static_value(condition) if tf.is_tensor(condition) else condition
-    if holds is None:
+    if holds is None and _deferred.get(None) is not None:
+        _deferred.get().append((condition, message))
+    elif holds is None:
         tf.Assert(condition, [message.replace("'", "")])  # It would escape the quotes.
     elif not holds:
         raise DataError(message)
+
+
+@contextlib.contextmanager
+def deferred_requirements() -> Iterator[list[tuple[tf.Tensor, str]]]:
+    """Makes `require` list its conditions and messages, since XLA would skip its checks."""
+    token = _deferred.set([])
+    try:
+        yield _deferred.get()
+    finally:
+        _deferred.reset(token)

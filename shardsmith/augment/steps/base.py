@@ -1,8 +1,9 @@
 """Defines what every step has: a probability, and a way to run on a scene."""
 
 import abc
+import copy
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import tensorflow as tf
 
@@ -97,6 +98,12 @@ class Group(Operation):
     @property
     def compiles(self) -> bool:
         return all(step.compiles for step in self.steps)
+
+    def with_steps(self, steps: Sequence[Operation]) -> Self:
+        """Returns a copy that has these steps, and the same settings."""
+        other = copy.copy(self)
+        Group.__init__(other, steps, self.p)
+        return other
 
 
 def narrow(chosen: tf.Tensor | None, condition: tf.Tensor) -> tf.Tensor:

@@ -1,0 +1,137 @@
+"""Runs geometric steps that are matrices. Kernels move the rasters, whatever their sizes."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from shardsmith.augment.compose import Compose
+from shardsmith.augment.draws import Draw
+from shardsmith.augment.keyed import resampling
+from shardsmith.augment.keyed.arrays import Arrays
+from shardsmith.augment.keyed.runtime import Graph, trace
+from shardsmith.augment.keyed.splitting import single_steps
+from shardsmith.augment.keyed.stage import Plan, Specs, Stage
+from shardsmith.augment.kinds import COORDINATES
+from shardsmith.augment.steps.crops_and_resizes import Pad
+from shardsmith.augment.steps.geometric import Geometric
+from shardsmith.augment.tensors import Size
+from shardsmith.augment.warping.boxes import warp_boxes
+from shardsmith.augment.warping.keypoints import warp_keypoints
+from shardsmith.augment.warping.warp import Matrix, Warp, Window
+from shardsmith.core.arrays import offsets_of, read_only
+
+_BLENDED_TYPES = (tf.uint8, tf.uint16, tf.float32, tf.float64)
+_BORDERS = {"fill": resampling.FILL, "reflect": resampling.REFLECT, "edge": resampling.CLIP}
+
+
+def suits_kernels(steps: Compose, specs: Specs, kinds: Mapping[str, str]) -> bool:
+    """Tells whether the steps are all matrices, and the kernels can resample every raster."""
+    if not all(isinstance(step, Geometric | Pad) for step in single_steps(steps)):
+        return False
+    for name, kind in kinds.items():
+        if kind in ("vector", "direction") or specs[name].dtype.is_complex:
+            return False
+        if kind in ("image", "grid") and specs[name].dtype not in _BLENDED_TYPES:
+            return False
+    return True
+
+
+class WarpStage(Stage):
+    """Moves the targets by the matrices that the plan has drawn for each example."""
+
+    def __init__(
+        self, steps: Compose, specs: Specs, kinds: Mapping[str, str], fills: Mapping[str, Any]
+    ) -> None:
+        super().__init__(steps, specs, kinds, fills)
+        self._warp = Warp(steps.border)  # Only its form is of use: the plan has its matrices.
+        sizes = dict.fromkeys(self.rasters, Size(*[tf.TensorSpec([], tf.int32)] * 2))
+        trace(self._find_form, tf.TensorSpec([1], tf.uint64), sizes)
+        self._operations = _operations(self._warp)
+        self._columns = {
+            name: specs[name].shape[1] for name, kind in kinds.items() if kind in COORDINATES
+        }
+        self._move_coordinates = Graph(
+            self._warp_coordinates,
+            {name: tf.TensorSpec([None, None, count]) for name, count in self._columns.items()},
+            tf.TensorSpec([None, None, 3, 3]),
+        )
+
+    def plan(self, draw: Draw, sizes: dict[str, Size]) -> tuple[dict[str, Any], dict[str, Size]]:
+        scene, _ = self.rehearse(draw, sizes)
+        matrices = [link.values for link in scene.warp.links if isinstance(link, Matrix)]
+        new_sizes = tf.stack([tf.stack(scene.sizes[name]) for name in self.rasters])
+        return {"matrices": tf.concat(matrices, axis=0), "sizes": new_sizes}, scene.sizes
+
+    def run(
+        self, targets: dict[str, Arrays], keys: np.ndarray, plan: Plan, rows: np.ndarray
+    ) -> dict[str, Arrays]:
+        from_output = plan["matrices"][:, ::-1].copy()
+        results = {
+            name: self._resample(name, targets[name], from_output, plan["sizes"][:, index])
+            for index, name in enumerate(self.rasters)
+        }
+        if self._columns:
+            padded = {name: targets[name].padded(count) for name, count in self._columns.items()}
+            coordinates = {name: values for name, (values, _) in padded.items()}
+            moved = self._move_coordinates(coordinates, plan["matrices"])
+            for name, (_, is_real) in padded.items():
+                results[name] = Arrays(moved[name][is_real].ravel(), targets[name].shapes)
+        return results
+
+    def _find_form(self, keys: tf.Tensor, sizes: dict[str, Size]) -> None:
+        self._warp = self.rehearse(Draw(keys), sizes)[0].warp
+
+    def _resample(self, name: str, old: Arrays, matrices: np.ndarray, sizes: np.ndarray) -> Arrays:
+        shapes = np.column_stack([sizes, old.shapes[:, 2]])
+        dtype = old.values.dtype
+        new = Arrays(np.empty(offsets_of(shapes.prod(axis=1))[-1], dtype), shapes)
+        if self._warp.is_exact or self.kinds[name] == "mask":
+            dtype = np.dtype(f"u{dtype.itemsize}")  # One compiled kernel serves many types.
+            resample, option = resampling.copy_cells, self._warp.is_exact
+        elif dtype.kind == "f":
+            resample, option = resampling.blend_floats, self.kinds[name] == "grid"
+        else:
+            resample, option = resampling.blend_integers, False
+        resample(
+            (read_only(old.values.view(dtype)), old.offsets, np.ascontiguousarray(old.shapes)),
+            (new.values.view(dtype), new.offsets, new.shapes),
+            matrices,
+            self._operations,
+            np.array(self.fills[name], old.values.dtype).view(dtype)[()],
+            option,
+        )
+        return new
+
+    def _warp_coordinates(
+        self, coordinates: dict[str, tf.Tensor], matrices: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """Moves a whole batch. Matrices need only arithmetic, which rounds alike everywhere."""
+        links = list(self._warp.links)
+        places = [place for place, link in enumerate(links) if isinstance(link, Matrix)]
+        for index, place in enumerate(places):
+            links[place] = dataclasses.replace(links[place], values=matrices[:, index])  # type: ignore[type-var]
+        warp = dataclasses.replace(self._warp, links=tuple(links))
+        moved = {}
+        for name, values in coordinates.items():
+            if self.kinds[name] == "keypoints":
+                moved[name] = warp_keypoints(values, warp)
+            else:
+                boxes, visibility = warp_boxes(values[..., :4], warp)
+                moved[name] = tf.concat([boxes, values[..., 4:] * visibility[..., None]], axis=2)
+        return moved
+
+
+def _operations(warp: Warp) -> np.ndarray:
+    """Lists what the kernels do to a cell's centre to find its source, as `warp_raster` does."""
+    operations = []
+    for link in warp.links_from_output():
+        if isinstance(link, Matrix):
+            operations.append(resampling.PROJECT if link.is_projective else resampling.MULTIPLY)
+        elif isinstance(link, Window):
+            may_be_outside = bool(operations) and (link.border == "fill" or not warp.is_exact)
+            if may_be_outside:
+                operations.append(_BORDERS[link.border])
+    return np.array(operations)

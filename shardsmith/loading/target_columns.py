@@ -1,0 +1,80 @@
+"""Converts between columns and the flat arrays that augmentation works on, and drops objects."""
+
+import numpy as np
+
+from shardsmith.augment.keyed.arrays import Arrays
+from shardsmith.core.arrays import offsets_of, read_only
+from shardsmith.errors import DataError
+from shardsmith.loading.columns import Column
+from shardsmith.loading.padding_rules import Leaf
+
+
+def to_arrays(column: Column, name: str) -> Arrays:
+    """Returns a read-only view of a column's values, with the shape of each example.
+
+    Raises:
+        DataError: If the lists within an example differ in length.
+    """
+    count = len(column)
+    start, stop = 0, count
+    lists = np.ones(count, np.int64)  # How many each example has on the current axis.
+    shapes = np.empty((count, len(column.offsets) + column.values.ndim - 1), np.int64)
+    shapes[:, len(column.offsets) :] = column.values.shape[1:]
+    for axis, offsets in enumerate(column.offsets):
+        lengths = np.diff(offsets[start : stop + 1])
+        shapes[:, axis] = np.append(lengths, 0)[offsets_of(lists)[:-1]] * (lists > 0)
+        if not np.array_equal(np.repeat(shapes[:, axis], lists), lengths):
+            raise DataError(
+                f"Target {name!r} has an example whose rows differ in length. Leave it out of "
+                "targets, or build it with rows of one length."
+            )
+        lists = lists * shapes[:, axis]
+        start, stop = offsets[start], offsets[stop]
+    return Arrays(read_only(column.values[start:stop].ravel()), shapes)
+
+
+def to_column(arrays: Arrays, leaf: Leaf) -> Column:
+    """Undoes `to_arrays`, for examples that fit a leaf."""
+    varying = varying_rank(leaf)
+    lists = np.ones(len(arrays.shapes), np.int64)
+    offsets = []
+    for sizes in arrays.shapes.T[:varying]:
+        offsets.append(offsets_of(np.repeat(sizes, lists)))
+        lists = lists * sizes
+    return Column(arrays.values.reshape(lists.sum(), *leaf.shape[varying:]), tuple(offsets))
+
+
+def varying_rank(leaf: Leaf) -> int:
+    """Counts the axes up to the last one whose size varies."""
+    return max((axis + 1 for axis, size in enumerate(leaf.shape) if size is None), default=0)
+
+
+def largest_sizes(column: Column) -> np.ndarray:
+    """Returns each example's largest size on each axis, as [examples, axes]."""
+    count = len(column)
+    sizes = np.zeros((count, len(column.offsets) + column.values.ndim - 1), np.int64)
+    sizes[:, len(column.offsets) :] = column.values.shape[1:]
+    bounds = np.arange(count + 1)  # Of each example's lists on the current axis.
+    for axis, offsets in enumerate(column.offsets):
+        lengths = np.diff(offsets[: bounds[-1] + 1])
+        has_lists = bounds[:-1] < bounds[1:]
+        sizes[has_lists, axis] = np.maximum.reduceat(lengths, bounds[:-1][has_lists])
+        bounds = offsets[bounds]
+    return sizes
+
+
+def as_lists(column: Column) -> Column:
+    """Returns a column with offsets for its first axis, even if that axis has one size."""
+    if column.offsets:
+        return column
+    count, length, *item_shape = column.values.shape
+    items = column.values.reshape(count * length, *item_shape)
+    return Column(items, (np.arange(count + 1) * length,))
+
+
+def keep_entries(lists: Column, is_kept: np.ndarray) -> Column:
+    """Returns a column of lists with only the entries that are marked."""
+    first = lists.offsets[0][0]
+    entries = Column(lists.values, lists.offsets[1:]).take(first + np.flatnonzero(is_kept))
+    offsets = offsets_of(is_kept)[lists.offsets[0] - first]
+    return Column(entries.values, (offsets, *entries.offsets))
