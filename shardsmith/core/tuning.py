@@ -44,7 +44,7 @@ class Tuning:
 
     # Reading records by their numbers.
     index_block_records: int = 1 << 18  # How many are indexed at a time.
-    mapped_shards: int = 10_000  # Each takes two of the 65,530 mappings that Linux allows.
+    mapped_shards: int = 20_000  # Each takes two of the 65,530 mappings that Linux allows.
 
     # Shuffling in blocks. A change to one of these three changes the order of an epoch.
     full_shuffle_bytes: int = 32 * GB  # A larger local split is shuffled in blocks.
