@@ -57,6 +57,10 @@ class Tuning:
     held_index_bytes: int = 256 * KB  # A larger index is read by ranges.
     all_held_indexes_bytes: int = 32 * MB  # So are all, if together they are larger than this.
 
+    # Ordering batches.
+    scan_bytes: int = 16 * MB  # The records that a filter, a balance or buckets decode at a time.
+    scan_examples: int = 1 << 18  # The most examples that they handle at a time.
+
     # Inspecting.
     statistics_batch_rows: int = 4096
 

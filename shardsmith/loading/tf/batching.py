@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shardsmith.core.structure import Place, leaves, name_of, places_named
+from shardsmith.core.structure import Place, leaves, name_of
 from shardsmith.core.tf_mapping import mapped, whole_element
-from shardsmith.errors import DataError, list_some, short_repr
+from shardsmith.errors import DataError
+from shardsmith.loading.batch_options import bucketed_place, check_batch_size, check_buckets
 
 _RECORDS_MEASURED_AT_ONCE = 256
 
@@ -31,12 +32,9 @@ class Batching:
     bucket_by: str | int | None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.size, int | np.integer) or self.size < 1:
-            raise DataError(
-                f"batch_size must be a whole number above 0, not {short_repr(self.size)}."
-            )
+        check_batch_size(self.size)
         if self._has_buckets:
-            _check_buckets(self.buckets)
+            check_buckets(self.buckets)
 
     def count_batches(self, example_count: int, is_one_of_several_hosts: bool) -> int | None:
         """Returns the number of batches to take, or None if that depends on the examples' lengths.
@@ -112,26 +110,12 @@ class Batching:
     def _measured_place(self, specs: Mapping[Place, Any]) -> Place:
         """Returns the feature whose length picks the bucket."""
         varying = [place for place, spec in specs.items() if spec.shape[:1].as_list() == [None]]
-        if self.bucket_by is not None:
-            for place in places_named(self.bucket_by, specs, "bucket_by"):
-                if place in varying:
-                    return place
-        elif len(varying) == 1:
-            return varying[0]
-        choices = list_some(map(name_of, varying)) or "none does"
-        raise DataError(f"Set bucket_by to a feature whose length varies: {choices}.")
+        return bucketed_place(self.bucket_by, specs, varying)
 
     def _bucket_of(self, lengths: tf.Tensor) -> tf.Tensor:
         """Returns each length's bucket. A length that equals a bound is in the bucket below it."""
         is_past_bound = tf.cast(lengths, tf.int64)[..., None] > np.asarray(self.buckets, np.int64)
         return tf.math.count_nonzero(is_past_bound, axis=-1)
-
-
-def _check_buckets(buckets: Any) -> None:
-    if np.ndim(buckets) != 1 or len(buckets) == 0 or (np.diff(buckets) <= 0).any():
-        raise DataError(
-            f"buckets must be rising lengths, as in [16, 64], not {short_repr(buckets)}."
-        )
 
 
 def _check_batchable(specs: Mapping[Place, Any]) -> None:
