@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from shardsmith.builders.kinds import ImageBuilder, PairBuilder, TableBuilder
     from shardsmith.builders.verifying import verify
     from shardsmith.inspecting.statistics import statistics
+    from shardsmith.loading.batches import batches
     from shardsmith.loading.collating import collate
     from shardsmith.loading.tf.joining import join
     from shardsmith.loading.tf.load import load
@@ -26,6 +27,7 @@ __all__ = [
     "Lookup",
     "PairBuilder",
     "TableBuilder",
+    "batches",
     "build",
     "check",
     "collate",
@@ -42,6 +44,7 @@ _MODULE_OF = {
     "Lookup": "loading.tf.lookup",
     "PairBuilder": "builders.kinds",
     "TableBuilder": "builders.kinds",
+    "batches": "loading.batches",
     "build": "builders.build",
     "check": "builders.checking",
     "collate": "loading.collating",

@@ -61,6 +61,10 @@ class Tuning:
     scan_bytes: int = 16 * MB  # The records that a filter, a balance or buckets decode at a time.
     scan_examples: int = 1 << 18  # The most examples that they handle at a time.
 
+    # Making batches. These count examples as stored, decoded and padded.
+    chunk_bytes: int = 8 * MB  # The batches that a thread makes at a time.
+    prefetch_bytes: int = 256 * MB  # All that are made ahead of the consumer.
+
     # Inspecting.
     statistics_batch_rows: int = 4096
 

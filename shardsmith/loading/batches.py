@@ -1,0 +1,177 @@
+"""Defines `shardsmith.batches`, which goes from a dataset's name to batches of NumPy arrays."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import tensorflow_datasets as tfds
+
+from shardsmith.core.machine import available_cores
+from shardsmith.errors import DataError, short_repr
+from shardsmith.loading.batch_maker import prepare_maker
+from shardsmith.loading.batch_options import is_whole_number, parse_padding
+from shardsmith.loading.decoding.decoder import Decoder
+from shardsmith.loading.example_reader import ExampleReader
+from shardsmith.loading.hosts import Host
+from shardsmith.loading.iterating import Batches
+from shardsmith.loading.order.arguments import check_host
+from shardsmith.loading.order.filtering import Where
+from shardsmith.loading.order.plan import Source, plan_steps
+from shardsmith.loading.padding_rules import describe_features
+from shardsmith.loading.records.split import open_split
+from shardsmith.loading.selection import select
+from shardsmith.loading.transforming import Transform
+from shardsmith.storage import paths
+from shardsmith.storage.data_dir import open_builder
+
+if TYPE_CHECKING:
+    from shardsmith.augment import Compose
+
+Dataset: TypeAlias = str | tfds.core.DatasetBuilder
+
+_MOST_DEFAULT_WORKERS = 8  # A machine with more cores usually runs a process for each GPU.
+_ADVICE_FOR_OPTIONS_OF_LOAD = {
+    "drop_remainder": "Set last='drop'.",
+    "input_context": "Set host=(rank, hosts).",
+    "shuffle_buffer": "Leave it out: shuffle=True needs no buffer.",
+    "ragged": "Set lengths=True or masks=True to tell data from padding.",
+}
+
+
+def batches(
+    name: Dataset | Mapping[Any, float],
+    split: Any = "train",
+    *,
+    batch_size: int,
+    data_dir: paths.Location | None = None,
+    columns: Sequence[str] | None = None,
+    as_supervised: bool | Sequence[Any] = False,
+    shuffle: bool | Literal["full", "blocks"] = False,
+    seed: int = 0,
+    epochs: int | None = 1,
+    where: Where | None = None,
+    balance: str | None = None,
+    host: tuple[int, int] = (0, 1),
+    start: int = 0,
+    last: Literal["short", "drop", "pad"] = "short",
+    augment: "Compose | None" = None,
+    transform: Transform | None = None,
+    buckets: Sequence[int] | None = None,
+    bucket_by: str | None = None,
+    workers: int | None = None,
+    **padding: Any,
+) -> Batches:
+    """Reads any TFDS dataset that is stored as TFRecord, as batches of NumPy arrays.
+
+    Args:
+        name: The dataset's name or its builder. A dict of those and their weights mixes datasets.
+        split: The split to read, in TFDS's syntax, such as "train[:90%]+test".
+        batch_size: The number of examples in this host's batch.
+        data_dir: The folder where TFDS keeps datasets.
+        columns: The features to read. By default, all are read.
+        as_supervised: Gives tuples in place of dicts, as for `load`.
+        shuffle: Gives each epoch a new order. "full" and "blocks" also choose the kind of shuffle.
+        seed: Decides the order and all random draws. Every host needs the same.
+        epochs: How many times to go through the data, or None for no end.
+        where: Takes a DataFrame of the scalar features, and returns a mask of the rows to keep.
+        balance: A label whose classes are to come equally often.
+        host: This host's rank, and the number of hosts that share each global batch.
+        start: The number of examples that all hosts have taken before, as `position` gives it.
+        last: Whether a batch that is not full stays "short", is left out with "drop", or is
+            filled with "pad", which adds `example_mask` to every batch.
+        augment: The augmentation to apply. It imports TensorFlow.
+        transform: Takes an example and a NumPy Generator, and returns the example to batch. It
+            runs after `augment` and before padding, in several threads.
+        buckets: Rising lengths. A batch has only examples from between two of them.
+        bucket_by: The feature whose length picks the bucket, if several vary.
+        workers: The number of threads that make batches ahead. By default there is one for each
+            core, up to 8. With 0, batches are made in the thread that asks for them.
+        **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
+            `boxes` and `keypoints`, as for `padded_batch`. Labels are padded with -1.
+
+    Returns:
+        An iterable of batches, with `len`, `position` and `as_dataset`.
+
+    Raises:
+        DataError: If the dataset is not there or is damaged, or an option does not fit it.
+    """
+    padding_options = parse_padding(padding, batches, _ADVICE_FOR_OPTIONS_OF_LOAD)
+    rank, hosts = check_host(host)
+    workers = _count_workers(workers)
+    info, sources = _open_sources(name, split, data_dir)
+    # With a transform, as_supervised names what that returns, and so cannot say what to read.
+    keys_to_read = as_supervised if transform is None else False
+    selection = select(info, columns, keys_to_read, reads_all=augment is not None)
+    places = describe_features(selection.features).keys()
+
+    splits = [source.records for source in sources]
+    with contextlib.ExitStack() as opened:  # Planning may read, and no file is to stay open.
+        for records in splits:
+            opened.callback(records.close)
+        plan = plan_steps(
+            sources,
+            places=places,
+            batch_size=batch_size,
+            hosts=hosts,
+            shuffle=shuffle,
+            seed=seed,
+            epochs=epochs,
+            start=start,
+            last=last,
+            where=where,
+            balance=balance,
+            buckets=buckets,
+            bucket_by=bucket_by,
+        )
+        decoders = [Decoder(source.features, places) for source in sources]
+        maker = prepare_maker(
+            info,
+            selection,
+            Host(rank, hosts, filled_size=int(batch_size) if last == "pad" else None),
+            padding_options,
+            seed=seed,
+            augment=augment,
+            transform=transform,
+            as_supervised=as_supervised,
+            reader=ExampleReader(splits, decoders),
+            plan=plan,
+        )
+    are_all_full = last != "short" or (epochs is None and buckets is None)
+    return Batches(
+        info,
+        splits,
+        decoders,
+        plan,
+        maker,
+        start=int(start),
+        epochs=epochs,
+        fixed_size=int(batch_size) if are_all_full else None,
+        is_shuffled=bool(shuffle),
+        workers=workers,
+    )
+
+
+def _open_sources(
+    name: Dataset | Mapping[Any, float], split: Any, data_dir: paths.Location | None
+) -> tuple[tfds.core.DatasetInfo, list[Source]]:
+    """Returns the first dataset's info, and the split of each dataset with its weight."""
+    weighted = list(name.items()) if isinstance(name, Mapping) else [(name, 1.0)]
+    if not weighted or not all(isinstance(dataset, Dataset) for dataset, _ in weighted):
+        raise DataError(
+            "batches takes a dataset's name, its builder, or a dict of those and their weights, "
+            f"not {short_repr(name)}."
+        )
+    builders = [open_builder(dataset, data_dir) for dataset, _ in weighted]
+    sources = [
+        Source(builder.name, open_split(builder, split), builder.info.features, weight)
+        for builder, (_, weight) in zip(builders, weighted, strict=True)
+    ]
+    return builders[0].info, sources
+
+
+def _count_workers(workers: Any) -> int:
+    if workers is None:
+        return min(available_cores(), _MOST_DEFAULT_WORKERS)
+    if not is_whole_number(workers) or workers < 0:
+        raise DataError(f"workers must be a number of threads, or 0, not {short_repr(workers)}.")
+    return int(workers)

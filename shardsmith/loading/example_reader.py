@@ -1,0 +1,70 @@
+"""Reads and decodes the examples that a plan picks, from one dataset or from several."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from shardsmith.core.structure import Place
+from shardsmith.errors import DataError
+from shardsmith.loading.columns import Column, Columns
+from shardsmith.loading.decoding.decoder import BadRecord, Decoder
+from shardsmith.loading.order.plan import Steps
+from shardsmith.loading.records.split import SplitRecords
+from shardsmith.shards.records import Records
+
+
+class ExampleReader:
+    """Gives the examples of some steps, during one pass. Threads can share it."""
+
+    def __init__(self, splits: Sequence[SplitRecords], decoders: Sequence[Decoder]) -> None:
+        """Takes the records and the decoder of each dataset."""
+        self._splits = splits
+        self._decoders = decoders
+
+    def decode(self, steps: Steps, rows: np.ndarray) -> Columns:
+        """Returns the examples at these rows of the steps."""
+        parts = list(self._by_source(Decoder.decode, steps, rows))
+        if len(parts) == 1:
+            return parts[0]
+        order = _interleaving(steps.sources[rows])
+        return {
+            place: Column.concatenate([part[place] for part in parts]).take(order)
+            for place in parts[0]
+        }
+
+    def measure(self, steps: Steps) -> dict[Place, np.ndarray]:
+        """Returns the sizes of all the steps' examples, for each feature whose shape varies."""
+        parts = list(self._by_source(Decoder.measure, steps, np.arange(len(steps.numbers))))
+        if len(parts) == 1:
+            return parts[0]
+        order = _interleaving(steps.sources)
+        return {place: np.concatenate([part[place] for part in parts])[order] for place in parts[0]}
+
+    def locate(self, steps: Steps, row: int) -> str:
+        """Names the shard and the position of a row's record."""
+        return self._splits[steps.sources[row]].locate(int(steps.numbers[row]))
+
+    def close(self) -> None:
+        """Lets go of the shards."""
+        for split in self._splits:
+            split.close()
+
+    def _by_source(
+        self, method: Callable[[Decoder, Records], Any], steps: Steps, rows: np.ndarray
+    ) -> Iterator[Any]:
+        """Yields what a method of each dataset's decoder makes of that dataset's rows."""
+        for source, (split, decoder) in enumerate(zip(self._splits, self._decoders, strict=True)):
+            own_rows = rows if len(self._splits) == 1 else rows[steps.sources[rows] == source]
+            try:
+                yield method(decoder, split.read(steps.numbers[own_rows]))
+            except BadRecord as error:
+                place = self.locate(steps, own_rows[error.row])
+                raise DataError(f"Cannot decode {place}. {error}") from None
+
+
+def _interleaving(sources: np.ndarray) -> np.ndarray:
+    """Returns where each row lies once the rows are grouped by their dataset."""
+    places = np.empty(len(sources), np.int64)
+    places[np.argsort(sources, kind="stable")] = np.arange(len(sources))
+    return places

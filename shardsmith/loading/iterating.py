@@ -1,0 +1,138 @@
+"""Defines `Batches`, the iterable that `shardsmith.batches` returns."""
+
+import contextlib
+import itertools
+import sys
+from collections.abc import Generator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import tensorflow_datasets as tfds
+
+from shardsmith.core.findings import log_warning
+from shardsmith.errors import DataError
+from shardsmith.loading.batch_maker import BatchMaker
+from shardsmith.loading.decoding.decoder import Decoder
+from shardsmith.loading.example_reader import ExampleReader
+from shardsmith.loading.order.plan import Plan
+from shardsmith.loading.prefetching import Chunk, prefetch
+from shardsmith.loading.records.split import SplitRecords
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+_PEEKED_BATCHES = 2  # A loop that takes no more than these was only a look at the data.
+_MOST_CHUNK_STEPS = 1024
+
+
+class Batches:
+    """One host's batches. Every loop over it gives the same ones, and it can be pickled.
+
+    Attributes:
+        info: The `DatasetInfo`. In a mix, it is that of the first dataset.
+        epoch_size: The number of examples in an epoch, over all hosts.
+        position: The number of examples that all hosts have taken, as of the last batch that was
+            received. To resume, pass it as `start`.
+    """
+
+    def __init__(
+        self,
+        info: tfds.core.DatasetInfo,
+        splits: Sequence[SplitRecords],
+        decoders: Sequence[Decoder],
+        plan: Plan,
+        maker: BatchMaker,
+        *,
+        start: int,
+        epochs: int | None,
+        fixed_size: int | None,
+        is_shuffled: bool,
+        workers: int,
+    ) -> None:
+        self.info = info
+        self.epoch_size = plan.epoch_size
+        self.position = start
+        self._splits = splits
+        self._decoders = decoders
+        self._plan = plan
+        self._maker = maker
+        self._start = start
+        self._epochs = epochs
+        self._fixed_size = fixed_size  # The number of rows, if all batches have the same.
+        self._workers = workers
+        self._warns_of_repeats = is_shuffled
+        self._batches_taken = 0  # In the latest loop.
+
+    def __len__(self) -> int:
+        if self._plan.step_count is None:
+            raise TypeError("These batches have no length, as epochs=None repeats them for ever.")
+        return self._plan.step_count
+
+    def __repr__(self) -> str:
+        count = self._plan.step_count
+        steps = "no end" if count is None else f"{count:,} in all"
+        rank, hosts, _ = self._maker.host
+        host = f", for host {rank} of {hosts}" if hosts > 1 else ""
+        return f"<Batches: {steps}{host}, at position {self.position:,}. {self._plan.description}>"
+
+    def __iter__(self) -> Generator[Any, None, None]:
+        _refuse_data_loader_workers()
+        self._warn_of_repeated_order()
+        self.position = self._start
+        self._batches_taken = 0
+        return self._run(self._plan)
+
+    def as_dataset(self) -> "tf.data.Dataset":
+        """Returns the batches as a `tf.data.Dataset`, which knows its shapes and its length.
+
+        Its first pass gives the same batches as a loop. Each further pass, such as an epoch of
+        Keras, goes on to the next epochs, and so has a new order and new random draws.
+        """
+        from shardsmith.loading.tf.from_batches import to_dataset
+
+        skipped_epochs = itertools.count(step=self._epochs or 1)
+        return to_dataset(
+            lambda: self._run(self._plan.later(next(skipped_epochs))),
+            self._maker,
+            rows=self._fixed_size,
+            length=self._plan.step_count,
+        )
+
+    def _run(self, plan: Plan) -> Generator[Any, None, None]:
+        reader = ExampleReader(self._splits, self._decoders)
+        maker = self._maker
+
+        def make(first: int, stop: int) -> Chunk:
+            return maker.make(reader, plan.steps(first, stop))
+
+        # A transform may be slow, and a loop that ends must wait for the chunks under way.
+        most_steps = _MOST_CHUNK_STEPS if maker.transformer is None else 1
+        chunks = prefetch(make, plan.step_count, self._workers, most_steps)
+        with contextlib.closing(reader), contextlib.closing(chunks):
+            for chunk in chunks:
+                for batch, end in zip(chunk.batches, chunk.ends, strict=True):
+                    self.position = end
+                    self._batches_taken += 1
+                    yield batch
+                if chunk.error is not None:
+                    raise chunk.error
+
+    def _warn_of_repeated_order(self) -> None:
+        was_used = self._batches_taken > _PEEKED_BATCHES
+        was_finished = 0 < self._batches_taken == self._plan.step_count
+        if self._warns_of_repeats and (was_used or was_finished):
+            self._warns_of_repeats = False
+            log_warning(
+                "This loop over the batches repeats the order of the last one. For a new order in "
+                "each epoch, set epochs and loop once, or call batches again with seed=epoch."
+            )
+
+
+def _refuse_data_loader_workers() -> None:
+    """Raises in one of a PyTorch DataLoader's several workers, each of which would read it all."""
+    torch_data = sys.modules.get("torch.utils.data")
+    worker = torch_data.get_worker_info() if torch_data else None
+    if worker is not None and worker.num_workers > 1:
+        raise DataError(
+            f"Each of this DataLoader's {worker.num_workers} workers would give the same batches. "
+            "Set num_workers=0, as batches has threads of its own, or use shardsmith.data_source."
+        )
