@@ -1,12 +1,14 @@
 """Checks the options that `load` and `batches` share."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from shardsmith.core.structure import Place, name_of, places_named
-from shardsmith.errors import DataError, list_some, short_repr
+from shardsmith.errors import DataError, list_some, short_repr, suggestion
+from shardsmith.loading.padding_rules import Padding
 
 
 def is_whole_number(value: Any) -> bool:
@@ -48,3 +50,22 @@ def bucketed_place(
         return varying[0]
     choices = list_some(map(name_of, varying)) or "none does"
     raise DataError(f"Set bucket_by to a feature whose length varies: {choices}.")
+
+
+def parse_padding(
+    keywords: Mapping[str, Any], function: Callable[..., Any], advice: Mapping[str, str] = {}
+) -> Padding:
+    """Returns the padding options among a function's further keywords, and refuses any others.
+
+    Args:
+        keywords: Those that the function does not name.
+        function: The function that the user called.
+        advice: What to do in place of some options that other functions have.
+    """
+    padding_names = [field.name for field in dataclasses.fields(Padding)]
+    for name in keywords:
+        if name not in padding_names:
+            own_names = function.__annotations__.keys() - {"padding", "return"}
+            mend = advice.get(name) or suggestion(name, [*padding_names, *sorted(own_names)])
+            raise DataError(f"{function.__name__} has no option {name!r}. {mend}")
+    return Padding(**keywords)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from shardsmith.core.structure import Place, leaves, name_of
+from shardsmith.core.structure import Place, leaves, name_of, nested
 from shardsmith.errors import DataError, list_some, suggestion
 from shardsmith.loading.padding_rules import EXAMPLE_MASK
 
@@ -102,6 +102,19 @@ def select(
     names: list[str] = []
     _map_names(names.append, keys)
     features = select_features(info.features, columns or (None if reads_all else names))
+    return Selection(features, select_features(features, names), keys)
+
+
+def select_from_leaves(
+    info: tfds.core.DatasetInfo, places: Collection[Place], as_supervised: bool | Sequence[Any]
+) -> Selection:
+    """Returns what `as_supervised` selects from examples with other leaves than the dataset's."""
+    features = tfds.features.FeaturesDict(nested(dict.fromkeys(places, np.int64)))  # Only names.
+    keys = _supervised_keys(info, as_supervised)
+    if keys is None:
+        return Selection(features, features, None)
+    names: list[str] = []
+    _map_names(names.append, keys)
     return Selection(features, select_features(features, names), keys)
 
 

@@ -12,9 +12,10 @@ from shardsmith.augment import Compose
 from shardsmith.core.findings import log_warning
 from shardsmith.core.structure import leaves
 from shardsmith.core.tf_mapping import mapped
-from shardsmith.errors import DataError, suggestion
+from shardsmith.errors import DataError
 from shardsmith.loading.anchors import declared_anchors, given_anchors
-from shardsmith.loading.padding_rules import Padding, describe_features
+from shardsmith.loading.batch_options import parse_padding
+from shardsmith.loading.padding_rules import describe_features
 from shardsmith.loading.roles import declared_roles
 from shardsmith.loading.selection import select
 from shardsmith.loading.splits import split_info
@@ -83,7 +84,7 @@ def load(
     builder = open_builder(name, data_dir)
     check_loadable(builder.data_dir)
     info = builder.info
-    padding_options = _parse_padding(padding)
+    padding_options = parse_padding(padding, load)
     batching = None
     if batch_size is not None:
         batching = Batching(batch_size, drop_remainder, buckets, bucket_by)
@@ -205,16 +206,6 @@ class _Decoder:
     def _has_fixed_shapes(self) -> bool:
         tensor_infos = leaves(self.features.get_tensor_info()).values()
         return all(None not in info.shape for info in tensor_infos)
-
-
-def _parse_padding(keywords: dict[str, Any]) -> Padding:
-    """Returns the padding options among `load`'s further keywords, and refuses any others."""
-    padding_names = [field.name for field in dataclasses.fields(Padding)]
-    for name in keywords:
-        if name not in padding_names:
-            all_names = [*padding_names, *load.__annotations__]
-            raise DataError(f"load has no option {name!r}. {suggestion(name, all_names)}")
-    return Padding(**keywords)
 
 
 def _check_is_tfrecord(info: tfds.core.DatasetInfo) -> None:
