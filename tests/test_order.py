@@ -33,7 +33,7 @@ BUCKETS = [3, 8]
 @pytest.fixture(scope="module", autouse=True)
 def small_chunks_and_own_cache(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")
-    sizes = tuned(scan_examples=25)
+    sizes = tuned(scan_examples=25, block_bytes=500, window_blocks=6)
     with sizes, pytest.MonkeyPatch.context() as patch:
         patch.setattr(lengths, "cache_folder", lambda: folder)
         yield

@@ -12,11 +12,12 @@ from shardsmith.loading.batch_options import bucketed_place, check_buckets
 from shardsmith.loading.order import filtering
 from shardsmith.loading.order.arguments import check_shuffle, make_schedule
 from shardsmith.loading.order.balancing import Balanced, find_classes
+from shardsmith.loading.order.blocks import shuffle_for
 from shardsmith.loading.order.buckets import BucketedBatches
 from shardsmith.loading.order.grouping import Groups
 from shardsmith.loading.order.lengths import measure_lengths
 from shardsmith.loading.order.mixing import check_features_agree, check_weights, mix
-from shardsmith.loading.order.permutation import FullShuffle, NoShuffle, Shuffle, derive_key
+from shardsmith.loading.order.permutation import Shuffle, derive_key
 from shardsmith.loading.order.steps import Batcher, ConsecutiveBatches, Steps
 from shardsmith.loading.order.streams import Epochs, Source, Stream
 from shardsmith.loading.padding_rules import describe_features
@@ -94,7 +95,8 @@ def plan_steps(
         measured = [(source, _measured_place(source, bucket_by, places)) for source in sources]
 
     selections = [_select(source, where, balance) for source in sources]
-    shuffles: list[Shuffle] = [FullShuffle() if shuffle else NoShuffle() for _ in sources]
+    cycles = sum(each.group_count if isinstance(each, Groups) else 1 for each in selections)
+    shuffles = [shuffle_for(source.records, shuffle, streams=cycles) for source in sources]
     streams = [
         _make_stream(source, selections[number], shuffles[number], derive_key(seed, number))
         for number, source in enumerate(sources)
