@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import struct
 
 import imagecodecs
@@ -11,6 +12,9 @@ from PIL import Image, ImageSequence
 
 from shardsmith.loading.decoding.nesting import fits
 from shardsmith.schema.types import Shape
+from shardsmith.sources.media.image_files import bmp, libjpeg
+
+_log = logging.getLogger("shardsmith")
 
 # What the libraries raise for a file that they cannot read.
 ERRORS = (
@@ -31,6 +35,7 @@ _PNG_CHANNELS = {0: 1, 4: 2, 2: 3, 6: 4}  # By colour type, apart from palettes.
 _JPEG_SPACES = {1: "GRAY", 3: "RGB"}
 _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP")
 _MOST_PIXELS_IN_A_BYTE = 8 * 1032  # One bit each, at the best ratio that deflate can reach.
+_HARMLESS_PIXELS = 2**24  # Any file may claim this many, since WebP packs a blank image tighter.
 _GREY_WEIGHTS = np.array([9797, 19234, 3737])  # As libpng has them, in 32,768ths.
 
 
@@ -41,7 +46,7 @@ def shape_of(file: memoryview, declared: Shape) -> tuple[int, ...]:
         shape: tuple[int, ...] = (height, width, declared[-1])
     else:
         pixels = _decode(file, declared)
-        shape = (*pixels.shape[:-1], declared[-1] or pixels.shape[-1])
+        shape = (*pixels.shape[:-1], declared[-1] or _png_channels(file) or pixels.shape[-1])
     _check_shape(shape, declared)
     return shape
 
@@ -57,7 +62,7 @@ def decode_into(file: memoryview, out: np.ndarray) -> None:
     if pixels.itemsize > out.itemsize:
         pixels = pixels >> 8
     elif pixels.itemsize < out.itemsize:
-        pixels = pixels * np.uint16(257)
+        pixels = pixels * np.uint16(257 if file[:4] == _PNG else 256)  # As TensorFlow does.
     out[...] = pixels
 
 
@@ -75,10 +80,15 @@ def _height_and_width(file: memoryview) -> tuple[int, int]:
     elif file[:4] == _PNG:
         width, height, _, _ = _PNG_HEADER.unpack_from(file)
     if not height * width:
-        width, height = _open(file).size
-    if height * width > len(file) * _MOST_PIXELS_IN_A_BYTE:
+        height, width = bmp.plain_shape(file) or _open(file).size[::-1]
+    if height * width > max(len(file) * _MOST_PIXELS_IN_A_BYTE, _HARMLESS_PIXELS):
         raise ValueError(f"{len(file):,} bytes cannot hold {height:,} by {width:,} pixels")
     return height, width
+
+
+def _png_channels(file: memoryview) -> int | None:
+    """Returns the channels that a PNG stores, or None for a palette or another format."""
+    return _PNG_CHANNELS.get(_PNG_HEADER.unpack_from(file)[-1]) if file[:4] == _PNG else None
 
 
 def _open(file: memoryview) -> Image.Image:
@@ -122,6 +132,8 @@ def _decode(file: memoryview, declared: Shape) -> np.ndarray:
     _height_and_width(file)
     if file[:4] == _PNG:
         return np.atleast_3d(imagecodecs.png_decode(file))
+    if bmp.plain_shape(file):
+        return imagecodecs.bmp_decode(file)
     image = _open(file)
     if file[:3] == _JPEG:
         return _decode_unusual_jpeg(file, image, declared[-1])
@@ -134,6 +146,10 @@ def _decode(file: memoryview, declared: Shape) -> np.ndarray:
 def _decode_unusual_jpeg(file: memoryview, image: Image.Image, channels: int | None) -> np.ndarray:
     """Decodes a JPEG in CMYK, with rare subsampling, or with a flaw that TensorFlow bears with."""
     image.load()  # This refuses a file that is cut short, which simplejpeg would fill with grey.
+    try:
+        libjpeg.reads_to_the_end(bytes(file))
+    except ValueError as complaint:
+        _log.warning("A JPEG has lost some of its pixels (%s). It is used as it is.", complaint)
     is_grey = image.mode == "L" or channels == 1
     space = "CMYK" if image.mode == "CMYK" else "GRAY" if is_grey else "RGB"
     try:
