@@ -26,6 +26,11 @@ def test_tells_an_optional_tensor(optional):
     assert upstream.is_optional(tfds.features.Scalar(np.int64, optional=optional)) is optional
 
 
+@pytest.mark.parametrize("lazy", [True, False])
+def test_tells_lazy_audio(lazy):
+    assert upstream.is_lazy(tfds.features.Audio(lazy_decode=lazy)) is lazy
+
+
 @pytest.mark.parametrize("use_colormap", [True, False])
 def test_tells_a_mask(use_colormap):
     image = tfds.features.Image(shape=(1, 1, 1), use_colormap=use_colormap)
