@@ -20,7 +20,7 @@ from shardsmith.loading.records.split import open_split
 from shardsmith.storage import paths, s3_client
 from shardsmith.storage.data_dir import open_builder
 from tests import s3_server as seaweed
-from tests.helpers import tuned
+from tests.helpers import run, tuned
 
 ROWS = 3000
 SHARDS = [f"rows-train.tfrecord-0000{number}-of-00003" for number in range(3)]
@@ -451,3 +451,90 @@ def test_closing_leaves_no_thread(opened):
     reader.read(SOME)
     reader.close()
     assert set(threading.enumerate()) <= before
+
+
+def test_blocks_are_not_each_tried_again_after_an_outage(opened, store):
+    records, tries = opened(), []
+
+    def fail():
+        tries.append(1)
+        raise OSError("reset")
+
+    store.before_shard_range = fail
+    reader = reader_for(records, shuffle_for(records))
+    for number in (0, 1500):
+        tries_before = len(tries)
+        with pytest.raises(Outage):
+            reader.read(np.array([number]))
+    reader.close()
+    assert len(tries) - tries_before <= 3  # Those of a block that was being read ahead.
+
+
+# Batches.
+
+
+@pytest.fixture
+def ids(root, store):
+    """Returns the ids that a loop over batches from S3 gives."""
+
+    def ids(name="rows", **options):
+        defaults = {"data_dir": root, "batch_size": 50, "shuffle": True}
+        batches = shardsmith.batches(name, **defaults | options)
+        return np.concatenate([batch["id"] for batch in batches]).tolist()
+
+    with tuned(chunk_bytes=8 * KB):  # A chunk is a small part of a window, as with real sizes.
+        yield ids
+
+
+def test_batches_give_each_example_once(ids):
+    assert sorted(ids()) == list(range(ROWS))
+
+
+def test_batches_fetch_the_shards_about_once(ids, store, stored_bytes):
+    ids(workers=0)
+    assert sum(store.shard_ranges) == pytest.approx(stored_bytes, rel=0.1)
+
+
+def test_a_filter_costs_one_more_pass(ids, store, stored_bytes):
+    ids(where=lambda frame: frame.id % 3 == 0, batch_size=10, workers=0)
+    assert sum(store.shard_ranges) == pytest.approx(2 * stored_bytes, rel=0.1)
+
+
+def test_balanced_classes_come_equally_often(ids):
+    assert np.count_nonzero(np.array(ids(balance="kind")) >= 2400) == ROWS // 2
+
+
+@pytest.mark.parametrize(("choice", "local_choice"), [(True, "blocks"), ("full", True)])
+def test_a_run_resumes_in_the_same_order_on_a_local_copy(ids, folder, choice, local_choice):
+    local = ids(data_dir=folder.parents[1], shuffle=local_choice)
+    assert ids(shuffle=choice, start=2800) == local[2800:]
+
+
+def test_hosts_share_the_same_global_batches(ids):
+    hosts = [
+        np.reshape(ids(host=(rank, 2), batch_size=25, start=2800), (-1, 25)) for rank in (0, 1)
+    ]
+    assert np.hstack(hosts).ravel().tolist() == ids(start=2800)
+
+
+def test_damage_in_a_block_spares_the_batches_before_it(root, url, s3_server, folder):
+    s3_server.write(f"{url}/{SHARDS[0]}", flipped(folder / SHARDS[0], -10))
+    batches = shardsmith.batches("rows", data_dir=root, batch_size=1, start=990)
+    with pytest.raises(shardsmith.DataError, match="record 999 of"):
+        list(batches)
+    assert batches.position == 999
+
+
+def test_leaving_a_loop_leaves_no_thread(root):
+    before = set(threading.enumerate())
+    next(iter(shardsmith.batches("rows", data_dir=root, batch_size=8, shuffle=True)))
+    assert set(threading.enumerate()) <= before
+
+
+def test_batches_come_from_s3_without_tensorflow(root):
+    program = (
+        "import shardsmith, sys\n"
+        f"batches = shardsmith.batches('rows', data_dir={root!r}, batch_size=500, shuffle=True)\n"
+        "print(sum(batch['id'].sum() for batch in batches), 'tensorflow' in sys.modules)"
+    )
+    assert run("python", "-c", program).stdout.split() == [str(sum(range(ROWS))), "False"]

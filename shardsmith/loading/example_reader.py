@@ -10,6 +10,7 @@ from shardsmith.errors import DataError
 from shardsmith.loading.columns import Column, Columns
 from shardsmith.loading.decoding.decoder import BadRecord, Decoder
 from shardsmith.loading.order.plan import Steps
+from shardsmith.loading.records.block_cache import BlockCache
 from shardsmith.loading.records.split import SplitRecords
 from shardsmith.shards.records import Records
 
@@ -17,7 +18,9 @@ from shardsmith.shards.records import Records
 class ExampleReader:
     """Gives the examples of some steps, during one pass. Threads can share it."""
 
-    def __init__(self, splits: Sequence[SplitRecords], decoders: Sequence[Decoder]) -> None:
+    def __init__(
+        self, splits: Sequence[SplitRecords | BlockCache], decoders: Sequence[Decoder]
+    ) -> None:
         """Takes the records and the decoder of each dataset."""
         self._splits = splits
         self._decoders = decoders

@@ -15,6 +15,7 @@ from shardsmith.loading.decoding.decoder import Decoder
 from shardsmith.loading.example_reader import ExampleReader
 from shardsmith.loading.order.plan import Plan
 from shardsmith.loading.prefetching import Chunk, prefetch
+from shardsmith.loading.records.block_cache import reader_for
 from shardsmith.loading.records.split import SplitRecords
 
 if TYPE_CHECKING:
@@ -98,8 +99,12 @@ class Batches:
         )
 
     def _run(self, plan: Plan) -> Generator[Any, None, None]:
-        reader = ExampleReader(self._splits, self._decoders)
         maker = self._maker
+        splits = [
+            reader_for(split, shuffle, maker.host.hosts, sources=len(self._splits))
+            for split, shuffle in zip(self._splits, plan.shuffles, strict=True)
+        ]
+        reader = ExampleReader(splits, self._decoders)
 
         def make(first: int, stop: int) -> Chunk:
             return maker.make(reader, plan.steps(first, stop))

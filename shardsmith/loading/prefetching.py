@@ -5,15 +5,14 @@ A task makes a chunk of consecutive steps, so that small batches share the cost 
 
 import collections
 import os
-import threading
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, StoreError
+from shardsmith.loading.thread_pools import end_pool, start_pool
 
-_THREAD_NAME = "shardsmith-batches"
 _GROWTH = 4  # How many times as long as the last chunk the next may be.
 
 
@@ -56,7 +55,7 @@ def prefetch(
         return
 
     process = os.getpid()
-    pool = ThreadPoolExecutor(workers, _THREAD_NAME)
+    pool = start_pool(workers)
     pending: collections.deque[Future[Chunk]] = collections.deque()
 
     def fill_queue() -> None:
@@ -77,9 +76,7 @@ def prefetch(
                 )
     finally:
         if os.getpid() == process:
-            # The garbage collector may close this generator in one of the pool's own threads.
-            is_in_pool = threading.current_thread().name.startswith(_THREAD_NAME)
-            pool.shutdown(wait=not is_in_pool, cancel_futures=True)
+            end_pool(pool)
 
 
 class _Schedule:

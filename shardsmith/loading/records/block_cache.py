@@ -1,17 +1,20 @@
 """Reads a split in whole blocks, ahead of their use, and keeps a bounded number of them."""
 
 import collections
+import os
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
 import numpy as np
 
 from shardsmith.core.tuning import tuning
+from shardsmith.errors import DataError, StoreError
 from shardsmith.loading.order.blocks import Blocks, BlockShuffle, block_length
 from shardsmith.loading.order.permutation import NoShuffle, Shuffle
 from shardsmith.loading.records.copying import group_rows, join_records
 from shardsmith.loading.records.remote_files import REQUESTS_AT_A_TIME
 from shardsmith.loading.records.split import SplitRecords
+from shardsmith.loading.thread_pools import end_pool, start_pool
 from shardsmith.shards.records import Records
 
 _WINDOWS_KEPT = 3  # The one in use, the next, and the last, which a slow thread may still need.
@@ -64,27 +67,33 @@ class BlockCache:
         self._jumps = np.arange(1, windows_ahead + 1)[:, None]
         self._cached = collections.OrderedDict[int, Future[Records]]()  # The longest unused first.
         self._lock = threading.Lock()
-        self._pool = ThreadPoolExecutor(REQUESTS_AT_A_TIME, "shardsmith-blocks")
+        self._pool = start_pool(REQUESTS_AT_A_TIME)
+        self._process = os.getpid()
+        self._fault: StoreError | None = None
 
     def read(self, numbers: np.ndarray) -> Records:
         """Returns the records with these numbers, in a buffer of their own."""
-        if len(numbers) == 0:
+        if len(numbers) == 0 or os.getpid() != self._process:  # A fork leaves the threads behind.
             return self._records.read(numbers)
         blocks, places = np.divmod(numbers, self._blocks.length)
         groups = group_rows(blocks)
         futures = self._request(np.array([blocks[rows[0]] for rows in groups]))
-        parts = [
-            future.result()[places[rows]] for future, rows in zip(futures, groups, strict=True)
-        ]
+        parts = []
+        for future, rows in zip(futures, groups, strict=True):
+            try:
+                parts.append(future.result()[places[rows]])
+            except DataError:  # The block's damage may lie in records that are not wanted yet.
+                parts.append(self._records.read(numbers[rows]))
         return join_records(parts, groups)
 
     def close(self) -> None:
         """Ends the threads, drops the blocks, and closes the split."""
-        self._pool.shutdown(wait=False, cancel_futures=True)
-        self._records.close()  # This ends any wait between two tries.
-        self._pool.shutdown()
-        self._records.close()  # A fetch that was under way may have opened a file since.
-        self._cached.clear()
+        if os.getpid() == self._process:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+            self._records.close()  # This ends any wait between two tries.
+            end_pool(self._pool)
+        self._records.close()
+        self._cached = collections.OrderedDict()
 
     def _request(self, blocks: np.ndarray) -> list[Future[Records]]:
         """Has these blocks fetched, and then those that follow them, unless they are cached."""
@@ -104,6 +113,12 @@ class BlockCache:
         return self._cached[block]
 
     def _fetch(self, block: int) -> Records:
+        if self._fault is not None:
+            raise self._fault  # Else each block in the queue would wait out the fault in its turn.
         start = block * self._blocks.length
         stop = min(start + self._blocks.length, self._blocks.records)
-        return self._records.read(np.arange(start, stop))
+        try:
+            return self._records.read(np.arange(start, stop))
+        except StoreError as fault:
+            self._fault = fault
+            raise

@@ -11,9 +11,9 @@ from shardsmith.core.retrying import retry
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import Outage
 from shardsmith.loading.records.copying import copy_records
+from shardsmith.loading.thread_pools import start_pool
 from shardsmith.shards.records import Records
 from shardsmith.storage import paths
-from shardsmith.storage.local import side_by_side
 
 Result = TypeVar("Result")
 
@@ -91,7 +91,8 @@ def in_threads(action: Callable[[Any], Result], items: Sequence[Any], threads: i
     """Acts on items side by side, but starts no thread for a single one."""
     if min(len(items), threads) <= 1:
         return [action(item) for item in items]
-    return side_by_side(action, items, threads)
+    with start_pool(threads) as pool:
+        return list(pool.map(action, items))
 
 
 def _neighbours(starts: np.ndarray, stops: np.ndarray) -> list[slice]:
