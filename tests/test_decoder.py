@@ -240,6 +240,14 @@ class TestConnectorsOfOnesOwn:
         with pytest.raises(shardsmith.DataError, match=r"'x'.*needs TensorFlow.*`columns`"):
             Decoder(F.FeaturesDict({"x": feature}))
 
+    def test_a_step_of_tensorflows_on_the_whole_example_is_refused(self):
+        class Relabelled(F.FeaturesDict):
+            def decode_example(self, example, decoders=None):
+                return {"n": super().decode_example(example)["n"] + 1}
+
+        with pytest.raises(shardsmith.DataError, match="Relabelled"):
+            Decoder(Relabelled({"n": np.int64}))
+
     def test_it_can_be_left_out(self):
         features = F.FeaturesDict({"x": Doubled(shape=(), dtype=np.int64), "n": np.int64})
         columns = Decoder(features, [("n",)]).decode(serialised(features, [{"x": 1, "n": 5}]))
@@ -391,10 +399,14 @@ class TestPixels:
 class TestColumns:
     EXAMPLES = [[[1], [2, 3]], [], [[], [4]], [[5, 6, 7]]]
 
-    @pytest.fixture(params=["nested", "fixed"])
+    @pytest.fixture(params=["nested", "long", "fixed"])
     def column(self, request):
         if request.param == "fixed":
             return Column(np.arange(8).reshape(4, 2)).rows(1, 4)
+        if request.param == "long":
+            return Column(np.arange(2000), (np.array([0, 1, 2, 2, 4]), np.arange(5) * 500)).rows(
+                1, 4
+            )
         return decode(NESTED, *self.EXAMPLES).rows(1, 4)
 
     @pytest.mark.parametrize("rows", [[2, 0, 2, 1], []])

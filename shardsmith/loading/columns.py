@@ -8,6 +8,8 @@ import numpy as np
 
 from shardsmith.core.structure import Place
 
+_LONG_EXAMPLE = 200  # Values. Above this, a slice for each example beats an index for each value.
+
 
 @dataclasses.dataclass(frozen=True)
 class Column:
@@ -43,14 +45,21 @@ class Column:
 
     def take(self, rows: np.ndarray) -> "Column":
         """Returns a copy of the examples at these positions, in any order and with any repeats."""
-        items = np.asarray(rows, np.int64)
-        taken = []
-        for offsets in self.offsets:
-            starts = offsets[:-1][items]
-            sizes = offsets[1:][items] - starts
-            taken.append(offsets_of(sizes))
-            items = np.repeat(starts - taken[-1][:-1], sizes) + np.arange(taken[-1][-1])
-        return Column(self.values.take(items, axis=0), tuple(taken))
+        rows = np.asarray(rows, np.int64)
+        if not self.offsets:
+            return Column(self.values.take(rows, axis=0))
+        starts, stops = self.offsets[0][:-1][rows], self.offsets[0][1:][rows]
+        taken = [offsets_of(stops - starts)]
+        for offsets in self.offsets[1:]:
+            lists = _ranges(starts, stops)
+            taken.append(offsets_of(offsets[lists + 1] - offsets[lists]))
+            starts, stops = offsets[starts], offsets[stops]
+        if taken[-1][-1] > _LONG_EXAMPLE * len(rows):
+            spans = zip(starts.tolist(), stops.tolist(), strict=True)
+            values = np.concatenate([self.values[start:stop] for start, stop in spans])
+        else:
+            values = self.values.take(_ranges(starts, stops), axis=0)
+        return Column(values, tuple(taken))
 
     @staticmethod
     def concatenate(columns: Sequence["Column"]) -> "Column":
@@ -78,3 +87,9 @@ def offsets_of(sizes: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Returns the numbers from each start up to its stop, end to end."""
+    offsets = offsets_of(stops - starts)
+    return np.repeat(starts - offsets[:-1], stops - starts) + np.arange(offsets[-1])

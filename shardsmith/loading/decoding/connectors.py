@@ -23,11 +23,12 @@ class ConnectorReader(FeatureReader):
         self._stored = feature.get_serialized_info()
         self._inputs = leaves(self._stored, place)
         self._outputs = leaves(feature.get_tensor_info(), place)
+        # A connector's own sequence is an axis of what it stores, unless that makes it ragged.
         own_depth = max(info.sequence_rank for info in self._inputs.values())
         is_nested = own_depth > (0 if sequence_lengths else 1)
         if is_nested or not _decodes_in_numpy(feature):
             reason = f"TFDS needs TensorFlow for this {type(feature).__name__}"
-            raise undecodable(self._name, f"{reason}, so only `shardsmith.load` reads it")
+            raise undecodable(self._name, f"{reason}, so only `tfds.load` reads it")
         self._readers = [
             TensorReader(
                 part, LeafLayout(name_of(part), sequence_lengths, info.shape, _dtype(info))

@@ -6,6 +6,7 @@ import numpy as np
 
 from shardsmith import upstream
 from shardsmith.core.structure import Place, leaves, name_of
+from shardsmith.errors import DataError
 from shardsmith.loading.columns import Columns
 from shardsmith.loading.decoding import nesting
 from shardsmith.loading.decoding.connectors import ConnectorReader
@@ -29,6 +30,7 @@ class Decoder:
         Raises:
             DataError: If one of those leaves cannot be decoded without TensorFlow.
         """
+        _check_adds_no_step(features)
         wanted = None if places is None else set(places)
         self._readers: list[FeatureReader] = []
         self._places: list[Place] = []
@@ -75,6 +77,15 @@ class Decoder:
             place: nesting.largest_sizes(offsets[place], shape)
             for place, shape in self._varying.items()
         }
+
+
+def _check_adds_no_step(outermost: Feature) -> None:
+    """Refuses a subclass with a step of its own, which `tfds.load` runs on each whole example."""
+    if type(outermost).decode_example is not features.FeaturesDict.decode_example:
+        raise DataError(
+            f"{type(outermost).__name__} decodes examples in a way of its own, with TensorFlow. "
+            "Read the dataset with `tfds.load`."
+        )
 
 
 def _connectors(

@@ -4,6 +4,7 @@ import contextlib
 import io
 import logging
 import struct
+from typing import Any, TypeAlias
 
 import imagecodecs
 import numpy as np
@@ -15,6 +16,8 @@ from shardsmith.schema.types import Shape
 from shardsmith.sources.media.image_files import bmp, libjpeg
 
 _log = logging.getLogger("shardsmith")
+
+File: TypeAlias = Any  # A memoryview, which imagecodecs takes although its annotations omit it.
 
 # What the libraries raise for a file that they cannot read.
 ERRORS = (
@@ -39,7 +42,7 @@ _HARMLESS_PIXELS = 2**24  # Any file may claim this many, since WebP packs a bla
 _GREY_WEIGHTS = np.array([9797, 19234, 3737])  # As libpng has them, in 32,768ths.
 
 
-def shape_of(file: memoryview, declared: Shape) -> tuple[int, ...]:
+def shape_of(file: File, declared: Shape) -> tuple[int, ...]:
     """Returns the shape that a file decodes to, from its header if the channels are declared."""
     if len(declared) == 3 and declared[-1]:
         height, width = _height_and_width(file)
@@ -51,7 +54,7 @@ def shape_of(file: memoryview, declared: Shape) -> tuple[int, ...]:
     return shape
 
 
-def decode_into(file: memoryview, out: np.ndarray) -> None:
+def decode_into(file: File, out: np.ndarray) -> None:
     """Decodes a file to the shape and dtype of `out`, with no copy if the file has those too."""
     if out.dtype == np.float32:  # TFDS stores the four bytes of a float as four channels.
         out = out.view(np.uint8)
@@ -71,7 +74,7 @@ def _check_shape(shape: tuple[int, ...], declared: Shape) -> None:
         raise ValueError(f"its shape is {shape}, where {declared} is declared")
 
 
-def _height_and_width(file: memoryview) -> tuple[int, int]:
+def _height_and_width(file: File) -> tuple[int, int]:
     """Returns the size that a header claims, unless the file is too short to be that large."""
     height = width = 0
     if file[:3] == _JPEG:
@@ -86,19 +89,19 @@ def _height_and_width(file: memoryview) -> tuple[int, int]:
     return height, width
 
 
-def _png_channels(file: memoryview) -> int | None:
+def _png_channels(file: File) -> int | None:
     """Returns the channels that a PNG stores, or None for a palette or another format."""
     return _PNG_CHANNELS.get(_PNG_HEADER.unpack_from(file)[-1]) if file[:4] == _PNG else None
 
 
-def _open(file: memoryview) -> Image.Image:
+def _open(file: File) -> Image.Image:
     try:
         return Image.open(io.BytesIO(file), formats=_PILLOW_FORMATS)
     except Image.UnidentifiedImageError:
         raise ValueError("it is no JPEG, PNG, BMP, GIF or WebP") from None
 
 
-def _jpeg_into(file: memoryview, out: np.ndarray) -> bool:
+def _jpeg_into(file: File, out: np.ndarray) -> bool:
     """Decodes a flawless JPEG that needs no conversion, and tells whether the file was one."""
     if file[:3] != _JPEG or out.dtype != np.uint8 or out.shape[-1] not in _JPEG_SPACES:
         return False
@@ -113,7 +116,7 @@ def _jpeg_into(file: memoryview, out: np.ndarray) -> bool:
     return True
 
 
-def _png_into(file: memoryview, out: np.ndarray) -> bool:
+def _png_into(file: File, out: np.ndarray) -> bool:
     """Decodes a PNG that needs no conversion, and tells whether the file was one."""
     if file[:4] != _PNG:
         return False
@@ -127,7 +130,7 @@ def _png_into(file: memoryview, out: np.ndarray) -> bool:
     return True
 
 
-def _decode(file: memoryview, declared: Shape) -> np.ndarray:
+def _decode(file: File, declared: Shape) -> np.ndarray:
     """Returns the pixels of any file, as grey or RGB, and with alpha if it has that."""
     _height_and_width(file)
     if file[:4] == _PNG:
@@ -143,7 +146,7 @@ def _decode(file: memoryview, declared: Shape) -> np.ndarray:
     return np.atleast_3d(image.convert(mode))
 
 
-def _decode_unusual_jpeg(file: memoryview, image: Image.Image, channels: int | None) -> np.ndarray:
+def _decode_unusual_jpeg(file: File, image: Image.Image, channels: int | None) -> np.ndarray:
     """Decodes a JPEG in CMYK, with rare subsampling, or with a flaw that TensorFlow bears with."""
     image.load()  # This refuses a file that is cut short, which simplejpeg would fill with grey.
     try:

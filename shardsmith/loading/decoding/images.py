@@ -47,7 +47,7 @@ class ImageReader(TensorReader):
     def _image_shapes(self, lists: Lists) -> np.ndarray:
         """Returns the shape of each image, which its header gives unless it is fixed."""
         if None not in self._shape:
-            return np.tile(self._shape, (len(lists[self.key].values), 1))
+            return np.tile(np.array(self._shape), (len(lists[self.key].values), 1))
         shapes = self._for_each_file(lists, lambda _, file: image_files.shape_of(file, self._shape))
         return np.array(shapes, np.int64).reshape(-1, len(self._shape))
 
