@@ -97,7 +97,7 @@ def with_offsets(column: Column, axis_count: int) -> Column:
 
 def filled(shape: Sequence[int], value: Any, dtype: np.dtype) -> np.ndarray:
     """Returns an array of one value. Zeros cost nothing, since fresh memory holds them."""
-    if dtype.hasobject or any(np.array(value, dtype).tobytes()):
+    if dtype.hasobject or value:
         return np.full(shape, np.array(value, dtype))
     return np.zeros(shape, dtype)
 
