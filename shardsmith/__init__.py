@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from shardsmith.inspecting.statistics import statistics
     from shardsmith.loading.batches import batches
     from shardsmith.loading.collating import collate
+    from shardsmith.loading.data_source import data_source
     from shardsmith.loading.tf.joining import join
     from shardsmith.loading.tf.load import load
     from shardsmith.loading.tf.lookup import Lookup
@@ -31,6 +32,7 @@ __all__ = [
     "build",
     "check",
     "collate",
+    "data_source",
     "join",
     "load",
     "padded_batch",
@@ -48,6 +50,7 @@ _MODULE_OF = {
     "build": "builders.build",
     "check": "builders.checking",
     "collate": "loading.collating",
+    "data_source": "loading.data_source",
     "join": "loading.tf.joining",
     "load": "loading.tf.load",
     "padded_batch": "loading.tf.padding",

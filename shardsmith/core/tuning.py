@@ -65,6 +65,10 @@ class Tuning:
     chunk_bytes: int = 8 * MB  # The batches that a thread makes at a time.
     prefetch_bytes: int = 256 * MB  # All that are made ahead of the consumer.
 
+    # Packing, and data sources.
+    pack_window_examples: int = 4096  # The neighbours that may share a row. Positions depend on it.
+    iterated_examples: int = 32  # What a loop over a data source decodes at a time.
+
     # Inspecting.
     statistics_batch_rows: int = 4096
 

@@ -7,14 +7,16 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import tensorflow_datasets as tfds
 
-from shardsmith.core.structure import Place, leaves, rebuilt
+from shardsmith.core.structure import Place, leaves, nested, rebuilt
 from shardsmith.errors import DataError
 from shardsmith.loading.anchors import declared_anchors
 from shardsmith.loading.columns import Column
+from shardsmith.loading.data_source import ExampleSource
 from shardsmith.loading.examples import to_column
 from shardsmith.loading.padding import Padder
 from shardsmith.loading.padding_rules import Padding, describe_features
 from shardsmith.loading.roles import declared_roles
+from shardsmith.loading.selection import Selection
 
 
 @runtime_checkable
@@ -30,7 +32,8 @@ def collate(
     """Returns a function that makes one batch of NumPy arrays from a list of examples.
 
     Args:
-        source: What `tfds.data_source` returned for one split, or its features.
+        source: What `shardsmith.data_source` or `tfds.data_source` returned for one split, or
+            its features.
         **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
             `boxes` and `keypoints`, as for `padded_batch`.
 
@@ -43,14 +46,16 @@ def collate(
     features = source.dataset_info.features if isinstance(source, DataSource) else source
     if not isinstance(features, tfds.features.FeatureConnector):
         raise DataError("collate takes one split's data source, and returns the function to call.")
+    selection = source.selection if isinstance(source, ExampleSource) else None
+    returned = selection.returned if selection else features
     padder = Padder(
-        describe_features(features),
+        describe_features(returned),
         Padding(**padding),
-        declared_roles(features),
+        declared_roles(returned),
         declared_anchors(features),
         spare_labels=False,
     )
-    return _Collator(padder)
+    return _Collator(padder, selection)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,16 +63,22 @@ class _Collator:
     """Makes a batch of examples. It is a class because worker processes need it pickled."""
 
     padder: Padder
+    selection: Selection | None
 
     def __call__(self, examples: Sequence[Any]) -> Any:
-        flat_examples = [leaves(example) for example in examples]
+        if self.selection and self.selection.keys and isinstance(examples[0], tuple | list):
+            flat_examples = [self.selection.flatten(example) for example in examples]
+            return self.selection.arrange(self._batch(flat_examples, nested(flat_examples[0])))
+        return self._batch([leaves(example) for example in examples], examples[0])
+
+    def _batch(self, flat_examples: list[dict[Place, Any]], structure: Any) -> Any:
         columns = {
             place: self._to_column(place, [example[place] for example in flat_examples])
             for place in flat_examples[0]
         }
-        padded = self.padder.pad_features(columns, np.array([0, len(examples)]), at_least={})
+        padded = self.padder.pad_features(columns, np.array([0, len(flat_examples)]), at_least={})
         return rebuilt(
-            examples[0],
+            structure,
             lambda place, _: {suffix: batch for suffix, (batch,) in padded[place].items()},
         )
 

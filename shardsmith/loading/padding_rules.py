@@ -42,9 +42,11 @@ def describe_features(features: tfds.features.FeatureConnector) -> dict[Place, L
         dtype = np.dtype(info.np_dtype)
         if dtype.kind in "SU":
             dtype = np.dtype(object)
+        # TFDS leaves the axis of a `Dataset` feature out of its shape.
+        shape = (None,) * info.dataset_lvl + tuple(info.shape)
+        depth = info.dataset_lvl + (info.sequence_rank or 0)
         # A single sequence is a dense array. Only sequences of sequences are ragged.
-        ragged_axes = info.sequence_rank if info.sequence_rank > 1 else 0
-        described[place] = Leaf(tuple(info.shape), dtype, ragged_axes)
+        described[place] = Leaf(shape, dtype, ragged_axes=depth if depth > 1 else 0)
     return described
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
+from shardsmith import upstream
 from shardsmith.core.structure import Place, leaves, name_of, nested
 from shardsmith.errors import DataError, list_some, suggestion
 from shardsmith.loading.padding_rules import EXAMPLE_MASK
@@ -39,6 +40,31 @@ class Selection:
         if self._has_example_mask(batch):
             return (*parts, batch[EXAMPLE_MASK])
         return parts
+
+    def flatten(self, example: tuple[Any, ...]) -> dict[Place, Any]:
+        """Undoes `arrange` for one example, and returns its values by their places.
+
+        Raises:
+            DataError: If the tuple does not have a part for each key.
+        """
+        keys = self.keys or ()
+        if len(example) != len(keys):
+            raise DataError(f"An example has {len(example)} parts, and as_supervised {len(keys)}.")
+        by_place: dict[Place, Any] = {}
+
+        def add(key: Any, value: Any) -> None:
+            if isinstance(key, str):
+                by_place.update(leaves(value, self._places[key]))
+            elif isinstance(key, Mapping):
+                for label, inner_key in key.items():
+                    add(inner_key, value[label])
+            else:
+                for inner_key, inner_value in zip(key, value, strict=True):
+                    add(inner_key, inner_value)
+
+        for key, value in zip(keys, example, strict=True):
+            add({name: name for name in key} if isinstance(key, list) else key, value)
+        return by_place
 
     def _has_example_mask(self, batch: dict[str, Any]) -> bool:
         return EXAMPLE_MASK in batch and not {EXAMPLE_MASK, "example"} & self._places.keys()
@@ -130,6 +156,8 @@ def select_features(
         return features
     if isinstance(names, str):
         names = [names]
+    if not names:
+        raise DataError("columns is empty. Name some features, or leave it out to read them all.")
     places = _places_by_name(features)
     for name in names:
         if name not in places:
@@ -152,7 +180,7 @@ def _pruned(feature: Any, places: Collection[Place]) -> Any:
     if () in places:
         return feature
     if isinstance(feature, tfds.features.Sequence):
-        length = next(iter(leaves(feature.get_tensor_info()).values())).shape[0]
+        length = upstream.sequence_length(feature)
         return tfds.features.Sequence(_pruned(feature.feature, places), length=length)
     if not isinstance(feature, tfds.features.FeaturesDict):
         raise DataError(f"A {type(feature).__name__} is read whole. Name it, and not its parts.")
