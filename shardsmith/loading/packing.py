@@ -1,24 +1,38 @@
 """Packs short sequences into rows of one length, and marks where each lies."""
 
 import dataclasses
-import numbers
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from shardsmith.core.arrays import offsets_of, positions_in_runs
 from shardsmith.core.structure import Place, name_of
 from shardsmith.errors import DataError, counted, list_some, short_repr
+from shardsmith.loading.batch_options import is_whole_number
+from shardsmith.loading.bin_packing import plan_rows
 from shardsmith.loading.columns import Column, Columns
+from shardsmith.loading.decoding.decoder import BadRecord, Decoder
 from shardsmith.loading.order.filtering import Where, kept_numbers
 from shardsmith.loading.order.lengths import measure_lengths
 from shardsmith.loading.order.streams import Source
-from shardsmith.loading.packed_rows import PackedRows, plan_rows
-from shardsmith.loading.padding_rules import Leaf, Padding, Rule
+from shardsmith.loading.packed_split import PackedSplit
+from shardsmith.loading.padding_rules import Leaf, Padding
+from shardsmith.loading.records.split import SplitRecords
+from shardsmith.shards.records import Records
 
 MARKS = ("segment_ids", "positions")  # The features that packing adds.
 _MARK_LEAF = Leaf((None,), np.dtype(np.int32))
+
+# Why each of some options of `batches` does not go with `pack`.
+_CONFLICTS = {
+    "shapes": "pack sets the length of every row",
+    "multiples": "pack sets the length of every row",
+    "buckets": "all packed rows have one length",
+    "bucket_by": "all packed rows have one length",
+    "balance": "a packed row has no one class",
+    "augment": "its steps are for images and grids",
+}
 
 
 class Packer:
@@ -27,36 +41,32 @@ class Packer:
     Attributes:
         length: The number of tokens in a row.
         leaves: The features of a packed row.
-        padding: The options that pad such rows to `length`.
     """
 
-    def __init__(self, length: int, leaves: Mapping[Place, Leaf], padding: Padding) -> None:
-        """Checks that these features can be packed with these padding options.
+    def __init__(
+        self, length: int, leaves: Mapping[Place, Leaf], padding: Padding, **others: Any
+    ) -> None:
+        """Checks that some features can be packed, with the padding and the other options given.
 
         Raises:
             DataError: If they cannot.
         """
-        if isinstance(length, bool) or not isinstance(length, numbers.Integral) or length < 1:
+        if not is_whole_number(length) or length < 1:
             raise DataError(f"pack takes the length of a row, as 512, not {short_repr(length)}.")
-        if padding.shapes or padding.multiples:
-            raise DataError("pack sets the length of every row. Leave out shapes and multiples.")
+        _check_options(vars(padding) | others)
         _check_features(leaves)
-        rules = list(padding.rules(leaves).values())
-        if len({(rule.truncates, rule.pads_left) for rule in rules}) > 1:
-            raise DataError("Packed features must line up. Set truncate and left to True or False.")
-
         self.length = int(length)
         self.leaves = {**leaves, **{(name,): _MARK_LEAF for name in MARKS}}
-        self.padding = _padding_of_rows(rules, self.length)
-        self._place = next(iter(leaves))  # All are as long as this one.
-        self._truncates = rules[0].truncates
-        self._keeps_end = rules[0].pads_left
+        self._places = list(leaves)
+        self._place = self._places[0]  # All are as long as this one.
+        self._truncates = bool(padding.truncate)
+        self._keeps_end = bool(padding.left)
 
-    def plan(self, source: Source, where: Where | None) -> PackedRows:
-        """Packs the examples of a source that a filter keeps.
+    def pack(self, source: Source, where: Where | None) -> tuple[Source, "RowDecoder"]:
+        """Returns a source whose records are packed rows, and the decoder of those.
 
         Raises:
-            DataError: If one is longer than a row, and may not be cut.
+            DataError: If an example that `where` keeps is longer than a row, and may not be cut.
         """
         lengths = measure_lengths(source, self._place)
         kept = None if where is None else kept_numbers(source, where)
@@ -69,7 +79,26 @@ class Packer:
                 f"{counted(count, 'example')} of {source.name}. Set pack={longest} or more, or "
                 "set truncate=True."
             )
-        return plan_rows(lengths, self.length, kept)
+        split = PackedSplit(source.records, plan_rows(lengths, self.length, kept))
+        decoder = RowDecoder(self, split, Decoder(source.features, self._places))
+        return source._replace(records=cast(SplitRecords, split)), decoder
+
+    def padding_for(self, leaves: Mapping[Place, Leaf], padding: Padding) -> Padding:
+        """Returns the options that pad rows of these features to the full length.
+
+        They name their features, so that the marks get no mask, and no pad value but 0.
+        """
+        rules = padding.rules(leaves)
+        own = [rule for rule in rules.values() if rule.name not in MARKS]
+        sequences = [rule.name for rule in rules.values() if rule.leaf.shape[:1] == (None,)]
+        return Padding(
+            shapes=dict.fromkeys(sequences, self.length),
+            values={rule.name: rule.value for rule in own if rule.has_given_value},
+            truncate=self._truncates,
+            left=self._keeps_end,
+            masks=[rule.name for rule in own if rule.adds_mask and rule.rank],
+            lengths=[rule.name for rule in own if rule.adds_lengths and rule.rank],
+        )
 
     def join(self, columns: Columns, bounds: np.ndarray, locate: Callable[[int], str]) -> Columns:
         """Returns rows that each hold some examples end to end, with no padding yet.
@@ -115,6 +144,43 @@ class Packer:
         return lengths
 
 
+@dataclasses.dataclass(frozen=True)
+class RowDecoder:
+    """Stands in for `Decoder`, and decodes the records of a `PackedSplit`."""
+
+    packer: Packer
+    split: PackedSplit
+    decoder: Decoder
+
+    def decode(self, rows: Records) -> Columns:
+        """Returns some packed rows, with no padding yet."""
+        records, numbers, bounds = self.split.unpack(rows)
+
+        def locate(example: int) -> str:
+            return self.split.examples.locate(int(numbers[example]))
+
+        try:
+            columns = self.decoder.decode(records)
+        except BadRecord as error:
+            raise DataError(f"Cannot decode {locate(error.row)}. {error}") from None
+        return self.packer.join(columns, bounds, locate)
+
+
+def fill_rate(decoders: Sequence[RowDecoder]) -> float:
+    """Returns the share of the places in some sources' packed rows that hold tokens."""
+    places = sum(len(decoder.split) * decoder.packer.length for decoder in decoders)
+    return sum(decoder.split.rows.token_count for decoder in decoders) / places
+
+
+def _check_options(options: Mapping[str, Any]) -> None:
+    for name, reason in _CONFLICTS.items():
+        if options.get(name) is not None:
+            raise DataError(f"{name} does not go with pack, because {reason}. Leave it out.")
+    for name in ("truncate", "left"):
+        if not isinstance(options[name], bool | np.bool_ | None):
+            raise DataError(f"Packed features must stay lined up. Set {name} to True or False.")
+
+
 def _check_features(leaves: Mapping[Place, Leaf]) -> None:
     """Refuses all but sequences whose items have one shape, and the names that packing adds."""
     sequences = [
@@ -134,14 +200,3 @@ def _check_features(leaves: Mapping[Place, Leaf]) -> None:
     if not sequences:
         raise DataError(f"{problem} The columns that are read have no other sequence.")
     raise DataError(f"{problem} Read only the sequences, as in columns={sequences}.")
-
-
-def _padding_of_rows(rules: list[Rule], length: int) -> Padding:
-    """Names the features in each option, so that none is applied to what packing adds."""
-    return Padding(
-        shapes=dict.fromkeys([*(rule.name for rule in rules), *MARKS], length),
-        values={rule.name: rule.value for rule in rules if rule.has_given_value},
-        left=rules[0].pads_left,
-        masks=[rule.name for rule in rules if rule.adds_mask],
-        lengths=[rule.name for rule in rules if rule.adds_lengths],
-    )

@@ -41,6 +41,19 @@ class Selection:
             return (*parts, batch[EXAMPLE_MASK])
         return parts
 
+    def with_inputs(self, names: Sequence[str]) -> "Selection":
+        """Returns a selection whose tuples have some more features among their inputs."""
+        if self.keys is None:
+            return self
+        inputs, *others = self.keys
+        if isinstance(inputs, Mapping):
+            inputs = {**inputs, **{name: name for name in names}}
+        elif isinstance(inputs, tuple):
+            inputs = (*inputs, *names)
+        else:
+            inputs = [*([inputs] if isinstance(inputs, str) else inputs), *names]
+        return dataclasses.replace(self, keys=(inputs, *others))
+
     def flatten(self, example: tuple[Any, ...]) -> dict[Place, Any]:
         """Undoes `arrange` for one example, and returns its values by their places.
 
