@@ -104,6 +104,12 @@ def test_examples_read_together_are_those_read_singly(examples, indices):
     assert typed(examples.__getitems__(indices)) == typed([examples[index] for index in indices])
 
 
+def test_small_record_read_alone_is_as_in_a_batch(stock):
+    flat = ["id", "score", "flag", "text", "label", "words", "matrix", "objects"]
+    source = shardsmith.data_source(stock, columns=flat)
+    assert typed([source[n] for n in range(COUNT)]) == typed(source.__getitems__(range(COUNT)))
+
+
 def test_repr_is_the_same_for_a_copy_elsewhere(stock, examples, tmp_path):
     shutil.copytree(stock.data_dir, tmp_path / "stock" / "1.0.0")
     assert repr(shardsmith.data_source("stock", data_dir=tmp_path)) == repr(examples)
@@ -117,6 +123,10 @@ def test_repr_tells_slices_apart(stock):
 def test_source_that_was_read_can_be_pickled(examples):
     expected = typed(examples[5])
     assert typed(pickle.loads(pickle.dumps(examples))[5]) == expected
+
+
+def test_pickled_source_still_has_its_info(examples):
+    assert pickle.loads(pickle.dumps(examples)).dataset_info.splits["train"].num_examples == COUNT
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -177,4 +187,4 @@ def test_record_that_does_not_fit_its_features_is_named(stock, tmp_path):
     wider = FEATURES | {"matrix": features.Tensor(shape=(3, 2), dtype=np.float32)}
     features.FeaturesDict(wider).save_config(folder)
     with pytest.raises(DataError, match=r"record \d+ of .*stock-train.*'matrix'"):
-        shardsmith.data_source("stock", data_dir=tmp_path)[7]
+        shardsmith.data_source("stock", data_dir=tmp_path, columns=["matrix"])[7]

@@ -67,6 +67,7 @@ class Tuning:
 
     # Packing, and data sources.
     pack_window_examples: int = 4096  # The neighbours that may share a row. Positions depend on it.
+    small_record_bytes: int = 4 * KB  # Read alone, such a record is quicker with protobuf.
     iterated_examples: int = 32  # What a loop over a data source decodes at a time.
 
     # Inspecting.

@@ -14,6 +14,7 @@ from shardsmith.loading.columns import Columns
 from shardsmith.loading.example_reader import ExampleReader
 from shardsmith.loading.hosts import Host
 from shardsmith.loading.order.plan import Plan, Steps
+from shardsmith.loading.packing import MARKS, Packer
 from shardsmith.loading.padding import Padder
 from shardsmith.loading.padding_rules import Padding, describe_features
 from shardsmith.loading.prefetching import Chunk
@@ -87,6 +88,7 @@ def prepare_maker(
     seed: int,
     augment: "Compose | None",
     transform: Transform | None,
+    packer: Packer | None,
     as_supervised: bool | Sequence[Any],
     reader: ExampleReader,
     plan: Plan,
@@ -102,6 +104,8 @@ def prepare_maker(
     roles = declared_roles(selection.returned)
     anchors = declared_anchors(info.features)
     augmenter = transformer = None
+    if packer is not None:
+        features, selection = packer.leaves, selection.with_inputs(MARKS)
     if augment is not None:
         from shardsmith.loading.augmenting import Augmenter  # It imports TensorFlow.
 
@@ -117,6 +121,8 @@ def prepare_maker(
             selection = select_from_leaves(info, transformer.leaves, as_supervised)
         features = transformer.leaves
         roles = {place: roles.get(place, Role.OTHER) for place in features}
+    if packer is not None:
+        padding = packer.padding_for(features, padding)
 
     padder = Padder(features, padding, roles, anchors, spare_labels=True)
     padder.check_names(has_example_mask=host.filled_size is not None)

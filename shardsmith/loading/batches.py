@@ -1,8 +1,9 @@
 """Defines `shardsmith.batches`, which goes from a dataset's name to batches of NumPy arrays."""
 
 import contextlib
+import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 import tensorflow_datasets as tfds
 
@@ -16,7 +17,9 @@ from shardsmith.loading.hosts import Host
 from shardsmith.loading.iterating import Batches
 from shardsmith.loading.order.arguments import check_host
 from shardsmith.loading.order.filtering import Where
+from shardsmith.loading.order.mixing import check_features_agree
 from shardsmith.loading.order.plan import Source, plan_steps
+from shardsmith.loading.packing import Packer, describe_packing
 from shardsmith.loading.padding_rules import describe_features
 from shardsmith.loading.records.split import open_split
 from shardsmith.loading.selection import select
@@ -58,6 +61,7 @@ def batches(
     transform: Transform | None = None,
     buckets: Sequence[int] | None = None,
     bucket_by: str | None = None,
+    pack: int | None = None,
     workers: int | None = None,
     **padding: Any,
 ) -> Batches:
@@ -84,6 +88,8 @@ def batches(
             runs after `augment` and before padding, in several threads.
         buckets: Rising lengths. A batch has only examples from between two of them.
         bucket_by: The feature whose length picks the bucket, if several vary.
+        pack: Packs sequences into rows of this length, and adds `segment_ids` and `positions`.
+            `batch_size`, `start` and `transform` then take a row for an example.
         workers: The number of threads that make batches ahead. By default there is one for each
             core, up to 8. With 0, batches are made in the thread that asks for them.
         **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
@@ -102,15 +108,28 @@ def batches(
     # With a transform, as_supervised names what that returns, and so cannot say what to read.
     keys_to_read = as_supervised if transform is None else False
     selection = select(info, columns, keys_to_read, reads_all=augment is not None)
-    places = describe_features(selection.features).keys()
+    leaves = describe_features(selection.features)
+    packer = fill_rate = None
+    if pack is not None:
+        others = {
+            "balance": balance,
+            "augment": augment,
+            "buckets": buckets,
+            "bucket_by": bucket_by,
+        }
+        packer = Packer(pack, leaves, padding_options, **others)
 
-    splits = [source.records for source in sources]
     with contextlib.ExitStack() as opened:  # Planning may read, and no file is to stay open.
-        for records in splits:
-            opened.callback(records.close)
+        for source in sources:
+            opened.callback(source.records.close)
+        if packer is not None:
+            check_features_agree(sources, leaves)
+            sources, row_decoders = packer.pack_each(sources, where)
+            where = None  # The rows hold only what it keeps.
+        splits = [source.records for source in sources]
         plan = plan_steps(
             sources,
-            places=places,
+            places=leaves,
             batch_size=batch_size,
             hosts=hosts,
             shuffle=shuffle,
@@ -123,7 +142,12 @@ def batches(
             buckets=buckets,
             bucket_by=bucket_by,
         )
-        decoders = [Decoder(source.features, places) for source in sources]
+        if packer is None:
+            decoders = [Decoder(source.features, leaves) for source in sources]
+        else:
+            decoders = cast(list[Decoder], row_decoders)
+            fill_rate, sentence = describe_packing(row_decoders)
+            plan = dataclasses.replace(plan, description=f"{plan.description} {sentence}")
         maker = prepare_maker(
             info,
             selection,
@@ -132,6 +156,7 @@ def batches(
             seed=seed,
             augment=augment,
             transform=transform,
+            packer=packer,
             as_supervised=as_supervised,
             reader=ExampleReader(splits, decoders),
             plan=plan,
@@ -148,6 +173,7 @@ def batches(
         fixed_size=int(batch_size) if are_all_full else None,
         is_shuffled=bool(shuffle),
         workers=workers,
+        fill_rate=fill_rate,
     )
 
 

@@ -15,6 +15,8 @@ from shardsmith.loading.examples import to_values
 from shardsmith.loading.padding_rules import describe_features
 from shardsmith.loading.records.split import open_split
 from shardsmith.loading.selection import Selection, select
+from shardsmith.loading.single_records import SingleDecoder
+from shardsmith.shards.records import Records
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
 
@@ -51,40 +53,51 @@ class ExampleSource:
     """The examples of a split, as `tfds.data_source` gives them.
 
     Attributes:
-        dataset_info: TFDS's description of the whole dataset.
         split: The split, as the user named it.
         selection: The features that an example has, and their arrangement.
     """
 
     def __init__(self, builder: tfds.core.DatasetBuilder, split: Any, selection: Selection) -> None:
-        self.dataset_info = builder.info
         self.split = split
         self.selection = selection
         self._records = open_split(builder, split)
         self._decoder = Decoder(selection.returned)
+        self._single_decoder = SingleDecoder(selection.returned)
         self._leaves = describe_features(selection.returned)
         self._length = len(self._records)
+        self._name = builder.info.full_name
+        self._folder = builder.data_dir
+        self._info: tfds.core.DatasetInfo | None = builder.info
+
+    @property
+    def dataset_info(self) -> tfds.core.DatasetInfo:
+        """TFDS's description of the whole dataset."""
+        if self._info is None:
+            self._info = tfds.builder_from_directory(self._folder).info
+        return self._info
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The info would bring its builder along, which each worker would have to make anew.
+        return vars(self) | {"_info": None}
 
     def __len__(self) -> int:
         return self._length
 
     def __getitem__(self, index: SupportsIndex) -> Any:
-        return self.__getitems__([index])[0]
+        numbers = np.array([self._number_of(index)])
+        records = self._records.read(numbers)
+        if records.sizes[0] <= tuning.small_record_bytes:
+            values = self._single_decoder.decode(
+                records.data[records.starts[0] :][: records.sizes[0]]
+            )
+            if values is not None:
+                return self.selection.arrange(nested(values))
+        return self._decode(records, numbers)[0]
 
     def __getitems__(self, indices: Sequence[SupportsIndex]) -> list[Any]:
         """Returns some examples, which are read and decoded together. A DataLoader calls this."""
         numbers = np.array([self._number_of(index) for index in indices], np.int64)
-        try:
-            columns = self._decoder.decode(self._records.read(numbers))
-        except BadRecord as error:
-            place = self._records.locate(numbers[error.row])
-            raise DataError(f"Cannot decode {place}. {error}") from None
-        values = {
-            # TFDS gives a scalar as a Python value.
-            place: to_values(columns[place], leaf) if leaf.shape else columns[place].values.tolist()
-            for place, leaf in self._leaves.items()
-        }
-        return list(map(self.selection.arrange, unzipped(nested(values))))
+        return self._decode(self._records.read(numbers), numbers)
 
     def __iter__(self) -> Iterator[Any]:
         step = tuning.iterated_examples
@@ -94,9 +107,22 @@ class ExampleSource:
     def __repr__(self) -> str:
         """Grain compares this as it restores a checkpoint, so it has no path and no address."""
         return (
-            f"shardsmith.data_source({self.dataset_info.full_name!r}, split={str(self.split)!r}, "
+            f"shardsmith.data_source({self._name!r}, split={str(self.split)!r}, "
             f"examples={len(self)})"
         )
+
+    def _decode(self, records: Records, numbers: np.ndarray) -> list[Any]:
+        try:
+            columns = self._decoder.decode(records)
+        except BadRecord as error:
+            place = self._records.locate(numbers[error.row])
+            raise DataError(f"Cannot decode {place}. {error}") from None
+        values = {
+            # TFDS gives a scalar as a Python value.
+            place: to_values(columns[place], leaf) if leaf.shape else columns[place].values.tolist()
+            for place, leaf in self._leaves.items()
+        }
+        return list(map(self.selection.arrange, unzipped(nested(values))))
 
     def _number_of(self, index: SupportsIndex) -> int:
         number = operator.index(index)

@@ -27,7 +27,7 @@ class ExampleReader:
 
     def decode(self, steps: Steps, rows: np.ndarray) -> Columns:
         """Returns the examples at these rows of the steps."""
-        parts = list(self._by_source(Decoder.decode, steps, rows))
+        parts = list(self._by_source([each.decode for each in self._decoders], steps, rows))
         if len(parts) == 1:
             return parts[0]
         order = _interleaving(steps.sources[rows])
@@ -38,7 +38,8 @@ class ExampleReader:
 
     def measure(self, steps: Steps) -> dict[Place, np.ndarray]:
         """Returns the sizes of all the steps' examples, for each feature whose shape varies."""
-        parts = list(self._by_source(Decoder.measure, steps, np.arange(len(steps.numbers))))
+        measures = [each.measure for each in self._decoders]
+        parts = list(self._by_source(measures, steps, np.arange(len(steps.numbers))))
         if len(parts) == 1:
             return parts[0]
         order = _interleaving(steps.sources)
@@ -54,13 +55,13 @@ class ExampleReader:
             split.close()
 
     def _by_source(
-        self, method: Callable[[Decoder, Records], Any], steps: Steps, rows: np.ndarray
+        self, methods: Sequence[Callable[[Records], Any]], steps: Steps, rows: np.ndarray
     ) -> Iterator[Any]:
         """Yields what a method of each dataset's decoder makes of that dataset's rows."""
-        for source, (split, decoder) in enumerate(zip(self._splits, self._decoders, strict=True)):
+        for source, (split, method) in enumerate(zip(self._splits, methods, strict=True)):
             own_rows = rows if len(self._splits) == 1 else rows[steps.sources[rows] == source]
             try:
-                yield method(decoder, split.read(steps.numbers[own_rows]))
+                yield method(split.read(steps.numbers[own_rows]))
             except BadRecord as error:
                 place = self.locate(steps, own_rows[error.row])
                 raise DataError(f"Cannot decode {place}. {error}") from None

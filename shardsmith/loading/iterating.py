@@ -31,6 +31,7 @@ class Batches:
     Attributes:
         info: The `DatasetInfo`. In a mix, it is that of the first dataset.
         epoch_size: The number of examples in an epoch, over all hosts.
+        fill_rate: With `pack`, the share of the rows' places that hold tokens.
         position: The number of examples that all hosts have taken, as of the last batch that was
             received. To resume, pass it as `start`.
     """
@@ -48,9 +49,11 @@ class Batches:
         fixed_size: int | None,
         is_shuffled: bool,
         workers: int,
+        fill_rate: float | None,
     ) -> None:
         self.info = info
         self.epoch_size = plan.epoch_size
+        self.fill_rate = fill_rate
         self.position = start
         self._splits = splits
         self._decoders = decoders

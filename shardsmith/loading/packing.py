@@ -10,7 +10,7 @@ from shardsmith.core.arrays import offsets_of, positions_in_runs
 from shardsmith.core.structure import Place, name_of
 from shardsmith.errors import DataError, counted, list_some, short_repr
 from shardsmith.loading.batch_options import is_whole_number
-from shardsmith.loading.bin_packing import plan_rows
+from shardsmith.loading.bin_packing import PackedRows, plan_rows
 from shardsmith.loading.columns import Column, Columns
 from shardsmith.loading.decoding.decoder import BadRecord, Decoder
 from shardsmith.loading.order.filtering import Where, kept_numbers
@@ -62,12 +62,22 @@ class Packer:
         self._truncates = bool(padding.truncate)
         self._keeps_end = bool(padding.left)
 
-    def pack(self, source: Source, where: Where | None) -> tuple[Source, "RowDecoder"]:
-        """Returns a source whose records are packed rows, and the decoder of those.
+    def pack_each(
+        self, sources: Sequence[Source], where: Where | None
+    ) -> tuple[list[Source], list["RowDecoder"]]:
+        """Returns sources whose records are packed rows, and the decoder of each.
 
         Raises:
             DataError: If an example that `where` keeps is longer than a row, and may not be cut.
         """
+        packed, decoders = [], []
+        for source in sources:
+            split = PackedSplit(source.records, self._plan_rows(source, where))
+            packed.append(source._replace(records=cast(SplitRecords, split)))
+            decoders.append(RowDecoder(self, split, Decoder(source.features, self._places)))
+        return packed, decoders
+
+    def _plan_rows(self, source: Source, where: Where | None) -> PackedRows:
         lengths = measure_lengths(source, self._place)
         kept = None if where is None else kept_numbers(source, where)
         kept_lengths = lengths if kept is None else lengths[kept]
@@ -79,9 +89,7 @@ class Packer:
                 f"{counted(count, 'example')} of {source.name}. Set pack={longest} or more, or "
                 "set truncate=True."
             )
-        split = PackedSplit(source.records, plan_rows(lengths, self.length, kept))
-        decoder = RowDecoder(self, split, Decoder(source.features, self._places))
-        return source._replace(records=cast(SplitRecords, split)), decoder
+        return plan_rows(lengths, self.length, kept)
 
     def padding_for(self, leaves: Mapping[Place, Leaf], padding: Padding) -> Padding:
         """Returns the options that pad rows of these features to the full length.
@@ -165,11 +173,21 @@ class RowDecoder:
             raise DataError(f"Cannot decode {locate(error.row)}. {error}") from None
         return self.packer.join(columns, bounds, locate)
 
+    def measure(self, rows: Records) -> dict[Place, np.ndarray]:
+        """Returns no sizes, since every row is padded to the same length."""
+        return {}
 
-def fill_rate(decoders: Sequence[RowDecoder]) -> float:
-    """Returns the share of the places in some sources' packed rows that hold tokens."""
-    places = sum(len(decoder.split) * decoder.packer.length for decoder in decoders)
-    return sum(decoder.split.rows.token_count for decoder in decoders) / places
+
+def describe_packing(decoders: Sequence[RowDecoder]) -> tuple[float, str]:
+    """Returns the share of the rows' places that hold tokens, and a sentence for the user."""
+    plans = [decoder.split.rows for decoder in decoders]
+    length = decoders[0].packer.length
+    fill_rate = sum(plan.token_count for plan in plans) / (sum(map(len, plans)) * length)
+    sequences = counted(sum(len(plan.numbers) for plan in plans), "sequence")
+    return fill_rate, (
+        f"Each example is a packed row of {counted(length, 'token')}. The rows hold {sequences}, "
+        f"and are {fill_rate:.1%} full."
+    )
 
 
 def _check_options(options: Mapping[str, Any]) -> None:
