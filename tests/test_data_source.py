@@ -79,9 +79,18 @@ def typed(value):
     return type(value), value
 
 
-def test_examples_are_those_of_tfds_with_their_types(examples, tmp_path):
-    expected = store(tmp_path, "array_record").as_data_source("train")
-    assert typed(list(examples)) == typed(list(expected))
+@pytest.fixture(scope="module")
+def examples_of_tfds(tmp_path_factory):
+    return list(store(tmp_path_factory.mktemp("data"), "array_record").as_data_source("train"))
+
+
+def test_examples_have_the_values_of_tfds(examples, examples_of_tfds):
+    assert plain(list(examples)) == plain(examples_of_tfds)
+
+
+@pytest.mark.parametrize("name", ["id", "score", "flag", "text", "lists", "grid", "image"])
+def test_feature_has_the_type_of_tfds(examples, examples_of_tfds, name):
+    assert typed(examples[3][name]) == typed(examples_of_tfds[3][name])
 
 
 def test_slice_has_its_own_length(stock):

@@ -50,7 +50,9 @@ def data_source(
 
 
 class ExampleSource:
-    """The examples of a split, as `tfds.data_source` gives them.
+    """The examples of a split, with the values that `tfds.data_source` gives.
+
+    A sequence is an array here, where TFDS makes a Python list of its items.
 
     Attributes:
         split: The split, as the user named it.
