@@ -2,7 +2,7 @@
 
 import contextlib
 import contextvars
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
@@ -13,7 +13,7 @@ Length: TypeAlias = int | tf.Tensor  # An int where it is known while tracing, o
 Number: TypeAlias = float | tf.Tensor  # One for the whole batch, or one for each example.
 MaybeRagged: TypeAlias = tf.Tensor | tf.RaggedTensor
 
-_deferred: contextvars.ContextVar[list[tuple[tf.Tensor, str]]] = contextvars.ContextVar("deferred")
+_deferred = contextvars.ContextVar[tuple[list[tf.Tensor], list[str]]]("deferred")
 
 
 class Size(NamedTuple):
@@ -69,18 +69,33 @@ def require(condition: bool | tf.Tensor, message: str) -> None:
     """Raises `DataError` if a condition is known to be false, or checks it when the graph runs."""
     holds = tf.get_static_value(condition) if tf.is_tensor(condition) else condition
     if holds is None and _deferred.get(None) is not None:
-        _deferred.get().append((condition, message))
+        conditions, messages = _deferred.get()
+        conditions.append(condition)
+        messages.append(message)
     elif holds is None:
         tf.Assert(condition, [message.replace("'", "")])  # It would escape the quotes.
     elif not holds:
         raise DataError(message)
 
 
-@contextlib.contextmanager
-def deferred_requirements() -> Iterator[list[tuple[tf.Tensor, str]]]:
-    """Makes `require` list its conditions and messages, since XLA would skip its checks."""
-    token = _deferred.set([])
-    try:
-        yield _deferred.get()
-    finally:
-        _deferred.reset(token)
+class Requirements:
+    """Moves the checks of `require` out of a function, since XLA would skip them."""
+
+    def __init__(self) -> None:
+        self._messages: list[str] = []
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[list[tf.Tensor]]:
+        """Lists the conditions that are required while the function is traced, for it to return."""
+        conditions: list[tf.Tensor] = []
+        self._messages = []
+        token = _deferred.set((conditions, self._messages))
+        try:
+            yield conditions
+        finally:
+            _deferred.reset(token)
+
+    def check(self, conditions: Iterable[bool | tf.Tensor]) -> None:
+        """Requires the conditions that the function has returned."""
+        for condition, message in zip(conditions, self._messages, strict=True):
+            require(condition, message)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from shardsmith.core.arrays import offsets_of
+from shardsmith.core.arrays import new_bytes, offsets_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Arrays:
     """Holds an array for each example, laid end to end.
 
     Attributes:
-        values: All their values, on one axis. They are read-only if they belong to the caller.
+        values: All their values, on one axis. They are read-only if they belong to another.
         shapes: The shape of each array, as [examples, axes] of int64.
     """
 
@@ -26,6 +26,14 @@ class Arrays:
         """Where each array starts among the values, and where the last ends."""
         return offsets_of(self.shapes.prod(axis=1))
 
+    def writable(self) -> Self:
+        """Returns these arrays if their values may be changed, or else a copy."""
+        if self.values.flags.writeable:
+            return self
+        values = new_bytes(self.values.nbytes).view(self.values.dtype)
+        values[:] = self.values
+        return type(self)(values, self.shapes)
+
     def take(self, rows: np.ndarray) -> Self:
         """Returns a copy of some of the arrays."""
         parts = [self.values[self.offsets[row] : self.offsets[row + 1]] for row in rows]
@@ -33,7 +41,7 @@ class Arrays:
 
     def put(self, rows: np.ndarray, new: Self) -> Self:
         """Replaces some arrays by others of their shapes, in place if the values are writable."""
-        values = np.require(self.values, requirements="W")
+        values = self.writable().values
         for row, start, stop in zip(rows, new.offsets, new.offsets[1:], strict=False):
             values[self.offsets[row] : self.offsets[row + 1]] = new.values[start:stop]
         return type(self)(values, self.shapes)

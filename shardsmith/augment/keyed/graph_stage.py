@@ -10,9 +10,10 @@ from shardsmith.augment.compose import Compose
 from shardsmith.augment.draws import Draw
 from shardsmith.augment.keyed.arrays import Arrays
 from shardsmith.augment.keyed.runtime import Graph
+from shardsmith.augment.keyed.splitting import single_steps
 from shardsmith.augment.keyed.stage import Plan, Specs, Stage
 from shardsmith.augment.kinds import COORDINATES
-from shardsmith.augment.tensors import Size
+from shardsmith.augment.tensors import Requirements, Size
 from shardsmith.core.filling import round_up
 from shardsmith.errors import DataError
 
@@ -33,7 +34,10 @@ class GraphStage(Stage):
             for name in self.changed
             if name not in self._coordinates
         )
-        compiles = steps.compiles and has_fixed_shapes and (self.is_static or not steps.moves)
+        # `Compose` leaves mixing uncompiled, as XLA would skip its checks. Here they are deferred.
+        has_ops = all(step.compiles or step.needs_batch for step in single_steps(steps))
+        compiles = has_ops and has_fixed_shapes and (self.is_static or not steps.moves)
+        self._requirements = Requirements()
         self._transform = tf.function(self._run_window, autograph=False, jit_compile=compiles)
         keeps_types = all(spec == specs[name] for name, spec in self.changed.items())
         self._can_skip = keeps_types and not (steps.moves or steps.needs_batch)
@@ -100,7 +104,8 @@ class GraphStage(Stage):
                 spare = round_up(count + 1, _COORDINATES_AT_A_TIME) - count
                 windows[name] = tf.pad(windows[name], [[0, 0], [0, spare], [0, 0]])
             window_keys = tf.ensure_shape(keys[first : row + 1], [self.partners + 1])
-            results = self._transform(windows, window_keys)
+            results, conditions = self._transform(windows, window_keys)
+            self._requirements.check(conditions)
             results |= {name: results[name][:count] for name, count in counts.items()}
             return {
                 name: (tf.reshape(new, [-1]), tf.shape(new, tf.int64)[None])
@@ -124,11 +129,12 @@ class GraphStage(Stage):
         _, lists = tf.while_loop(lambda index, _: index < count, add_row, (0, lists))
         return tf.nest.map_structure(lambda each: each.concat(), lists)
 
-    def _run_window(self, windows: dict[str, tf.Tensor], keys: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Runs the steps, with blanks for the targets that they leave alone."""
-        blanks = {
+    def _run_window(self, windows: dict[str, tf.Tensor], keys: tf.Tensor) -> Any:
+        """Returns the changed targets, and whether each of the steps' conditions holds."""
+        blanks = {  # For the targets that the steps leave alone.
             name: tf.zeros([side or 1 for side in self.window_spec(spec).shape], spec.dtype)
             for name, spec in self.specs.items()
             if name not in windows
         }
-        return self.transform(windows | blanks, keys)
+        with self._requirements.deferred() as conditions:
+            return self.transform(windows | blanks, keys), conditions

@@ -16,8 +16,7 @@ from shardsmith.augment.keyed.splitting import split_into_stages
 from shardsmith.augment.keyed.stage import Specs, Stage
 from shardsmith.augment.keyed.warp_stage import WarpStage, suits_kernels
 from shardsmith.augment.kinds import COORDINATES, RASTERS
-from shardsmith.augment.tensors import deferred_requirements
-from shardsmith.errors import DataError
+from shardsmith.augment.tensors import Requirements
 
 
 class Pipeline:
@@ -62,7 +61,7 @@ class Pipeline:
         self._columns = {
             name: specs[name].shape[1] for name in self.changed if kinds[name] in COORDINATES
         }
-        self._messages: list[str] = []
+        self._requirements = Requirements()
         self._test_coordinates = Graph(
             self._coordinate_conditions,
             {name: tf.TensorSpec([None, None, count]) for name, count in self._columns.items()},
@@ -92,23 +91,20 @@ class Pipeline:
                 places = places[rows] - stage.partners
                 remaining = remaining[rows]
             targets |= changed
-        return targets
+        return {name: arrays.writable() for name, arrays in targets.items()}
 
     def _check_coordinates(self, targets: dict[str, Arrays]) -> None:
         """Refuses boxes and keypoints that are plainly not fractions of their picture."""
         if not self._columns:
             return
         padded = {name: targets[name].padded(count)[0] for name, count in self._columns.items()}
-        for holds, message in zip(self._test_coordinates(padded), self._messages, strict=True):
-            if not holds:
-                raise DataError(message)
+        self._requirements.check(self._test_coordinates(padded))
 
-    def _coordinate_conditions(self, coordinates: dict[str, tf.Tensor]) -> list[tf.Tensor]:
-        with deferred_requirements() as requirements:
+    def _coordinate_conditions(self, coordinates: dict[str, tf.Tensor]) -> tuple[tf.Tensor, ...]:
+        with self._requirements.deferred() as conditions:
             for name, values in coordinates.items():
                 if self._kinds[name] == "boxes":
                     check_boxes(name, values[..., :4])
                 else:
                     check_keypoints(name, values)
-        self._messages = [message for _, message in requirements]
-        return [condition for condition, _ in requirements]
+        return tuple(conditions)

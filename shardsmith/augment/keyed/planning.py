@@ -7,12 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
-from shardsmith.augment.keyed.runtime import Graph, trace
+from shardsmith.augment.keyed.runtime import Graph, filled, trace
 from shardsmith.augment.keyed.stage import Plan, Stage
-from shardsmith.augment.tensors import Size, deferred_requirements
+from shardsmith.augment.tensors import Requirements, Size
+from shardsmith.core.structure import leaves
 from shardsmith.errors import DataError
 
-_BLOCK = 128  # XLA compiles for one number of examples, so they are planned this many at a time.
+_BLOCK = 64  # XLA compiles for one number of examples, so they are planned this many at a time.
 
 
 class Plans(NamedTuple):
@@ -25,7 +26,7 @@ class Plans(NamedTuple):
     """
 
     keys: np.ndarray
-    stages: list[Plan]
+    stages: tuple[Plan, ...]
     sizes: np.ndarray
 
 
@@ -39,17 +40,11 @@ class Planner:
         self._stages = stages
         self._rasters = rasters
         self._seed = np.uint64(seed % 2**64).astype(np.int64)
-        self._messages: list[str] = []
-        sizes_shape = [len(rasters), 2]
-        self._plan_example = trace(
-            self._plan, tf.TensorSpec(sizes_shape, tf.int32), tf.TensorSpec([], tf.int64)
-        )
-        self._graph = Graph(
-            self._plan_block,
-            tf.TensorSpec([_BLOCK, *sizes_shape], tf.int32),
-            tf.TensorSpec([_BLOCK], tf.int64),
-            compiles=True,
-        )
+        self._requirements = Requirements()
+        width = 1 + 2 * len(rasters)  # An example is its position, and the sides of its rasters.
+        self._plan_example = trace(self._plan, tf.TensorSpec([width], tf.int64))
+        block = tf.TensorSpec([_BLOCK, width], tf.int64)
+        self._graph = Graph(tf.function(self._plan_block, autograph=False, jit_compile=True), block)
 
     def __call__(self, sizes: np.ndarray, positions: np.ndarray) -> Plans:
         """Plans one example or more, whose rasters have these [examples, rasters, 2] sizes.
@@ -64,37 +59,31 @@ class Planner:
                 f"The example at position {positions[row]} has no cells in "
                 f"{self._rasters[raster]!r}, so it cannot be augmented. Remove it from the dataset."
             )
-        blocks = []
-        for start in range(0, count, _BLOCK):
-            rows = np.minimum(np.arange(start, start + _BLOCK), count - 1)
-            blocks.append(
-                self._graph(sizes[rows].astype(np.int32), positions[rows].astype(np.int64))
-            )
-        plans, conditions = tf.nest.map_structure(
-            lambda *parts: np.concatenate(parts)[:count], *blocks
-        )
-        for holds, message in zip(conditions, self._messages, strict=True):
-            if not holds.all():
-                raise DataError(message)
+        examples = np.column_stack([positions.astype(np.int64), sizes.reshape(count, -1)])
+        blocks = [
+            self._graph(examples.take(np.arange(start, start + _BLOCK), axis=0, mode="clip"))
+            for start in range(0, count, _BLOCK)
+        ]
+        parts = [leaves(block) for block in blocks]
+        joined = {at: np.concatenate([part[at] for part in parts])[:count] for at in parts[0]}
+        plans, conditions = filled(blocks[0], joined)
+        self._requirements.check([holds.all() for holds in conditions])
         return plans
 
-    def _plan_block(self, sizes: tf.Tensor, positions: tf.Tensor) -> Any:
+    def _plan_block(self, examples: tf.Tensor) -> Any:
         outputs = self._plan_example.structured_outputs
-        return tf.map_fn(
-            lambda example: self._plan_example(*example),
-            (sizes, positions),
-            fn_output_signature=tf.nest.map_structure(tf.TensorSpec.from_tensor, outputs),
-        )
+        specs = tf.nest.map_structure(tf.TensorSpec.from_tensor, outputs)
+        return tf.map_fn(self._plan_example, examples, fn_output_signature=specs)
 
-    def _plan(self, sides: tf.Tensor, position: tf.Tensor) -> tuple[Plans, list[tf.Tensor]]:
+    def _plan(self, example: tf.Tensor) -> tuple[Plans, tuple[tf.Tensor, ...]]:
         """Returns the plans of one example, and whether it meets each of the steps' conditions."""
-        keys = Draw.seeded(tf.stack([self._seed, position]), 1).keys
+        keys = Draw.seeded(tf.stack([self._seed, example[0]]), 1).keys
+        sides = tf.reshape(tf.cast(example[1:], tf.int32), [-1, 2])
         sizes = {name: Size(*tf.unstack(sides[index])) for index, name in enumerate(self._rasters)}
         plans = []
-        with deferred_requirements() as requirements:
+        with self._requirements.deferred() as conditions:
             for stage in self._stages:
                 plan, sizes = stage.plan(Draw(keys), sizes)
                 plans.append(plan)
-        self._messages = [message for _, message in requirements]
         new_sides = tf.stack([tf.stack(sizes[name]) for name in self._rasters])
-        return Plans(keys[0], plans, new_sides), [condition for condition, _ in requirements]
+        return Plans(keys[0], tuple(plans), new_sides), tuple(conditions)

@@ -1,31 +1,33 @@
 """Resamples rasters of any sizes with kernels, by the rules of `warping/interpolation.py`.
 
-Each kernel takes the same arguments:
+The kernels share their first arguments:
 
 - `old` and `new` are the values, offsets and shapes of `Arrays` of [height, width, channels].
 - `matrices` is [examples, count, 3, 3], in the order in which `operations` uses them.
-- `operations` lists what takes the centre of a new cell to its source.
+- `operations` lists what takes the centre of a new cell to its source (`sources.py`).
 - `fill` is the value of the cells that have no source.
-
-A row's sources are found in separate passes, each simple enough for the processor's vectors.
 """
 
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from shardsmith.augment.keyed.sources import (
+    HALF,
+    ONE,
+    cell_at,
+    find_sources,
+    neighbours,
+    row_of_points,
+)
+from shardsmith.core.intrinsics import WORD_BYTES, copy_bytes, load_word, store_word
 from shardsmith.core.kernels import kernel, subroutine
 
 Rasters: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-MULTIPLY, PROJECT, FILL, REFLECT, CLIP = range(5)
+MOST_BYTE_CHANNELS = WORD_BYTES // 2  # `blend_bytes` reads two cells as one word.
 
-_ZERO, _HALF, _ONE, _TWO = np.float32([0, 0.5, 1, 2])
-_BITS = 10  # Positions are rounded to 1/1024 of a cell.
-_WHOLE = 1 << _BITS
-_SUBDIVISIONS = np.float32(_WHOLE)
-_ROUNDING = _WHOLE * _WHOLE // 2
-_FARTHEST = np.float32(2**31 - 128)  # The largest float32 that an int32 holds.
+_index = np.uint64  # An unsigned index spares Numba its test for counting from the end.
 
 
 def _steps(_: Rasters, new: Rasters, *__: Any) -> int:
@@ -45,49 +47,32 @@ def copy_cells(
     for example in range(len(matrices)):
         source, old_height, old_width, channels = _raster(old, example)
         target, height, width, _ = _raster(new, example)
-        ys, xs, exists = _row_of_points(width)
+        ys, xs, exists = row_of_points(width)
         cells = np.empty(width, np.int64)
+        first = down = across = 0
+        is_even = False  # Whether the sources of all the rows that are left lie at even steps.
         for row in range(height):
-            _find_sources(row, height, matrices[example], operations, ys, xs, exists)
-            for column in range(width):
-                cell = _cell(ys[column], old_height) * old_width + _cell(xs[column], old_width)
-                cells[column] = cell * channels
             line = target[row * width * channels :][: width * channels]
+            if is_even:
+                _copy_evenly(source, first + row * down, across, channels, line)
+                continue
+            find_sources(row, height, matrices[example], operations, ys, xs, exists)
+            for column in range(width):
+                cells[column] = cell_at(ys[column], xs[column], old_height, old_width) * channels
             for channel in range(channels):
                 for column in range(width):
                     value = source[_index(cells[column] + channel)]
-                    line[_index(column * channels + channel)] = value
-            _fill_row(line, exists, channels, fill)
-
-
-@kernel(_steps)
-def blend_integers(
-    old: Rasters, new: Rasters, matrices: np.ndarray, operations: np.ndarray, fill: Any, _: bool
-) -> None:
-    """Gives each new cell the rounded, weighted mean of the four cells around its source."""
-    for example in range(len(matrices)):
-        source, old_height, old_width, channels = _raster(old, example)
-        target, height, width, __ = _raster(new, example)
-        ys, xs, exists = _row_of_points(width)
-        fine_ys, fine_xs = np.empty(width, np.int32), np.empty(width, np.int32)
-        for row in range(height):
-            _find_sources(row, height, matrices[example], operations, ys, xs, exists)
-            _subdivide(ys, old_height, fine_ys)
-            _subdivide(xs, old_width, fine_xs)
-            line = target[row * width * channels :][: width * channels]
-            for column in range(width):
-                first, down, across, y, x = _corners(
-                    fine_ys[column], fine_xs[column], old_width, channels
-                )
-                for channel in range(channels):
-                    at = first + channel
-                    top = np.int64(source[_index(at)]) * (_WHOLE - x)
-                    top += np.int64(source[_index(at + across)]) * x
-                    bottom = np.int64(source[_index(at + down)]) * (_WHOLE - x)
-                    bottom += np.int64(source[_index(at + down + across)]) * x
-                    total = top * (_WHOLE - y) + bottom * y + _ROUNDING
-                    line[_index(column * channels + channel)] = total >> (2 * _BITS)
-            _fill_row(line, exists, channels, fill)
+                    line[_index(column * channels + channel)] = value if exists[column] else fill
+            # What an exact warp shows is a rectangle, so its corners tell whether any is filled.
+            if is_exact and row == 0 and exists[0] and exists[-1]:
+                find_sources(height - 1, height, matrices[example], operations, ys, xs, exists)
+                first, across = cells[0], cells[min(1, width - 1)] - cells[0]
+                last = cell_at(ys[0], xs[0], old_height, old_width) * channels
+                down = (last - first) // max(1, height - 1)
+                end = last + across * (width - 1)
+                is_even = exists[0] and exists[-1] and 0 <= end < len(source)
+                is_even &= cells[-1] == first + across * (width - 1)
+                is_even &= last == first + down * (height - 1)
 
 
 @kernel(_steps)
@@ -106,107 +91,122 @@ def blend_floats(
     for example in range(len(matrices)):
         source, old_height, old_width, channels = _raster(old, example)
         target, height, width, _ = _raster(new, example)
-        ys, xs, exists = _row_of_points(width)
-        fine_ys, fine_xs = np.empty(width, np.int32), np.empty(width, np.int32)
+        ys, xs, exists = row_of_points(width)
+        firsts, belows, rights = _row_of_corners(width)
         for row in range(height):
-            _find_sources(row, height, matrices[example], operations, ys, xs, exists)
-            _subdivide(ys, old_height, fine_ys)
-            _subdivide(xs, old_width, fine_xs)
-            line = target[row * width * channels :][: width * channels]
+            find_sources(row, height, matrices[example], operations, ys, xs, exists)
+            _find_corners(ys, xs, old_height, old_width, channels, firsts, belows, rights)
             for column in range(width):
-                first, down, across, y, x = _corners(
-                    fine_ys[column], fine_xs[column], old_width, channels
-                )
-                below, right = np.float32(y) / _SUBDIVISIONS, np.float32(x) / _SUBDIVISIONS
-                above, left = _ONE - below, _ONE - right
-                weights = (above * left, above * right, below * left, below * right)
+                weights = _weights(belows[column], rights[column])
+                down = old_width * channels if belows[column] else 0
+                across = channels if rights[column] else 0
                 for channel in range(channels):
-                    at = first + channel
+                    at = firsts[column] + channel
                     values = (
                         source[_index(at)],
                         source[_index(at + across)],
                         source[_index(at + down)],
                         source[_index(at + down + across)],
                     )
-                    mean = values[0] * weights[0] + values[1] * weights[1]
-                    mean = mean + values[2] * weights[2] + values[3] * weights[3]
+                    mean = _mean(values, weights)
                     if has_gaps and np.isnan(mean):
-                        cell = _cell(ys[column], old_height) * old_width
-                        cell += _cell(xs[column], old_width)
-                        mean = source[_index(cell * channels + channel)]
-                        if not np.isnan(mean):
+                        nearest = cell_at(ys[column], xs[column], old_height, old_width)
+                        if not np.isnan(source[nearest * channels + channel]):
                             mean = _mean_without_gaps(values, weights)
-                    line[_index(column * channels + channel)] = mean
-            _fill_row(line, exists, channels, fill)
+                    at = (row * width + column) * channels + channel
+                    target[_index(at)] = mean if exists[column] else fill
+
+
+@kernel(_steps)
+def blend_bytes(
+    old: Rasters, new: Rasters, matrices: np.ndarray, operations: np.ndarray, fill: Any
+) -> None:
+    """Blends like `blend_floats`, and rounds. It takes a cell's channels at once, for speed."""
+    for example in range(len(matrices)):
+        raster, old_height, old_width, channels = _raster(old, example)
+        target, height, width, _ = _raster(new, example)
+        source = np.empty(len(raster) + WORD_BYTES, np.uint8)  # A word may start at its last cell.
+        copy_bytes(source, 0, raster, 0, len(raster))
+        ys, xs, exists = row_of_points(width)
+        firsts, belows, rights = _row_of_corners(width)
+        tops, bottoms = np.empty(width, np.uint64), np.empty(width, np.uint64)
+        cells = np.empty(width, np.uint32)
+        line = np.empty(width * channels + WORD_BYTES, np.uint8)
+        filled = np.uint32(np.int64(fill) * 0x01010101)
+        cell_bits = np.uint64(8 * channels)
+        for row in range(height):
+            find_sources(row, height, matrices[example], operations, ys, xs, exists)
+            _find_corners(ys, xs, old_height, old_width, channels, firsts, belows, rights)
+            for column in range(width):
+                down = old_width * channels if belows[column] > 0 else 0
+                tops[column] = load_word(source, firsts[column])
+                bottoms[column] = load_word(source, firsts[column] + down)
+            for column in range(width):
+                top, bottom = tops[column], bottoms[column]
+                corners = (top, top >> cell_bits, bottom, bottom >> cell_bits)
+                cell = _blend_channels(corners, _weights(belows[column], rights[column]))
+                cells[column] = cell if exists[column] else filled
+            for column in range(width):
+                store_word(line, column * channels, cells[column])
+            copy_bytes(target, row * width * channels, line, 0, width * channels)
 
 
 @subroutine
-def _find_sources(
-    row: int,
-    height: int,
-    matrices: np.ndarray,
-    operations: np.ndarray,
+def _raster(rasters: Rasters, example: int) -> tuple[np.ndarray, int, int, int]:
+    values, offsets, shapes = rasters
+    raster = values[offsets[example] : offsets[example + 1]]
+    return raster, shapes[example, 0], shapes[example, 1], shapes[example, 2]
+
+
+@subroutine
+def _copy_evenly(source: np.ndarray, first: int, step: int, channels: int, line: np.ndarray) -> None:
+    """Copies cells that lie `step` values apart. The first two cases are the quickest."""
+    if step == channels:
+        for at in range(len(line)):
+            line[at] = source[_index(first + at)]
+    elif step == -1:
+        for at in range(len(line)):
+            line[at] = source[_index(first - at)]
+    else:
+        for channel in range(channels):
+            for column in range(len(line) // channels):
+                value = source[_index(first + column * step + channel)]
+                line[_index(column * channels + channel)] = value
+
+
+@subroutine
+def _row_of_corners(width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return np.empty(width, np.int64), np.empty(width, np.float32), np.empty(width, np.float32)
+
+
+@subroutine
+def _find_corners(
     ys: np.ndarray,
     xs: np.ndarray,
-    exists: np.ndarray,
+    height: int,
+    width: int,
+    channels: int,
+    firsts: np.ndarray,
+    belows: np.ndarray,
+    rights: np.ndarray,
 ) -> None:
-    """Follows the centres of a row of new cells back to their sources, from 0 to 1."""
-    width = len(ys)
-    for column in range(width):
-        ys[column] = (np.float32(row) + _HALF) / np.float32(height)
-        xs[column] = (np.float32(np.int32(column)) + _HALF) / np.float32(width)
-        exists[column] = True
-    used = 0
-    for operation in operations:
-        if operation in (MULTIPLY, PROJECT):
-            _multiply(matrices[used], operation == PROJECT, ys, xs)
-            used += 1
-        elif operation == REFLECT:
-            for column in range(width):
-                ys[column] = abs(ys[column] - _TWO * np.floor(ys[column] * _HALF + _HALF))
-                xs[column] = abs(xs[column] - _TWO * np.floor(xs[column] * _HALF + _HALF))
-        else:
-            for column in range(width):
-                y, x = _clip(ys[column], _ONE), _clip(xs[column], _ONE)
-                exists[column] &= (operation == CLIP) | ((y == ys[column]) & (x == xs[column]))
-                ys[column], xs[column] = y, x
+    """Finds the first of the four cells around each point, and the weights of the far sides."""
+    for point in range(len(ys)):
+        row, belows[point] = neighbours(ys[point], height)
+        column, rights[point] = neighbours(xs[point], width)
+        firsts[point] = (np.int64(row) * width + np.int64(column)) * channels
 
 
 @subroutine
-def _multiply(matrix: np.ndarray, is_projective: bool, ys: np.ndarray, xs: np.ndarray) -> None:
-    y_row = (matrix[0, 0], matrix[0, 1], matrix[0, 2])
-    x_row = (matrix[1, 0], matrix[1, 1], matrix[1, 2])
-    depth_row = (matrix[2, 0], matrix[2, 1], matrix[2, 2])
-    for column in range(len(ys)):
-        y, x = ys[column], xs[column]
-        ys[column] = y_row[0] * y + y_row[2] + y_row[1] * x
-        xs[column] = x_row[0] * y + x_row[2] + x_row[1] * x
-        if is_projective:
-            depth = depth_row[0] * y + depth_row[2] + depth_row[1] * x
-            ys[column] /= depth
-            xs[column] /= depth
+def _weights(below: Any, right: Any) -> tuple[Any, ...]:
+    above, left = ONE - below, ONE - right
+    return above * left, above * right, below * left, below * right
 
 
 @subroutine
-def _subdivide(positions: np.ndarray, length: int, fine: np.ndarray) -> None:
-    """Measures positions from the centre of the first cell, in subdivisions of a cell."""
-    for column in range(len(positions)):
-        position = (positions[column] * np.float32(length) - _HALF) * _SUBDIVISIONS + _HALF
-        fine[column] = min(np.int32(_clip(position, _FARTHEST)), (length - 1) * _WHOLE)
-
-
-@subroutine
-def _corners(fine_y: int, fine_x: int, width: int, channels: int) -> tuple[int, int, int, int, int]:
-    """Finds the four cells around a position.
-
-    Returns:
-        Where the first lies, how far on the one below and the one beside it lie, and the weights
-        of those two. One that has no weight is not reached for, since it may be past the edge.
-    """
-    y, x = np.int64(fine_y), np.int64(fine_x)
-    first = ((y >> _BITS) * width + (x >> _BITS)) * channels
-    y, x = y & (_WHOLE - 1), x & (_WHOLE - 1)
-    return first, width * channels if y else 0, channels if x else 0, y, x
+def _mean(values: tuple[Any, ...], weights: tuple[Any, ...]) -> Any:
+    top = values[0] * weights[0] + values[1] * weights[1]
+    return top + values[2] * weights[2] + values[3] * weights[3]
 
 
 @subroutine
@@ -220,38 +220,22 @@ def _mean_without_gaps(values: tuple[Any, ...], weights: tuple[Any, ...]) -> Any
 
 
 @subroutine
-def _fill_row(line: np.ndarray, exists: np.ndarray, channels: int, fill: Any) -> None:
-    for column in range(len(exists)):
-        if not exists[column]:
-            for channel in range(channels):
-                line[_index(column * channels + channel)] = fill
+def _blend_channels(corners: tuple[Any, ...], weights: tuple[Any, ...]) -> Any:
+    """Blends four cells, each of which has its channels as the lowest bytes of a word."""
+    cell = np.uint32(0)
+    for shift in range(0, 8 * MOST_BYTE_CHANNELS, 8):
+        values = (
+            _byte(corners[0], shift),
+            _byte(corners[1], shift),
+            _byte(corners[2], shift),
+            _byte(corners[3], shift),
+        )
+        rounded = np.uint32(np.int32(_mean(values, weights) + HALF))
+        cell = np.uint32(cell | np.uint32(rounded << np.uint32(shift)))
+    return cell
 
 
 @subroutine
-def _cell(position: Any, length: int) -> Any:
-    return min(np.int64(np.int32(_clip(position * np.float32(length), _FARTHEST))), length - 1)
-
-
-@subroutine
-def _clip(value: Any, highest: Any) -> Any:
-    """Holds a value from 0 to `highest`. NaN becomes 0, so that no index is ever wild."""
-    value = value if value > _ZERO else _ZERO
-    return value if value < highest else highest
-
-
-@subroutine
-def _index(number: Any) -> Any:
-    """Makes an index unsigned, which spares Numba its test for counting from the end."""
-    return np.uint64(number)
-
-
-@subroutine
-def _raster(rasters: Rasters, example: int) -> tuple[np.ndarray, int, int, int]:
-    values, offsets, shapes = rasters
-    raster = values[offsets[example] : offsets[example + 1]]
-    return raster, shapes[example, 0], shapes[example, 1], shapes[example, 2]
-
-
-@subroutine
-def _row_of_points(width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.bool_)
+def _byte(word: Any, shift: int) -> Any:
+    low_half = np.uint32(word & np.uint64(0xFFFFFFFF))
+    return np.float32(np.int32((low_half >> np.uint32(shift)) & np.uint32(0xFF)))

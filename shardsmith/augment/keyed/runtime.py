@@ -3,13 +3,16 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from shardsmith.core.structure import Place, leaves, rebuilt
 from shardsmith.errors import DataError
 
+_EXECUTOR = "SINGLE_THREADED_EXECUTOR"  # It runs ops in turn. Callers have threads of their own.
 _FAILED_CHECK = re.compile(r"assertion failed: \[(.*)\]")
 
 
@@ -24,16 +27,25 @@ def spare_gpus() -> None:
 class Graph:
     """A function that is traced once, and takes and returns NumPy arrays. Threads may share it.
 
+    Its results are read-only views of TensorFlow's memory.
+
     Args:
-        function: Takes and returns tensors, which may be nested.
+        function: Takes and returns tensors, which may lie in dicts and tuples.
         *specs: Describe its arguments.
-        compiles: Whether XLA compiles it.
     """
 
-    def __init__(self, function: Callable[..., Any], *specs: Any, compiles: bool = False) -> None:
+    def __init__(self, function: Callable[..., Any], *specs: Any) -> None:
         self._process = os.getpid()
-        with tf.device("CPU"):
-            self._function = trace(function, *specs, compiles=compiles)
+        self._places = list(leaves(specs))
+
+        def flat_function(*tensors: tf.Tensor) -> list[tf.Tensor]:
+            results = function(*filled(specs, dict(zip(self._places, tensors, strict=True))))
+            self._form = filled(results, dict.fromkeys(leaves(results)))
+            return list(leaves(results).values())
+
+        with tf.device("CPU"), tf.experimental.function_executor_type(_EXECUTOR):
+            self._function = trace(flat_function, *leaves(specs).values())
+        self._function.add_to_graph()
 
     def __call__(self, *arguments: Any) -> Any:
         if os.getpid() != self._process:
@@ -41,18 +53,29 @@ class Graph:
                 "augment runs on TensorFlow, which would hang in a forked process. Iterate in the "
                 "process that made the batches, or start workers with spawn."
             )
+        function, by_place = self._function, leaves(arguments)
         try:
+            # Calling the function itself would spend 0.3 ms in Python, to check the arguments.
             with tf.device("CPU"):
-                results = self._function(*tf.nest.map_structure(tf.convert_to_tensor, arguments))
+                results = tf.raw_ops.StatefulPartitionedCall(
+                    args=[*(by_place[place] for place in self._places), *function.captured_inputs],
+                    Tout=[output.dtype for output in function.outputs],
+                    f=function,
+                    executor_type=_EXECUTOR,
+                )
         except tf.errors.InvalidArgumentError as error:
             if failed := _FAILED_CHECK.search(error.message):
                 raise DataError(failed[1]) from None
             raise
-        return tf.nest.map_structure(lambda result: result.numpy(), results)
+        arrays = [np.asarray(memoryview(result)) for result in results]
+        return filled(self._form, dict(zip(leaves(self._form), arrays, strict=True)))
 
 
-def trace(function: Callable[..., Any], *specs: Any, compiles: bool = False) -> Any:
+def filled(structure: Any, by_place: Mapping[Place, Any]) -> Any:
+    """Returns dicts and tuples of the same form as `structure`, with other leaves."""
+    return rebuilt(structure, lambda place, _: {"": by_place[place]})
+
+
+def trace(function: Callable[..., Any], *specs: Any) -> Any:
     """Returns the graph of a function, for arguments that fit these specs."""
-    return tf.function(function, autograph=False, jit_compile=compiles).get_concrete_function(
-        *specs
-    )
+    return tf.function(function, autograph=False).get_concrete_function(*specs)

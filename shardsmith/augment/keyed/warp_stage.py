@@ -9,8 +9,9 @@ import tensorflow as tf
 
 from shardsmith.augment.compose import Compose
 from shardsmith.augment.draws import Draw
-from shardsmith.augment.keyed import resampling
+from shardsmith.augment.keyed import sources
 from shardsmith.augment.keyed.arrays import Arrays
+from shardsmith.augment.keyed.resampling import MOST_BYTE_CHANNELS, blend_bytes, blend_floats, copy_cells
 from shardsmith.augment.keyed.runtime import Graph, trace
 from shardsmith.augment.keyed.splitting import single_steps
 from shardsmith.augment.keyed.stage import Plan, Specs, Stage
@@ -21,10 +22,10 @@ from shardsmith.augment.tensors import Size
 from shardsmith.augment.warping.boxes import warp_boxes
 from shardsmith.augment.warping.keypoints import warp_keypoints
 from shardsmith.augment.warping.warp import Matrix, Warp, Window
-from shardsmith.core.arrays import offsets_of, read_only
+from shardsmith.core.arrays import new_bytes, offsets_of, read_only
 
 _BLENDED_TYPES = (tf.uint8, tf.uint16, tf.float32, tf.float64)
-_BORDERS = {"fill": resampling.FILL, "reflect": resampling.REFLECT, "edge": resampling.CLIP}
+_BORDERS = {"fill": sources.FILL, "reflect": sources.REFLECT, "edge": sources.CLIP}
 
 
 def suits_kernels(steps: Compose, specs: Specs, kinds: Mapping[str, str]) -> bool:
@@ -85,25 +86,29 @@ class WarpStage(Stage):
         self._warp = self.rehearse(Draw(keys), sizes)[0].warp
 
     def _resample(self, name: str, old: Arrays, matrices: np.ndarray, sizes: np.ndarray) -> Arrays:
+        """Returns a raster at its new sizes, by the kernel that suits its kind and its type."""
         shapes = np.column_stack([sizes, old.shapes[:, 2]])
-        dtype = old.values.dtype
-        new = Arrays(np.empty(offsets_of(shapes.prod(axis=1))[-1], dtype), shapes)
+        offsets = offsets_of(shapes.prod(axis=1))
+
+        def run(kernel: Any, values: np.ndarray, fill: np.ndarray, *options: bool) -> np.ndarray:
+            new = new_bytes(offsets[-1] * values.itemsize).view(values.dtype)
+            rasters = (read_only(values), old.offsets, old.shapes.copy()), (new, offsets, shapes)
+            kernel(*rasters, matrices, self._operations, fill[()], *options)
+            return new
+
+        values, dtype = old.values, old.values.dtype
+        fill = np.array(self.fills[name], dtype)
+        channels = self.specs[name].shape[-1]
         if self._warp.is_exact or self.kinds[name] == "mask":
-            dtype = np.dtype(f"u{dtype.itemsize}")  # One compiled kernel serves many types.
-            resample, option = resampling.copy_cells, self._warp.is_exact
-        elif dtype.kind == "f":
-            resample, option = resampling.blend_floats, self.kinds[name] == "grid"
-        else:
-            resample, option = resampling.blend_integers, False
-        resample(
-            (read_only(old.values.view(dtype)), old.offsets, np.ascontiguousarray(old.shapes)),
-            (new.values.view(dtype), new.offsets, new.shapes),
-            matrices,
-            self._operations,
-            np.array(self.fills[name], old.values.dtype).view(dtype)[()],
-            option,
-        )
-        return new
+            bits = f"u{dtype.itemsize}"  # One compiled kernel serves all the types of a size.
+            new = run(copy_cells, values.view(bits), fill.view(bits), self._warp.is_exact)
+            return Arrays(new.view(dtype), shapes)
+        if dtype.kind == "f":
+            return Arrays(run(blend_floats, values, fill, self.kinds[name] == "grid"), shapes)
+        if dtype == np.uint8 and channels is not None and channels <= MOST_BYTE_CHANNELS:
+            return Arrays(run(blend_bytes, values, fill), shapes)
+        floats = run(blend_floats, values.astype(np.float32), fill.astype(np.float32), False)
+        return Arrays((floats + 0.5).astype(dtype), shapes)
 
     def _warp_coordinates(
         self, coordinates: dict[str, tf.Tensor], matrices: tf.Tensor
@@ -129,7 +134,7 @@ def _operations(warp: Warp) -> np.ndarray:
     operations = []
     for link in warp.links_from_output():
         if isinstance(link, Matrix):
-            operations.append(resampling.PROJECT if link.is_projective else resampling.MULTIPLY)
+            operations.append(sources.PROJECT if link.is_projective else sources.MULTIPLY)
         elif isinstance(link, Window):
             may_be_outside = bool(operations) and (link.border == "fill" or not warp.is_exact)
             if may_be_outside:
