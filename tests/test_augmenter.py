@@ -1,13 +1,18 @@
 """Augmenting columns gives each example what `Compose` gives it, whatever its batch."""
 
+import concurrent.futures
 import dataclasses
 import functools
+import os
+import pickle
 
 import numpy as np
 import pytest
+import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from shardsmith import augment
+from shardsmith import DataError, augment
+from shardsmith.augment.draws import Draw
 from shardsmith.core.structure import leaves
 from shardsmith.loading.augmenting import Augmenter
 from shardsmith.loading.examples import to_columns, to_examples
@@ -222,3 +227,206 @@ def test_the_batch_size_changes_no_bit(job, size):
 @every_job
 def test_a_chunk_gives_each_of_its_batches(job):
     assert bits(job.run(range(8, 11), range(2))) == bits(job.results[8:11] + job.results[:2])
+
+
+def test_threads_share_an_augmenter():
+    job = JOBS["photos"]
+    expected = bits(job.results)
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: bits(job.run(range(COUNT))), range(8)))
+    assert results == [expected] * 8
+
+
+def test_many_examples_get_the_draws_of_their_positions():
+    job = JOBS["grids"]
+    results = job.run(*[range(COUNT)] * 11)
+    assert bits(results) == bits(job.results) * 11
+
+
+def test_a_pickled_augmenter_gives_the_same():
+    job = JOBS["grids"]
+    copy = pickle.loads(pickle.dumps(job.augmenter))
+    assert bits(to_examples(copy(*job.columns(range(COUNT))), copy.leaves)) == bits(job.results)
+
+
+def test_grids_are_numpys_flips_and_turns_with_one_offset():
+    job = JOBS["grids"]
+    offsets = []
+    for example, result in zip(job.examples, job.results, strict=True):
+        old, new = (np.stack([each["input"], each["label"]], axis=2) for each in (example, result))
+        views = [np.rot90(each, turns) for each in (old, old[:, ::-1]) for turns in range(4)]
+        (offset,) = [(new - view).mean() for view in views if np.ptp(new - view) < 1e-5]
+        offsets.append(int(offset > 0))
+    assert set(offsets) == {0, 1}
+
+
+def test_mixing_blends_with_the_example_before_and_wraps_around():
+    steps = augment.Compose([augment.MixUp(2, classes=COUNT)], {"grid": "grid", "label": "label"})
+    rows = iter(range(COUNT))
+    job = Job(
+        steps,
+        {"grid": tensor(2, 3), "label": np.int64},
+        lambda rng: {"grid": rng.random((2, 3), np.float32), "label": next(rows)},
+    )
+    grids = np.stack([example["grid"] for example in job.examples])
+    labels = np.stack([result["label"] for result in job.results])
+    np.testing.assert_array_equal(labels > 0, np.eye(COUNT) + np.roll(np.eye(COUNT), 1, axis=0))
+    np.testing.assert_allclose(
+        [result["grid"] for result in job.results], np.tensordot(labels, grids, 1), atol=1e-6
+    )
+
+
+def test_mixing_gives_what_compose_gives_a_batch_with_the_same_keys(monkeypatch):
+    job = JOBS["mixing"]
+    keys = [Draw.seeded(tf.constant([SEED, at], tf.int64), 1).keys for at in POSITIONS]
+    crop = augment.Compose([augment.CenterCrop(6)], {"image": "image"})
+    cropped = [crop(example, 0, batched=False) for example in job.examples]
+    results = tf.nest.map_structure(lambda *rows: np.stack(rows), *job.results)
+    monkeypatch.setattr(Draw, "seeded", lambda *_: Draw(tf.concat(keys, axis=0)))
+    expected = job.steps(tf.nest.map_structure(lambda *rows: tf.stack(rows), *cropped), 0)
+    assert_close(results, expected)
+
+
+def test_the_photos_lose_some_boxes():
+    job = JOBS["photos"]
+    before, after = ([len(each["scores"]) for each in rows] for rows in (job.examples, job.results))
+    assert 0 < sum(after) < sum(before)
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "shape", "dtype"),
+    [
+        ("grids", ("input",), (7, 7), np.float32),
+        ("terrain", ("bands",), (5, 5, 5), np.uint16),
+        ("weather", ("u",), (None, None), np.float32),
+        ("weather", ("storms",), (None, 4), np.float32),
+        ("mixing", ("image",), (6, 6, 3), np.float32),
+        ("mixing", ("label",), (4,), np.float32),
+    ],
+)
+def test_leaves_describe_the_results(name, place, shape, dtype):
+    assert JOBS[name].augmenter.leaves[place][:2] == (shape, dtype)
+
+
+@pytest.mark.parametrize("name", ["photos", "weather"])
+def test_measuring_gives_the_new_sizes_of_rasters_and_the_old_counts_of_objects(name):
+    job = JOBS[name]
+    columns, positions, _ = job.columns(range(COUNT))
+    measured = job.augmenter.measure(job.augmenter.sizes_of(columns), positions)
+    expected = {
+        place: [
+            list(leaves(each)[place].shape)
+            for each in (job.results if place[0] in ("image", "mask", "u", "v") else job.examples)
+        ]
+        for place, leaf in job.augmenter.leaves.items()
+        if None in leaf.shape
+    }
+    assert {place: sizes.tolist() for place, sizes in measured.items()} == expected
+
+
+@every_job
+def test_results_are_writable(job):
+    results = job.augmenter(*job.columns(range(3)))
+    assert [place for place, column in results.items() if not column.values.flags.writeable] == []
+
+
+@every_job
+def test_no_examples_give_empty_columns(job):
+    columns, positions, _ = job.columns(range(1))
+    none = {place: column.rows(0, 0) for place, column in columns.items()}
+    lengths = {place: len(column) for place, column in job.augmenter(none, positions[:0]).items()}
+    assert lengths == dict.fromkeys(job.leaves, 0)
+
+
+def test_columns_may_start_within_their_values():
+    job = JOBS["photos"]
+    columns, positions, _ = job.columns(range(COUNT))
+    later = job.augmenter({at: each.rows(4, 9) for at, each in columns.items()}, positions[4:9])
+    assert bits(to_examples(later, job.augmenter.leaves)) == bits(job.results[4:9])
+
+
+def test_a_step_that_skips_examples_leaves_its_input_alone():
+    steps = augment.Compose([Fog(p=0.5)], {"input": "grid"})
+    job = Job(steps, JOBS["grids"].features, grid_pair)
+    columns, positions, _ = job.columns(range(COUNT))
+    before = columns["input",].values.copy()
+    job.augmenter(columns, positions)
+    np.testing.assert_array_equal(columns["input",].values, before)
+
+
+def test_new_sizes_and_counts_trace_nothing(monkeypatch):
+    job = JOBS["photos"]
+    expected = bits(job.results[2:5])
+    monkeypatch.setattr(Fog, "transform", None)
+    monkeypatch.setattr(augment.Affine, "move", None)
+    assert bits(job.run(range(2, 5))) == expected
+
+
+@pytest.mark.parametrize("name", ["grids", "photos", "terrain"])
+def test_kernels_agree_uncompiled(name, tune):
+    job = JOBS[name]
+    expected = bits(job.results[:4])
+    tune(uncompiled_steps=float("inf"))
+    assert bits(job.run(range(4))) == expected
+
+
+# Refusals and warnings.
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "message"),
+    [
+        ("photos", {"scores": np.ones(9, np.float32)}, "'scores' goes with the boxes"),
+        ("photos", {"image": np.ones((0, 4, 3), np.uint8)}, "has no cells in 'image'"),
+        ("photos", {"image": np.ones((4, 4, 3), np.uint8)}, r"RandomCrop\(6, 6\) is larger"),
+        ("photos", {"points": np.full((3, 3), 40, np.float32)}, "'points' has a keypoint far"),
+        ("weather", {"storms": np.float32([[9, 9, 20, 20]] * 2)}, "as if it were in pixels"),
+        ("mixing", {"label": 4}, "has more than 4 classes"),
+    ],
+)
+def test_an_example_that_does_not_suit_the_steps_is_refused(name, spoil, message):
+    job = JOBS[name]
+    columns = to_columns([example | spoil for example in job.examples], job.leaves)
+    with pytest.raises(DataError, match=message):
+        job.augmenter(columns, POSITIONS)
+
+
+def test_an_image_with_uneven_rows_is_refused():
+    job = JOBS["mixing"]
+    columns, positions, _ = job.columns(range(1))
+    image = columns["image",]
+    image.offsets[1][1] -= 1
+    with pytest.raises(DataError, match="rows differ in length"):
+        job.augmenter(columns, positions)
+
+
+def test_mixing_different_sizes_is_refused():
+    job = Job(augment.Compose([augment.CutMix()], {"image": "image"}), PRODUCT_FEATURES, product)
+    with pytest.raises(DataError, match="First resize or crop every example to one size"):
+        job.run(range(COUNT))
+
+
+def test_a_forked_process_is_refused(monkeypatch):
+    job = JOBS["grids"]
+    arguments = job.columns(range(2))
+    monkeypatch.setattr(os, "getpid", lambda: -1)
+    with pytest.raises(DataError, match="start workers with spawn"):
+        job.augmenter(*arguments)
+
+
+def test_a_list_of_steps_is_refused():
+    with pytest.raises(DataError, match=r"takes an augment\.Compose"):
+        Job([augment.Flip()], PRODUCT_FEATURES, product).run(range(1))
+
+
+def test_geometry_that_is_left_behind_is_warned_of(warned):
+    Job(augment.Compose([augment.Flip()], {"image": "image"}), PHOTO_FEATURES, photo).columns([0])
+    assert "augment moves 'image', and leaves 'objects/bbox' where it was" in warned()
+
+
+def test_tensorflow_takes_gpu_memory_only_as_it_needs_it(monkeypatch):
+    growing = {}
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [f"{kind}:0"])
+    monkeypatch.setattr(tf.config.experimental, "set_memory_growth", growing.__setitem__)
+    Job(augment.Compose([], {"image": "image"}), PRODUCT_FEATURES, product).run(range(1))
+    assert growing == {"GPU:0": True}

@@ -159,7 +159,9 @@ def _raster(rasters: Rasters, example: int) -> tuple[np.ndarray, int, int, int]:
 
 
 @subroutine
-def _copy_evenly(source: np.ndarray, first: int, step: int, channels: int, line: np.ndarray) -> None:
+def _copy_evenly(
+    source: np.ndarray, first: int, step: int, channels: int, line: np.ndarray
+) -> None:
     """Copies cells that lie `step` values apart. The first two cases are the quickest."""
     if step == channels:
         for at in range(len(line)):

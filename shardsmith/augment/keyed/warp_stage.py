@@ -11,7 +11,12 @@ from shardsmith.augment.compose import Compose
 from shardsmith.augment.draws import Draw
 from shardsmith.augment.keyed import sources
 from shardsmith.augment.keyed.arrays import Arrays
-from shardsmith.augment.keyed.resampling import MOST_BYTE_CHANNELS, blend_bytes, blend_floats, copy_cells
+from shardsmith.augment.keyed.resampling import (
+    MOST_BYTE_CHANNELS,
+    blend_bytes,
+    blend_floats,
+    copy_cells,
+)
 from shardsmith.augment.keyed.runtime import Graph, trace
 from shardsmith.augment.keyed.splitting import single_steps
 from shardsmith.augment.keyed.stage import Plan, Specs, Stage
