@@ -12,7 +12,7 @@ from shardsmith.augment.steps.soft_labels import soft_labels
 from shardsmith.augment.tensors import Length, as_floats, as_type, float32, per_example
 from shardsmith.errors import DataError
 
-_BISECTIONS = 18
+_LAST_STEP = 2.0**-20  # Bisection stops before a step this small.
 
 
 class _Mix(Operation):
@@ -115,12 +115,14 @@ class CutMix(_Mix):
 
 def _beta_quantiles(alpha: float, probabilities: tf.Tensor) -> tf.Tensor:
     """Inverts the distribution function of Beta(alpha, alpha), by bisection."""
-    estimate = tf.zeros_like(probabilities) + 0.5
-    step = 0.25
-    for _ in range(_BISECTIONS):
+
+    def bisect(estimate: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         is_too_low = tf.math.betainc(alpha, alpha, estimate) < probabilities
-        estimate += tf.where(is_too_low, step, -step)
-        step /= 2
+        return estimate + tf.where(is_too_low, step, -step), step / 2
+
+    # Unrolled, the loop would take XLA seconds to compile.
+    start = (tf.zeros_like(probabilities) + 0.5, tf.constant(0.25))
+    estimate, _ = tf.while_loop(lambda _, step: step > _LAST_STEP, bisect, start)
     return estimate
 
 
