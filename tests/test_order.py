@@ -193,6 +193,19 @@ def test_a_bad_argument_is_explained(pets, options, words):
     assert words in refusal(pets, **options)
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [10, 21, 52, 25, 32, 13]),
+        ({"balance": "label"}, [59, 26, 5, 16, 32, 41]),
+        ({"buckets": BUCKETS}, [22, 11, 33, 52, 16, 21]),
+    ],
+)
+def test_the_streams_that_checkpoints_rely_on_stay_the_same(pets, options, expected):
+    numbers = stream(pets, pets._replace(weight=2), shuffle="full", seed=5, epochs=2, **options)
+    assert numbers[150:156].tolist() == expected
+
+
 # Mixes.
 
 
@@ -261,6 +274,9 @@ FILTERS = {
     ),
     "bytes": (lambda frame: frame.blob == "\x08", NUMBERS == 2),
     "float32": (lambda frame: frame.score.isin([0.1, 0.7]), np.isin(NUMBERS, [1, 7])),
+    "one float32": (lambda frame: frame.score == 0.1, NUMBERS == 1),
+    "array": (lambda frame: frame.number.isin(np.arange(3)), NUMBERS < 3),
+    "two columns": (lambda frame: frame.number == frame.label, NUMBERS == LABELS),
     "path": (lambda frame: frame["user/is_new"], NUMBERS < 6),
     "missing": (lambda frame: frame["user/age"].isna(), ~HAS_AGE),
     "filled": (lambda frame: (frame["user/age"] < 9).fillna(False), HAS_AGE & (NUMBERS < 9)),
@@ -304,6 +320,10 @@ BAD_FILTERS = {
     "the class '4', whose id is 3": lambda frame: frame.stars >= 4,
     "compare it with a str": lambda frame: frame.text != b"tea",
     "It is int64": lambda frame: frame.number != "3",
+    "only whole numbers": lambda frame: frame.number != 2.5,
+    "compare it with such a value": lambda frame: ~frame.number.isin([1, "2"]),
+    "Only one of them is text": lambda frame: frame.label != frame.text,
+    "different classes": lambda frame: frame.label != frame.stars,
     ".isna()": lambda frame: frame.score != np.nan,
 }
 
@@ -325,6 +345,11 @@ def test_a_bad_filter_is_explained(pets, words):
 )
 def test_a_filter_that_looks_at_other_rows_is_refused(pets, where):
     assert "by that row alone" in refusal(pets, where=where)
+
+
+def test_a_filter_needs_no_scalar_features(pets):
+    lists = pets._replace(features=tfds.features.FeaturesDict({"tokens": pets.features["tokens"]}))
+    assert stream(lists, where=lambda frame: frame.index < 2).tolist() == [0, 1]
 
 
 # Balance.
@@ -422,6 +447,11 @@ def test_endless_buckets_give_the_same_steps_one_by_one(pets, balance):
 def test_positions_have_no_gaps_where_buckets_drop_examples(pets):
     positions = stream(pets, buckets=BUCKETS, last="drop", epochs=3, field="positions")
     assert positions.tolist() == list(range(len(positions)))
+
+
+def test_a_bucket_that_is_dropped_whole_is_warned_of(pets, warned):
+    stream(pets, buckets=[1], last="drop")
+    assert f"whole buckets, with {np.sum(LENGTHS == 1)} examples" in warned()
 
 
 def test_lengths_are_measured_only_once(pets, monkeypatch):

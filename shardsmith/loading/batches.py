@@ -15,8 +15,7 @@ from shardsmith.loading.decoding.decoder import Decoder
 from shardsmith.loading.example_reader import ExampleReader
 from shardsmith.loading.hosts import Host
 from shardsmith.loading.iterating import Batches
-from shardsmith.loading.order.arguments import check_host
-from shardsmith.loading.order.filtering import Where
+from shardsmith.loading.order.arguments import Where, check_host
 from shardsmith.loading.order.mixing import check_features_agree
 from shardsmith.loading.order.plan import Source, plan_steps
 from shardsmith.loading.packing import Packer, describe_packing

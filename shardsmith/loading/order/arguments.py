@@ -1,12 +1,18 @@
 """Checks the arguments of `batches` that decide the order."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from shardsmith.errors import DataError, short_repr
 from shardsmith.loading.batch_options import check_batch_size, is_whole_number
 from shardsmith.loading.order.steps import Schedule
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Where: TypeAlias = Callable[["pd.DataFrame"], Any]
 
 _POSITIONS = 1 << 62  # Sums of positions must fit an int64.
 

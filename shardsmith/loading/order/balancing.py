@@ -24,6 +24,7 @@ from shardsmith.loading.order.streams import Epochs, Source
 from shardsmith.loading.padding_rules import describe_features
 
 _TURNS, _MEMBERS = range(2)  # What a key is derived for.
+_FEW_CLASSES = 200  # The cipher is slow for so few, so they are put in order by drawing lots.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,12 +50,20 @@ class Balanced:
         return count + -count % self.classes.group_count
 
     def at(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        class_count = self.classes.group_count
-        rounds, classes = np.divmod(positions, class_count)
-        if not isinstance(self.shuffle, NoShuffle):
-            round_keys = derive_keys(derive_key(self.key, _TURNS), rounds)
-            classes = permute_each(classes, class_count, round_keys)
+        rounds, turns = np.divmod(positions, self.classes.group_count)
+        classes = self._classes_at(rounds, turns)
         return np.zeros(len(positions), np.int64), self._draw(classes, rounds)
+
+    def _classes_at(self, rounds: np.ndarray, turns: np.ndarray) -> np.ndarray:
+        """Returns the class that has each turn of a round."""
+        if isinstance(self.shuffle, NoShuffle):
+            return turns
+        count, key = self.classes.group_count, derive_key(self.key, _TURNS)
+        if count > _FEW_CLASSES:
+            return permute_each(turns, count, derive_keys(key, rounds))
+        distinct, which = np.unique(rounds, return_inverse=True)
+        lots = derive_keys(derive_keys(key, distinct)[:, None], np.arange(count))
+        return np.argsort(lots)[which, turns]
 
     def _draw(self, classes: np.ndarray, rounds: np.ndarray) -> np.ndarray:
         """Returns the example that each class gives in a round."""

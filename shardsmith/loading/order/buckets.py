@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from shardsmith.core.arrays import offsets_of, positions_in_runs
+from shardsmith.core.findings import log_warning
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError
+from shardsmith.errors import DataError, counted
 from shardsmith.loading.order.grouping import count_members, group_by_id, id_dtype
 from shardsmith.loading.order.steps import Schedule, Steps, clip_steps
 from shardsmith.loading.order.streams import Epochs, Stream
@@ -61,14 +62,13 @@ class BucketedBatches:
         self._buckets = np.concatenate([_find_buckets(each, bounds) for each in lengths])
         self._source_starts = offsets_of(np.array([len(each) for each in lengths]))
         # Threads share these two, so they are replaced and never changed.
-        self._marks = (_Mark(0, 0),)
+        self._marks: tuple[_Mark, ...] = (_Mark(0, 0),)
         self._layouts: dict[int, _Layout] = {}
 
-        if self._mark(1).step == 0:
-            raise DataError(
-                f"last='drop' leaves nothing, as no bucket fills a global batch of "
-                f"{schedule.batch_size:,}. Give a smaller batch_size, or fewer buckets."
-            )
+        first_sizes = self._bucket_sizes(0)
+        if schedule.drops_short:
+            _check_buckets_fill(first_sizes, schedule.batch_size)
+        self._add_mark(self._marks, first_sizes)
         end = None if schedule.epochs is None else self._mark(schedule.epochs)
         if end is not None:
             schedule.check_start(end.position)
@@ -116,7 +116,7 @@ class BucketedBatches:
             return value // getattr(self._mark(1), unit)
         marks = self._marks
         while getattr(marks[-1], unit) <= value:
-            marks = self._add_mark(marks)
+            marks = self._add_mark(marks, self._bucket_sizes(len(marks) - 1))
         return bisect.bisect_right(marks, value, key=lambda mark: getattr(mark, unit)) - 1
 
     def _mark(self, epoch: int) -> _Mark:
@@ -127,12 +127,11 @@ class BucketedBatches:
             return _Mark(epoch * steps, epoch * examples)
         marks = self._marks
         while len(marks) <= epoch:
-            marks = self._add_mark(marks)
+            marks = self._add_mark(marks, self._bucket_sizes(len(marks) - 1))
         return marks[epoch]
 
-    def _add_mark(self, marks: tuple[_Mark, ...]) -> tuple[_Mark, ...]:
-        """Counts the batches of one more epoch."""
-        sizes = count_members(self._buckets_in(len(marks) - 1), self._bucket_count)
+    def _add_mark(self, marks: tuple[_Mark, ...], sizes: np.ndarray) -> tuple[_Mark, ...]:
+        """Counts the batches of one more epoch, whose buckets have these sizes."""
         full, left_over = np.divmod(sizes, self._schedule.batch_size)
         if self._schedule.drops_short:
             sizes, left_over = sizes - left_over, left_over[:0]
@@ -140,6 +139,9 @@ class BucketedBatches:
         last = marks[-1]
         self._marks = marks = (*marks, _Mark(last.step + steps, last.position + int(sizes.sum())))
         return marks
+
+    def _bucket_sizes(self, epoch: int) -> np.ndarray:
+        return count_members(self._buckets_in(epoch), self._bucket_count)
 
     def _layout(self, epoch: int) -> _Layout:
         layouts = self._layouts
@@ -170,6 +172,21 @@ class BucketedBatches:
             sources, numbers = self._stream.at(epoch * size + np.arange(start, stop))
             buckets[start:stop] = self._buckets[self._source_starts[sources] + numbers]
         return buckets
+
+
+def _check_buckets_fill(sizes: np.ndarray, batch_size: int) -> None:
+    """Tells of the buckets whose every batch would be dropped as short."""
+    mend = "Give a smaller batch_size, or fewer buckets."
+    if sizes.max() < batch_size:
+        raise DataError(
+            f"last='drop' leaves nothing, as no bucket fills a global batch of {batch_size:,}. "
+            + mend
+        )
+    if lost := int(sizes[sizes < batch_size].sum()):
+        log_warning(
+            f"last='drop' leaves out whole buckets, with {counted(lost, 'example')}, as they fill "
+            f"no global batch of {batch_size:,}. {mend}"
+        )
 
 
 def _find_buckets(lengths: np.ndarray, bounds: Sequence[int]) -> np.ndarray:

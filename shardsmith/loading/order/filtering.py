@@ -1,7 +1,6 @@
 """Finds the examples that the user's `where` function keeps."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,12 +8,11 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.structure import name_of
 from shardsmith.errors import DataError, counted, list_some, short_repr, suggestion
+from shardsmith.loading.order.arguments import Where
 from shardsmith.loading.order.frames import CheckedFrame, Field, UnknownColumn, to_frame
 from shardsmith.loading.order.grouping import group_by_id
 from shardsmith.loading.order.scanning import scalar_features, scan_scalars
 from shardsmith.loading.order.streams import Source
-
-Where: TypeAlias = Callable[[pd.DataFrame], Any]
 
 _EXAMPLE = "lambda frame: frame.stars >= 4"
 

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ class Field:
             value: What the user compares the column with.
             must_occur: Whether it is tested for equality, and is not just a bound.
         """
+        if isinstance(value, _CheckedSeries):
+            self._check_comparable(value.field)
         if not pd.api.types.is_scalar(value):
             return value
         if pd.isna(value):
@@ -35,15 +38,39 @@ class Field:
             raise self._refusal(value, f"To find missing values, write {test}.")
         if self._is_label:
             return self._class_id(value, must_occur)
-        dtype = np.dtype(self.feature.np_dtype)
-        if dtype.kind in "OSU":
+        if self._is_text:
             if not isinstance(value, str):
                 raise self._refusal(value, "It is text, so compare it with a str.")
             return value
-        if not isinstance(value, numbers.Number | np.bool_):
-            raise self._refusal(value, f"It is {dtype.name}, so compare it with such a value.")
-        # As a float64, 0.1 equals no float32.
-        return dtype.type(value) if dtype.kind == "f" and must_occur else value
+        if not isinstance(value, numbers.Real | np.bool_):
+            raise self._refusal(value, f"It is {self._dtype}, so compare it with such a value.")
+        if must_occur and self._dtype.kind in "biu" and value % 1 != 0:
+            raise self._refusal(value, f"It is {self._dtype}, and has only whole numbers.")
+        return value
+
+    def operands(self, values: Iterable[Any]) -> Any:
+        """Does the same for the values of `isin`, which may be millions."""
+        if self._is_label:
+            return [self.operand(value, must_occur=True) for value in values]
+        samples: Iterable[Any]
+        if not isinstance(values, np.ndarray | pd.Series | pd.Index) or values.dtype == object:
+            values = list(values)
+            samples = dict(zip(map(type, values), values, strict=True)).values()
+        else:
+            samples = itertools.islice(values, 1)  # They all have one type.
+        for sample in samples:
+            if not pd.isna(sample):
+                self.operand(sample, must_occur=False)
+        # As a float64, 0.1 would equal no float32.
+        return np.asarray(values, self._dtype) if self._dtype.kind == "f" else values
+
+    @property
+    def _dtype(self) -> np.dtype:
+        return np.dtype(self.feature.np_dtype)
+
+    @property
+    def _is_text(self) -> bool:
+        return self._dtype.kind in "OSU"
 
     @property
     def _is_label(self) -> bool:
@@ -53,6 +80,15 @@ class Field:
     def _ids(self) -> dict[str, int]:
         names = self.feature.names if self.feature.num_classes else []
         return {name: number for number, name in enumerate(names)}
+
+    def _check_comparable(self, other: "Field") -> None:
+        if self._is_text != other._is_text:
+            reason = "Only one of them is text."
+        elif self._is_label and other._is_label and self._ids != other._ids:
+            reason = "Their ids stand for different classes. Build them with the same class_names."
+        else:
+            return
+        raise DataError(f"where compares {self.name!r} with {other.name!r}. {reason}")
 
     def _class_id(self, value: Any, must_occur: bool) -> Any:
         if isinstance(value, str):
@@ -98,7 +134,7 @@ class _CheckedSeries(pd.Series):
 
     def isin(self, values: Any) -> pd.Series:
         if pd.api.types.is_list_like(values):
-            values = [self.field.operand(value, must_occur=True) for value in values]
+            values = self.field.operands(values)
         return super().isin(values)
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from shardsmith.core.structure import Place
 from shardsmith.errors import DataError, counted
 from shardsmith.loading.batch_options import bucketed_place, check_buckets
-from shardsmith.loading.order import filtering
-from shardsmith.loading.order.arguments import check_shuffle, make_schedule
+from shardsmith.loading.order.arguments import Where, check_shuffle, make_schedule
 from shardsmith.loading.order.balancing import Balanced, find_classes
 from shardsmith.loading.order.blocks import shuffle_for
 from shardsmith.loading.order.buckets import BucketedBatches
@@ -67,7 +66,7 @@ def plan_steps(
     shuffle: bool | str = False,
     seed: int = 0,
     epochs: int | None = 1,
-    where: filtering.Where | None = None,
+    where: Where | None = None,
     balance: str | None = None,
     hosts: int = 1,
     start: int = 0,
@@ -113,13 +112,16 @@ def plan_steps(
     return Plan(batcher, shuffles, stream.epoch_size, description)
 
 
-def _select(source: Source, where: filtering.Where | None, balance: str | None) -> _Selection:
+def _select(source: Source, where: Where | None, balance: str | None) -> _Selection:
     if len(source.records) == 0:
         raise DataError(f"This split of {source.name} has no examples. Give a larger slice.")
-    if balance is not None:
-        is_kept = None if where is None else filtering.kept_mask(source, where)
-        return find_classes(source, balance, is_kept)
-    return None if where is None else filtering.kept_numbers(source, where)
+    if where is None:
+        return None if balance is None else find_classes(source, balance, None)
+    from shardsmith.loading.order import filtering  # It imports pandas, which takes a while.
+
+    if balance is None:
+        return filtering.kept_numbers(source, where)
+    return find_classes(source, balance, filtering.kept_mask(source, where))
 
 
 def _make_stream(source: Source, selection: _Selection, shuffle: Shuffle, key: int) -> Stream:
