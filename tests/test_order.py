@@ -161,7 +161,8 @@ def test_a_later_plan_gives_the_later_epochs(pets, buckets):
 
 def test_a_plan_is_pickled_without_its_filter(pets):
     plan = plan_steps([pets], batch_size=4, where=lambda frame: frame.number > 9, buckets=BUCKETS)
-    assert batches_of(pickle.loads(pickle.dumps(plan))) == batches_of(plan)
+    expected = batches_of(plan)
+    assert batches_of(pickle.loads(pickle.dumps(plan))) == expected
 
 
 @pytest.mark.parametrize(
@@ -347,6 +348,11 @@ def test_a_filter_that_looks_at_other_rows_is_refused(pets, where):
     assert "by that row alone" in refusal(pets, where=where)
 
 
+def test_a_record_that_cannot_be_scanned_is_named(pets):
+    misdeclared = pets._replace(features=tfds.features.FeaturesDict({"tokens": np.int64}))
+    assert "record 1 of" in refusal(misdeclared, where=lambda frame: frame.tokens > 0)
+
+
 def test_a_filter_needs_no_scalar_features(pets):
     lists = pets._replace(features=tfds.features.FeaturesDict({"tokens": pets.features["tokens"]}))
     assert stream(lists, where=lambda frame: frame.index < 2).tolist() == [0, 1]
@@ -390,6 +396,11 @@ def test_a_balanced_epoch_has_whole_rounds_of_what_the_filter_keeps(pets):
 def test_balance_warns_of_what_it_leaves_out(pets, warned, words):
     stream(pets, balance="label")
     assert words in warned()
+
+
+def test_a_label_beyond_its_classes_is_named(pets):
+    features = tfds.features.FeaturesDict({"number": tfds.features.ClassLabel(num_classes=30)})
+    assert "record 30 of" in refusal(pets._replace(features=features), balance="number")
 
 
 def test_a_million_classes_are_balanced(tune):

@@ -1,8 +1,10 @@
 """Makes global batches of examples whose lengths are alike."""
 
 import bisect
+import os
+import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,24 +63,33 @@ class BucketedBatches:
         self._bucket_count = len(bounds) + 1
         self._buckets = np.concatenate([_find_buckets(each, bounds) for each in lengths])
         self._source_starts = offsets_of(np.array([len(each) for each in lengths]))
-        # Threads share these two, so they are replaced and never changed.
-        self._marks: tuple[_Mark, ...] = (_Mark(0, 0),)
+        self._marks = [_Mark(0, 0)]
         self._layouts: dict[int, _Layout] = {}
+        self._locks: dict[int, threading.Lock] = {}  # By process: a fork may copy one that is held.
 
         first_sizes = self._bucket_sizes(0)
         if schedule.drops_short:
             _check_buckets_fill(first_sizes, schedule.batch_size)
-        self._add_mark(self._marks, first_sizes)
+        self._add_mark(first_sizes)
         end = None if schedule.epochs is None else self._mark(schedule.epochs)
         if end is not None:
             schedule.check_start(end.position)
         self._first_step = self._step_at(schedule.start)
         self.step_count = None if end is None else end.step - self._first_step
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_layouts": {}, "_locks": {}}
+
     def steps(self, first: int, stop: int, skipped_epochs: int) -> Steps:
         first, stop = clip_steps(first, stop, self.step_count)
-        skipped = self._first_step + self._mark(skipped_epochs).step
-        step, stop = first + skipped, stop + skipped
+        # Otherwise every thread would lay out a new epoch for itself.
+        with self._locks.setdefault(os.getpid(), threading.Lock()):
+            skipped = self._first_step + self._mark(skipped_epochs).step
+            bounds, positions, in_stream = self._find_rows(first + skipped, stop + skipped)
+        return Steps(bounds, positions, *self._stream.at(in_stream))
+
+    def _find_rows(self, step: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Returns the bounds of some batches, and their rows' positions here and in the stream."""
         nothing = np.zeros(0, np.int64)
         sizes, positions, in_stream = [nothing], [nothing], [nothing]
         while step < stop:
@@ -91,8 +102,8 @@ class BucketedBatches:
             places = layout.places[np.repeat(starts, sizes[-1]) + positions_in_runs(sizes[-1])]
             in_stream.append(epoch * self._stream.epoch_size + places.astype(np.int64))
             step += len(starts)
-        examples = self._stream.at(np.concatenate(in_stream))
-        return Steps(offsets_of(np.concatenate(sizes)), np.concatenate(positions), *examples)
+        batch_bounds = offsets_of(np.concatenate(sizes))
+        return batch_bounds, np.concatenate(positions), np.concatenate(in_stream)
 
     def _step_at(self, position: int) -> int:
         """Returns the step that begins at a position."""
@@ -114,10 +125,9 @@ class BucketedBatches:
         """Returns the epoch that has a "step" or a "position"."""
         if isinstance(self._stream, Epochs):
             return value // getattr(self._mark(1), unit)
-        marks = self._marks
-        while getattr(marks[-1], unit) <= value:
-            marks = self._add_mark(marks, self._bucket_sizes(len(marks) - 1))
-        return bisect.bisect_right(marks, value, key=lambda mark: getattr(mark, unit)) - 1
+        while getattr(self._marks[-1], unit) <= value:
+            self._mark(len(self._marks))
+        return bisect.bisect_right(self._marks, value, key=lambda mark: getattr(mark, unit)) - 1
 
     def _mark(self, epoch: int) -> _Mark:
         # Epochs that have the same examples fill the buckets alike. Those of a balance or a mix
@@ -125,31 +135,28 @@ class BucketedBatches:
         if isinstance(self._stream, Epochs) and epoch > 1:
             steps, examples = self._mark(1)
             return _Mark(epoch * steps, epoch * examples)
-        marks = self._marks
-        while len(marks) <= epoch:
-            marks = self._add_mark(marks, self._bucket_sizes(len(marks) - 1))
-        return marks[epoch]
+        while len(self._marks) <= epoch:
+            self._add_mark(self._bucket_sizes(len(self._marks) - 1))
+        return self._marks[epoch]
 
-    def _add_mark(self, marks: tuple[_Mark, ...], sizes: np.ndarray) -> tuple[_Mark, ...]:
+    def _add_mark(self, sizes: np.ndarray) -> None:
         """Counts the batches of one more epoch, whose buckets have these sizes."""
         full, left_over = np.divmod(sizes, self._schedule.batch_size)
         if self._schedule.drops_short:
             sizes, left_over = sizes - left_over, left_over[:0]
         steps = int(full.sum() + np.count_nonzero(left_over))
-        last = marks[-1]
-        self._marks = marks = (*marks, _Mark(last.step + steps, last.position + int(sizes.sum())))
-        return marks
+        last = self._marks[-1]
+        self._marks.append(_Mark(last.step + steps, last.position + int(sizes.sum())))
 
     def _bucket_sizes(self, epoch: int) -> np.ndarray:
         return count_members(self._buckets_in(epoch), self._bucket_count)
 
     def _layout(self, epoch: int) -> _Layout:
-        layouts = self._layouts
-        if epoch not in layouts:
+        if epoch not in self._layouts:
             # Another thread may still be at the end of the epoch before.
-            kept = {other: layouts[other] for other in layouts if abs(other - epoch) == 1}
-            self._layouts = layouts = kept | {epoch: self._lay_out(epoch)}
-        return layouts[epoch]
+            self._layouts = {at: kept for at, kept in self._layouts.items() if abs(at - epoch) == 1}
+            self._layouts[epoch] = self._lay_out(epoch)
+        return self._layouts[epoch]
 
     def _lay_out(self, epoch: int) -> _Layout:
         size = self._schedule.batch_size

@@ -104,7 +104,11 @@ class Field:
                     f"That could be an id, or the class {name!r}, whose id is {self._ids[name]}. "
                     f"Give the name of the class that you mean, as in {name!r}.",
                 )
-        if must_occur and self._ids and not (-1 <= value < len(self._ids) and value % 1 == 0):
+        if (
+            must_occur
+            and self._ids
+            and not (-1 <= float(value) < len(self._ids) and value % 1 == 0)
+        ):
             raise self._refusal(value, f"Its ids go from 0 to {len(self._ids) - 1}.")
         return value
 

@@ -30,7 +30,8 @@ def scan(source: Source, decode: Callable[[Records], Result]) -> Iterator[tuple[
             try:
                 result = decode(records.read(np.arange(start, stop)))
             except BadRecord as error:
-                raise DataError(f"{records.locate(start + error.row)}: {error}") from None
+                place = records.locate(start + error.row)
+                raise DataError(f"Cannot decode {place}. {error}") from None
             yield slice(start, stop), result
     finally:
         records.close()
