@@ -13,6 +13,7 @@ from shardsmith.loading.order.arguments import Where, check_shuffle, make_schedu
 from shardsmith.loading.order.balancing import Balanced, find_classes
 from shardsmith.loading.order.blocks import shuffle_for
 from shardsmith.loading.order.buckets import BucketedBatches
+from shardsmith.loading.order.filtering import kept_mask, kept_numbers
 from shardsmith.loading.order.grouping import Groups
 from shardsmith.loading.order.lengths import measure_lengths
 from shardsmith.loading.order.mixing import check_features_agree, check_weights, mix
@@ -115,13 +116,9 @@ def plan_steps(
 def _select(source: Source, where: Where | None, balance: str | None) -> _Selection:
     if len(source.records) == 0:
         raise DataError(f"This split of {source.name} has no examples. Give a larger slice.")
-    if where is None:
-        return None if balance is None else find_classes(source, balance, None)
-    from shardsmith.loading.order import filtering  # It imports pandas, which takes a while.
-
-    if balance is None:
-        return filtering.kept_numbers(source, where)
-    return find_classes(source, balance, filtering.kept_mask(source, where))
+    if balance is not None:
+        return find_classes(source, balance, None if where is None else kept_mask(source, where))
+    return None if where is None else kept_numbers(source, where)
 
 
 def _make_stream(source: Source, selection: _Selection, shuffle: Shuffle, key: int) -> Stream:
