@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import shardsmith
 from shardsmith import DataError, augment
 from shardsmith.core.structure import leaves
+from shardsmith.loading import augmenting
 from tests.helpers import picture, plain, tuned
 from tests.test_load import unbatch
 from tests.test_reference import random_tables
@@ -58,7 +59,9 @@ def scenes(tmp_path_factory):
     """Images of several sizes with boxes, which TFDS itself built."""
 
     def scene(n):
-        boxes = [features.BBox(0.1 * i, 0.2 * i, 0.1 * i + 0.2, 0.2 * i + 0.2) for i in range(n % 4)]
+        boxes = [
+            features.BBox(0.1 * i, 0.2 * i, 0.1 * i + 0.2, 0.2 * i + 0.2) for i in range(n % 4)
+        ]
         objects = [{"bbox": box, "label": n % 3} for box in boxes]
         return {"image": picture(n, 8 + n % 5, 8 + n % 7), "objects": objects, "label": n % 3}
 
@@ -255,7 +258,7 @@ def test_resuming_may_change_the_batch_size(rows):
 
 AUGMENTATIONS = {
     "boxes": lambda: augment.Compose(
-        [augment.Flip(), augment.Affine(zoom=0.5), augment.Noise(0.1)],
+        [augment.Flip(), augment.RandomCrop(6)],
         {"image": "image", "objects/bbox": "boxes"},
     ),
     "mixing": lambda: augment.Compose(
@@ -264,8 +267,20 @@ AUGMENTATIONS = {
 }
 
 
+def share_one_augmenter(monkeypatch):
+    """Saves tracing the steps anew for each host. They are told nothing of hosts or of `start`."""
+    make, made = augmenting.Augmenter, []
+
+    def make_once(*arguments):
+        made[:] = made or [make(*arguments)]
+        return made[0]
+
+    monkeypatch.setattr(augmenting, "Augmenter", make_once)
+
+
 @pytest.mark.parametrize("name", AUGMENTATIONS)
-def test_augmented_batches_do_not_depend_on_hosts_or_stops(scenes, name):
+def test_augmented_batches_do_not_depend_on_hosts_or_stops(scenes, name, monkeypatch):
+    share_one_augmenter(monkeypatch)
     columns = ["image", "label", *["objects"] * (name == "boxes")]
     options = {"augment": AUGMENTATIONS[name](), "shuffle": True, "epochs": 2, "columns": columns}
     whole = global_batches(scenes, **options)
@@ -353,12 +368,9 @@ def test_a_transform_may_change_keys_and_shapes(rows):
 
 
 def test_every_position_and_seed_has_its_own_draws(rows):
-    draws = [
-        draw
-        for seed in (0, 1)
-        for batch in shardsmith.batches(rows, batch_size=9, epochs=2, seed=seed, transform=add_noise)
-        for draw in batch["noise"]
-    ]
+    options = {"batch_size": 9, "epochs": 2, "transform": add_noise}
+    batches = [*shardsmith.batches(rows, **options), *shardsmith.batches(rows, seed=1, **options)]
+    draws = np.concatenate([batch["noise"] for batch in batches])
     assert len(set(draws)) == 4 * COUNT
 
 

@@ -10,7 +10,6 @@ import threading
 import types
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pytest
 import tensorflow_datasets as tfds

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from shardsmith.core.structure import Place, leaves
+from shardsmith.core.findings import log_warning
+from shardsmith.core.structure import Place, leaves, name_of
+from shardsmith.errors import list_some
 from shardsmith.loading.anchors import declared_anchors
 from shardsmith.loading.columns import Columns
 from shardsmith.loading.example_reader import ExampleReader
@@ -126,6 +128,11 @@ def prepare_maker(
 
     padder = Padder(features, padding, roles, anchors, spare_labels=True)
     padder.check_names(has_example_mask=host.filled_size is not None)
+    if transform is not None and host.hosts > 1 and padder.free_places:
+        log_warning(
+            f"With transform, each host pads {list_some(map(name_of, padder.free_places))} to the "
+            "longest of its own examples. If those differ and hosts need equal shapes, set shapes."
+        )
     return BatchMaker(host, augmenter, transformer, padder, selection)
 
 

@@ -5,6 +5,7 @@ A task makes a chunk of consecutive steps, so that small batches share the cost 
 
 import collections
 import os
+import traceback
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from typing import Any, NamedTuple
@@ -123,6 +124,8 @@ def _make_until_error(make: MakeChunk, first: int, stop: int) -> Chunk:
     except Exception as error:
         # A store that is down has been tried for a minute already, and no one step is at fault.
         if stop - first == 1 or isinstance(error, StoreError):
+            if isinstance(error, DataError):  # Its frames would keep the shards mapped.
+                traceback.clear_frames(error.__traceback__)
             return Chunk([], [], 0, error)
     middle = (first + stop) // 2
     head = _make_until_error(make, first, middle)
