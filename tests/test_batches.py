@@ -306,6 +306,11 @@ def test_a_pickled_copy_gives_the_same_batches(rows):
     assert plain(list(pickle.loads(pickle.dumps(batches)))) == plain(list(batches))
 
 
+def test_a_pickled_copy_needs_no_builder(scenes):
+    copy = pickle.loads(pickle.dumps(shardsmith.batches(scenes, batch_size=9)))
+    assert copy.info.splits["train"].num_examples == 29
+
+
 def test_endless_batches_have_no_length(rows):
     with pytest.raises(TypeError, match="epochs=None"):
         len(shardsmith.batches(rows, batch_size=9, epochs=None))
@@ -365,6 +370,11 @@ def test_a_transform_may_change_keys_and_shapes(rows):
     )
     twice = [[7, 7, 8, 8, 9, 9, 10, 10, 11, 11], [8, 8] + [0] * 8]
     assert plain(list(batches)) == [[twice, [3.5, 4]]]
+
+
+def test_a_finished_run_with_a_transform_resumes_to_nothing(rows):
+    options = {"transform": lambda example, rng: {"x": example["tokens"]}, "shapes": {"x": 10}}
+    assert list(shardsmith.batches(rows, batch_size=9, start=COUNT, **options)) == []
 
 
 def test_every_position_and_seed_has_its_own_draws(rows):

@@ -76,7 +76,14 @@ def test_prefetching_counts_decoded_bytes(build, write, source, tune, made_steps
         assert (sum(made_steps) - taken) * 30_000 <= 300 * KB
 
 
-def test_prefetching_counts_padding(numbers, tune, build, made_steps):
+def test_prefetching_counts_what_is_read_and_not_decoded(tune, build, made_steps):
+    builder = build(pa.table({"id": [1, 2], "text": ["a" * 40_000, "b" * 40_000]}))
+    tune(chunk_bytes=100 * KB)
+    list(shardsmith.batches(builder, batch_size=1, epochs=20, columns=["id"]))
+    assert max(made_steps) == 2
+
+
+def test_prefetching_counts_padding(tune, build, made_steps):
     builder = build(pa.table({"tokens": [[1], [2, 3]]}))
     tune(chunk_bytes=100 * KB)
     list(shardsmith.batches(builder, batch_size=1, epochs=20, shapes={"tokens": 5000}))

@@ -1,4 +1,4 @@
-"""Checks the options that `load` and `batches` share."""
+"""Holds the options of `batches`, and checks those that `load` shares."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +9,29 @@ import numpy as np
 from shardsmith.core.structure import Place, name_of, places_named
 from shardsmith.errors import DataError, list_some, short_repr, suggestion
 from shardsmith.loading.padding_rules import Padding
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """Holds the arguments of `batches`, which describes each. The part that uses one checks it."""
+
+    batch_size: int
+    as_supervised: bool | Sequence[Any]
+    shuffle: bool | str
+    seed: int
+    epochs: int | None
+    where: Callable[..., Any] | None
+    balance: str | None
+    host: tuple[int, int]
+    start: int
+    last: str
+    augment: Any
+    transform: Callable[..., Any] | None
+    buckets: Sequence[int] | None
+    bucket_by: str | None
+    pack: int | None
+    workers: int
+    padding: Padding
 
 
 def is_whole_number(value: Any) -> bool:

@@ -1,35 +1,22 @@
 """Defines `shardsmith.batches`, which goes from a dataset's name to batches of NumPy arrays."""
 
-import contextlib
-import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
-
-import tensorflow_datasets as tfds
+from typing import TYPE_CHECKING, Any, Literal
 
 from shardsmith.core.machine import available_cores
 from shardsmith.errors import DataError, short_repr
-from shardsmith.loading.batch_maker import prepare_maker
-from shardsmith.loading.batch_options import is_whole_number, parse_padding
-from shardsmith.loading.decoding.decoder import Decoder
-from shardsmith.loading.example_reader import ExampleReader
-from shardsmith.loading.hosts import Host
+from shardsmith.loading.batch_options import Options, is_whole_number, parse_padding
 from shardsmith.loading.iterating import Batches
 from shardsmith.loading.order.arguments import Where, check_host
-from shardsmith.loading.order.mixing import check_features_agree
-from shardsmith.loading.order.plan import Source, plan_steps
-from shardsmith.loading.packing import Packer, describe_packing
 from shardsmith.loading.padding_rules import describe_features
-from shardsmith.loading.records.split import open_split
+from shardsmith.loading.preparing import prepare_maker
+from shardsmith.loading.reading import Dataset, open_sources, plan_reading
 from shardsmith.loading.selection import select
 from shardsmith.loading.transforming import Transform
 from shardsmith.storage import paths
-from shardsmith.storage.data_dir import open_builder
 
 if TYPE_CHECKING:
     from shardsmith.augment import Compose
-
-Dataset: TypeAlias = str | tfds.core.DatasetBuilder
 
 _MOST_DEFAULT_WORKERS = 8  # A machine with more cores usually runs a process for each GPU.
 _ADVICE_FOR_OPTIONS_OF_LOAD = {
@@ -100,98 +87,35 @@ def batches(
     Raises:
         DataError: If the dataset is not there or is damaged, or an option does not fit it.
     """
-    padding_options = parse_padding(padding, batches, _ADVICE_FOR_OPTIONS_OF_LOAD)
-    rank, hosts = check_host(host)
-    workers = _count_workers(workers)
-    info, sources = _open_sources(name, split, data_dir)
+    options = Options(
+        batch_size=batch_size,
+        as_supervised=as_supervised,
+        shuffle=shuffle,
+        seed=seed,
+        epochs=epochs,
+        where=where,
+        balance=balance,
+        host=check_host(host),
+        start=start,
+        last=last,
+        augment=augment,
+        transform=transform,
+        buckets=buckets,
+        bucket_by=bucket_by,
+        pack=pack,
+        workers=_count_workers(workers),
+        padding=parse_padding(padding, batches, _ADVICE_FOR_OPTIONS_OF_LOAD),
+    )
+    info, sources = open_sources(name, split, data_dir)
     # With a transform, as_supervised names what that returns, and so cannot say what to read.
     keys_to_read = as_supervised if transform is None else False
     selection = select(info, columns, keys_to_read, reads_all=augment is not None)
-    leaves = describe_features(selection.features)
-    packer = fill_rate = None
-    if pack is not None:
-        others = {
-            "balance": balance,
-            "augment": augment,
-            "buckets": buckets,
-            "bucket_by": bucket_by,
-        }
-        packer = Packer(pack, leaves, padding_options, **others)
-
-    with contextlib.ExitStack() as opened:  # Planning may read, and no file is to stay open.
-        for source in sources:
-            opened.callback(source.records.close)
-        if packer is not None:
-            check_features_agree(sources, leaves)
-            sources, row_decoders = packer.pack_each(sources, where)
-            where = None  # The rows hold only what it keeps.
-        splits = [source.records for source in sources]
-        plan = plan_steps(
-            sources,
-            places=leaves,
-            batch_size=batch_size,
-            hosts=hosts,
-            shuffle=shuffle,
-            seed=seed,
-            epochs=epochs,
-            start=start,
-            last=last,
-            where=where,
-            balance=balance,
-            buckets=buckets,
-            bucket_by=bucket_by,
-        )
-        if packer is None:
-            decoders = [Decoder(source.features, leaves) for source in sources]
-        else:
-            decoders = cast(list[Decoder], row_decoders)
-            fill_rate, sentence = describe_packing(row_decoders)
-            plan = dataclasses.replace(plan, description=f"{plan.description} {sentence}")
-        maker = prepare_maker(
-            info,
-            selection,
-            Host(rank, hosts, filled_size=int(batch_size) if last == "pad" else None),
-            padding_options,
-            seed=seed,
-            augment=augment,
-            transform=transform,
-            packer=packer,
-            as_supervised=as_supervised,
-            reader=ExampleReader(splits, decoders),
-            plan=plan,
-        )
-    are_all_full = last != "short" or (epochs is None and buckets is None)
-    return Batches(
-        info,
-        splits,
-        decoders,
-        plan,
-        maker,
-        start=int(start),
-        epochs=epochs,
-        fixed_size=int(batch_size) if are_all_full else None,
-        is_shuffled=bool(shuffle),
-        workers=workers,
-        fill_rate=fill_rate,
-    )
-
-
-def _open_sources(
-    name: Dataset | Mapping[Any, float], split: Any, data_dir: paths.Location | None
-) -> tuple[tfds.core.DatasetInfo, list[Source]]:
-    """Returns the first dataset's info, and the split of each dataset with its weight."""
-    weighted = list(name.items()) if isinstance(name, Mapping) else [(name, 1.0)]
-    if not weighted or not all(isinstance(dataset, Dataset) for dataset, _ in weighted):
-        raise DataError(
-            "batches takes a dataset's name, its builder, or a dict of those and their weights, "
-            f"not {short_repr(name)}."
-        )
-    builders = [open_builder(dataset, data_dir) for dataset, _ in weighted]
-    sources = [
-        Source(builder.name, open_split(builder, split), builder.info.features, weight)
-        for builder, (_, weight) in zip(builders, weighted, strict=True)
-    ]
-    return builders[0].info, sources
+    try:
+        reading = plan_reading(sources, describe_features(selection.features), options)
+        return Batches(info, reading, prepare_maker(info, selection, reading, options), options)
+    finally:
+        for source in sources:  # Planning may have read them, and no file is to stay open.
+            source.records.close()
 
 
 def _count_workers(workers: Any) -> int:

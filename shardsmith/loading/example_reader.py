@@ -16,12 +16,20 @@ from shardsmith.shards.records import Records
 
 
 class ExampleReader:
-    """Gives the examples of some steps, during one pass. Threads can share it."""
+    """Gives the examples of some steps, during one pass. Threads can share it.
+
+    Attributes:
+        record_bytes: About how large a stored record is.
+    """
 
     def __init__(
-        self, splits: Sequence[SplitRecords | BlockCache], decoders: Sequence[Decoder]
+        self,
+        splits: Sequence[SplitRecords | BlockCache],
+        decoders: Sequence[Decoder],
+        record_bytes: int = 0,
     ) -> None:
         """Takes the records and the decoder of each dataset."""
+        self.record_bytes = record_bytes
         self._splits = splits
         self._decoders = decoders
 

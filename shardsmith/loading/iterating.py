@@ -1,9 +1,10 @@
 """Defines `Batches`, the iterable that `shardsmith.batches` returns."""
 
 import contextlib
+import dataclasses
 import itertools
 import sys
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 import tensorflow_datasets as tfds
@@ -11,12 +12,11 @@ import tensorflow_datasets as tfds
 from shardsmith.core.findings import log_warning
 from shardsmith.errors import DataError
 from shardsmith.loading.batch_maker import BatchMaker
-from shardsmith.loading.decoding.decoder import Decoder
-from shardsmith.loading.example_reader import ExampleReader
+from shardsmith.loading.batch_options import Options
 from shardsmith.loading.order.plan import Plan
 from shardsmith.loading.prefetching import Chunk, prefetch
-from shardsmith.loading.records.block_cache import reader_for
-from shardsmith.loading.records.split import SplitRecords
+from shardsmith.loading.reading import Reading
+from shardsmith.storage.tfds_paths import teach_tfds
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -29,7 +29,6 @@ class Batches:
     """One host's batches. Every loop over it gives the same ones, and it can be pickled.
 
     Attributes:
-        info: The `DatasetInfo`. In a mix, it is that of the first dataset.
         epoch_size: The number of examples in an epoch, over all hosts.
         fill_rate: With `pack`, the share of the rows' places that hold tokens.
         position: The number of examples that all hosts have taken, as of the last batch that was
@@ -37,34 +36,32 @@ class Batches:
     """
 
     def __init__(
-        self,
-        info: tfds.core.DatasetInfo,
-        splits: Sequence[SplitRecords],
-        decoders: Sequence[Decoder],
-        plan: Plan,
-        maker: BatchMaker,
-        *,
-        start: int,
-        epochs: int | None,
-        fixed_size: int | None,
-        is_shuffled: bool,
-        workers: int,
-        fill_rate: float | None,
+        self, info: tfds.core.DatasetInfo, reading: Reading, maker: BatchMaker, options: Options
     ) -> None:
-        self.info = info
-        self.epoch_size = plan.epoch_size
-        self.fill_rate = fill_rate
-        self.position = start
-        self._splits = splits
-        self._decoders = decoders
-        self._plan = plan
+        self.epoch_size = reading.plan.epoch_size
+        self.fill_rate = reading.fill_rate
+        self.position = int(options.start)
+        self._info: tfds.core.DatasetInfo | None = info
+        self._folder = info.data_dir
+        self._reading = reading
+        self._plan = reading.plan
         self._maker = maker
-        self._start = start
-        self._epochs = epochs
-        self._fixed_size = fixed_size  # The number of rows, if all batches have the same.
-        self._workers = workers
-        self._warns_of_repeats = is_shuffled
+        # The plan has what the filter keeps, and a lambda could not be pickled.
+        self._options = dataclasses.replace(options, where=None)
+        self._warns_of_repeats = bool(options.shuffle)
         self._batches_taken = 0  # In the latest loop.
+
+    @property
+    def info(self) -> tfds.core.DatasetInfo:
+        """TFDS's description of the dataset. In a mix, it is that of the first."""
+        if self._info is None:
+            teach_tfds(self._folder)
+            self._info = tfds.builder_from_directory(self._folder).info
+        return self._info
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The info would bring its builder along, and not every builder can be made anew.
+        return vars(self) | {"_info": None}
 
     def __len__(self) -> int:
         if self._plan.step_count is None:
@@ -81,7 +78,7 @@ class Batches:
     def __iter__(self) -> Generator[Any, None, None]:
         _refuse_data_loader_workers()
         self._warn_of_repeated_order()
-        self.position = self._start
+        self.position = int(self._options.start)
         self._batches_taken = 0
         return self._run(self._plan)
 
@@ -93,28 +90,26 @@ class Batches:
         """
         from shardsmith.loading.tf.from_batches import to_dataset
 
-        skipped_epochs = itertools.count(step=self._epochs or 1)
+        options = self._options
+        are_all_full = options.last != "short" or (not options.epochs and options.buckets is None)
+        skipped_epochs = itertools.count(step=options.epochs or 1)
         return to_dataset(
             lambda: self._run(self._plan.later(next(skipped_epochs))),
             self._maker,
-            rows=self._fixed_size,
+            rows=options.batch_size if are_all_full else None,
             length=self._plan.step_count,
         )
 
     def _run(self, plan: Plan) -> Generator[Any, None, None]:
         maker = self._maker
-        splits = [
-            reader_for(split, shuffle, maker.host.hosts, sources=len(self._splits))
-            for split, shuffle in zip(self._splits, plan.shuffles, strict=True)
-        ]
-        reader = ExampleReader(splits, self._decoders)
+        reader = self._reading.start_pass(maker.host.hosts)
 
         def make(first: int, stop: int) -> Chunk:
             return maker.make(reader, plan.steps(first, stop))
 
         # A transform may be slow, and a loop that ends must wait for the chunks under way.
         most_steps = _MOST_CHUNK_STEPS if maker.transformer is None else 1
-        chunks = prefetch(make, plan.step_count, self._workers, most_steps)
+        chunks = prefetch(make, plan.step_count, self._options.workers, most_steps)
         with contextlib.closing(reader), contextlib.closing(chunks):
             for chunk in chunks:
                 for batch, end in zip(chunk.batches, chunk.ends, strict=True):
