@@ -1,9 +1,11 @@
 """Defines `Batches`, the iterable that `shardsmith.batches` returns."""
 
+import atexit
 import contextlib
 import dataclasses
 import itertools
 import sys
+import weakref
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 
 _PEEKED_BATCHES = 2  # A loop that takes no more than these was only a look at the data.
 _MOST_CHUNK_STEPS = 1024
+
+_loops: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
 
 
 class Batches:
@@ -80,7 +84,7 @@ class Batches:
         self._warn_of_repeated_order()
         self.position = int(self._options.start)
         self._batches_taken = 0
-        return self._run(self._plan)
+        return self._start_loop(self._plan)
 
     def as_dataset(self) -> "tf.data.Dataset":
         """Returns the batches as a `tf.data.Dataset`, which knows its shapes and its length.
@@ -94,11 +98,16 @@ class Batches:
         are_all_full = options.last != "short" or (not options.epochs and options.buckets is None)
         skipped_epochs = itertools.count(step=options.epochs or 1)
         return to_dataset(
-            lambda: self._run(self._plan.later(next(skipped_epochs))),
+            lambda: self._start_loop(self._plan.later(next(skipped_epochs))),
             self._maker,
             rows=options.batch_size if are_all_full else None,
             length=self._plan.step_count,
         )
+
+    def _start_loop(self, plan: Plan) -> Generator[Any, None, None]:
+        loop = self._run(plan)
+        _loops.add(loop)
+        return loop
 
     def _run(self, plan: Plan) -> Generator[Any, None, None]:
         maker = self._maker
@@ -139,3 +148,11 @@ def _refuse_data_loader_workers() -> None:
             f"Each of this DataLoader's {worker.num_workers} workers would give the same batches. "
             "Set num_workers=0, as batches has threads of its own, or use shardsmith.data_source."
         )
+
+
+@atexit.register
+def _end_loops() -> None:
+    """Ends the loops that are under way, before Python takes apart the modules that they need."""
+    for loop in list(_loops):
+        with contextlib.suppress(ValueError):  # A daemon thread is running it.
+            loop.close()
