@@ -240,7 +240,7 @@ def test_parsed_grids_are_deleted_between_encoding_and_writing(write, build, dat
 
 PIECE_BYTES = 400  # So that the stages have several tasks.
 THREE_SHARDS = ["--num-shards", "3"]
-FILES_OF_THREE_SHARDS = 6  # With dataset_info.json, features.json and manifest.json.
+FILES_OF_THREE_SHARDS = 9  # With their indexes, dataset_info.json, features.json and the manifest.
 MOMENTS = [  # A stage, and the number of one of its tasks.
     ("Fingerprinting", 1),
     ("Opening", 1),
