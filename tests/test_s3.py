@@ -231,7 +231,8 @@ def test_a_rebuild_leaves_only_the_dataset_and_the_users_files(
     s3_server.write(f"{bucket}/data/a/1.0.0/vocab.txt", b"mine")
     build_a(NEW)
     names = ["a-train.tfrecord-00000-of-00001", "dataset_info.json", "features.json"]
-    expected = [f"a/1.0.0/{name}" for name in [*names, "manifest.json", "vocab.txt"]]
+    names += ["manifest.json", "train-00000.index", "vocab.txt"]
+    expected = [f"a/1.0.0/{name}" for name in names]
     assert sorted(s3_server.files(f"{bucket}/data")) == expected
     assert list(temporary_folder.glob("shardsmith-*/*")) == []
 

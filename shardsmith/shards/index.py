@@ -16,7 +16,7 @@ Beside a shard, the tag is the shard's checksum, as the manifest has it.
 
 import struct
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xxhash
@@ -26,6 +26,8 @@ from shardsmith.core.kernels import subroutine
 from shardsmith.shards.manifest import INDEX_MAGIC
 from shardsmith.shards.records import Records
 from shardsmith.shards.tfrecord import FRAME_BYTES
+
+Number = TypeVar("Number", int, np.ndarray)
 
 FORMAT_VERSION = 1
 OFFSET_BYTES = 5
@@ -54,8 +56,8 @@ def header(count: int) -> bytes:
 
 
 @subroutine
-def position_of(record: int) -> int:
-    """Returns where, in an index, a record's offset lies."""
+def position_of(record: Number) -> Number:
+    """Returns where, in an index, the offset of a record lies, or those of several."""
     return HEADER_BYTES + OFFSET_BYTES * record
 
 
@@ -79,8 +81,12 @@ def fits(index: np.ndarray, count: int, shard_size: int, tag: bytes) -> bool:
         and index[:HEADER_BYTES].tobytes() == header(count)
         and offset_of(index, count) == shard_size
         and index[-TRAILER_BYTES:-_CHECKSUM_BYTES].tobytes() == tag
-        and index[-_CHECKSUM_BYTES:].tobytes() == _packed(xxhash.xxh3_64(index[:-_CHECKSUM_BYTES]))
+        and _has_its_checksum(index.data)
     )
+
+
+def _has_its_checksum(index: memoryview) -> bool:
+    return index[-_CHECKSUM_BYTES:] == _packed(xxhash.xxh3_64(index[:-_CHECKSUM_BYTES]))
 
 
 class IndexWriter:

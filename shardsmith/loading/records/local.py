@@ -18,7 +18,7 @@ from shardsmith.shards.records import Records
 class _MappedShard(NamedTuple):
     data: np.ndarray
     status: os.stat_result
-    index: np.ndarray
+    index_bytes: np.ndarray
     has_new_index: bool  # Whether the index was made from these very bytes, and so is right.
 
 
@@ -35,7 +35,7 @@ class _Mappings:
     def adding(self, shards: dict[int, _MappedShard]) -> "_Mappings":
         table = self.table.copy()
         for part, shard in shards.items():
-            gathering.enter(table, part, shard.data, shard.index)
+            gathering.enter(table, part, shard.data, shard.index_bytes)
         return _Mappings(table, self.shards | shards)
 
 
