@@ -13,18 +13,23 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# Pins each dependency to its lower bound in pyproject.toml.
+# Pins each dependency to its lower bound in pyproject.toml. Only the tests need PyTorch, so it
+# keeps its usual version.
 test-oldest:
 	$(PYTHON) -m venv --clear build/oldest
 	sed -n 's/^    "\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > build/oldest/pins.txt
+	grep '^torch==' constraints.txt >> build/oldest/pins.txt
 	build/oldest/bin/pip install --quiet --constraint build/oldest/pins.txt --editable '.[test]'
 	build/oldest/bin/pytest --numprocesses 2 --dist loadfile
 
 docs: .venv/installed
 	$(BIN)/python docs/generate.py
 
+# litdata asks for torchvision, which the benchmarks do not use, and which fails to import beside a
+# CPU build of PyTorch.
 bench: .venv/installed
 	$(PIP) --editable '.[bench]'
+	$(PIP) --no-deps litdata
 	$(BIN)/python -m benchmarks $(WORKLOADS)
 
 .venv/installed: pyproject.toml constraints.txt
