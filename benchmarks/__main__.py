@@ -7,10 +7,12 @@ from pathlib import Path
 
 from benchmarks import (
     augmenting,
+    batching,
     building,
     first_build,
     loading,
     media_shapes,
+    resuming,
     scaling,
     table_shapes,
 )
@@ -30,6 +32,11 @@ WORKLOADS = {
     "load-text": loading.text,
     "load-ragged": loading.ragged,
     "load-images": loading.images,
+    "batches-text": batching.text,
+    "batches-ragged": batching.ragged,
+    "batches-grids": batching.grids,
+    "batches-jpeg": batching.images,
+    "batches-60m": resuming.text_at_scale,
     "augment-images": augmenting.images,
     "augment-grids": augmenting.grids,
     "beam-text": scaling.text,
@@ -49,13 +56,20 @@ def main() -> None:
         default=1.0,
         help="multiplies the sizes of the inputs; 0 gives the smallest, to try the code",
     )
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        metavar="FOLDER",
+        help="keeps inputs, and the datasets that loaders read, in this folder for later runs",
+    )
     arguments = parser.parse_args()
+    kept_folder = arguments.keep and arguments.keep.absolute()
     for name in arguments.workloads:
         if name not in WORKLOADS:
             parser.error(f"there is no workload {name!r}")
     for name in arguments.workloads or WORKLOADS:
         with tempfile.TemporaryDirectory(prefix="shardsmith-bench-") as folder:
-            WORKLOADS[name](Inputs(Path(folder), arguments.scale))
+            WORKLOADS[name](Inputs(Path(folder), arguments.scale, kept_folder))
 
 
 if __name__ == "__main__":

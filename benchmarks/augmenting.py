@@ -141,7 +141,7 @@ def _albumentations_batch(_: int) -> int:
 
 
 def grids(inputs: Inputs) -> None:
-    """Compares three ways to feed pairs of grids to the same steps."""
+    """Compares four ways to feed pairs of grids to the same steps."""
     whole = inputs.grid_pairs(6_400)
     small = inputs.grid_pairs(SMALL_FILES)
     whole_data = loading.build_beside(whole)
@@ -152,7 +152,14 @@ def grids(inputs: Inputs) -> None:
         "Pairs",
         Contender("CSV files parsed in tf.data", _grids_from_csv, whole, small),
         Contender("tfds.load", _grids_from_tfds, whole_data, small_data),
-        Contender("shardsmith", _grids_from_shardsmith, whole_data, small_data),
+        Contender("shardsmith.load", _grids_from_load, whole_data, small_data),
+        Contender(
+            "shardsmith.batches, shuffled",
+            _grids_from_batches,
+            whole_data,
+            small_data,
+            warm_up=whole_data,
+        ),
         Contender("Bare records, unparsed", read_bare_records, whole_data, small_data),
     )
 
@@ -168,10 +175,14 @@ def _time_grid_steps(batches: "tf.data.Dataset") -> Work:
     return loading.time_pass(_grid_steps().apply(batches, seed=0).prefetch(2), _BATCH_SIZE)
 
 
-def _grids_from_shardsmith(data_dir: Path, output: Path) -> Work:
+def _grids_from_load(data_dir: Path, output: Path) -> Work:
     return loading.load_with_shardsmith(
         data_dir, output, _BATCH_SIZE, augment=_grid_steps(), seed=0
     )
+
+
+def _grids_from_batches(data_dir: Path, output: Path) -> Work:
+    return loading.read_batches(data_dir, output, _BATCH_SIZE, augment=_grid_steps())
 
 
 def _grids_from_tfds(data_dir: Path, _: Path) -> Work:

@@ -44,8 +44,8 @@ class Contender:
         job: What is timed.
         source: The input of the timed runs.
         small_source: The input of the first run, which pays for imports and is shown apart.
-        warm_up: For shardsmith's builds, the input of an untimed run that compiles the kernels. It
-            must be about as large as `source`, because a small build takes other paths.
+        warm_up: For shardsmith, the input of an untimed run that compiles the kernels. It must be
+            about as large as `source`, because a small input takes other paths.
     """
 
     name: str
@@ -89,6 +89,14 @@ def compare(title: str, unit: str, *contenders: Contender) -> None:
             f"{result.first_run.seconds:.1f} s",
             megabytes(max(run.peak_bytes for run in result.runs)),
         )
+
+
+def fill_page_cache(folder: Path) -> None:
+    """Reads every file in a folder, so that a kept dataset is as quick to read as a new one."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as stream:
+            while stream.read(1 << 20):
+                pass
 
 
 def print_row(*cells: str) -> None:
@@ -163,10 +171,16 @@ def _run(job: Job, source: Path) -> _Run:
 
 
 class PeakMemory:
-    """Samples the resident memory of a process and its children. By default, it is this one."""
+    """Samples the resident memory of a process and its children. By default, it is this one.
+
+    Attributes:
+        peak_bytes: The most that was resident.
+        peak_unmapped_bytes: The same without mapped files, whose pages the system can take back.
+    """
 
     def __init__(self, pid: int | None = None) -> None:
         self.peak_bytes = 0
+        self.peak_unmapped_bytes = 0
         self._process = psutil.Process(pid)
         self._done = threading.Event()
         self._sampler = threading.Thread(target=self._sample)
@@ -183,5 +197,10 @@ class PeakMemory:
         while not self._done.wait(_MEMORY_SAMPLE_SECONDS):
             with contextlib.suppress(psutil.NoSuchProcess):
                 family = [self._process, *self._process.children(recursive=True)]
-                resident_bytes = sum(process.memory_info().rss for process in family)
+                usages = [process.memory_info() for process in family]
+                resident_bytes = sum(usage.rss for usage in usages)
+                mapped_bytes = sum(getattr(usage, "shared", 0) for usage in usages)  # Linux has it.
                 self.peak_bytes = max(self.peak_bytes, resident_bytes)
+                self.peak_unmapped_bytes = max(
+                    self.peak_unmapped_bytes, resident_bytes - mapped_bytes
+                )

@@ -4,6 +4,7 @@ import dataclasses
 import io
 import json
 import string
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -32,12 +33,14 @@ class Inputs:
     """Writes a workload's inputs to a folder, and returns their paths.
 
     Attributes:
-        folder: Where the files go.
+        folder: An empty folder for the workload's own use.
         scale: Multiplies the sizes that are asked for. None shrinks below the size of a first run.
+        kept_folder: Where inputs are kept for later runs. By default, they go in `folder`.
     """
 
     folder: Path
     scale: float = 1.0
+    kept_folder: Path | None = None
 
     def scaled(self, count: int, floor: int) -> int:
         """Returns `count` times the scale, but does not shrink it below `floor`."""
@@ -60,10 +63,18 @@ class Inputs:
         return self._write_once(f"grids_{count}", write_grid_pairs, count)
 
     def _write_once(self, name: str, write: Callable[..., None], *arguments: object) -> Path:
-        path = self.folder / name
-        if not path.exists():
-            write(path, *arguments)
-        return path
+        return write_once((self.kept_folder or self.folder) / name, write, *arguments)
+
+
+def write_once(path: Path, write: Callable[..., object], *arguments: object) -> Path:
+    """Calls `write(path, *arguments)` unless the path exists. If stopped, it leaves no half."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            unfinished = Path(folder, path.name)
+            write(unfinished, *arguments)
+            unfinished.rename(path)
+    return path
 
 
 def write_text_csv(path: Path, rows: int) -> None:

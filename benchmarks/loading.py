@@ -1,29 +1,30 @@
 """Measures one pass over a built dataset from a Python loop, with caching off."""
 
 import time
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchmarks.building import DATASET, build_with_shardsmith
-from benchmarks.harness import Contender, Work, compare
-from benchmarks.inputs import SMALL_FILES, SMALL_ROWS, Inputs
+from benchmarks.harness import Contender, Work, compare, fill_page_cache
+from benchmarks.inputs import SMALL_FILES, SMALL_ROWS, Inputs, write_once
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
 _MOST_TFDS_BATCHES = 800  # `tfds.load` is slow, so it is timed on a slice.
-_SHUFFLE_BUFFER = 20_000  # The default of `shardsmith.load`.
+SHUFFLE_BUFFER = 20_000  # The default of `shardsmith.load`.
 
 
 def build_beside(source: Path) -> Path:
-    """Builds a source in a data dir next to it, and returns that data dir."""
-    data_dir = source.with_suffix(".data")
-    build_with_shardsmith(source, data_dir)
+    """Builds a source in a data dir next to it, unless that is there, and returns the data dir."""
+    data_dir = write_once(source.with_suffix(".data"), partial(build_with_shardsmith, source))
+    fill_page_cache(data_dir)
     return data_dir
 
 
-def time_pass(batches: "tf.data.Dataset", batch_size: int) -> Work:
+def time_pass(batches: Iterable[Any], batch_size: int) -> Work:
     """Times a second pass, so that tracing and compiling are left out on every side."""
     next(iter(batches))
     started = time.perf_counter()
@@ -42,15 +43,27 @@ def load_with_shardsmith(data_dir: Path, _: Path, batch_size: int, **options: An
     return time_pass(batches, batch_size)
 
 
-def load_with_tfds(data_dir: Path, _: Path, batch_size: int, shuffle: bool) -> Work:
+def read_batches(data_dir: Path, _: Path, batch_size: int, **options: Any) -> Work:
+    """Times `shardsmith.batches`, fully shuffled."""
+    import shardsmith
+
+    batches = shardsmith.batches(
+        DATASET, data_dir=data_dir, batch_size=batch_size, shuffle=True, last="drop", **options
+    )
+    return time_pass(batches, batch_size)
+
+
+def load_with_tfds(data_dir: Path, _: Path, batch_size: int, **options: Any) -> Work:
     """Times `tfds.load`."""
     import tensorflow as tf
 
-    batches = tfds_batches(data_dir, batch_size, shuffle)
+    batches = tfds_batches(data_dir, batch_size, **options)
     return time_pass(batches.prefetch(tf.data.AUTOTUNE), batch_size)
 
 
-def tfds_batches(data_dir: Path, batch_size: int, shuffle: bool) -> "tf.data.Dataset":
+def tfds_batches(
+    data_dir: Path, batch_size: int, shuffle: bool, shuffle_buffer: int = SHUFFLE_BUFFER
+) -> "tf.data.Dataset":
     """Returns padded batches from `tfds.load`."""
     import tensorflow as tf
     import tensorflow_datasets as tfds
@@ -65,7 +78,7 @@ def tfds_batches(data_dir: Path, batch_size: int, shuffle: bool) -> "tf.data.Dat
     # The slice comes before the shuffle, so that every row that is read is also counted.
     rows = rows.take(_MOST_TFDS_BATCHES * batch_size)
     if shuffle:
-        rows = rows.shuffle(_SHUFFLE_BUFFER)
+        rows = rows.shuffle(shuffle_buffer)
     if not any(isinstance(spec, tf.RaggedTensorSpec) for spec in rows.element_spec.values()):
         return rows.batch(batch_size, drop_remainder=True)
     # `padded_batch` takes no ragged tensors.
