@@ -1,15 +1,19 @@
-"""Runs the scripts in examples/ on tiny data."""
+"""Runs the scripts in examples/ on tiny data, and those for banking77 on the real files too."""
 
+import json
 import re
 import runpy
 import sys
 
 import keras
+import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from tests.helpers import REPOSITORY
+import shardsmith
+from shardsmith.datasets import CATALOG
+from tests.helpers import REAL_DATA, REPOSITORY, needs_real_data, run
 
 
 @pytest.fixture
@@ -54,3 +58,54 @@ def test_demo_loads_five_datasets_and_writes_a_report(run_script, tmp_path):
     output = run_script("demo.py", tmp_path)
     assert output.count("Two examples, from tfds.load") == 5
     assert "grid_pairs" in (tmp_path / "report.html").read_text()
+
+
+def write_questions(folder):
+    """Writes files like banking77's. One word of a question tells which of ten intents it has."""
+    random = np.random.default_rng(0)
+    intents = [f"topic{number}" for number in range(10)]
+    (folder / "categories.json").write_text(json.dumps(intents))
+    for split, count in {"train": 1_000, "test": 100}.items():
+        lines = [
+            f"{random.choice(['Why', 'Where'])} is my {intent}?,{intent}\n"
+            for intent in random.choice(intents, count)
+        ]
+        (folder / f"{split}.csv").write_text("text,category\n" + "".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="module", params=["made up", pytest.param("real", marks=needs_real_data)])
+def banking77_dir(request, tmp_path_factory):
+    """A data dir with the one build of banking77 that all three frameworks read."""
+    source = REAL_DATA / "banking77"
+    if request.param == "made up":
+        source = write_questions(tmp_path_factory.mktemp("questions"))
+    data_dir = tmp_path_factory.mktemp("data")
+    shardsmith.build(source, name="banking77", data_dir=data_dir, **CATALOG["banking77"].OPTIONS)
+    return data_dir
+
+
+def accuracy_in(output):
+    return float(re.search(r"Test accuracy: (\S+)%", output)[1])
+
+
+def test_keras_learns_banking77(run_script, banking77_dir, monkeypatch):
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(banking77_dir))
+    keras.utils.set_random_seed(0)
+    assert accuracy_in(run_script("banking77_keras.py")) > 75
+
+
+@pytest.mark.parametrize("script", ["banking77_torch.py", "banking77_jax.py"])
+def test_other_frameworks_learn_banking77_without_tensorflow(banking77_dir, script):
+    process = run(
+        "python",
+        "-X",
+        "importtime",
+        REPOSITORY / "examples" / script,
+        TFDS_DATA_DIR=str(banking77_dir),
+    )
+    imported = re.findall(r"^import time:.*\| +(\S+)$", process.stderr, re.MULTILINE)
+    assert process.returncode == 0, process.stderr[-2000:]
+    assert accuracy_in(process.stdout) > 75
+    assert "shardsmith" in imported
+    assert "tensorflow" not in imported
