@@ -10,7 +10,7 @@ from bag_of_words import INTENTS, SLOTS, bag_of_words
 import shardsmith
 
 options = {"batch_size": 64, "transform": bag_of_words, "as_supervised": True}
-train = shardsmith.batches("banking77", split="train", shuffle=True, epochs=3, **options)
+train = shardsmith.batches("banking77", split="train", shuffle=True, **options)
 test = shardsmith.batches("banking77", split="test", **options)
 
 model = keras.Sequential([keras.Input([SLOTS]), keras.layers.Dense(INTENTS)])
@@ -19,8 +19,8 @@ model.compile(
     loss=keras.losses.SparseCategoricalCrossentropy(from_logits=True),
     metrics=["accuracy"],
 )
-# The batches hold all three epochs, each in an order of its own.
-model.fit(train.as_dataset(), shuffle=False, verbose=2)
+# The batches come in a new order each epoch, so Keras does not have to shuffle.
+model.fit(train.as_dataset(), epochs=3, shuffle=False, verbose=2)
 
 _, accuracy = model.evaluate(test.as_dataset(), verbose=0)
 print(f"Test accuracy: {accuracy:.1%}")

@@ -103,6 +103,7 @@ def test_other_frameworks_learn_banking77_without_tensorflow(banking77_dir, scri
         "importtime",
         REPOSITORY / "examples" / script,
         TFDS_DATA_DIR=str(banking77_dir),
+        OMP_NUM_THREADS="1",  # PyTorch's threads spin while other tests hold the cores.
     )
     imported = re.findall(r"^import time:.*\| +(\S+)$", process.stderr, re.MULTILINE)
     assert process.returncode == 0, process.stderr[-2000:]
