@@ -13,7 +13,7 @@ import shardsmith
 LEARNING_RATE = 8.0
 
 options = {"batch_size": 64, "transform": bag_of_words, "as_supervised": True}
-train = shardsmith.batches("banking77", split="train", shuffle=True, epochs=3, **options)
+train = shardsmith.batches("banking77", split="train", shuffle=True, epochs=2, **options)
 test = shardsmith.batches("banking77", split="test", **options)
 
 

@@ -20,7 +20,7 @@ model.compile(
     metrics=["accuracy"],
 )
 # The batches come in a new order each epoch, so Keras does not have to shuffle.
-model.fit(train.as_dataset(), epochs=3, shuffle=False, verbose=2)
+model.fit(train.as_dataset(), epochs=2, shuffle=False, verbose=2)
 
 _, accuracy = model.evaluate(test.as_dataset(), verbose=0)
 print(f"Test accuracy: {accuracy:.1%}")

@@ -10,7 +10,7 @@ from bag_of_words import INTENTS, SLOTS, bag_of_words
 import shardsmith
 
 options = {"batch_size": 64, "transform": bag_of_words, "as_supervised": True}
-train = shardsmith.batches("banking77", split="train", shuffle=True, epochs=3, **options)
+train = shardsmith.batches("banking77", split="train", shuffle=True, epochs=2, **options)
 test = shardsmith.batches("banking77", split="test", **options)
 
 torch.manual_seed(0)
