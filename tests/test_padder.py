@@ -15,6 +15,7 @@ from shardsmith.loading.examples import describe_examples, to_columns, to_exampl
 from shardsmith.loading.padding import Padder
 from shardsmith.loading.padding_rules import Leaf, Padding, describe_features
 from shardsmith.loading.roles import declared_roles
+from shardsmith.loading.selection import Selection
 from tests.helpers import plain
 from tests.test_padding import batch_sizes, cases, padded_in_python
 
@@ -140,6 +141,14 @@ def test_unsigned_mask_is_padded_with_its_largest_value():
 def test_name_that_is_taken_is_refused(connectors, expected):
     with pytest.raises(DataError, match=expected):
         padder_for(connectors, masks=True).check_names(has_example_mask=True)
+
+
+def test_example_mask_ends_a_tuple_also_beside_a_feature_named_example():
+    connectors = {"example": LABEL, "label": LABEL}
+    record = features.FeaturesDict(connectors)
+    batch = pad(connectors, [{"example": 2, "label": 1}], rows=2)
+    arranged = Selection(record, record, ("example", "label")).arrange(batch)
+    assert plain(arranged) == [[2, -1], [1, -1], [True, False]]
 
 
 def test_boxes_move_with_the_images_of_their_own_batch():

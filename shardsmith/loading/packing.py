@@ -13,7 +13,7 @@ from shardsmith.loading.batch_options import is_whole_number
 from shardsmith.loading.bin_packing import PackedRows, plan_rows
 from shardsmith.loading.columns import Column, Columns
 from shardsmith.loading.decoding.decoder import BadRecord, Decoder
-from shardsmith.loading.order.filtering import Where, kept_numbers
+from shardsmith.loading.order.arguments import Where
 from shardsmith.loading.order.lengths import measure_lengths
 from shardsmith.loading.order.streams import Source
 from shardsmith.loading.packed_split import PackedSplit
@@ -56,7 +56,8 @@ class Packer:
         _check_options(vars(padding) | others)
         _check_features(leaves)
         self.length = int(length)
-        self.leaves = {**leaves, **{(name,): _MARK_LEAF for name in MARKS}}
+        self.leaves = dict(leaves)
+        self.leaves.update(((name,), _MARK_LEAF) for name in MARKS)
         self._places = list(leaves)
         self._place = self._places[0]  # All are as long as this one.
         self._truncates = bool(padding.truncate)
@@ -79,11 +80,15 @@ class Packer:
 
     def _plan_rows(self, source: Source, where: Where | None) -> PackedRows:
         lengths = measure_lengths(source, self._place)
-        kept = None if where is None else kept_numbers(source, where)
+        kept = None
+        if where is not None:
+            from shardsmith.loading.order.filtering import kept_numbers  # It imports pandas.
+
+            kept = kept_numbers(source, where)
         kept_lengths = lengths if kept is None else lengths[kept]
         longest = int(kept_lengths.max(initial=0))
         if longest > self.length and not self._truncates:
-            count = np.count_nonzero(kept_lengths > self.length)
+            count = int((kept_lengths > self.length).sum())
             raise DataError(
                 f"{name_of(self._place)!r} is longer than a row of {self.length} in "
                 f"{counted(count, 'example')} of {source.name}. Set pack={longest} or more, or "

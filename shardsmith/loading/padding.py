@@ -175,7 +175,7 @@ def _cut_dense(
     column: Column, bounds: np.ndarray, rows: int | None, pad_value: Any
 ) -> list[np.ndarray]:
     """Cuts a feature of a fixed shape into batches, and fills each up to `rows`."""
-    values = np.require(column.values, requirements="CAW")
+    values = np.require(column.values, requirements=["CONTIGUOUS", "ALIGNED", "WRITEABLE"])
     batches = [values[start:stop] for start, stop in itertools.pairwise(bounds.tolist())]
     for number, batch in enumerate(batches):
         if rows is not None and len(batch) < rows:

@@ -80,7 +80,9 @@ class Selection:
         return by_place
 
     def _has_example_mask(self, batch: dict[str, Any]) -> bool:
-        return EXAMPLE_MASK in batch and not {EXAMPLE_MASK, "example"} & self._places.keys()
+        """Tells that from a feature of its name, and from the mask of a feature named "example"."""
+        is_added = EXAMPLE_MASK in batch and EXAMPLE_MASK not in self._places
+        return is_added and len(batch[EXAMPLE_MASK].shape) == 1
 
     def _part(self, key: Any, batch: dict[str, Any]) -> Any:
         """Returns the input, the target or the weight.
@@ -92,7 +94,7 @@ class Selection:
         """
         if not isinstance(key, str | list):
             return _map_names(lambda name: self._with_companions(name, batch)[name], key)
-        picked = {}
+        picked: dict[str, Any] = {}
         for name in [key] if isinstance(key, str) else key:
             picked |= self._with_companions(name, batch)
         return picked[key] if isinstance(key, str) and len(picked) == 1 else picked
@@ -105,7 +107,8 @@ class Selection:
         for other in record:
             if other.startswith((f"{own_name}_mask", f"{own_name}_length")):
                 other_name = name + other.removeprefix(own_name)
-                if other_name not in self._places:
+                marks_rows = other_name == EXAMPLE_MASK and self._has_example_mask(batch)
+                if other_name not in self._places and not marks_rows:
                     picked[other_name] = record[other]
         return picked
 
