@@ -62,7 +62,8 @@ def _instructions_for(function: Callable[..., Any]) -> Callable[[Any], Any]:
 
 def bytes_at(address: int, size: int) -> np.ndarray:
     """Returns the bytes at an address as an array, which does not keep them alive."""
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(int(address)), np.uint8)
+    memory = (ctypes.c_uint8 * size).from_address(int(address))
+    return np.frombuffer(memoryview(memory), np.uint8)
 
 
 @compiled_form_of(bytes_at)
