@@ -26,7 +26,8 @@ def split_into_stages(compose: Compose) -> list[Compose]:
             stages.append(set())
         stages[-1].update(index for index, _ in run)
         has_open_warp = moves
-    return [_keep_only(compose, indices, itertools.count()) for indices in stages]
+    parts = [_keep_only(compose, indices, itertools.count()) for indices in stages]
+    return [part for part in parts if single_steps(part)]
 
 
 def single_steps(step: Operation) -> list[Operation]:
