@@ -12,8 +12,8 @@ from shardsmith.core.kernels import subroutine
 # What can be done to a point on the way to its source. The first two use up a matrix each.
 MULTIPLY, PROJECT, FILL, REFLECT, CLIP = range(5)
 
-HALF, ONE = np.float32([0.5, 1])
-_ZERO, _TWO = np.float32([0, 2])
+HALF, ONE = np.float32(0.5), np.float32(1)
+_ZERO, _TWO = np.float32(0), np.float32(2)
 _BITS = 10  # Positions are rounded to 1/1024 of a cell.
 _SUBDIVISIONS = np.float32(1 << _BITS)
 _FRACTION = (1 << _BITS) - 1
