@@ -11,8 +11,10 @@ from shardsmith.shards.records import Records
 
 
 def group_rows(keys: np.ndarray) -> list[np.ndarray]:
-    """Returns the rows that have each key, in the order of the keys."""
-    order = np.argsort(keys)
+    """Returns the rows that have each key. Both the keys and their rows are in rising order."""
+    keys = keys - keys.min()
+    # NumPy sorts narrow integers in linear time.
+    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
     return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
 
 

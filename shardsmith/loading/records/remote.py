@@ -49,6 +49,8 @@ class RemoteReader:
             records, repeats = np.unique(numbers[rows], return_inverse=True)
             return self._open(shard).read(records - self._bounds[part] + skip, threads)[repeats]
 
+        if len(groups) == 1:
+            return read_from_shard(groups[0])
         return join_records(in_threads(read_from_shard, groups, REQUESTS_AT_A_TIME), groups)
 
     def close(self) -> None:

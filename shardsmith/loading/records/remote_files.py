@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from shardsmith.core.arrays import new_bytes, offsets_of
+from shardsmith.core.arrays import offsets_of
 from shardsmith.core.retrying import retry
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import Outage
@@ -17,7 +17,7 @@ from shardsmith.storage import paths
 
 Result = TypeVar("Result")
 
-REQUESTS_AT_A_TIME = 24  # AWS's client has 25 connections.
+REQUESTS_AT_A_TIME = 16  # Each thread also costs some megabytes in the allocators.
 
 
 class RemoteFile:
@@ -61,7 +61,7 @@ class RemoteFile:
         """Returns some ranges, end to end. Their starts and their stops must both be rising."""
         sizes = stops - starts
         offsets = offsets_of(sizes)
-        data = new_bytes(offsets[-1])
+        data = np.empty(offsets[-1], np.uint8)  # Arrow's pool would keep a heap for each thread.
 
         def fetch_together(rows: slice) -> None:
             first, last = starts[rows][0], stops[rows][-1]
