@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
+import tensorflow_datasets as tfds
 
 import shardsmith
 from shardsmith.core.tuning import KB
@@ -523,6 +524,17 @@ def test_damage_in_a_block_spares_the_batches_before_it(root, url, s3_server, fo
     with pytest.raises(shardsmith.DataError, match="record 999 of"):
         list(batches)
     assert batches.position == 999
+
+
+def test_a_host_with_a_slice_of_its_own_fetches_only_that(ids, store, stored_bytes):
+    ids(split=tfds.even_splits("train", 4)[1], workers=0)
+    window_bytes = 16 * KB  # One may be read ahead in vain.
+    assert sum(store.shard_ranges) < stored_bytes / 4 + window_bytes
+
+
+def test_a_data_source_fetches_single_records(root, store, expected):
+    shardsmith.data_source("rows", split="train", data_dir=root)[1234]
+    assert store.shard_ranges == [len(expected[1234]) + 16]
 
 
 def test_leaving_a_loop_leaves_no_thread(root):

@@ -34,7 +34,7 @@ def check_loadable(folder: str) -> None:
         raise DataError(
             f"TensorFlow cannot read S3, so {folder} cannot be loaded from there. Copy the data "
             "dir to a disk, as with `aws s3 sync --exact-timestamps`, or mount the bucket, and "
-            "set data_dir to that."
+            "set data_dir to that. Or read it from S3 with shardsmith.batches."
         )
 
 
