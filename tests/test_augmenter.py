@@ -260,8 +260,9 @@ def test_grids_are_numpys_flips_and_turns_with_one_offset():
     assert set(offsets) == {0, 1}
 
 
-def test_mixing_blends_with_the_example_before_and_wraps_around():
-    steps = augment.Compose([augment.MixUp(2, classes=COUNT)], {"grid": "grid", "label": "label"})
+def test_mixing_blends_with_the_example_before():
+    mix = augment.MixUp(2, classes=COUNT, p=0.7)
+    steps = augment.Compose([mix], {"grid": "grid", "label": "label"})
     rows = iter(range(COUNT))
     job = Job(
         steps,
@@ -270,7 +271,10 @@ def test_mixing_blends_with_the_example_before_and_wraps_around():
     )
     grids = np.stack([example["grid"] for example in job.examples])
     labels = np.stack([result["label"] for result in job.results])
-    np.testing.assert_array_equal(labels > 0, np.eye(COUNT) + np.roll(np.eye(COUNT), 1, axis=0))
+    is_mixed = labels.max(axis=1, keepdims=True) < 1
+    assert 0 < is_mixed.sum() < COUNT
+    partners = np.roll(np.eye(COUNT), 1, axis=0)
+    np.testing.assert_array_equal(labels > 0, np.eye(COUNT) + is_mixed * partners)
     np.testing.assert_allclose(
         [result["grid"] for result in job.results], np.tensordot(labels, grids, 1), atol=1e-6
     )
