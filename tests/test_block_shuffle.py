@@ -148,3 +148,9 @@ def test_choosing_a_shuffle_ends_the_warning(memory, warned, choice):
     memory(4 * GB)
     shuffle_for(Split(5 * GB), choice)
     assert warned() == ""
+
+
+def test_the_order_stays_as_checkpoints_know_it():
+    split = Split(33 * GB)
+    numbers = shuffle_for(split).permute(np.array([0, 1, 10**6, 3 * 10**8]), len(split), 7)
+    assert numbers.tolist() == [329679361, 18153219, 126364857, 21748739]

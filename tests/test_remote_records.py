@@ -343,7 +343,7 @@ def test_a_refused_key_is_not_quoted(opened, monkeypatch):
 
 
 def test_closing_ends_the_wait_for_a_fault_to_pass(opened, store, tune):
-    tune(retry_seconds=(600,))
+    tune(retry_seconds=(90,))
     records, has_failed = opened(), threading.Event()
 
     def fail():
@@ -463,10 +463,10 @@ def test_blocks_are_not_each_tried_again_after_an_outage(opened, store):
 
     store.before_shard_range = fail
     reader = reader_for(records, shuffle_for(records))
-    for number in (0, 1500):
+    for numbers in ([0], [1500, 1600, 1700, 1800]):
         tries_before = len(tries)
         with pytest.raises(Outage):
-            reader.read(np.array([number]))
+            reader.read(np.array(numbers))
     reader.close()
     assert len(tries) - tries_before <= 3  # Those of a block that was being read ahead.
 
