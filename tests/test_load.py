@@ -260,6 +260,11 @@ def test_buckets_may_be_an_array(numbers):
     assert sorted(ids(batches)) == list(range(900))
 
 
+def test_empty_columns_leave_the_choice_to_as_supervised(numbers):
+    batches = shardsmith.load(numbers, batch_size=2, columns=[], as_supervised=("t", "n"))
+    assert len(batches.element_spec) == 2
+
+
 def test_columns_may_be_an_array(numbers):
     batches = shardsmith.load(numbers, columns=np.array(["n", "t"]), as_supervised=True)
     assert len(batches.element_spec) == 2

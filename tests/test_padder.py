@@ -32,7 +32,9 @@ def padder_for(connectors, **options):
 
 def pad(connectors, examples, at_least=None, rows=None, **options):
     padder = padder_for(connectors, **options)
-    return padder.pad(to_columns(examples, padder.leaves), at_least, rows)
+    return padder.pad_each(to_columns(examples, padder.leaves), [0, len(examples)], at_least, rows)[
+        0
+    ]
 
 
 def padder_and_columns(case):

@@ -190,6 +190,18 @@ def test_collate_pads_the_height_and_width_of_images():
     assert plain(collate([{"x": image} for image in IMAGES])) == PADDED_IMAGES
 
 
+def test_collate_repeats_the_channel_of_a_grey_image():
+    collate = collate_for(tfds.features.Image())
+    grey = np.array([[[1], [2]]], np.uint8)
+    assert plain(collate([{"x": grey}])) == {"x": [[[[1, 1, 1], [2, 2, 2]]]]}
+
+
+def test_collate_refuses_an_image_with_other_channels():
+    collate = collate_for(tfds.features.Image())
+    with pytest.raises(DataError, match="does not fit"):
+        collate([{"x": np.ones((1, 1, 2), np.uint8)}])
+
+
 def test_padded_images_keep_a_static_number_of_channels():
     batches = padded_batch(dataset_of(IMAGES, IMAGE_SPEC), 2, masks=True)
     assert batches.element_spec["x"].shape.as_list() == [None, None, None, 3]

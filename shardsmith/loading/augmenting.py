@@ -20,7 +20,7 @@ from shardsmith.core.structure import Place, nested
 from shardsmith.errors import DataError
 from shardsmith.loading import target_columns
 from shardsmith.loading.anchors import declared_anchors, given_anchors
-from shardsmith.loading.columns import Column, Columns
+from shardsmith.loading.columns import Column, Columns, with_offsets
 from shardsmith.loading.padding_rules import Leaf, Padding
 from shardsmith.loading.roles import Role, declared_roles
 from shardsmith.loading.tf import augment_targets
@@ -147,7 +147,7 @@ class Augmenter:
     def sizes_of(self, columns: Columns) -> dict[Place, np.ndarray]:
         """Returns what `measure` takes, for examples that are decoded already."""
         varying = [place for place, leaf in self._stored.items() if None in leaf.shape]
-        return {place: target_columns.largest_sizes(columns[place]) for place in varying}
+        return {place: target_columns.example_sizes(columns[place]) for place in varying}
 
     # Fitting the steps to the features.
 
@@ -239,7 +239,7 @@ class Augmenter:
         for box_place, places in self._objects.items():
             if box_place in remaining:  # It shares a record with earlier boxes.
                 continue
-            lists = {place: target_columns.as_lists(columns[place]) for place in places}
+            lists = {place: with_offsets(columns[place], 1) for place in places}
             counts = np.diff(lists[box_place].offsets[0])
             for place, column in lists.items():
                 if not np.array_equal(np.diff(column.offsets[0]), counts):

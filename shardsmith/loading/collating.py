@@ -84,7 +84,7 @@ class _Collator:
 
     def _to_column(self, place: Place, values: list[Any]) -> Column:
         if rule := self.padder.rules.get(place):
-            return to_column(values, rule.name, rule.leaf, rule.rank)
+            return to_column(values, rule.name, rule.leaf, rule.rank, broadcasts=True)
         # The user may have resized this feature, or added it.
         leaf = self.padder.leaves.get(place)
         return Column(np.array(values, leaf.dtype if leaf else None))

@@ -11,7 +11,7 @@ from shardsmith.core.filling import round_up
 from shardsmith.core.intrinsics import copy_bytes
 from shardsmith.core.kernels import kernel
 from shardsmith.errors import DataError
-from shardsmith.loading.columns import Column
+from shardsmith.loading.columns import Column, with_offsets
 from shardsmith.loading.padding_rules import Rule, by_suffix
 
 
@@ -85,16 +85,6 @@ def pad_column(
     return PaddedColumn(arrays, shapes[:, 1:])
 
 
-def with_offsets(column: Column, axis_count: int) -> Column:
-    """Returns a column that has offsets for this many axes, also those whose size is fixed."""
-    values, offsets = column.values, column.offsets
-    while len(offsets) < axis_count:
-        count, size, *inner_shape = values.shape
-        offsets = (*offsets, np.arange(count + 1) * size)
-        values = values.reshape(count * size, *inner_shape)
-    return Column(values, offsets)
-
-
 def filled(shape: Sequence[int], value: Any, dtype: np.dtype) -> np.ndarray:
     """Returns an array of one value. Zeros cost nothing, since fresh memory holds them."""
     if dtype.hasobject or value:
@@ -161,14 +151,3 @@ def _split(flat: np.ndarray, shapes: np.ndarray, edges: np.ndarray) -> list[np.n
     inner_shape = list(flat.shape[1:])
     parts = zip(edges.tolist(), edges[1:].tolist(), shapes.tolist(), strict=False)
     return [flat[start:stop].reshape(shape + inner_shape) for start, stop, shape in parts]
-
-
-def largest_sizes(offsets: Sequence[np.ndarray], bounds: np.ndarray) -> np.ndarray:
-    """Returns, for each group of examples between two bounds, its longest list on each axis."""
-    sizes = np.zeros((len(bounds) - 1, len(offsets)), np.int64)
-    for axis, axis_offsets in enumerate(offsets):
-        lengths = np.diff(axis_offsets[bounds[0] : bounds[-1] + 1])
-        has_lists = bounds[1:] > bounds[:-1]
-        sizes[has_lists, axis] = np.maximum.reduceat(lengths, bounds[:-1][has_lists] - bounds[0])
-        bounds = axis_offsets[bounds]
-    return sizes

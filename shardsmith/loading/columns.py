@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from shardsmith.core.arrays import offsets_of
 from shardsmith.core.structure import Place
 
 _LONG_EXAMPLE = 200  # Values. Above this, a slice for each example beats an index for each value.
@@ -82,11 +83,40 @@ class Column:
 Columns: TypeAlias = dict[Place, Column]
 
 
-def offsets_of(sizes: np.ndarray) -> np.ndarray:
-    """Returns where lists of these sizes begin if they lie end to end, and where the last ends."""
-    offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+def varying_axes(shape: Sequence[int | None]) -> int:
+    """Returns how many axes there are, up to the last one whose size varies."""
+    return max((axis + 1 for axis, size in enumerate(shape) if size is None), default=0)
+
+
+def offsets_of_shapes(shapes: np.ndarray) -> list[np.ndarray]:
+    """Returns the offsets on each axis of tensors that lie end to end, given a shape for each."""
+    offsets = []
+    lists = np.ones(len(shapes), np.int64)
+    for sizes in shapes.T:
+        offsets.append(offsets_of(np.repeat(sizes, lists)))
+        lists = lists * sizes
     return offsets
+
+
+def with_offsets(column: Column, axis_count: int) -> Column:
+    """Returns a column that has offsets for this many axes, also those whose size is fixed."""
+    values, offsets = column.values, column.offsets
+    while len(offsets) < axis_count:
+        count, size, *inner_shape = values.shape
+        offsets = (*offsets, np.arange(count + 1) * size)
+        values = values.reshape(count * size, *inner_shape)
+    return Column(values, offsets)
+
+
+def largest_sizes(offsets: Sequence[np.ndarray], bounds: np.ndarray) -> np.ndarray:
+    """Returns, for each group of examples between two bounds, its longest list on each axis."""
+    sizes = np.zeros((len(bounds) - 1, len(offsets)), np.int64)
+    for axis, axis_offsets in enumerate(offsets):
+        lengths = np.diff(axis_offsets[bounds[0] : bounds[-1] + 1])
+        has_lists = bounds[1:] > bounds[:-1]
+        sizes[has_lists, axis] = np.maximum.reduceat(lengths, bounds[:-1][has_lists] - bounds[0])
+        bounds = axis_offsets[bounds]
+    return sizes
 
 
 def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.structure import nested, unzipped
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError
 from shardsmith.loading.decoding.decoder import BadRecord, Decoder
 from shardsmith.loading.examples import to_values
 from shardsmith.loading.padding_rules import describe_features
@@ -19,6 +18,7 @@ from shardsmith.loading.single_records import SingleDecoder
 from shardsmith.shards.records import Records
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
+from shardsmith.storage.tfds_paths import teach_tfds
 
 
 def data_source(
@@ -75,6 +75,7 @@ class ExampleSource:
     def dataset_info(self) -> tfds.core.DatasetInfo:
         """TFDS's description of the whole dataset."""
         if self._info is None:
+            teach_tfds(self._folder)
             self._info = tfds.builder_from_directory(self._folder).info
         return self._info
 
@@ -117,8 +118,7 @@ class ExampleSource:
         try:
             columns = self._decoder.decode(records)
         except BadRecord as error:
-            place = self._records.locate(numbers[error.row])
-            raise DataError(f"Cannot decode {place}. {error}") from None
+            raise error.at(self._records.locate(numbers[error.row])) from None
         values = {
             # TFDS gives a scalar as a Python value.
             place: to_values(columns[place], leaf) if leaf.shape else columns[place].values.tolist()

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from shardsmith.core.structure import Place
-from shardsmith.errors import DataError
 from shardsmith.loading.columns import Column, Columns
 from shardsmith.loading.decoding.decoder import BadRecord, Decoder
 from shardsmith.loading.order.plan import Steps
@@ -71,8 +70,7 @@ class ExampleReader:
             try:
                 yield method(split.read(steps.numbers[own_rows]))
             except BadRecord as error:
-                place = self.locate(steps, own_rows[error.row])
-                raise DataError(f"Cannot decode {place}. {error}") from None
+                raise error.at(self.locate(steps, own_rows[error.row])) from None
 
 
 def _interleaving(sources: np.ndarray) -> np.ndarray:

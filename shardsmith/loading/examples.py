@@ -12,8 +12,13 @@ from shardsmith.core.filling import is_text_type
 from shardsmith.core.structure import Place, name_of, nested, unzipped
 from shardsmith.core.structure import leaves as leaves_of
 from shardsmith.errors import DataError, list_some
-from shardsmith.loading.column_padding import largest_sizes
-from shardsmith.loading.columns import Column, Columns
+from shardsmith.loading.columns import (
+    Column,
+    Columns,
+    largest_sizes,
+    offsets_of_shapes,
+    varying_axes,
+)
 from shardsmith.loading.padding_rules import Leaf
 
 
@@ -65,10 +70,7 @@ def to_columns(examples: Sequence[Any], leaves: Mapping[Place, Leaf] | None = No
     for place, values in _values_by_place(examples, leaves).items():
         name, leaf = name_of(place), leaves[place]
         _check_type(values, name, leaf.dtype)
-        axis_count = max(
-            (axis + 1 for axis, size in enumerate(leaf.shape) if size is None), default=0
-        )
-        column = to_column(values, name, leaf, axis_count)
+        column = to_column(values, name, leaf, varying_axes(leaf.shape))
         for axis, (size, offsets) in enumerate(zip(leaf.shape, column.offsets, strict=False)):
             if size is not None and (np.diff(offsets) != size).any():
                 raise DataError(
@@ -106,8 +108,12 @@ def _check_type(values: list[Any], name: str, dtype: np.dtype) -> None:
             )
 
 
-def to_column(values: Sequence[Any], name: str, leaf: Leaf, axis_count: int) -> Column:
+def to_column(
+    values: Sequence[Any], name: str, leaf: Leaf, axis_count: int, *, broadcasts: bool = False
+) -> Column:
     """Returns one feature's values as a column that has offsets for `axis_count` axes.
+
+    With `broadcasts`, a later axis of size 1 is repeated to fit, as a grey image's channel is.
 
     Raises:
         DataError: If a value differs from the feature's shape on another axis.
@@ -123,6 +129,8 @@ def to_column(values: Sequence[Any], name: str, leaf: Leaf, axis_count: int) -> 
     # What is left of each value is a dense array.
     dense_axes = axis_count - len(offsets)
     arrays = [np.asarray(value, leaf.dtype) for value in values]
+    if broadcasts and inner_shape:
+        arrays = [_broadcast(array, dense_axes, inner_shape) for array in arrays]
     for shape in {array.shape for array in arrays}:
         fits = len(shape) >= dense_axes and shape[dense_axes:] == inner_shape
         if not fits and 0 not in shape[:dense_axes]:
@@ -130,14 +138,22 @@ def to_column(values: Sequence[Any], name: str, leaf: Leaf, axis_count: int) -> 
                 f"Feature {name!r} has the shape {leaf.shape}, and a value of {shape} does not fit."
             )
     sizes = [(array.shape + (0,) * dense_axes)[:dense_axes] for array in arrays]
-    list_counts = np.ones(len(arrays), np.int64)
-    for axis_sizes in np.array(sizes, np.int64).reshape(len(arrays), dense_axes).T:
-        offsets.append(offsets_of(np.repeat(axis_sizes, list_counts)))
-        list_counts = list_counts * axis_sizes
-    counts = zip(arrays, list_counts.tolist(), strict=True)
+    shapes = np.array(sizes, np.int64).reshape(len(arrays), dense_axes)
+    offsets += offsets_of_shapes(shapes)
+    counts = zip(arrays, shapes.prod(axis=1).tolist(), strict=True)
     parts = [array.reshape(count, *inner_shape) for array, count in counts]
     flat = np.concatenate(parts) if parts else np.empty((0, *inner_shape), leaf.dtype)
     return Column(flat, tuple(offsets))
+
+
+def _broadcast(array: np.ndarray, dense_axes: int, inner_shape: tuple[int, ...]) -> np.ndarray:
+    """Repeats inner axes of size 1 to fit a shape. An array that cannot fit stays as it is."""
+    own_shape = array.shape[dense_axes:]
+    if own_shape == inner_shape or len(own_shape) != len(inner_shape):
+        return array
+    if any(own not in (1, size) for own, size in zip(own_shape, inner_shape, strict=True)):
+        return array
+    return np.broadcast_to(array, array.shape[:dense_axes] + inner_shape)
 
 
 def describe_examples(examples: Sequence[Any]) -> dict[Place, Leaf]:

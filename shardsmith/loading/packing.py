@@ -14,6 +14,7 @@ from shardsmith.loading.bin_packing import PackedRows, plan_rows
 from shardsmith.loading.columns import Column, Columns
 from shardsmith.loading.decoding.decoder import BadRecord, Decoder
 from shardsmith.loading.order.arguments import Where
+from shardsmith.loading.order.filtering import kept_numbers
 from shardsmith.loading.order.lengths import measure_lengths
 from shardsmith.loading.order.streams import Source
 from shardsmith.loading.packed_split import PackedSplit
@@ -80,11 +81,7 @@ class Packer:
 
     def _plan_rows(self, source: Source, where: Where | None) -> PackedRows:
         lengths = measure_lengths(source, self._place)
-        kept = None
-        if where is not None:
-            from shardsmith.loading.order.filtering import kept_numbers  # It imports pandas.
-
-            kept = kept_numbers(source, where)
+        kept = None if where is None else kept_numbers(source, where)
         kept_lengths = lengths if kept is None else lengths[kept]
         longest = int(kept_lengths.max(initial=0))
         if longest > self.length and not self._truncates:
@@ -175,7 +172,7 @@ class RowDecoder:
         try:
             columns = self.decoder.decode(records)
         except BadRecord as error:
-            raise DataError(f"Cannot decode {locate(error.row)}. {error}") from None
+            raise error.at(locate(error.row)) from None
         return self.packer.join(columns, bounds, locate)
 
     def measure(self, rows: Records) -> dict[Place, np.ndarray]:

@@ -12,8 +12,8 @@ import numpy as np
 from shardsmith.core.structure import Place, nested, rebuilt, unzipped
 from shardsmith.errors import DataError
 from shardsmith.loading.anchors import Anchor, Anchors
-from shardsmith.loading.column_padding import filled, largest_sizes, pad_column, with_offsets
-from shardsmith.loading.columns import Column, Columns
+from shardsmith.loading.column_padding import filled, pad_column
+from shardsmith.loading.columns import Column, Columns, largest_sizes, with_offsets
 from shardsmith.loading.padding_plan import plan_padding
 from shardsmith.loading.padding_rules import EXAMPLE_MASK, Leaf, Padding, Rule
 from shardsmith.loading.positions import move_positions
@@ -67,16 +67,6 @@ class Padder:
                 f"last='pad' adds {EXAMPLE_MASK!r}, and the batch has that name already. Leave "
                 "that feature out of columns, or set last to 'short' or 'drop'."
             )
-
-    def pad(
-        self,
-        columns: Columns,
-        at_least: Mapping[Place, Any] | None = None,
-        rows: int | None = None,
-    ) -> dict[str, Any]:
-        """Returns all the examples as one batch. The arguments are as for `pad_each`."""
-        count = len(next(iter(columns.values())))
-        return self.pad_each(columns, [0, count], at_least, rows)[0]
 
     def pad_each(
         self,

@@ -5,7 +5,7 @@ import numpy as np
 from shardsmith.augment.keyed.arrays import Arrays
 from shardsmith.core.arrays import offsets_of, read_only
 from shardsmith.errors import DataError
-from shardsmith.loading.columns import Column
+from shardsmith.loading.columns import Column, largest_sizes, offsets_of_shapes, varying_axes
 from shardsmith.loading.padding_rules import Leaf
 
 
@@ -35,41 +35,17 @@ def to_arrays(column: Column, name: str) -> Arrays:
 
 def to_column(arrays: Arrays, leaf: Leaf) -> Column:
     """Undoes `to_arrays`, for examples that fit a leaf."""
-    varying = varying_rank(leaf)
-    lists = np.ones(len(arrays.shapes), np.int64)
-    offsets = []
-    for sizes in arrays.shapes.T[:varying]:
-        offsets.append(offsets_of(np.repeat(sizes, lists)))
-        lists = lists * sizes
-    return Column(arrays.values.reshape(lists.sum(), *leaf.shape[varying:]), tuple(offsets))
+    axes = varying_axes(leaf.shape)
+    shapes = arrays.shapes[:, :axes]
+    values = arrays.values.reshape(shapes.prod(axis=1).sum(), *leaf.shape[axes:])
+    return Column(values, tuple(offsets_of_shapes(shapes)))
 
 
-def varying_rank(leaf: Leaf) -> int:
-    """Counts the axes up to the last one whose size varies."""
-    return max((axis + 1 for axis, size in enumerate(leaf.shape) if size is None), default=0)
-
-
-def largest_sizes(column: Column) -> np.ndarray:
+def example_sizes(column: Column) -> np.ndarray:
     """Returns each example's largest size on each axis, as [examples, axes]."""
-    count = len(column)
-    sizes = np.zeros((count, len(column.offsets) + column.values.ndim - 1), np.int64)
-    sizes[:, len(column.offsets) :] = column.values.shape[1:]
-    bounds = np.arange(count + 1)  # Of each example's lists on the current axis.
-    for axis, offsets in enumerate(column.offsets):
-        lengths = np.diff(offsets[: bounds[-1] + 1])
-        has_lists = bounds[:-1] < bounds[1:]
-        sizes[has_lists, axis] = np.maximum.reduceat(lengths, bounds[:-1][has_lists])
-        bounds = offsets[bounds]
-    return sizes
-
-
-def as_lists(column: Column) -> Column:
-    """Returns a column with offsets for its first axis, even if that axis has one size."""
-    if column.offsets:
-        return column
-    count, length, *item_shape = column.values.shape
-    items = column.values.reshape(count * length, *item_shape)
-    return Column(items, (np.arange(count + 1) * length,))
+    outer = largest_sizes(column.offsets, np.arange(len(column) + 1))
+    inner = np.tile(np.array(column.values.shape[1:], np.int64), (len(column), 1))
+    return np.hstack([outer, inner])
 
 
 def keep_entries(lists: Column, is_kept: np.ndarray) -> Column:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from shardsmith import upstream
+from shardsmith.core.arrays import offsets_of
 from shardsmith.core.structure import Place, leaves, name_of, rebuilt
-from shardsmith.loading.columns import Columns, offsets_of
+from shardsmith.loading.columns import Columns, offsets_of_shapes, varying_axes
 from shardsmith.loading.decoding import nesting
 from shardsmith.loading.decoding.faults import bad_feature, row_of, undecodable
 from shardsmith.loading.decoding.lists import FlatList, Lists, as_dtype
@@ -55,7 +56,7 @@ class ConnectorReader(FeatureReader):
         for place, info in self._outputs.items():
             shapes = np.array([array.shape for array in arrays[place]], np.int64)
             shapes = shapes.reshape(bounds[-1], len(info.shape))
-            inner = nesting.offsets_of_shapes(shapes[:, : nesting.varying_axes(info.shape)])
+            inner = offsets_of_shapes(shapes[:, : varying_axes(info.shape)])
             values = np.concatenate([np.empty(0, _dtype(info)), *arrays[place]], axis=None)
             columns[place] = nesting.to_column(values, outer + inner, self.shapes[place], rows)
         return columns

@@ -74,7 +74,7 @@ class Decoder:
         for reader in self._measured:
             offsets.update(reader.offsets(lists, len(records)))
         return {
-            place: nesting.largest_sizes(offsets[place], shape)
+            place: nesting.example_sizes(offsets[place], shape)
             for place, shape in self._varying.items()
         }
 

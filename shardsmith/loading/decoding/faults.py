@@ -19,6 +19,10 @@ class BadRecord(DataError):
     def __reduce__(self) -> tuple[type, tuple[str, int]]:
         return type(self), (str(self), self.row)
 
+    def at(self, location: str) -> DataError:
+        """Returns the error for the user, given words that name the record and its shard."""
+        return DataError(f"Cannot decode {location}. {self}")
+
 
 def bad_feature(name: str, fault: str, row: int) -> BadRecord:
     """Returns the error for a feature that a record does not store as its dataset declares."""

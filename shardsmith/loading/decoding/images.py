@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from shardsmith.core.arrays import offsets_of
 from shardsmith.core.structure import Place
-from shardsmith.loading.columns import Columns, offsets_of
+from shardsmith.loading.columns import Columns, offsets_of_shapes, varying_axes
 from shardsmith.loading.decoding import image_files, nesting
 from shardsmith.loading.decoding.faults import bad_feature, row_of
 from shardsmith.loading.decoding.lists import Lists
@@ -42,7 +43,7 @@ class ImageReader(TensorReader):
         return {self.place: outer + self._image_offsets(self._image_shapes(lists))}
 
     def _image_offsets(self, shapes: np.ndarray) -> list[np.ndarray]:
-        return nesting.offsets_of_shapes(shapes[:, : nesting.varying_axes(self._shape)])
+        return offsets_of_shapes(shapes[:, : varying_axes(self._shape)])
 
     def _image_shapes(self, lists: Lists) -> np.ndarray:
         """Returns the shape of each image, which its header gives unless it is fixed."""

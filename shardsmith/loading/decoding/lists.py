@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.loading.columns import offsets_of
+from shardsmith.core.arrays import offsets_of, read_only
 from shardsmith.loading.decoding import wire
 from shardsmith.loading.decoding.faults import BadRecord, bad_feature
+from shardsmith.loading.records.copying import copy_records
 from shardsmith.schema.example_layout import ListKind
 from shardsmith.shards.records import Records
 
@@ -50,7 +51,7 @@ class ListReader:
         Raises:
             BadRecord: If a record is malformed, or a list is of the wrong kind.
         """
-        data = _read_only(records.data)
+        data = read_only(np.ascontiguousarray(records.data))
         entries = self._find_entries(data, records)
         # A first pass has no room to write in. What it counts is safe to allocate.
         firsts = np.full(len(self._keys), _NOWHERE)
@@ -105,7 +106,7 @@ def joined(strings: Records) -> tuple[np.ndarray, np.ndarray]:
     """Returns a copy of some strings, end to end, and their bounds in it."""
     bounds = offsets_of(strings.sizes)
     out = np.empty(bounds[-1], np.uint8)
-    wire.join_strings(strings.data, strings.starts, bounds, out)
+    copy_records(strings, out, bounds)
     return out, bounds
 
 
@@ -120,10 +121,3 @@ def as_dtype(values: np.ndarray | Records, dtype: np.dtype) -> np.ndarray:
         return values
     with np.errstate(all="ignore"):  # TensorFlow's cast overflows in silence too.
         return values.astype(dtype)
-
-
-def _read_only(data: np.ndarray) -> np.ndarray:
-    """Returns a view of one kind for any buffer, since Numba compiles anew for each kind."""
-    view = np.ascontiguousarray(data).view()
-    view.flags.writeable = False
-    return view

@@ -8,15 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shardsmith.core.arrays import offsets_of
 from shardsmith.errors import counted
-from shardsmith.loading.columns import Column, offsets_of
+from shardsmith.loading.columns import Column, largest_sizes, offsets_of_shapes, varying_axes
 from shardsmith.loading.decoding.faults import bad_feature, row_of
 from shardsmith.schema.types import Shape
-
-
-def varying_axes(shape: Shape) -> int:
-    """Returns how many axes there are, up to the last one whose size varies."""
-    return max((axis + 1 for axis, size in enumerate(shape) if size is None), default=0)
 
 
 def fits(shape: tuple[int, ...], declared: Shape) -> bool:
@@ -28,16 +24,6 @@ def fits(shape: tuple[int, ...], declared: Shape) -> bool:
 def known_size(shape: Shape) -> int:
     """Returns the product of the sizes that do not vary."""
     return math.prod(size for size in shape if size is not None)
-
-
-def offsets_of_shapes(shapes: np.ndarray) -> list[np.ndarray]:
-    """Returns the offsets on each axis of tensors that lie end to end, given a shape for each."""
-    offsets = []
-    lists = np.ones(len(shapes), np.int64)
-    for sizes in shapes.T:
-        offsets.append(offsets_of(np.repeat(sizes, lists)))
-        lists = lists * sizes
-    return offsets
 
 
 def offsets_of_counts(
@@ -113,14 +99,10 @@ def to_column(values: np.ndarray, offsets: Sequence[np.ndarray], shape: Shape, r
     return Column(values.reshape(count, *shape[axes:]), tuple(offsets[:axes]))
 
 
-def largest_sizes(offsets: Sequence[np.ndarray], shape: Shape) -> np.ndarray:
+def example_sizes(offsets: Sequence[np.ndarray], shape: Shape) -> np.ndarray:
     """Returns each example's largest size on each axis, for a shape that varies."""
     bounds = np.arange(len(offsets[0]))
-    largest = np.tile(np.array([size or 0 for size in shape], np.int64), (len(bounds) - 1, 1))
-    for axis in range(varying_axes(shape)):
-        if shape[axis] is None:
-            has_lists = bounds[:-1] < bounds[1:]
-            sizes = np.diff(offsets[axis])
-            largest[has_lists, axis] = np.maximum.reduceat(sizes, bounds[:-1][has_lists])
-        bounds = offsets[axis][bounds]
-    return largest
+    sizes = np.tile(np.array([size or 0 for size in shape], np.int64), (len(bounds) - 1, 1))
+    axes = varying_axes(shape)
+    sizes[:, :axes] = np.maximum(sizes[:, :axes], largest_sizes(offsets[:axes], bounds))
+    return sizes

@@ -5,7 +5,7 @@ import abc
 import numpy as np
 
 from shardsmith.core.structure import Place
-from shardsmith.loading.columns import Columns
+from shardsmith.loading.columns import Columns, offsets_of_shapes, varying_axes
 from shardsmith.loading.decoding import nesting
 from shardsmith.loading.decoding.faults import bad_feature, row_of, undecodable
 from shardsmith.loading.decoding.lists import Lists, as_dtype, joined
@@ -104,7 +104,7 @@ class RawTensorReader(TensorReader):
         if self._shapes_key is None:
             return {self.place: outer + nesting.offsets_of_counts(name, counts, shape, bounds)}
         shapes = self._checked_shapes(*lists[self._shapes_key], counts, bounds)
-        inner = nesting.offsets_of_shapes(shapes[:, : nesting.varying_axes(shape)])
+        inner = offsets_of_shapes(shapes[:, : varying_axes(shape)])
         return {self.place: outer + inner}
 
     def _checked_shapes(

@@ -240,10 +240,3 @@ def read_lists(
                         count = WRONG_KIND
             counts[key, row] = count
             first += max(count, 0)
-
-
-@kernel(steps=lambda _, starts, *__: len(starts))
-def join_strings(data: np.ndarray, starts: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
-    """Copies string `i` from `data[starts[i]:]` to `out[bounds[i]:bounds[i + 1]]`."""
-    for index in range(len(starts)):
-        copy_bytes(out, bounds[index], data, starts[index], bounds[index + 1] - bounds[index])

@@ -8,7 +8,6 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.structure import Place
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError
 from shardsmith.loading.decoding.decoder import BadRecord, Decoder
 from shardsmith.loading.order.streams import Source
 from shardsmith.loading.padding_rules import describe_features
@@ -30,8 +29,7 @@ def scan(source: Source, decode: Callable[[Records], Result]) -> Iterator[tuple[
             try:
                 result = decode(records.read(np.arange(start, stop)))
             except BadRecord as error:
-                place = records.locate(start + error.row)
-                raise DataError(f"Cannot decode {place}. {error}") from None
+                raise error.at(records.locate(start + error.row)) from None
             yield slice(start, stop), result
     finally:
         records.close()
