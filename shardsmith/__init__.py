@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from shardsmith.builders.verifying import verify
     from shardsmith.inspecting.statistics import statistics
     from shardsmith.loading.batches import batches
-    from shardsmith.loading.collating import collate
+    from shardsmith.loading.collate import collate
     from shardsmith.loading.data_source import data_source
     from shardsmith.loading.tf.joining import join
     from shardsmith.loading.tf.load import load
@@ -49,7 +49,7 @@ _MODULE_OF = {
     "batches": "loading.batches",
     "build": "builders.build",
     "check": "builders.checking",
-    "collate": "loading.collating",
+    "collate": "loading.collate",
     "data_source": "loading.data_source",
     "join": "loading.tf.joining",
     "load": "loading.tf.load",

@@ -25,8 +25,10 @@ from tensorflow_datasets.proto import tf_example_pb2, tf_feature_pb2
 from shardsmith.core.kernels import subroutine
 from shardsmith.core.tuning import tuning
 from shardsmith.loading.decoding import wire
-from shardsmith.loading.decoding.decoder import BadRecord, Decoder
-from shardsmith.loading.records.parts import Part, ShardFile
+from shardsmith.loading.decoding.decoder import Decoder
+from shardsmith.loading.decoding.faults import BadRecord
+from shardsmith.loading.records import buffers
+from shardsmith.loading.records.parts import ShardFile, ShardPart
 from shardsmith.loading.records.split import SplitRecords
 from shardsmith.shards.records import Records
 from shardsmith.storage import paths
@@ -275,7 +277,7 @@ def read_back(strings, folder):
     path.write_bytes(b"".join(checked(struct.pack("<Q", len(s))) + checked(s) for s in strings))
     stamp = paths.stamp(str(path))
     shard = ShardFile(str(path), len(strings), stamp.size, stamp.date, None, None)
-    split = SplitRecords([Part(shard, 0, len(strings))])
+    split = SplitRecords([ShardPart(shard, 0, len(strings))])
     try:
         return split.read(np.arange(len(strings)))
     finally:
@@ -304,6 +306,7 @@ def main(case_count, first_seed=0):
     logging.disable()
     tuning.uncompiled_steps = 0
     wire.copy_bytes, wire.load_word = checked_copy_bytes, checked_load_word
+    buffers.copy_bytes = checked_copy_bytes
     decoded_count = 0
     seeds = range(first_seed, first_seed + case_count)
     for number, start in enumerate(range(0, case_count, CASES_IN_A_SHARD)):

@@ -14,9 +14,9 @@ import tensorflow_datasets as tfds
 from shardsmith import DataError, augment
 from shardsmith.augment.draws import Draw
 from shardsmith.core.structure import leaves
-from shardsmith.loading.augmenting import Augmenter
+from shardsmith.loading.batching.augmenter import Augmenter
 from shardsmith.loading.examples import to_columns, to_examples
-from shardsmith.loading.padding_rules import describe_features
+from shardsmith.loading.features.leaves import describe_features
 
 F = tfds.features
 SEED = 7

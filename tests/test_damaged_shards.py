@@ -12,7 +12,7 @@ from tensorflow.python.data.experimental.ops.distribute import _AutoShardDataset
 
 import shardsmith
 from shardsmith import DataError
-from shardsmith.loading import stored_files
+from shardsmith.loading.records import stored_files
 from tests.helpers import plain
 
 WAYS_TO_READ = {

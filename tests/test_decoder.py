@@ -15,7 +15,8 @@ import shardsmith
 from shardsmith.core.structure import leaves
 from shardsmith.loading.columns import Column
 from shardsmith.loading.decoding import image_files
-from shardsmith.loading.decoding.decoder import BadRecord, Decoder
+from shardsmith.loading.decoding.decoder import Decoder
+from shardsmith.loading.decoding.faults import BadRecord
 from shardsmith.loading.records.split import open_split
 from tests.helpers import dataset, picture, plain, saved
 from tests.record_fuzzing import as_lists, as_records

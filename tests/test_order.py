@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 import shardsmith
 from shardsmith import DataError
 from shardsmith.loading.order import lengths
-from shardsmith.loading.order.balancing import Balanced
-from shardsmith.loading.order.grouping import group_by_id
+from shardsmith.loading.order.balance import Balanced
+from shardsmith.loading.order.groups import group_by_id
 from shardsmith.loading.order.permutation import FullShuffle
-from shardsmith.loading.order.plan import Source, plan_steps
+from shardsmith.loading.order.plan import plan_steps
+from shardsmith.loading.order.streams import Source
 from shardsmith.loading.records.split import open_split
 from tests.helpers import tuned
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import shardsmith
 from shardsmith import DataError
-from shardsmith.loading.bin_packing import plan_rows
+from shardsmith.loading.packing.first_fit import plan_rows
 from tests.helpers import plain, tuned
 
 features = tfds.features

@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shardsmith import DataError
-from shardsmith.loading.anchors import declared_anchors
 from shardsmith.loading.examples import describe_examples, to_columns, to_examples
-from shardsmith.loading.padding import Padder
-from shardsmith.loading.padding_rules import Leaf, Padding, describe_features
-from shardsmith.loading.roles import declared_roles
-from shardsmith.loading.selection import Selection
+from shardsmith.loading.features.leaves import Leaf, describe_features
+from shardsmith.loading.features.roles import declared_roles
+from shardsmith.loading.features.selection import Selection
+from shardsmith.loading.padding.anchors import declared_anchors
+from shardsmith.loading.padding.padder import Padder
+from shardsmith.loading.padding.rules import Padding
 from tests.helpers import plain
 from tests.test_padding import batch_sizes, cases, padded_in_python
 
@@ -32,9 +33,8 @@ def padder_for(connectors, **options):
 
 def pad(connectors, examples, at_least=None, rows=None, **options):
     padder = padder_for(connectors, **options)
-    return padder.pad_each(to_columns(examples, padder.leaves), [0, len(examples)], at_least, rows)[
-        0
-    ]
+    columns = to_columns(examples, padder.leaves)
+    return padder.pad_each(columns, [0, len(examples)], at_least, rows)[0]
 
 
 def padder_and_columns(case):

@@ -17,7 +17,7 @@ import tensorflow_datasets as tfds
 import shardsmith
 from shardsmith import DataError
 from shardsmith.core.tuning import KB
-from shardsmith.loading.batch_maker import BatchMaker
+from shardsmith.loading.batching.batch_maker import BatchMaker
 from tests.helpers import picture, run, saved
 
 COUNT = 600

@@ -18,7 +18,7 @@ import tensorflow_datasets as tfds
 from shardsmith.core.structure import leaves, name_of
 from shardsmith.core.tf_mapping import mapped
 from shardsmith.core.tuning import tuning
-from shardsmith.loading.splits import split_info
+from shardsmith.loading.records.split_syntax import split_info
 from shardsmith.loading.tf.load import load
 from shardsmith.loading.tf.records import read_records
 from shardsmith.schema import types

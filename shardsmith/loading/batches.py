@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from shardsmith.core.machine import available_cores
 from shardsmith.errors import DataError, short_repr
-from shardsmith.loading.batch_options import Options, is_whole_number, parse_padding
-from shardsmith.loading.iterating import Batches
+from shardsmith.loading.batching.iterable import Batches
+from shardsmith.loading.batching.maker_setup import prepare_maker
+from shardsmith.loading.batching.options import BatchOptions
+from shardsmith.loading.batching.read_plan import NameOrBuilder, open_sources, plan_reads
+from shardsmith.loading.batching.transformer import Transform
+from shardsmith.loading.features.leaves import describe_features
+from shardsmith.loading.features.selection import select
+from shardsmith.loading.option_checks import is_whole_number, parse_padding
 from shardsmith.loading.order.arguments import Where, check_host
-from shardsmith.loading.padding_rules import describe_features
-from shardsmith.loading.preparing import prepare_maker
-from shardsmith.loading.reading import Dataset, open_sources, plan_reading
-from shardsmith.loading.selection import select
-from shardsmith.loading.transforming import Transform
 from shardsmith.storage import paths
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ _ADVICE_FOR_OPTIONS_OF_LOAD = {
 
 
 def batches(
-    name: Dataset | Mapping[Any, float],
+    name: NameOrBuilder | Mapping[Any, float],
     split: Any = "train",
     *,
     batch_size: int,
@@ -87,7 +88,7 @@ def batches(
     Raises:
         DataError: If the dataset is not there or is damaged, or an option does not fit it.
     """
-    options = Options(
+    options = BatchOptions(
         batch_size=batch_size,
         as_supervised=as_supervised,
         shuffle=shuffle,
@@ -111,8 +112,8 @@ def batches(
     keys_to_read = as_supervised if transform is None else False
     selection = select(info, columns, keys_to_read, reads_all=augment is not None)
     try:
-        reading = plan_reading(sources, describe_features(selection.features), options)
-        return Batches(info, reading, prepare_maker(info, selection, reading, options), options)
+        reads = plan_reads(sources, describe_features(selection.features), options)
+        return Batches(info, reads, prepare_maker(info, selection, reads, options), options)
     finally:
         for source in sources:  # Planning may have read them, and no file is to stay open.
             source.records.close()

@@ -9,12 +9,13 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.structure import nested, unzipped
 from shardsmith.core.tuning import tuning
-from shardsmith.loading.decoding.decoder import BadRecord, Decoder
+from shardsmith.loading.decoding.decoder import Decoder
+from shardsmith.loading.decoding.faults import BadRecord
+from shardsmith.loading.decoding.single_record import SingleDecoder
 from shardsmith.loading.examples import to_values
-from shardsmith.loading.padding_rules import describe_features
+from shardsmith.loading.features.leaves import describe_features
+from shardsmith.loading.features.selection import Selection, select
 from shardsmith.loading.records.split import open_split
-from shardsmith.loading.selection import Selection, select
-from shardsmith.loading.single_records import SingleDecoder
 from shardsmith.shards.records import Records
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder

@@ -19,7 +19,7 @@ from shardsmith.loading.columns import (
     offsets_of_shapes,
     varying_axes,
 )
-from shardsmith.loading.padding_rules import Leaf
+from shardsmith.loading.features.leaves import Leaf
 
 
 def to_examples(columns: Columns, leaves: Mapping[Place, Leaf]) -> list[dict[str, Any]]:

@@ -10,15 +10,12 @@ from shardsmith.errors import DataError
 from shardsmith.loading.columns import Columns
 from shardsmith.loading.decoding import nesting
 from shardsmith.loading.decoding.connectors import ConnectorReader
-from shardsmith.loading.decoding.faults import BadRecord
 from shardsmith.loading.decoding.images import ImageReader
 from shardsmith.loading.decoding.lists import ListReader
 from shardsmith.loading.decoding.tensors import FeatureReader, RawTensorReader, TensorReader
 from shardsmith.schema.example_layout import LeafLayout, layout_of
 from shardsmith.schema.types import Feature, Shape, features
 from shardsmith.shards.records import Records
-
-__all__ = ["BadRecord", "Decoder"]
 
 
 class Decoder:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from shardsmith.core.arrays import offsets_of, read_only
 from shardsmith.loading.decoding import wire
 from shardsmith.loading.decoding.faults import BadRecord, bad_feature
-from shardsmith.loading.records.copying import copy_records
+from shardsmith.loading.records.buffers import copy_records
 from shardsmith.schema.example_layout import ListKind
 from shardsmith.shards.records import Records
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from shardsmith.errors import DataError, short_repr
-from shardsmith.loading.batch_options import check_batch_size, is_whole_number
+from shardsmith.loading.option_checks import check_batch_size, is_whole_number
 from shardsmith.loading.order.steps import Schedule
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from shardsmith.core.arrays import offsets_of, positions_in_runs
 from shardsmith.core.findings import log_warning
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, counted
-from shardsmith.loading.order.grouping import count_members, group_by_id, id_dtype
+from shardsmith.loading.order.groups import count_members, group_by_id, id_dtype
 from shardsmith.loading.order.steps import Schedule, Steps, clip_steps
 from shardsmith.loading.order.streams import Epochs, Stream
 

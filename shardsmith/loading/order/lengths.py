@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from shardsmith.core.structure import Place
-from shardsmith.loading.caching import cache_folder
 from shardsmith.loading.decoding.decoder import Decoder
-from shardsmith.loading.order.scanning import scan
+from shardsmith.loading.order.scan import scan
 from shardsmith.loading.order.streams import Source
+from shardsmith.loading.user_cache import cache_folder
 
 _FORMAT_VERSION = 1
 

@@ -8,28 +8,26 @@ import numpy as np
 
 from shardsmith.core.structure import Place
 from shardsmith.errors import DataError, counted
-from shardsmith.loading.batch_options import bucketed_place, check_buckets
+from shardsmith.loading.features.leaves import describe_features
+from shardsmith.loading.option_checks import bucketed_place, check_buckets
 from shardsmith.loading.order.arguments import Where, check_shuffle, make_schedule
-from shardsmith.loading.order.balancing import Balanced, find_classes
+from shardsmith.loading.order.balance import Balanced, find_classes
 from shardsmith.loading.order.blocks import shuffle_for
 from shardsmith.loading.order.buckets import BucketedBatches
-from shardsmith.loading.order.filtering import kept_mask, kept_numbers
-from shardsmith.loading.order.grouping import Groups
+from shardsmith.loading.order.groups import Groups
 from shardsmith.loading.order.lengths import measure_lengths
-from shardsmith.loading.order.mixing import check_features_agree, check_weights, mix
+from shardsmith.loading.order.mix import check_features_agree, check_weights, mix
 from shardsmith.loading.order.permutation import Shuffle, derive_key
 from shardsmith.loading.order.steps import Batcher, ConsecutiveBatches, Steps
 from shardsmith.loading.order.streams import Epochs, Source, Stream
-from shardsmith.loading.padding_rules import describe_features
-
-__all__ = ["Plan", "Source", "Steps", "plan_steps"]
+from shardsmith.loading.order.where import kept_mask, kept_numbers
 
 # The examples of a source that are used: all, those of some numbers, or those of some classes.
-_Selection: TypeAlias = np.ndarray | Groups | None
+_Subset: TypeAlias = np.ndarray | Groups | None
 
 
 @dataclasses.dataclass(frozen=True)
-class Plan:
+class StepPlan:
     """Says which examples each step takes. It can be pickled, and shared by threads.
 
     Attributes:
@@ -55,7 +53,7 @@ class Plan:
         """Returns those steps from `first` up to `stop` that exist. Step 0 begins at `start`."""
         return self.batcher.steps(first, stop, self.skipped_epochs)
 
-    def later(self, epochs: int) -> "Plan":
+    def later(self, epochs: int) -> "StepPlan":
         """Returns a plan with as many steps, which takes them this many epochs further on."""
         return dataclasses.replace(self, skipped_epochs=self.skipped_epochs + epochs)
 
@@ -75,7 +73,7 @@ def plan_steps(
     buckets: Sequence[int] | None = None,
     bucket_by: str | None = None,
     places: Collection[Place] | None = None,
-) -> Plan:
+) -> StepPlan:
     """Plans the global batches. `batches` describes all the arguments but these two.
 
     Args:
@@ -94,11 +92,11 @@ def plan_steps(
         check_buckets(buckets)
         measured = [(source, _measured_place(source, bucket_by, places)) for source in sources]
 
-    selections = [_select(source, where, balance) for source in sources]
-    cycles = sum(each.group_count if isinstance(each, Groups) else 1 for each in selections)
+    subsets = [_select(source, where, balance) for source in sources]
+    cycles = sum(each.group_count if isinstance(each, Groups) else 1 for each in subsets)
     shuffles = [shuffle_for(source.records, shuffle, streams=cycles) for source in sources]
     streams = [
-        _make_stream(source, selections[number], shuffles[number], derive_key(seed, number))
+        _make_stream(source, subsets[number], shuffles[number], derive_key(seed, number))
         for number, source in enumerate(sources)
     ]
     stream = mix(streams, [source.weight for source in sources])
@@ -109,11 +107,11 @@ def plan_steps(
     else:
         lengths = [measure_lengths(source, place) for source, place in measured]
         batcher = BucketedBatches(stream, schedule, lengths, buckets)
-    description = _describe(sources, selections, shuffles, stream.epoch_size)
-    return Plan(batcher, shuffles, stream.epoch_size, description)
+    description = _describe(sources, subsets, shuffles, stream.epoch_size)
+    return StepPlan(batcher, shuffles, stream.epoch_size, description)
 
 
-def _select(source: Source, where: Where | None, balance: str | None) -> _Selection:
+def _select(source: Source, where: Where | None, balance: str | None) -> _Subset:
     if len(source.records) == 0:
         raise DataError(f"This split of {source.name} has no examples. Give a larger slice.")
     if balance is not None:
@@ -121,12 +119,12 @@ def _select(source: Source, where: Where | None, balance: str | None) -> _Select
     return None if where is None else kept_numbers(source, where)
 
 
-def _make_stream(source: Source, selection: _Selection, shuffle: Shuffle, key: int) -> Stream:
-    if selection is None:
+def _make_stream(source: Source, subset: _Subset, shuffle: Shuffle, key: int) -> Stream:
+    if subset is None:
         return Epochs(len(source.records), shuffle, key)
-    if isinstance(selection, Groups):
-        return Balanced(selection, shuffle, key)
-    return Epochs(len(selection), shuffle.within(selection), key, selection)
+    if isinstance(subset, Groups):
+        return Balanced(subset, shuffle, key)
+    return Epochs(len(subset), shuffle.within(subset), key, subset)
 
 
 def _measured_place(
@@ -141,18 +139,18 @@ def _measured_place(
 
 def _describe(
     sources: Sequence[Source],
-    selections: Sequence[_Selection],
+    subsets: Sequence[_Subset],
     shuffles: Sequence[Shuffle],
     epoch_size: int,
 ) -> str:
     total_weight = sum(source.weight for source in sources)
     parts = []
-    for source, selection in zip(sources, selections, strict=True):
+    for source, subset in zip(sources, subsets, strict=True):
         part = f"the {len(source.records):,} of {source.name}"
-        if isinstance(selection, Groups):
-            part = f"{selection.group_count:,} balanced classes among {part}"
-        elif selection is not None:
-            part = f"the {len(selection):,} that where keeps of {part}"
+        if isinstance(subset, Groups):
+            part = f"{subset.group_count:,} balanced classes among {part}"
+        elif subset is not None:
+            part = f"the {len(subset):,} that where keeps of {part}"
         share = f"{100 * float(source.weight / total_weight):.3g}% " if len(sources) > 1 else ""
         parts.append(f"{share}from {part}")
     opening = f"An epoch has {counted(epoch_size, 'example')}, {' and '.join(parts)}."

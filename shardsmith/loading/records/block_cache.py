@@ -11,7 +11,7 @@ from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, StoreError
 from shardsmith.loading.order.blocks import Blocks, BlockShuffle, block_length
 from shardsmith.loading.order.permutation import NoShuffle, Shuffle
-from shardsmith.loading.records.copying import group_rows, join_records
+from shardsmith.loading.records.buffers import group_rows, join_records
 from shardsmith.loading.records.remote_files import REQUESTS_AT_A_TIME
 from shardsmith.loading.records.split import SplitRecords
 from shardsmith.loading.thread_pools import end_pool, start_pool

@@ -14,9 +14,9 @@ import xxhash
 from shardsmith.core.arrays import read_only
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, StoreError
-from shardsmith.loading.caching import cache_folder
-from shardsmith.loading.records.mapping import map_file
+from shardsmith.loading.records.memory_map import map_file
 from shardsmith.loading.records.parts import ShardFile
+from shardsmith.loading.user_cache import cache_folder
 from shardsmith.shards import index, tfrecord
 from shardsmith.storage import paths
 from shardsmith.storage.local import unfinished_file

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shardsmith.core.tuning import tuning
-from shardsmith.loading.records import gathering
+from shardsmith.loading.records import local_kernels
 from shardsmith.loading.records.index_cache import find_index, make_index
-from shardsmith.loading.records.mapping import map_file
-from shardsmith.loading.records.parts import Part, ShardFile, bounds_of
+from shardsmith.loading.records.memory_map import map_file
+from shardsmith.loading.records.parts import ShardFile, ShardPart, bounds_of
 from shardsmith.shards.records import Records
 
 
@@ -35,17 +35,17 @@ class _Mappings:
     def adding(self, shards: dict[int, _MappedShard]) -> "_Mappings":
         table = self.table.copy()
         for part, shard in shards.items():
-            gathering.enter(table, part, shard.data, shard.index_bytes)
+            local_kernels.enter(table, part, shard.data, shard.index_bytes)
         return _Mappings(table, self.shards | shards)
 
 
 class LocalReader:
     """Gathers records from local shards. Each shard is mapped when it is first needed."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[ShardPart]) -> None:
         self._parts = parts
         self._bounds = bounds_of(parts)
-        self._none_mapped = _Mappings(gathering.new_table([part.skip for part in parts]), {})
+        self._none_mapped = _Mappings(local_kernels.new_table([part.skip for part in parts]), {})
         self._mappings = self._none_mapped
         self._locks: dict[int, threading.Lock] = {}
 
@@ -56,11 +56,11 @@ class LocalReader:
         """Returns a copy of the records of these numbers, with their checksums verified."""
         mappings = self._mappings
         while True:
-            frames = gathering.locate(mappings.table, self._bounds, numbers)
+            frames = local_kernels.locate(mappings.table, self._bounds, numbers)
             if not frames.are_mapped:
                 mappings = self._map(np.unique(frames.parts).tolist(), mappings)
                 continue
-            records = gathering.gather(mappings.table, frames)
+            records = local_kernels.gather(mappings.table, frames)
             if len(records) == len(numbers):
                 return records
             # A record is called damaged only once the index is beyond doubt.

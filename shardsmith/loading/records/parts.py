@@ -59,7 +59,7 @@ class ShardFile(NamedTuple):
         )
 
 
-class Part(NamedTuple):
+class ShardPart(NamedTuple):
     """Stands for `take` consecutive records of a shard, after its first `skip`."""
 
     shard: ShardFile
@@ -77,6 +77,6 @@ class RecordReader(Protocol):
         """Lets go of files and threads. A later `read` takes them up again."""
 
 
-def bounds_of(parts: Sequence[Part]) -> np.ndarray:
+def bounds_of(parts: Sequence[ShardPart]) -> np.ndarray:
     """Returns the number of each part's first record, and then the number of all the records."""
     return np.cumsum([0, *(part.take for part in parts)], dtype=np.int64)

@@ -12,8 +12,8 @@ from shardsmith.core.arrays import new_bytes
 from shardsmith.core.kernels import kernel
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError
-from shardsmith.loading.records.copying import group_rows, join_records
-from shardsmith.loading.records.parts import Part, ShardFile, bounds_of
+from shardsmith.loading.records.buffers import group_rows, join_records
+from shardsmith.loading.records.parts import ShardFile, ShardPart, bounds_of
 from shardsmith.loading.records.remote_files import REQUESTS_AT_A_TIME, RemoteFile, in_threads
 from shardsmith.loading.records.remote_index import ShardIndex, find_index, make_index
 from shardsmith.shards.index import file_size
@@ -24,7 +24,7 @@ from shardsmith.shards.tfrecord import FRAME_BYTES, HEADER_BYTES, is_sound
 class RemoteReader:
     """Fetches records by ranges, and neighbours in one request. No thread outlives a read."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[ShardPart]) -> None:
         self._parts = parts
         self._bounds = bounds_of(parts)
         index_bytes = sum(file_size(part.shard.examples) for part in parts)

@@ -10,7 +10,7 @@ from shardsmith.core.arrays import offsets_of
 from shardsmith.core.retrying import retry
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import Outage
-from shardsmith.loading.records.copying import copy_records
+from shardsmith.loading.records.buffers import copy_records
 from shardsmith.loading.thread_pools import start_pool
 from shardsmith.shards.records import Records
 from shardsmith.storage import paths

@@ -13,7 +13,7 @@ from shardsmith.core.tuning import tuning
 from shardsmith.loading.records.index_cache import cached_index, keep_index
 from shardsmith.loading.records.parts import ShardFile
 from shardsmith.loading.records.remote_files import RemoteFile
-from shardsmith.loading.stored_files import listed_shards
+from shardsmith.loading.records.stored_files import listed_shards
 from shardsmith.shards import index, tfrecord
 
 

@@ -10,10 +10,14 @@ import xxhash
 
 from shardsmith.errors import DataError
 from shardsmith.loading.records.local import LocalReader
-from shardsmith.loading.records.parts import Part, RecordReader, ShardFile, bounds_of
+from shardsmith.loading.records.parts import RecordReader, ShardFile, ShardPart, bounds_of
 from shardsmith.loading.records.remote import RemoteReader
-from shardsmith.loading.splits import split_info
-from shardsmith.loading.stored_files import check_builder_is_current, check_size, listed_shards
+from shardsmith.loading.records.split_syntax import split_info
+from shardsmith.loading.records.stored_files import (
+    check_builder_is_current,
+    check_size,
+    listed_shards,
+)
 from shardsmith.shards.records import Records
 from shardsmith.storage import paths
 from shardsmith.storage.interface import Stamp
@@ -32,7 +36,7 @@ class SplitRecords:
         fingerprint: A key for caches, which changes when the shards or the slice do.
     """
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[ShardPart]) -> None:
         self.parts = tuple(parts)
         self.bounds = bounds_of(parts)
         self.size = sum(shard.size * take // shard.examples for shard, _, take in parts)
@@ -95,7 +99,7 @@ def open_split(builder: tfds.core.DatasetBuilder, split: Any) -> SplitRecords:
             checksum=listed.get("checksum"),
             index_path=f"{folder}/{listed['index']['name']}" if listed.get("index") else None,
         )
-        parts.append(Part(shard, instruction.skip, instruction.take))
+        parts.append(ShardPart(shard, instruction.skip, instruction.take))
     return SplitRecords(parts)
 
 

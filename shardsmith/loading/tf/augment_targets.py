@@ -10,9 +10,9 @@ from shardsmith.augment import kinds
 from shardsmith.augment.steps.base import Group, Operation
 from shardsmith.core.findings import log_warning
 from shardsmith.core.structure import Place, name_of, places_named
-from shardsmith.loading.anchors import Anchor, Anchors
-from shardsmith.loading.padding_rules import Leaf
-from shardsmith.loading.roles import Role, suspected_positions
+from shardsmith.loading.features.leaves import Leaf
+from shardsmith.loading.features.roles import Role, suspected_positions
+from shardsmith.loading.padding.anchors import Anchor, Anchors
 
 
 def target_anchors(compose: augment.Compose, leaves: Mapping[Place, Leaf]) -> Anchors:

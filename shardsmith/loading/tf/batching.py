@@ -10,7 +10,7 @@ import tensorflow as tf
 from shardsmith.core.structure import Place, leaves, name_of
 from shardsmith.core.tf_mapping import mapped, whole_element
 from shardsmith.errors import DataError
-from shardsmith.loading.batch_options import bucketed_place, check_batch_size, check_buckets
+from shardsmith.loading.option_checks import bucketed_place, check_batch_size, check_buckets
 
 _RECORDS_MEASURED_AT_ONCE = 256
 

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from shardsmith.core.structure import Place, nested, rebuilt
-from shardsmith.loading.batch_maker import BatchMaker
-from shardsmith.loading.padding_rules import EXAMPLE_MASK, by_suffix
+from shardsmith.loading.batching.batch_maker import BatchMaker
+from shardsmith.loading.padding.rules import EXAMPLE_MASK, by_suffix
 
 
 def to_dataset(

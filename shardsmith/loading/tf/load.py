@@ -13,13 +13,13 @@ from shardsmith.core.findings import log_warning
 from shardsmith.core.structure import leaves
 from shardsmith.core.tf_mapping import mapped
 from shardsmith.errors import DataError
-from shardsmith.loading.anchors import declared_anchors, given_anchors
-from shardsmith.loading.batch_options import parse_padding
-from shardsmith.loading.padding_rules import describe_features
-from shardsmith.loading.roles import declared_roles
-from shardsmith.loading.selection import select
-from shardsmith.loading.splits import split_info
-from shardsmith.loading.stored_files import check_files
+from shardsmith.loading.features.leaves import describe_features
+from shardsmith.loading.features.roles import declared_roles
+from shardsmith.loading.features.selection import select
+from shardsmith.loading.option_checks import parse_padding
+from shardsmith.loading.padding.anchors import declared_anchors, given_anchors
+from shardsmith.loading.records.split_syntax import split_info
+from shardsmith.loading.records.stored_files import check_files
 from shardsmith.loading.tf import augment_targets
 from shardsmith.loading.tf.batching import Batching
 from shardsmith.loading.tf.padding import pad

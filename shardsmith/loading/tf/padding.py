@@ -10,10 +10,11 @@ import tensorflow as tf
 from shardsmith.core.filling import round_up
 from shardsmith.core.structure import Place, leaves, rebuilt
 from shardsmith.core.tf_mapping import mapped
-from shardsmith.loading.anchors import Anchors
-from shardsmith.loading.padding_plan import plan_padding
-from shardsmith.loading.padding_rules import Choice, Leaf, Padding, Rule, Sizes, by_suffix
-from shardsmith.loading.roles import Role
+from shardsmith.loading.features.leaves import Leaf
+from shardsmith.loading.features.roles import Role
+from shardsmith.loading.padding.anchors import Anchors
+from shardsmith.loading.padding.plan import plan_padding
+from shardsmith.loading.padding.rules import Choice, Padding, Rule, Sizes, by_suffix
 from shardsmith.loading.tf.batching import Batching
 from shardsmith.loading.tf.positions import move_positions
 

@@ -1,12 +1,12 @@
 """Moves a batch's boxes or keypoints with its padded images, inside a TensorFlow graph.
 
-`loading/positions.py` does the same in NumPy.
+`padding/positions.py` does the same in NumPy.
 """
 
 import tensorflow as tf
 
-from shardsmith.loading.anchors import LARGEST_FRACTION, WIDTHS, Anchor
-from shardsmith.loading.padding_rules import Rule
+from shardsmith.loading.padding.anchors import LARGEST_FRACTION, WIDTHS, Anchor
+from shardsmith.loading.padding.rules import Rule
 
 
 def move_positions(

@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.findings import log_warning
 from shardsmith.core.tuning import KB, MB
-from shardsmith.loading.stored_files import Witness
+from shardsmith.loading.records.stored_files import Witness
 from shardsmith.storage import paths
 
 # TFDS's order comes of reading 16 shards at once, 16 records from each in turn.

@@ -1,0 +1,1 @@
+"""Runs `shardsmith.batches`: it takes each step through the stages, in threads."""

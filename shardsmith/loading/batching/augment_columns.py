@@ -1,0 +1,56 @@
+"""Converts between columns and the flat arrays that augmentation works on, and drops objects."""
+
+import numpy as np
+
+from shardsmith.augment.keyed.arrays import Arrays
+from shardsmith.core.arrays import offsets_of, read_only
+from shardsmith.errors import DataError
+from shardsmith.loading.columns import Column, largest_sizes, offsets_of_shapes, varying_axes
+from shardsmith.loading.features.leaves import Leaf
+
+
+def to_arrays(column: Column, name: str) -> Arrays:
+    """Returns a read-only view of a column's values, with the shape of each example.
+
+    Raises:
+        DataError: If the lists within an example differ in length.
+    """
+    count = len(column)
+    start, stop = 0, count
+    lists = np.ones(count, np.int64)  # How many each example has on the current axis.
+    shapes = np.empty((count, len(column.offsets) + column.values.ndim - 1), np.int64)
+    shapes[:, len(column.offsets) :] = column.values.shape[1:]
+    for axis, offsets in enumerate(column.offsets):
+        lengths = np.diff(offsets[start : stop + 1])
+        shapes[:, axis] = np.append(lengths, 0)[offsets_of(lists)[:-1]] * (lists > 0)
+        if not np.array_equal(np.repeat(shapes[:, axis], lists), lengths):
+            raise DataError(
+                f"Target {name!r} has an example whose rows differ in length. Leave it out of "
+                "targets, or build it with rows of one length."
+            )
+        lists = lists * shapes[:, axis]
+        start, stop = offsets[start], offsets[stop]
+    return Arrays(read_only(column.values[start:stop].ravel()), shapes)
+
+
+def to_column(arrays: Arrays, leaf: Leaf) -> Column:
+    """Undoes `to_arrays`, for examples that fit a leaf."""
+    axes = varying_axes(leaf.shape)
+    shapes = arrays.shapes[:, :axes]
+    values = arrays.values.reshape(shapes.prod(axis=1).sum(), *leaf.shape[axes:])
+    return Column(values, tuple(offsets_of_shapes(shapes)))
+
+
+def example_sizes(column: Column) -> np.ndarray:
+    """Returns each example's largest size on each axis, as [examples, axes]."""
+    outer = largest_sizes(column.offsets, np.arange(len(column) + 1))
+    inner = np.tile(np.array(column.values.shape[1:], np.int64), (len(column), 1))
+    return np.hstack([outer, inner])
+
+
+def keep_entries(lists: Column, is_kept: np.ndarray) -> Column:
+    """Returns a column of lists with only the entries that are marked."""
+    first = lists.offsets[0][0]
+    entries = Column(lists.values, lists.offsets[1:]).take(first + np.flatnonzero(is_kept))
+    offsets = offsets_of(is_kept)[lists.offsets[0] - first]
+    return Column(entries.values, (offsets, *entries.offsets))

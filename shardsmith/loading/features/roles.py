@@ -1,0 +1,82 @@
+"""Tells what each feature stands for, as far as padding and augmentation must respect it.
+
+A role comes from what a dataset declares. A name only raises a suspicion, which leads to a warning
+and never changes a value.
+"""
+
+import enum
+import re
+from collections.abc import Iterator
+
+import tensorflow_datasets as tfds
+
+from shardsmith import upstream
+from shardsmith.core.structure import Place
+from shardsmith.loading.features.leaves import Leaf
+
+_BOX_NAME = re.compile(r"(?<![a-z])b?box(es)?$")
+_KEYPOINT_NAME = re.compile(r"(?<![a-z])(keypoints?|points|landmarks?|joints|corners)$")
+
+
+class Role(enum.Enum):
+    """Lists what a feature can stand for."""
+
+    IMAGE = enum.auto()
+    MASK = enum.auto()  # An image of class ids.
+    GRID = enum.auto()  # A tensor of two or three axes, which may be a picture of something.
+    FRAMES = enum.auto()  # A list of images.
+    BOXES = enum.auto()  # Each is ymin, xmin, ymax and xmax, from 0 to 1.
+    OTHER_BOXES = enum.auto()  # They are in pixels, in another order, or of no stated format.
+    LABEL = enum.auto()
+    OTHER = enum.auto()
+
+
+RASTERS = (Role.IMAGE, Role.MASK, Role.GRID)
+
+
+def leaf_features(
+    feature: tfds.features.FeatureConnector, place: Place = (), is_in_list: bool = False
+) -> Iterator[tuple[Place, tfds.features.FeatureConnector, bool]]:
+    """Yields each feature that is no record or list: its place, itself, and if it is in a list."""
+    if isinstance(feature, tfds.features.Sequence):
+        yield from leaf_features(feature.feature, place, is_in_list=True)
+    elif isinstance(feature, tfds.features.FeaturesDict):
+        for name, field in feature.items():
+            yield from leaf_features(field, (*place, name), is_in_list)
+    else:
+        yield place, feature, is_in_list
+
+
+def declared_roles(features: tfds.features.FeatureConnector) -> dict[Place, Role]:
+    """Returns the role of each of a dataset's features."""
+    return {place: _role_of(leaf, is_listed) for place, leaf, is_listed in leaf_features(features)}
+
+
+def suspected_positions(place: Place, leaf: Leaf, role: Role) -> str | None:
+    """Returns "boxes" or "keypoints" for a feature that is declared or named as such."""
+    if role in (Role.BOXES, Role.OTHER_BOXES):
+        return "boxes"
+    if role not in (Role.GRID, Role.OTHER) or not leaf.shape or leaf.dtype.kind not in "iuf":
+        return None
+    if _BOX_NAME.search(_own_name(place)):
+        return "boxes"
+    return "keypoints" if _KEYPOINT_NAME.search(_own_name(place)) else None
+
+
+def _own_name(place: Place) -> str:
+    return str(place[-1]).lower() if place else ""
+
+
+def _role_of(feature: tfds.features.FeatureConnector, is_in_list: bool) -> Role:
+    if isinstance(feature, tfds.features.ClassLabel):
+        return Role.LABEL
+    if isinstance(feature, tfds.features.BBoxFeature):
+        is_usual = feature.bbox_format is not None and feature.bbox_format.name == "REL_YXYX"
+        return Role.BOXES if is_usual else Role.OTHER_BOXES
+    if isinstance(feature, tfds.features.Image):
+        if is_in_list:
+            return Role.FRAMES
+        return Role.MASK if upstream.is_mask(feature) else Role.IMAGE
+    if isinstance(feature, tfds.features.Tensor) and not is_in_list:
+        return Role.GRID if len(feature.shape) in (2, 3) else Role.OTHER
+    return Role.OTHER

@@ -1,0 +1,1 @@
+"""Packs short sequences into rows of one length."""

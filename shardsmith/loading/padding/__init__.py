@@ -1,0 +1,1 @@
+"""Decides how each feature is padded, and pads in NumPy. `tf/` follows the same rules."""
