@@ -316,6 +316,10 @@ def test_endless_batches_have_no_length(rows):
         len(shardsmith.batches(rows, batch_size=9, epochs=None))
 
 
+def test_endless_batches_are_true(rows):
+    assert shardsmith.batches(rows, batch_size=2, epochs=None)
+
+
 def test_epoch_size_follows_the_filter(rows):
     batches = shardsmith.batches(rows, batch_size=2, epochs=2, where=lambda frame: frame.id < 9)
     assert batches.epoch_size == 9
@@ -344,6 +348,10 @@ def test_a_look_at_the_first_batch_is_no_repeat(rows, warned):
         ({"shufle": True}, "Did you mean 'shuffle'"),
         ({"mask": True}, "Did you mean 'masks'"),
         ({"drop_remainder": True}, "last='drop'"),
+        ({"drop_last": True}, "last='drop'"),
+        ({"split": "train[5:4]+train[:9]"}, "ends before it starts"),
+        ({"columns": ["id"], "as_supervised": ("id", "label")}, "'label'. Add that to columns"),
+        ({"columns": ["text"], "buckets": [4]}, "Text counts as one value"),
         ({"workers": -1}, "workers must be"),
         ({"host": (2, 2)}, "host must be"),
         ({"name": {}}, "takes a dataset's name"),
@@ -370,6 +378,50 @@ def test_a_transform_may_change_keys_and_shapes(rows):
     )
     twice = [[7, 7, 8, 8, 9, 9, 10, 10, 11, 11], [8, 8] + [0] * 8]
     assert plain(list(batches)) == [[twice, [3.5, 4]]]
+
+
+@pytest.mark.parametrize("take", [lambda ids: ids[:2], lambda ids: ids.astype(np.int32)])
+def test_labels_that_a_transform_renames_are_padded_with_no_class(scenes, take):
+    def renamed(example, rng):
+        labels = example["objects"]["label"]
+        return {"y": take(labels), "ones": np.ones_like(labels), "count": len(labels)}
+
+    (batch,) = shardsmith.batches(scenes, batch_size=29, transform=renamed)
+    is_empty = batch["count"] == 0
+    assert set(batch["y"][is_empty].flat) == {-1}
+    assert set(batch["ones"][is_empty].flat) == {0}
+
+
+BOX_CHANGES = {
+    "renamed": lambda image, boxes: {"pixels": image, "objects": {"bbox": boxes}},
+    "channels first": lambda image, boxes: {"image": image.T, "objects": {"bbox": boxes}},
+    "x first": lambda image, boxes: {"image": image, "objects": {"bbox": boxes[:, [1, 0, 3, 2]]}},
+}
+
+
+def read_with_boxes(scenes, change, **options):
+    def transform(example, rng):
+        return change(example["image"], example["objects"]["bbox"])
+
+    return list(shardsmith.batches(scenes, batch_size=29, transform=transform, **options))
+
+
+@pytest.mark.parametrize("name", BOX_CHANGES)
+def test_a_transform_that_may_part_boxes_from_their_image_warns(scenes, warned, name):
+    read_with_boxes(scenes, BOX_CHANGES[name])
+    assert "padding may part the boxes" in warned()
+
+
+def test_boxes_move_with_a_renamed_image_once_it_is_named(scenes, warned):
+    (batch,) = read_with_boxes(scenes, BOX_CHANGES["renamed"], boxes={"objects/bbox": "pixels"})
+    (expected,) = shardsmith.batches(scenes, batch_size=29)
+    assert np.array_equal(batch["objects"]["bbox"], expected["objects"]["bbox"])
+    assert warned() == ""
+
+
+def test_a_transform_of_pixel_values_gives_no_warning(scenes, warned):
+    read_with_boxes(scenes, lambda image, boxes: {"image": image / 255, "objects": {"bbox": boxes}})
+    assert warned() == ""
 
 
 def test_a_finished_run_with_a_transform_resumes_to_nothing(rows):

@@ -169,6 +169,11 @@ def test_no_columns_at_all_are_refused(stock):
         shardsmith.data_source(stock, columns=[])
 
 
+def test_a_mix_is_refused(stock):
+    with pytest.raises(shardsmith.DataError, match="takes one dataset"):
+        shardsmith.data_source({stock: 1})
+
+
 def test_keys_give_tuples(stock):
     source = shardsmith.data_source(stock, as_supervised=(["id", "text"], "objects/area"))
     assert plain(source[1]) == [{"id": 1, "text": "é"}, [1]]

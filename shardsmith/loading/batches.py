@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from shardsmith.augment import Compose
 
 _MOST_DEFAULT_WORKERS = 8  # A machine with more cores usually runs a process for each GPU.
-_ADVICE_FOR_OPTIONS_OF_LOAD = {
+_ADVICE_FOR_OPTIONS_OF_OTHERS = {
     "drop_remainder": "Set last='drop'.",
+    "drop_last": "Set last='drop'.",
     "input_context": "Set host=(rank, hosts).",
     "shuffle_buffer": "Leave it out: shuffle=True needs no buffer.",
     "ragged": "Set lengths=True or masks=True to tell data from padding.",
@@ -105,7 +106,7 @@ def batches(
         bucket_by=bucket_by,
         pack=pack,
         workers=_count_workers(workers),
-        padding=parse_padding(padding, batches, _ADVICE_FOR_OPTIONS_OF_LOAD),
+        padding=parse_padding(padding, batches, _ADVICE_FOR_OPTIONS_OF_OTHERS),
     )
     info, sources = open_sources(name, split, data_dir)
     # With a transform, as_supervised names what that returns, and so cannot say what to read.

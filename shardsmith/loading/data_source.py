@@ -9,6 +9,7 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.structure import nested, unzipped
 from shardsmith.core.tuning import tuning
+from shardsmith.errors import DataError, short_repr
 from shardsmith.loading.decoding.decoder import Decoder
 from shardsmith.loading.decoding.faults import BadRecord
 from shardsmith.loading.decoding.single_record import SingleDecoder
@@ -46,6 +47,8 @@ def data_source(
     Raises:
         DataError: If the dataset is not there or is damaged, or an option does not fit it.
     """
+    if not isinstance(name, str | tfds.core.DatasetBuilder):
+        raise DataError(f"data_source takes one dataset's name or builder, not {short_repr(name)}.")
     builder = open_builder(name, data_dir)
     return ExampleSource(builder, split, select(builder.info, columns, as_supervised))
 

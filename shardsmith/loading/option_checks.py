@@ -48,7 +48,12 @@ def bucketed_place(
                 return place
     elif len(varying) == 1:
         return varying[0]
-    choices = list_some(map(name_of, varying)) or "none does"
+    if not varying:
+        raise DataError(
+            "buckets needs a stored feature whose length varies, such as a list of tokens, and "
+            "there is none. Text counts as one value. Store its tokens, or leave out buckets."
+        )
+    choices = list_some(map(name_of, varying))
     raise DataError(f"Set bucket_by to a feature whose length varies: {choices}.")
 
 

@@ -72,6 +72,9 @@ class Batches:
             raise TypeError("These batches have no length, as epochs=None repeats them for ever.")
         return self._plan.step_count
 
+    def __bool__(self) -> bool:
+        return self._plan.step_count != 0  # Python would ask `len`, which endless batches lack.
+
     def __repr__(self) -> str:
         count = self._plan.step_count
         steps = "no end" if count is None else f"{count:,} in all"

@@ -1,13 +1,14 @@
 """Fits each stage of making a batch to the features that the stage before it gives."""
 
 import functools
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow_datasets as tfds
 
 from shardsmith.core.findings import log_warning
-from shardsmith.core.structure import name_of
+from shardsmith.core.structure import Place, name_of
 from shardsmith.errors import list_some
 from shardsmith.loading.batching.batch_maker import BatchMaker, read_and_augment
 from shardsmith.loading.batching.example_reader import ExampleReader
@@ -15,12 +16,12 @@ from shardsmith.loading.batching.hosts import Host
 from shardsmith.loading.batching.options import BatchOptions
 from shardsmith.loading.batching.read_plan import ReadPlan
 from shardsmith.loading.batching.transformer import Transformer
-from shardsmith.loading.features.leaves import describe_features
+from shardsmith.loading.features.leaves import Leaf, describe_features
 from shardsmith.loading.features.roles import Role, declared_roles
 from shardsmith.loading.features.selection import Selection, select_from_leaves
 from shardsmith.loading.order.steps import Steps
 from shardsmith.loading.packing.packer import MARKS
-from shardsmith.loading.padding.anchors import declared_anchors
+from shardsmith.loading.padding.anchors import Anchors, declared_anchors
 from shardsmith.loading.padding.padder import Padder
 from shardsmith.loading.padding.rules import Padding
 
@@ -59,8 +60,9 @@ def prepare_maker(
         else:
             _try_out(transformer, augmenter, reads, padding)
             selection = select_from_leaves(info, transformer.leaves, options.as_supervised)
+        _warn_of_changed_boxes(transformer, anchors, leaves, padding)
         leaves = transformer.leaves
-        roles = {place: roles.get(place, Role.OTHER) for place in leaves}
+        roles = _roles_after(transformer, roles)
     if reads.packer is not None:
         padding = reads.packer.padding_for(leaves, padding)
 
@@ -85,3 +87,32 @@ def _try_out(
     _, columns = read_and_augment(reader, trial, Host(0, 1, None), augmenter)
     locate = functools.partial(reader.locate, trial)
     transformer.learn_leaves(columns, trial.positions, locate, padding)
+
+
+def _roles_after(transformer: Transformer, roles: dict[Place, Role]) -> dict[Place, Role]:
+    """Returns the roles of a transform's results. A feature that it only renames keeps its own."""
+    return {
+        place: roles.get(transformer.origins.get(place, place), Role.OTHER)
+        for place in transformer.leaves
+    }
+
+
+def _warn_of_changed_boxes(
+    transformer: Transformer, anchors: Anchors, inputs: Mapping[Place, Leaf], padding: Padding
+) -> None:
+    """Warns where images are padded, and a transform may have changed what moves their boxes."""
+    shapes = transformer.seen_shapes
+    pads_images = any(len(shape) == 3 and None in shape for shape in shapes.values())
+    if padding.boxes or not pads_images:
+        return
+    for place, anchor in anchors.items():
+        if anchor is None or anchor.kind != "boxes" or not {place, anchor.image} <= inputs.keys():
+            continue
+        has_channels_last = shapes.get(anchor.image, ())[2:] == inputs[anchor.image].shape[2:]
+        if transformer.origins.get(place) != place or not has_channels_last:
+            log_warning(
+                f"transform changes {anchor.name!r} or the layout of {name_of(anchor.image)!r}, "
+                "so padding may part the boxes from their objects. If they are still ymin, xmin, "
+                "ymax, xmax from 0 to 1, and the channels are last, set boxes={BOXES: IMAGE} with "
+                "the names that it returns. If not, set boxes={BOXES: None} to leave them alone."
+            )

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from shardsmith.core.structure import Place, places_named
+from shardsmith.core.structure import leaves as leaves_of
 from shardsmith.errors import DataError, short_repr
 from shardsmith.loading.columns import Columns
 from shardsmith.loading.examples import describe_examples, to_columns, to_examples
@@ -22,6 +23,8 @@ class Transformer:
 
     Attributes:
         leaves: The features of a result, once `learn_leaves` has seen some.
+        origins: For each of them that is an input or a part of one, the place of that input.
+        seen_shapes: The shape of each in those results, with None where they differed.
     """
 
     def __init__(self, function: Transform, leaves: Mapping[Place, Leaf], seed: int) -> None:
@@ -31,6 +34,8 @@ class Transformer:
                 f"not {short_repr(function)}."
             )
         self.leaves = dict(leaves)
+        self.origins: dict[Place, Place] = {}
+        self.seen_shapes: dict[Place, tuple[int | None, ...]] = {}
         self._function = function
         self._input_leaves = dict(leaves)
         self._key = derive_key(seed)
@@ -49,8 +54,11 @@ class Transformer:
         self, columns: Columns, positions: np.ndarray, locate: Locate, padding: Padding
     ) -> None:
         """Finds what the function returns, by trying it on a few examples."""
-        before = describe_examples(to_examples(columns, self._input_leaves))
-        after = describe_examples(self._results(columns, positions, locate))
+        examples = to_examples(columns, self._input_leaves)
+        results = self._results(columns, positions, locate)
+        before, after = describe_examples(examples), describe_examples(results)
+        self.origins = _find_origins(examples, results)
+        self.seen_shapes = {place: leaf.shape for place, leaf in after.items()}
         names = padding.shapes if isinstance(padding.shapes, Mapping) else ()
         shaped = {place for name in names for place in places_named(name, after, "shapes")}
         self.leaves = {}
@@ -77,6 +85,29 @@ class Transformer:
                 )
             results.append(result)
         return results
+
+
+def _find_origins(examples: list[Any], results: list[Any]) -> dict[Place, Place]:
+    """Returns the input that each feature of the results was taken from, under whatever name."""
+    pairs = list(zip(map(leaves_of, examples), map(leaves_of, results), strict=True))
+    inputs, outputs = pairs[0]
+    origins = {}
+    for place in outputs:
+        for origin in [place] if place in inputs else inputs:
+            if all(_is_taken_from(result[place], example[origin]) for example, result in pairs):
+                origins[place] = origin
+    return origins
+
+
+def _is_taken_from(value: Any, source: Any) -> bool:
+    """Tells whether a value is a copy of another, of any dtype, or a slice of it."""
+    if isinstance(source, list):  # Its items may differ in size, so it cannot be an array.
+        if not isinstance(value, list | np.ndarray) or not np.iterable(value):
+            return False
+        return len(value) == len(source) and all(map(_is_taken_from, value, source))
+    if isinstance(value, np.ndarray) and np.may_share_memory(value, source):
+        return True
+    return np.array_equal(value, source)
 
 
 def _with_free_axes(leaf: Leaf, stored: Leaf | None) -> Leaf:

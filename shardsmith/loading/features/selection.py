@@ -144,6 +144,9 @@ def select(
     names: list[str] = []
     _map_names(names.append, keys)
     features = select_features(info.features, columns or (None if reads_all else names))
+    left_out = set(names) & _places_by_name(info.features).keys() - _places_by_name(features).keys()
+    if left_out:
+        raise DataError(f"as_supervised needs {list_some(sorted(left_out))}. Add that to columns.")
     return Selection(features, select_features(features, names), keys)
 
 

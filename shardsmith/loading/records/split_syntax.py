@@ -38,6 +38,10 @@ def split_info(
         selection = info.splits[split]
         if not selection.file_instructions:
             raise ValueError("It has no examples.")
+        # TFDS takes such a slice for a negative count, or for the rest of a shard.
+        parts = tfds.core.splits.AbstractSplit.from_spec(split).to_absolute(info.splits)
+        if any(part.to is not None and part.to < (part.from_ or 0) for part in parts):
+            raise ValueError("A slice ends before it starts.")
     except (KeyError, ValueError, AssertionError) as error:
         raise DataError(
             f"Split {split!r} cannot be read: {str(error).strip()} "
