@@ -358,6 +358,7 @@ def test_a_look_at_the_first_batch_is_no_repeat(rows, warned):
         ({"name": ["rows"]}, "takes a dataset's name"),
         ({"transform": "upper"}, "transform takes a function"),
         ({"transform": lambda example, rng: None}, "use where"),
+        ({"transform": lambda example, rng: {"x": None}}, "gave None as 'x' for record 0"),
         ({"transform": add_noise, "as_supervised": ("nois", "id")}, "Did you mean 'noise'"),
     ],
 )

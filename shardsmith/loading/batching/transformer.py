@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shardsmith.core.structure import Place, places_named
+from shardsmith.core.structure import Place, name_of, places_named
 from shardsmith.core.structure import leaves as leaves_of
 from shardsmith.errors import DataError, short_repr
 from shardsmith.loading.columns import Columns
@@ -83,6 +83,12 @@ class Transformer:
                     f"{locate(row)}. To leave examples out, use where. For tuples, use "
                     "as_supervised."
                 )
+            for place, value in leaves_of(result).items():
+                if value is None:
+                    raise DataError(
+                        f"transform gave None as {name_of(place)!r} for {locate(row)}. An array "
+                        "cannot hold that, so return a value in its place, such as -1 or ''."
+                    )
             results.append(result)
         return results
 
