@@ -537,6 +537,12 @@ def test_a_data_source_fetches_single_records(root, store, expected):
     assert store.shard_ranges == [len(expected[1234]) + 16]
 
 
+def test_a_pickled_data_source_has_its_info_in_another_process(root):
+    pickled = pickle.dumps(shardsmith.data_source("rows", data_dir=root))
+    program = f"import pickle; print(pickle.loads({pickled!r}).dataset_info.name)"
+    assert run("python", "-c", program).stdout.split() == ["rows"]
+
+
 def test_leaving_a_loop_leaves_no_thread(root):
     before = set(threading.enumerate())
     next(iter(shardsmith.batches("rows", data_dir=root, batch_size=8, shuffle=True)))
