@@ -19,8 +19,7 @@ from shardsmith.loading.features.selection import Selection, select
 from shardsmith.loading.records.split import open_split
 from shardsmith.shards.records import Records
 from shardsmith.storage import paths
-from shardsmith.storage.data_dir import open_builder
-from shardsmith.storage.tfds_paths import teach_tfds
+from shardsmith.storage.data_dir import open_builder, read_info
 
 
 def data_source(
@@ -79,8 +78,7 @@ class ExampleSource:
     def dataset_info(self) -> tfds.core.DatasetInfo:
         """TFDS's description of the whole dataset."""
         if self._info is None:
-            teach_tfds(self._folder)
-            self._info = tfds.builder_from_directory(self._folder).info
+            self._info = read_info(self._folder)
         return self._info
 
     def __getstate__(self) -> dict[str, Any]:

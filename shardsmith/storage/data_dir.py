@@ -73,6 +73,12 @@ def open_builder(
     return builder
 
 
+def read_info(folder: str) -> tfds.core.DatasetInfo:
+    """Returns TFDS's description of the dataset in a folder, on any storage."""
+    tfds_paths.teach_tfds(folder)
+    return tfds.builder_from_directory(folder).info
+
+
 def _builder_named(name: str, data_dir: paths.Location | None) -> tfds.core.DatasetBuilder:
     root = data_root(data_dir)
     try:

@@ -18,7 +18,7 @@ from shardsmith.loading.batching.options import BatchOptions
 from shardsmith.loading.batching.prefetch import Chunk, prefetch
 from shardsmith.loading.batching.read_plan import ReadPlan
 from shardsmith.loading.order.plan import StepPlan
-from shardsmith.storage.tfds_paths import teach_tfds
+from shardsmith.storage.data_dir import read_info
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -59,8 +59,7 @@ class Batches:
     def info(self) -> tfds.core.DatasetInfo:
         """TFDS's description of the dataset. In a mix, it is that of the first."""
         if self._info is None:
-            teach_tfds(self._folder)
-            self._info = tfds.builder_from_directory(self._folder).info
+            self._info = read_info(self._folder)
         return self._info
 
     def __getstate__(self) -> dict[str, Any]:
