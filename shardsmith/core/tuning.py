@@ -63,6 +63,7 @@ class Tuning:
 
     # Making batches. These count examples as stored, decoded and padded.
     chunk_bytes: int = 8 * MB  # The batches that a thread makes at a time.
+    augmented_chunk_bytes: int = 64 * MB  # More, since each call into a graph has a fixed cost.
     prefetch_bytes: int = 256 * MB  # All that are made ahead of the consumer.
 
     # Packing, and data sources.

@@ -13,7 +13,7 @@ from shardsmith.augment.tensors import Requirements, Size
 from shardsmith.core.structure import leaves
 from shardsmith.errors import DataError
 
-_BLOCK = 64  # XLA compiles for one number of examples, so they are planned this many at a time.
+_BLOCK = 32  # XLA compiles for one number of examples, so they are planned this many at a time.
 
 
 class Plans(NamedTuple):

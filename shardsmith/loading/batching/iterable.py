@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 import tensorflow_datasets as tfds
 
 from shardsmith.core.findings import log_warning
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError
 from shardsmith.loading.batching.batch_maker import BatchMaker
 from shardsmith.loading.batching.options import BatchOptions
-from shardsmith.loading.batching.prefetch import Chunk, prefetch
+from shardsmith.loading.batching.prefetch import Chunk, ChunkLimits, prefetch
 from shardsmith.loading.batching.read_plan import ReadPlan
 from shardsmith.loading.order.plan import StepPlan
 from shardsmith.storage.data_dir import read_info
@@ -118,9 +119,12 @@ class Batches:
         def make(first: int, stop: int) -> Chunk:
             return maker.make(reader, plan.steps(first, stop))
 
-        # A transform may be slow, and a loop that ends must wait for the chunks under way.
-        most_steps = _MOST_CHUNK_STEPS if maker.transformer is None else 1
-        chunks = prefetch(make, plan.step_count, self._options.workers, most_steps)
+        limits = ChunkLimits(
+            # A transform may be slow, and a loop that ends must wait for the chunks under way.
+            steps=_MOST_CHUNK_STEPS if maker.transformer is None else 1,
+            size=tuning.chunk_bytes if maker.augmenter is None else tuning.augmented_chunk_bytes,
+        )
+        chunks = prefetch(make, plan.step_count, self._options.workers, limits)
         with contextlib.closing(reader), contextlib.closing(chunks):
             for chunk in chunks:
                 for batch, end in zip(chunk.batches, chunk.ends, strict=True):

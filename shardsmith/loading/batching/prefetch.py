@@ -33,11 +33,18 @@ class Chunk(NamedTuple):
     error: Exception | None = None
 
 
+class ChunkLimits(NamedTuple):
+    """Holds the most steps that a chunk may have, and the most bytes that several may take."""
+
+    steps: int
+    size: int
+
+
 MakeChunk = Callable[[int, int], Chunk]  # It takes the first step, and the one after the last.
 
 
 def prefetch(
-    make: MakeChunk, step_count: int | None, workers: int, most_steps: int
+    make: MakeChunk, step_count: int | None, workers: int, limits: ChunkLimits
 ) -> Generator[Chunk, None, None]:
     """Yields chunks in order. Closing the generator ends its threads.
 
@@ -45,9 +52,9 @@ def prefetch(
         make: Makes one chunk.
         step_count: The number of steps in all, or None for no end.
         workers: The number of threads. With 0, each chunk is made when it is asked for.
-        most_steps: The most steps that one chunk may have.
+        limits: How large one chunk may be.
     """
-    schedule = _ChunkSchedule(step_count, workers, most_steps)
+    schedule = _ChunkSchedule(step_count, workers, limits)
     if workers == 0:
         while not schedule.is_done:
             chunk = _make_until_error(make, *schedule.next_steps())
@@ -86,11 +93,11 @@ class _ChunkSchedule:
     It starts with one chunk of one step, which comes quickly and shows what a step takes.
     """
 
-    def __init__(self, step_count: int | None, workers: int, most_steps: int) -> None:
+    def __init__(self, step_count: int | None, workers: int, limits: ChunkLimits) -> None:
         self.chunks_ahead = 1
         self._step_count = step_count
         self._workers = workers
-        self._most_steps = most_steps
+        self._limits = limits
         self._next_step = 0
         self._chunk_steps = 1
 
@@ -111,8 +118,8 @@ class _ChunkSchedule:
         """Sets the length and the number of the next chunks from a finished one."""
         steps = max(len(chunk.batches), 1)
         step_bytes = max(chunk.size // steps, 1)
-        fitting_steps = max(tuning.chunk_bytes // step_bytes, 1)
-        self._chunk_steps = min(fitting_steps, steps * _GROWTH, self._most_steps)
+        fitting_steps = max(self._limits.size // step_bytes, 1)
+        self._chunk_steps = min(fitting_steps, steps * _GROWTH, self._limits.steps)
         fitting_chunks = max(tuning.prefetch_bytes // (step_bytes * self._chunk_steps), 1)
         self.chunks_ahead = min(fitting_chunks, 2 * self._workers)
 
