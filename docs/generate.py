@@ -7,7 +7,8 @@ from pathlib import Path
 
 from shardsmith.builders.base import ColumnarBuilder
 from shardsmith.datasets import CATALOG
-from shardsmith.options import FIELDS, value_type
+from shardsmith.option_values import value_type
+from shardsmith.options import FIELDS
 
 _NOTICE = "<!-- Written by docs/generate.py. -->"
 

@@ -1,24 +1,13 @@
 """Defines every build option once. Each is a keyword, a flag, a recipe key and a config field."""
 
-import codecs
 import dataclasses
-import datetime
-import math
-import numbers
 import os
-import re
-import types
-import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol, runtime_checkable
 
+from shardsmith import option_values
 from shardsmith.errors import DataError, short_repr, suggestion
 
-# A tab, two control characters that exports use, or any printable ASCII but the double quote.
-_DELIMITER = re.compile(r"[\t\x01\x1f !#-~]")
-_SIZE = re.compile(r"(?P<height>[1-9]\d{0,4})(?:[x,](?P<width>[1-9]\d{0,4}))?")
-# The shuffle hashes a split's name and a row number as one MD5 block, which bounds the length.
-_SPLIT_NAME = re.compile(r"[\w-]{1,32}", re.ASCII)
 _BEST_JPEG_QUALITY = 100
 
 
@@ -318,31 +307,31 @@ class Options:
     )
 
     def __post_init__(self) -> None:
-        self.resize = _parse_size("resize", self.resize)
-        self.tile = _parse_size("tile", self.tile)
+        self.resize = option_values.parse_size("resize", self.resize)
+        self.tile = option_values.parse_size("tile", self.tile)
         for name, field in FIELDS.items():
-            _check_type(name, getattr(self, name), field.type)
+            option_values.check_type(name, getattr(self, name), field.type)
         if not isinstance(self.scratch_dir, str | os.PathLike | None):
             raise DataError(f"scratch_dir must be a folder, not {short_repr(self.scratch_dir)}.")
-        self.delimiter = _parse_delimiter(self.delimiter)
-        self.encoding = _parse_encoding(self.encoding)
-        self.na_values = _parse_na_values(self.na_values)
+        self.delimiter = option_values.parse_delimiter(self.delimiter)
+        self.encoding = option_values.parse_encoding(self.encoding)
+        self.na_values = option_values.parse_na_values(self.na_values)
         if self.list_separator is not None:  # A shell makes these hard to type.
             self.list_separator = self.list_separator.replace("\\t", "\t").replace("\\n", "\n")
         self._check_lists()
         self._check_joining()
         self._check_images()
-        _check_date_formats(self.date_format)
+        option_values.check_date_formats(self.date_format)
         if self.supervised_keys is not None and len(self.supervised_keys) not in (2, 3):
             raise DataError("supervised_keys takes an input, a target and optionally a weight.")
         if self.splits is not None:
-            _check_fractions(self.splits)
+            option_values.check_fractions(self.splits)
 
     def _check_lists(self) -> None:
         if self.list_separator == "":
             raise DataError("list_separator cannot be empty. For a space, write ' '.")
         for label, names in (self.label_columns or {}).items():
-            _check_type(f"label_columns: {label}", names, Sequence[str])
+            option_values.check_type(f"label_columns: {label}", names, Sequence[str])
             if gathered := set(names).intersection(self.columns or ()) - {label}:
                 raise DataError(
                     f"columns names {min(gathered)!r}, which becomes a class of {label!r}. "
@@ -350,8 +339,10 @@ class Options:
                 )
 
     def _check_joining(self) -> None:
-        _check_pattern("id_pattern", self.id_pattern, r"the id, as in prod_(\d+)")
-        _check_pattern("label_pattern", self.label_pattern, "the class, as in ^([a-z]+)")
+        option_values.check_pattern("id_pattern", self.id_pattern, r"the id, as in prod_(\d+)")
+        option_values.check_pattern(
+            "label_pattern", self.label_pattern, "the class, as in ^([a-z]+)"
+        )
         if not isinstance(self.metadata, str | os.PathLike | _Table | None):
             raise DataError(f"metadata must be a file or a table, not {short_repr(self.metadata)}.")
         if self.box_columns and len(self.box_columns) != 4:
@@ -397,147 +388,3 @@ def make_options(*layers: Mapping[str, Any]) -> Options:
         if name not in FIELDS:
             raise DataError(f"There is no option {name!r}. {suggestion(name, FIELDS)}")
     return Options(**merged)
-
-
-def value_type(annotation: Any) -> Any:
-    """Returns an option's type without its `| None`."""
-    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
-    return typing.get_args(annotation)[0] if is_union else annotation
-
-
-def check_split_name(name: str) -> None:
-    """Raises a DataError if no split may have this name."""
-    if not _SPLIT_NAME.fullmatch(str(name)) or name.lower() == "all":
-        raise DataError(
-            f"{name!r} cannot name a split. Use up to 32 letters, digits, '_' and '-', "
-            "and not 'all', which TFDS reserves."
-        )
-
-
-def _check_type(name: str, value: object, annotation: Any) -> None:
-    expected = value_type(annotation)
-    allows_none = expected is not annotation
-    if expected is Any or (value is None and allows_none):
-        return
-    requirement = _unmet_requirement(name, value, expected)
-    if requirement is not None:
-        raise DataError(f"{name} must be {requirement}, not {short_repr(value)}.")
-
-
-def _unmet_requirement(name: str, value: object, expected: Any) -> str | None:
-    """Returns what a value must be, in words, or None if it is that already."""
-    kind = typing.get_origin(expected) or expected
-    if kind is Literal:
-        choices = typing.get_args(expected)
-        return None if value in choices else " or ".join(map(repr, choices))
-    if kind is int:  # This compares exact types, since a bool is also an int.
-        least = 0 if name in ("skip_rows", "max_examples_per_split") else 1
-        return None if type(value) is int and value >= least else f"a whole number from {least} up"
-    if kind is float:
-        return None if type(value) in (int, float) else "a number"
-    if kind is str:
-        return None if isinstance(value, str) else "text"
-    if kind is bool:
-        return None if isinstance(value, bool) else "true or false"
-
-    collection = "a list" if kind is Sequence else "a mapping"
-    if kind is Sequence and isinstance(value, list | tuple):
-        items = list(value)
-    elif kind is Mapping and isinstance(value, Mapping):
-        items = list(value.values())
-    else:
-        return collection
-    item_type = typing.get_args(expected)[-1]
-    if item_type is str and not all(isinstance(item, str) for item in items):
-        return f"{collection} of text"
-    return None
-
-
-def _parse_size(name: str, value: Any) -> tuple[int, int] | None:
-    """Returns a height and a width, from 224, "224x160" or a pair."""
-    if value is None:
-        return None
-    text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    match = _SIZE.fullmatch(text)
-    if not match:
-        raise DataError(
-            f"{name} must be a height and a width, as in 224x160, not {short_repr(value)}."
-        )
-    return int(match["height"]), int(match["width"] or match["height"])
-
-
-def _parse_delimiter(delimiter: str | None) -> str | None:
-    if delimiter in ("\\t", "tab"):
-        return "\t"
-    if delimiter is not None and not _DELIMITER.fullmatch(delimiter):
-        raise DataError(f"delimiter must be one ASCII character, not {delimiter!r}.")
-    return delimiter
-
-
-def _parse_encoding(encoding: str) -> str:
-    """Returns Python's own name for an encoding."""
-    try:
-        encoding = codecs.lookup(encoding).name
-        "a".encode(encoding)  # Some codecs are not for text.
-    except (LookupError, ValueError):
-        raise DataError(
-            f"encoding {encoding!r} is unknown. Usual ones are utf-8, utf-16 and cp1252."
-        ) from None
-    return encoding
-
-
-def _parse_na_values(setting: Any) -> list[str] | dict[str, list[str]] | None:
-    """Returns the markers of missing values as text: for every column, or by column."""
-    if isinstance(setting, Mapping):
-        return {name: _parse_markers(markers) for name, markers in setting.items()}
-    return None if setting is None else _parse_markers(setting)
-
-
-def _parse_markers(markers: Any) -> list[str]:
-    listed = markers if isinstance(markers, list | tuple | set | frozenset) else [markers]
-    if not all(isinstance(marker, str | numbers.Real) for marker in listed):
-        raise DataError(f"na_values must list text or numbers, not {short_repr(markers)}.")
-    return sorted(map(str, listed))
-
-
-def _check_pattern(name: str, pattern: str | None, group_content: str) -> None:
-    if pattern is None:
-        return
-    try:
-        group_count = re.compile(pattern).groups
-    except re.error as error:
-        raise DataError(f"{name} is not a regular expression: {error}.") from None
-    if group_count == 0:
-        raise DataError(f"{name} needs a group around {group_content}.")
-
-
-def _check_date_formats(setting: Any) -> None:
-    if setting is None:
-        return
-    date_formats = setting.values() if isinstance(setting, Mapping) else [setting]
-    for date_format in date_formats:
-        if not _keeps_whole_date(date_format):
-            raise DataError(
-                "date_format needs a year, a month and a day, as in %d/%m/%Y, not "
-                f"{short_repr(date_format)}."
-            )
-
-
-def _keeps_whole_date(date_format: Any) -> bool:
-    """Tells whether a date that is written in this format reads back as the same day."""
-    moment = datetime.datetime(2001, 2, 3, tzinfo=datetime.UTC)
-    try:
-        read_back = datetime.datetime.strptime(moment.strftime(date_format), date_format)
-    except (ValueError, TypeError, re.error):
-        return False
-    return read_back.date() == moment.date()
-
-
-def _check_fractions(splits: Mapping[str, float]) -> None:
-    for name, fraction in splits.items():
-        check_split_name(name)
-        if not isinstance(fraction, int | float) or not 0 < fraction <= 1:
-            raise DataError(f"splits: {name} needs a fraction from 0 to 1, not {fraction!r}.")
-    total = sum(splits.values())
-    if not math.isclose(total, 1, abs_tol=1e-6):
-        raise DataError(f"splits must add up to 1, so that no row is lost; these make {total:g}.")

@@ -27,6 +27,7 @@ LAYERS = [
     "storage",
     "core",
     "options",
+    "option_values",
     "upstream",
     "errors",
 ]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from shardsmith.cli import flag_values
-from shardsmith.options import FIELDS, value_type
+from shardsmith.option_values import value_type
+from shardsmith.options import FIELDS
 
 _ALIASES = {"beam_options": ["--beam"]}
 

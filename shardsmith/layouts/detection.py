@@ -17,7 +17,8 @@ from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
 from shardsmith.layouts.table_choice import ChosenTables, choose_tables
-from shardsmith.options import Options, check_split_name
+from shardsmith.option_values import check_split_name
+from shardsmith.options import Options
 from shardsmith.sources import archives
 from shardsmith.sources.listing import (
     Listing,

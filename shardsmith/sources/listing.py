@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from shardsmith.errors import DataError, counted, list_some
-from shardsmith.options import check_split_name
+from shardsmith.option_values import check_split_name
 from shardsmith.storage import paths, remembered
 from shardsmith.storage.interface import Entry
 
