@@ -2,6 +2,7 @@
 
 from shardsmith.options import Options
 from shardsmith.sources.listing import SourceFile
+from shardsmith.sources.tables.annotations.annotation_format import AnnotationFormat
 from shardsmith.sources.tables.csv.delimited_format import DelimitedFormat
 from shardsmith.sources.tables.excel import ExcelFormat
 from shardsmith.sources.tables.json.json_format import JsonFormat
@@ -33,3 +34,8 @@ def format_reading(file: SourceFile, options: Options) -> TableFormat | None:
         if table_format.accepts(file, options):
             return table_format
     return None
+
+
+def annotation_formats() -> list[AnnotationFormat]:
+    """Returns the formats whose tables are groups of files about images."""
+    return [each for each in FORMATS if isinstance(each, AnnotationFormat)]

@@ -1,0 +1,1 @@
+"""Reads annotation files, which say what objects some images show."""
