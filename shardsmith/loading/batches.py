@@ -51,6 +51,7 @@ def batches(
     bucket_by: str | None = None,
     pack: int | None = None,
     workers: int | None = None,
+    box_format: str | None = None,
     **padding: Any,
 ) -> Batches:
     """Reads any TFDS dataset that is stored as TFRecord, as batches of NumPy arrays.
@@ -80,6 +81,8 @@ def batches(
             `batch_size`, `start` and `transform` then take a row for an example.
         workers: The number of threads that make batches ahead. By default there is one for each
             core, up to 8. With 0, batches are made in the thread that asks for them.
+        box_format: The form to give boxes and keypoints, such as "xyxy" for corners in pixels or
+            "rel_cxcywh" for centres and sizes from 0 to 1. `padded_batch` lists them all.
         **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
             `boxes` and `keypoints`, as for `padded_batch`. Labels are padded with -1.
 
@@ -106,7 +109,9 @@ def batches(
         bucket_by=bucket_by,
         pack=pack,
         workers=_count_workers(workers),
-        padding=parse_padding(padding, batches, _ADVICE_FOR_OPTIONS_OF_OTHERS),
+        padding=parse_padding(
+            padding | {"box_format": box_format}, batches, _ADVICE_FOR_OPTIONS_OF_OTHERS
+        ),
     )
     info, sources = open_sources(name, split, data_dir)
     # With a transform, as_supervised names what that returns, and so cannot say what to read.

@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.structure import Place, leaves, nested, rebuilt
 from shardsmith.errors import DataError
-from shardsmith.loading.columns import Column
+from shardsmith.loading.columns import Column, varying_axes
 from shardsmith.loading.data_source import ExampleSource
 from shardsmith.loading.examples import to_column
 from shardsmith.loading.features.leaves import describe_features
@@ -28,13 +28,18 @@ class DataSource(Protocol):
 
 
 def collate(
-    source: "DataSource | tfds.features.FeatureConnector", **padding: Any
+    source: "DataSource | tfds.features.FeatureConnector",
+    *,
+    box_format: str | None = None,
+    **padding: Any,
 ) -> Callable[[Sequence[Any]], Any]:
     """Returns a function that makes one batch of NumPy arrays from a list of examples.
 
     Args:
         source: What `shardsmith.data_source` or `tfds.data_source` returned for one split, or
             its features.
+        box_format: The form to give boxes and keypoints, such as "xyxy" for corners in pixels or
+            "rel_cxcywh" for centres and sizes from 0 to 1. `padded_batch` lists them all.
         **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
             `boxes` and `keypoints`, as for `padded_batch`.
 
@@ -51,7 +56,7 @@ def collate(
     returned = selection.returned if selection else features
     padder = Padder(
         describe_features(returned),
-        Padding(**padding),
+        Padding(box_format=box_format, **padding),
         declared_roles(returned),
         declared_anchors(features),
         spare_labels=False,
@@ -85,7 +90,8 @@ class _Collator:
 
     def _to_column(self, place: Place, values: list[Any]) -> Column:
         if rule := self.padder.rules.get(place):
-            return to_column(values, rule.name, rule.leaf, rule.rank, broadcasts=True)
+            axis_count = max(rule.rank, varying_axes(rule.leaf.shape))
+            return to_column(values, rule.name, rule.leaf, axis_count, broadcasts=True)
         # The user may have resized this feature, or added it.
         leaf = self.padder.leaves.get(place)
         return Column(np.array(values, leaf.dtype if leaf else None))

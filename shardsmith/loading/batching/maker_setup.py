@@ -61,6 +61,7 @@ def prepare_maker(
             _try_out(transformer, augmenter, reads, padding)
             selection = select_from_leaves(info, transformer.leaves, options.as_supervised)
         _warn_of_changed_boxes(transformer, anchors, leaves, padding)
+        _keep_channels_fixed(transformer, anchors, leaves, padding)
         leaves = transformer.leaves
         roles = _roles_after(transformer, roles)
     if reads.packer is not None:
@@ -95,6 +96,20 @@ def _roles_after(transformer: Transformer, roles: dict[Place, Role]) -> dict[Pla
         place: roles.get(transformer.origins.get(place, place), Role.OTHER)
         for place in transformer.leaves
     }
+
+
+def _keep_channels_fixed(
+    transformer: Transformer, anchors: Anchors, inputs: Mapping[Place, Leaf], padding: Padding
+) -> None:
+    """Marks the channels that a transform leaves last, which tells where height and width are."""
+    for place, anchor in anchors.items():
+        if anchor is None or (anchor.kind != "masks" and padding.box_format is None):
+            continue
+        for raster in {place, anchor.image} & inputs.keys() & transformer.seen_shapes.keys():
+            stored, seen = inputs[raster].shape, transformer.seen_shapes[raster]
+            if len(stored) == len(seen) > 2 and stored[-1] == seen[-1]:
+                leaf = transformer.leaves[raster]
+                transformer.leaves[raster] = leaf._replace(shape=(*leaf.shape[:-1], stored[-1]))
 
 
 def _warn_of_changed_boxes(

@@ -13,6 +13,7 @@ import tensorflow_datasets as tfds
 from shardsmith import upstream
 from shardsmith.core.structure import Place
 from shardsmith.loading.features.leaves import Leaf
+from shardsmith.schema.keypoints import declared_keypoints
 
 _BOX_NAME = re.compile(r"(?<![a-z])b?box(es)?$")
 _KEYPOINT_NAME = re.compile(r"(?<![a-z])(keypoints?|points|landmarks?|joints|corners)$")
@@ -25,8 +26,10 @@ class Role(enum.Enum):
     MASK = enum.auto()  # An image of class ids.
     GRID = enum.auto()  # A tensor of two or three axes, which may be a picture of something.
     FRAMES = enum.auto()  # A list of images.
+    OBJECT_MASKS = enum.auto()  # A list of masks, each of the size of the example's image.
     BOXES = enum.auto()  # Each is ymin, xmin, ymax and xmax, from 0 to 1.
     OTHER_BOXES = enum.auto()  # They are in pixels, in another order, or of no stated format.
+    KEYPOINTS = enum.auto()  # Each is y and x from 0 to 1, and visibility.
     LABEL = enum.auto()
     OTHER = enum.auto()
 
@@ -56,6 +59,8 @@ def suspected_positions(place: Place, leaf: Leaf, role: Role) -> str | None:
     """Returns "boxes" or "keypoints" for a feature that is declared or named as such."""
     if role in (Role.BOXES, Role.OTHER_BOXES):
         return "boxes"
+    if role is Role.KEYPOINTS:
+        return "keypoints"
     if role not in (Role.GRID, Role.OTHER) or not leaf.shape or leaf.dtype.kind not in "iuf":
         return None
     if _BOX_NAME.search(_own_name(place)):
@@ -75,8 +80,10 @@ def _role_of(feature: tfds.features.FeatureConnector, is_in_list: bool) -> Role:
         return Role.BOXES if is_usual else Role.OTHER_BOXES
     if isinstance(feature, tfds.features.Image):
         if is_in_list:
-            return Role.FRAMES
+            return Role.OBJECT_MASKS if upstream.is_mask(feature) else Role.FRAMES
         return Role.MASK if upstream.is_mask(feature) else Role.IMAGE
+    if declared_keypoints(feature) is not None:
+        return Role.KEYPOINTS
     if isinstance(feature, tfds.features.Tensor) and not is_in_list:
         return Role.GRID if len(feature.shape) in (2, 3) else Role.OTHER
     return Role.OTHER

@@ -110,6 +110,7 @@ class Packer:
             left=self._keeps_end,
             masks=[rule.name for rule in own if rule.adds_mask and rule.rank],
             lengths=[rule.name for rule in own if rule.adds_lengths and rule.rank],
+            box_format=padding.box_format,
         )
 
     def join(self, columns: Columns, bounds: np.ndarray, locate: Callable[[int], str]) -> Columns:

@@ -1,4 +1,4 @@
-"""Works out which image each feature of boxes or keypoints lies on, so that padding can move it.
+"""Works out which image boxes, keypoints and objects' masks lie on, so that they follow it.
 
 Positions go from 0 to 1 across their image. Once the image is padded or cut, they must be measured
 across the result instead.
@@ -18,15 +18,16 @@ from shardsmith.loading.padding.rules import Padding
 
 WIDTHS = {"boxes": (4,), "keypoints": (2, 3)}  # How many numbers make one position.
 LARGEST_FRACTION = 2  # A position with a larger number is taken to be in pixels.
+KINDS = {Role.BOXES: "boxes", Role.KEYPOINTS: "keypoints", Role.OBJECT_MASKS: "masks"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Anchor:
-    """Ties a feature of boxes or keypoints to the image that it lies on.
+    """Ties a feature of boxes, keypoints or objects' masks to the image that it lies on.
 
     Attributes:
         name: The feature's name, for errors.
-        kind: "boxes" or "keypoints".
+        kind: "boxes", "keypoints" or "masks".
         image: The place of the image.
     """
 
@@ -42,13 +43,21 @@ class Anchor:
             f"{form}. Convert them, or set {self.kind}={{{self.name!r}: None}} to leave them alone."
         )
 
+    def wrong_size_message(self) -> str:
+        """Returns the error for masks that do not cover their image."""
+        return (
+            f"A mask of {self.name!r} does not have the size of {name_of(self.image)!r}. Resize "
+            f"them together, or set shapes={{{self.name!r}: (None, None, None)}} to pad the masks "
+            "by themselves."
+        )
+
 
 # What is known of each feature of positions. None says that it must be left alone.
 Anchors: TypeAlias = dict[Place, Anchor | None]
 
 
 def declared_anchors(features: tfds.features.FeatureConnector) -> Anchors:
-    """Ties a dataset's boxes to its image, if it has only one."""
+    """Ties a dataset's boxes, keypoints and objects' masks to its image, if it has only one."""
     roles = declared_roles(features)
     images = [place for place, role in roles.items() if role in (Role.IMAGE, Role.FRAMES)]
     if not images:  # An image of 16 bits, or of many bands, is stored as a tensor.
@@ -57,8 +66,18 @@ def declared_anchors(features: tfds.features.FeatureConnector) -> Anchors:
         images = [place for place in grids if len(infos[place].shape) == 3]
     if len(images) != 1 or roles[images[0]] is Role.FRAMES:
         return {}
-    boxes = [place for place, role in roles.items() if role is Role.BOXES]
-    return {place: Anchor(name_of(place), "boxes", images[0]) for place in boxes}
+    kinds = {place: KINDS[role] for place, role in roles.items() if role in KINDS}
+    return {place: Anchor(name_of(place), kind, images[0]) for place, kind in kinds.items()}
+
+
+def masks_beside(anchors: Anchors, features: Mapping[Place, Leaf]) -> Anchors:
+    """Ties lists of masks to the image of the boxes or keypoints that share their record."""
+    images = {place[:-1]: anchor.image for place, anchor in anchors.items() if anchor}
+    return {
+        place: Anchor(name_of(place), "masks", images[place[:-1]])
+        for place, leaf in features.items()
+        if len(place) > 1 and place[:-1] in images and leaf[:2] == ((None, None, None, 1), "uint8")
+    }
 
 
 def given_anchors(padding: Padding, features: Mapping[Place, Leaf]) -> Anchors:

@@ -9,15 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from shardsmith.core.structure import Place, nested, rebuilt, unzipped
+from shardsmith.core.structure import Place, name_of, nested, rebuilt, unzipped
 from shardsmith.errors import DataError
 from shardsmith.loading.columns import Column, Columns, largest_sizes, with_offsets
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import Role
 from shardsmith.loading.padding.anchors import Anchor, Anchors
+from shardsmith.loading.padding.image_sizes import ImageSizes, measure_images
+from shardsmith.loading.padding.object_masks import fit_masks
 from shardsmith.loading.padding.one_feature import filled, pad_column
 from shardsmith.loading.padding.plan import plan_padding
-from shardsmith.loading.padding.positions import move_positions
+from shardsmith.loading.padding.positions import convert_positions, move_positions
 from shardsmith.loading.padding.rules import EXAMPLE_MASK, Padding, Rule
 
 
@@ -55,8 +57,7 @@ class Padder:
         self.leaves = dict(leaves)
         self.rules = plan.rules
         self.free_places = [place for place, rule in plan.rules.items() if None in rule.sizes]
-        self._anchors = plan.anchors
-        self._pad_values = plan.values
+        self._plan = plan
         self._structure = nested(dict.fromkeys(leaves))
 
     def check_names(self, *, has_example_mask: bool) -> None:
@@ -122,44 +123,59 @@ class Padder:
             row_counts = np.maximum(row_counts, rows)
         arrays = {}
         sizes: dict[Place, np.ndarray] = {}
-        # Images come first, because their padded sizes decide where positions move to.
-        for place in sorted(columns, key=self._anchors.__contains__):
-            column = columns[place]
-            anchor = self._anchors.get(place)
-            if anchor is not None and anchor.image in sizes:
-                column = self._moved(column, anchor, columns, sizes[anchor.image], bounds)
-            if rule := self.rules.get(place):
+        plan = self._plan
+
+        def image_sizes(anchor: Anchor) -> ImageSizes:
+            return measure_images(columns[anchor.image], sizes.get(anchor.image), bounds)
+
+        # Images come first, because their padded sizes decide what happens to all that is on them.
+        followers = plan.anchors.keys() | plan.masks.keys() | plan.conversions.keys()
+        for place in sorted(columns, key=followers.__contains__):
+            column, rule = columns[place], self.rules.get(place)
+            if (anchor := plan.anchors.get(place)) and anchor.image in sizes:
+                shares = image_sizes(anchor).shares
+                column = move_positions(column, anchor, bounds, shares, self.rules[anchor.image])
+            if conversion := plan.conversions.get(place):
+                units = np.ones((bounds[-1] - bounds[0], 2))
+                if conversion.in_pixels:
+                    self._check_channels_are_last(conversion.anchor, columns)
+                    units = image_sizes(conversion.anchor).padded
+                column = convert_positions(column, conversion, bounds, units)
+
+            if rule is None:
+                arrays[place] = {"": _cut_dense(column, bounds, rows, plan.values.get(place))}
+            elif (anchor := plan.masks.get(place)) and anchor.image in columns:
+                image_rule = self.rules.get(anchor.image)
+                lists = fit_masks(column, anchor, rule, image_rule, image_sizes(anchor))
+                arrays[place] = _pad_apart(lists, rule, row_counts, at_least.get(place))
+            else:
                 padded = pad_column(column, rule, bounds, row_counts, at_least.get(place))
                 arrays[place], sizes[place] = padded
-            else:
-                arrays[place] = {"": _cut_dense(column, bounds, rows, self._pad_values.get(place))}
         return arrays
 
-    def _moved(
-        self,
-        positions: Column,
-        anchor: Anchor,
-        columns: Columns,
-        padded_sizes: np.ndarray,
-        bounds: np.ndarray,
-    ) -> Column:
-        """Returns boxes or keypoints as positions on their padded images."""
-        image_rule = self.rules[anchor.image]
-        shares = _shares_of_padded_size(columns[anchor.image], image_rule, padded_sizes, bounds)
-        return move_positions(positions, anchor, bounds, shares, image_rule)
+    def _check_channels_are_last(self, anchor: Anchor, columns: Columns) -> None:
+        """Refuses images that the user's own code has laid out in another way, or left out."""
+        images = columns.get(anchor.image)
+        channels = self.leaves[anchor.image].shape[2:]
+        if images is None or (channels and images.values.shape[-1:] != channels):
+            raise DataError(
+                f"box_format counts pixels, so it needs {name_of(anchor.image)!r} with its height, "
+                "its width and its stored channels, in that order. Change the layout after "
+                "batching, or put rel_ before the format to get fractions."
+            )
 
 
-def _shares_of_padded_size(
-    images: Column, rule: Rule, padded_sizes: np.ndarray, bounds: np.ndarray
-) -> np.ndarray:
-    """Returns each image's height and width, divided by those of its padded batch."""
-    axis_count = min(rule.rank, 2)
-    offsets = with_offsets(images, axis_count).offsets[:axis_count]
-    own_sizes = largest_sizes(offsets, np.arange(bounds[0], bounds[-1] + 1))
-    batch_sizes = np.repeat(padded_sizes[:, :axis_count], np.diff(bounds), axis=0)
-    shares = np.ones((len(own_sizes), 2))
-    shares[:, :axis_count] = own_sizes / np.maximum(batch_sizes, 1)
-    return shares
+def _pad_apart(
+    batches: list[Column], rule: Rule, row_counts: np.ndarray, at_least: np.ndarray | None
+) -> dict[str, list[np.ndarray]]:
+    """Pads batches one by one, because their items differ in shape."""
+    arrays: dict[str, list[np.ndarray]] = {suffix: [] for suffix in rule.suffixes}
+    for number, batch in enumerate(batches):
+        least = None if at_least is None else at_least[[number]]
+        padded = pad_column(batch, rule, np.array([0, len(batch)]), row_counts[[number]], least)
+        for suffix, (array,) in padded.arrays.items():
+            arrays[suffix].append(array)
+    return arrays
 
 
 def _cut_dense(

@@ -12,7 +12,8 @@ from shardsmith.core.structure import Place, name_of
 from shardsmith.errors import list_some
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import RASTERS, Role, suspected_positions
-from shardsmith.loading.padding.anchors import Anchor, Anchors, given_anchors
+from shardsmith.loading.padding.anchors import KINDS, Anchor, Anchors, given_anchors, masks_beside
+from shardsmith.loading.padding.box_format import Conversion, plan_conversions
 from shardsmith.loading.padding.rules import Padding, Rule
 
 
@@ -21,12 +22,16 @@ class PaddingPlan(NamedTuple):
 
     Attributes:
         rules: A rule for each feature that has an axis to pad.
-        anchors: An anchor for each feature that moves with its image.
+        anchors: An anchor for each feature of boxes or keypoints that moves with its image.
+        masks: An anchor for each list of masks that takes its image's size. Its rule has one axis.
+        conversions: What `box_format` does to each feature of boxes or keypoints.
         values: The pad value of every feature, for the rows that fill up a batch.
     """
 
     rules: dict[Place, Rule]
     anchors: dict[Place, Anchor]
+    masks: dict[Place, Anchor]
+    conversions: dict[Place, Conversion]
     values: dict[Place, Any]
 
 
@@ -58,15 +63,23 @@ def plan_padding(
             rules[place] = _with_spare_value(rules[place])
     values = {place: rule.value for place, rule in rules.items()}
     rules = {place: rule for place, rule in rules.items() if rule.rank > 0}
-    anchors: Anchors = {
+    anchors = _anchors_among(leaves, padding, known)
+    conversions = plan_conversions(padding.box_format, leaves, roles, anchors)
+    masks = _masks_that_follow(padding, leaves, rules, masks_beside(anchors, leaves) | anchors)
+    for place in masks:
+        rule = rules[place]
+        rules[place] = dataclasses.replace(rule, sizes=rule.sizes[:1], multiples=rule.multiples[:1])
+    moving = {
         place: anchor
-        for place, anchor in known.items()
-        if anchor and place in leaves and anchor.image in leaves
+        for place, anchor in anchors.items()
+        if anchor and anchor.kind != "masks" and anchor.image in rules
     }
-    anchors |= given_anchors(padding, leaves)
-    moving = {place: each for place, each in anchors.items() if each and each.image in rules}
 
-    images = [rules[place] for place in roles if _is_resized_raster(roles[place], rules.get(place))]
+    images = [
+        rules[place]
+        for place, role in roles.items()
+        if place not in masks and _is_resized_raster(role, rules.get(place))
+    ]
     if images:
         _warn_of_opposite_sides(images)
         for place, role in roles.items():
@@ -80,7 +93,45 @@ def plan_padding(
                 "boxes with their labels, crop with augment instead."
             )
     _warn_of_padding_with_a_class(roles, rules)
-    return PaddingPlan(rules, moving, values)
+    return PaddingPlan(rules, moving, masks, conversions, values)
+
+
+def plan_unpadded(
+    padding: Padding, leaves: Mapping[Place, Leaf], roles: Mapping[Place, Role], known: Anchors
+) -> dict[Place, Conversion]:
+    """Returns what `box_format` does to examples that are not padded."""
+    if padding.box_format is None:
+        return {}
+    anchors = _anchors_among(leaves, padding, known)
+    return plan_conversions(padding.box_format, leaves, roles, anchors)
+
+
+def _anchors_among(leaves: Mapping[Place, Leaf], padding: Padding, known: Anchors) -> Anchors:
+    """Returns the known anchors whose features are all there, and those that the options give."""
+    anchors: Anchors = {
+        place: anchor
+        for place, anchor in known.items()
+        if anchor and place in leaves and anchor.image in leaves
+    }
+    return anchors | given_anchors(padding, leaves)
+
+
+def _masks_that_follow(
+    padding: Padding, leaves: Mapping[Place, Leaf], rules: Mapping[Place, Rule], anchors: Anchors
+) -> dict[Place, Anchor]:
+    """Returns the lists of masks that take their image's size, since nothing gives them another.
+
+    By themselves they would come out too small whenever the largest image has no objects.
+    """
+    sized_by_user = padding.places_with_inner_sizes(leaves)
+    masks = {}
+    for place, anchor in anchors.items():
+        if anchor and anchor.kind == "masks" and place in rules and place not in sized_by_user:
+            shape, image_shape = leaves[place].shape, leaves[anchor.image].shape
+            has_channels_last = len(shape) == 4 and None not in (shape[-1], image_shape[-1])
+            if has_channels_last and shape[1:3] in ((None, None), image_shape[:2]):
+                masks[place] = anchor
+    return masks
 
 
 def _with_spare_value(rule: Rule) -> Rule:
@@ -101,7 +152,7 @@ def _is_resized_raster(role: Role, rule: Rule | None) -> bool:
         return False
     if role is Role.GRID:  # A matrix with one padded axis is more likely a list of vectors.
         return rule.rank >= 2 or len(rule.leaf.shape) == 3
-    return role in (*RASTERS, Role.FRAMES)
+    return role in (*RASTERS, Role.FRAMES, Role.OBJECT_MASKS)
 
 
 def _warn_of_opposite_sides(images: list[Rule]) -> None:
@@ -119,7 +170,14 @@ def _warn_of_loose_positions(place: Place, leaf: Leaf, role: Role, images: list[
     image_names = [image.name for image in images if image.name != name]
     # Whole numbers are pixels, which stay true while the image's first corner stays put.
     stays_true = leaf.dtype.kind != "f" and not any(image.pads_left for image in images)
-    if kind is not None and image_names and not stays_true:
+    if kind is None or not image_names or stays_true:
+        return
+    if role in KINDS and all(len(image.leaf.shape) == 4 for image in images):
+        log_warning(
+            f"Padding changes the size of {list_some(image_names)}, and leaves {name!r} as it is. "
+            f"If it lies on an image, add that to columns. If not, set {kind}={{{name!r}: None}}."
+        )
+    else:
         log_warning(
             f"Padding changes the size of {list_some(image_names)}, and leaves {name!r} as it is. "
             f"If it holds {kind} from 0 to 1, with y first, name their image, as in "

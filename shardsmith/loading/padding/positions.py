@@ -1,16 +1,19 @@
-"""Moves a batch's boxes or keypoints with its padded images, in NumPy.
+"""Moves a batch's boxes or keypoints with its padded images, and converts them, in NumPy.
 
 `tf/positions.py` does the same in a graph.
 """
 
+import functools
 import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from shardsmith.errors import DataError
 from shardsmith.loading.columns import Column
 from shardsmith.loading.padding.anchors import LARGEST_FRACTION, WIDTHS, Anchor
+from shardsmith.loading.padding.box_format import Conversion
 from shardsmith.loading.padding.rules import Rule
 
 
@@ -30,6 +33,31 @@ def move_positions(
     Raises:
         DataError: If the values are not positions from 0 to 1.
     """
+    move = _move_boxes if anchor.kind == "boxes" else _move_keypoints
+
+    def moved(positions: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        shift = 1 - scale if image_rule.pads_left else np.zeros_like(scale)
+        return move(positions, scale, shift, image_rule.may_cut)
+
+    return _changed(column, anchor, bounds, shares, moved)
+
+
+def convert_positions(
+    column: Column, conversion: Conversion, bounds: np.ndarray, sizes: np.ndarray
+) -> Column:
+    """Returns boxes or keypoints in another format, given the size that 1 is in each example."""
+    convert = functools.partial(conversion.apply, concatenate=np.concatenate)
+    return _changed(column, conversion.anchor, bounds, sizes, convert)
+
+
+def _changed(
+    column: Column,
+    anchor: Anchor,
+    bounds: np.ndarray,
+    scales: np.ndarray,
+    change: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> Column:
+    """Checks positions, and calls a function with a row for each, and its example's scale."""
     values = column.values.copy()
     edges = np.arange(bounds[0], bounds[-1] + 1)
     for offsets in column.offsets:
@@ -48,10 +76,8 @@ def move_positions(
         if _are_pixels(positions[start:stop], anchor.kind):
             raise DataError(anchor.wrong_form_message())
 
-    scale = np.repeat(shares.astype(values.dtype), np.diff(edges), axis=0)
-    shift = 1 - scale if image_rule.pads_left else np.zeros_like(scale)
-    move = _move_boxes if anchor.kind == "boxes" else _move_keypoints
-    positions[:] = move(positions, scale, shift, image_rule.may_cut)
+    scale = np.repeat(scales.astype(values.dtype), np.diff(edges), axis=0)
+    positions[:] = change(positions, scale)
     return Column(values, column.offsets)
 
 

@@ -103,6 +103,7 @@ class Padding:
     lengths: Choice = False
     boxes: Mapping[Any, Any] | None = None
     keypoints: Mapping[Any, Any] | None = None
+    box_format: str | None = None
 
     def rules(self, leaves: Mapping[Place, Leaf]) -> dict[Place, Rule]:
         """Returns a rule for each feature. That of a feature with no axis to pad has rank 0.
@@ -119,6 +120,15 @@ class Padding:
         return {
             place: self._make_rule(name_of(place), leaf, own_options[place])
             for place, leaf in leaves.items()
+        }
+
+    def places_with_inner_sizes(self, leaves: Mapping[Place, Leaf]) -> set[Place]:
+        """Returns the features for which `shapes` or `multiples` speaks of several axes."""
+        return {
+            place
+            for option in ("shapes", "multiples")
+            for place, sizes in _values_by_place(option, getattr(self, option), leaves).items()
+            if np.size(sizes) > 1
         }
 
     def _make_rule(self, name: str, leaf: Leaf, own_options: dict[str, Any]) -> Rule:

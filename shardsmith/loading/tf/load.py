@@ -18,11 +18,12 @@ from shardsmith.loading.features.roles import declared_roles
 from shardsmith.loading.features.selection import select
 from shardsmith.loading.option_checks import parse_padding
 from shardsmith.loading.padding.anchors import declared_anchors, given_anchors
+from shardsmith.loading.padding.plan import plan_unpadded
 from shardsmith.loading.records.split_syntax import split_info
 from shardsmith.loading.records.stored_files import check_files
 from shardsmith.loading.tf import augment_targets
 from shardsmith.loading.tf.batching import Batching
-from shardsmith.loading.tf.padding import pad
+from shardsmith.loading.tf.padding import convert_unpadded, pad
 from shardsmith.loading.tf.parsing import batch_parser
 from shardsmith.loading.tf.records import checked_each_epoch, read_records, with_length
 from shardsmith.storage import paths
@@ -47,6 +48,7 @@ def load(
     ragged: bool = False,
     buckets: Sequence[int] | None = None,
     bucket_by: str | None = None,
+    box_format: str | None = None,
     **padding: Any,
 ) -> tf.data.Dataset:
     """Reads any TFDS dataset that is stored as TFRecord. Unshuffled, its order is `tfds.load`'s.
@@ -72,6 +74,8 @@ def load(
         ragged: Gives ragged tensors in place of padded ones.
         buckets: Rising lengths. A batch has only examples from between two of them.
         bucket_by: The feature whose length picks the bucket, if several vary.
+        box_format: The form to give boxes and keypoints, such as "xyxy" for corners in pixels or
+            "rel_cxcywh" for centres and sizes from 0 to 1. `padded_batch` lists them all.
         **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
             `boxes` and `keypoints`, as for `padded_batch`.
 
@@ -84,7 +88,7 @@ def load(
     builder = open_builder(name, data_dir)
     check_loadable(builder.data_dir)
     info = builder.info
-    padding_options = parse_padding(padding, load)
+    padding_options = parse_padding(padding | {"box_format": box_format}, load)
     batching = None
     if batch_size is not None:
         batching = Batching(batch_size, drop_remainder, buckets, bucket_by)
@@ -135,14 +139,14 @@ def load(
         seed = hash((seed, input_context.input_pipeline_id))  # Hosts must not augment alike.
 
     def finish(element: Any) -> Any:
-        padded = element
-        if batching is not None and not ragged:
-            even = []
-            if augment is not None and not (padding_options.shapes or padding_options.multiples):
-                even = augment_targets.rasters_of_one_size(augment, read, leaves(element))
-            uneven_roles = {place: role for place, role in roles.items() if place not in even}
-            padded = pad(element, padding_options, uneven_roles, anchors)
-        return selection.arrange(padded)
+        if batching is None or ragged:
+            plan = plan_unpadded(padding_options, describe_features(features), roles, anchors)
+            return selection.arrange(convert_unpadded(element, plan, batching is not None))
+        even = []
+        if augment is not None and not (padding_options.shapes or padding_options.multiples):
+            even = augment_targets.rasters_of_one_size(augment, read, leaves(element))
+        uneven_roles = {place: role for place, role in roles.items() if place not in even}
+        return selection.arrange(pad(element, padding_options, uneven_roles, anchors))
 
     decoder = _Decoder(features, augment, seed, finish)
     if batching is None:

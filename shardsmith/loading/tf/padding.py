@@ -1,6 +1,7 @@
 """Pads batches of ragged tensors into dense ones, inside a TensorFlow graph."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,11 +13,13 @@ from shardsmith.core.structure import Place, leaves, rebuilt
 from shardsmith.core.tf_mapping import mapped
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import Role
-from shardsmith.loading.padding.anchors import Anchors
+from shardsmith.loading.padding.anchors import Anchor, Anchors
+from shardsmith.loading.padding.box_format import Conversion
 from shardsmith.loading.padding.plan import plan_padding
 from shardsmith.loading.padding.rules import Choice, Padding, Rule, Sizes, by_suffix
 from shardsmith.loading.tf.batching import Batching
-from shardsmith.loading.tf.positions import move_positions
+from shardsmith.loading.tf.object_masks import fit_masks
+from shardsmith.loading.tf.positions import convert_positions, move_positions
 
 _LONGEST = -1  # As a size for `to_tensor`: as long as the longest row.
 
@@ -34,6 +37,7 @@ def padded_batch(
     lengths: Choice = False,
     boxes: Mapping[Any, Any] | None = None,
     keypoints: Mapping[Any, Any] | None = None,
+    box_format: str | None = None,
     buckets: Sequence[int] | None = None,
     bucket_by: str | int | None = None,
     drop_remainder: bool = False,
@@ -58,6 +62,9 @@ def padded_batch(
         boxes: Maps features of boxes to the images that they lie on, so that they move as those
             are padded. None in place of an image leaves a feature alone.
         keypoints: The same for features of keypoints.
+        box_format: The form to give those boxes: "xyxy", "xywh" or "cxcywh", or with y first
+            "yxyx", "yxhw" or "cycxhw". These count pixels of the padded images, and with "rel_"
+            before them they are fractions. Keypoints get the same order and units.
         buckets: Rising lengths. A batch has only examples from between two of them.
         bucket_by: The feature whose length picks the bucket, if several vary.
         drop_remainder: Leaves out batches that are not full.
@@ -78,6 +85,7 @@ def padded_batch(
         lengths=lengths,
         boxes=boxes,
         keypoints=keypoints,
+        box_format=box_format,
     )
     batches = Batching(batch_size, drop_remainder, buckets, bucket_by).batch_examples(dataset)
     return mapped(batches, partial(pad, padding=padding))
@@ -110,28 +118,77 @@ def pad(
         }
     plan = plan_padding(padding, features, roles, anchors or {})
 
+    def image_sizes(anchor: Anchor) -> tuple[tf.Tensor, tf.Tensor]:
+        own = _own_sizes(tensors[anchor.image])
+        return own, _padded_size(own, plan.rules.get(anchor.image))
+
     def pad_if_needed(place: Place, tensor: Any) -> dict[str, Any]:
+        rule = plan.rules.get(place)
         if anchor := plan.anchors.get(place):
-            image_rule = plan.rules[anchor.image]
-            shares = _shares_of_padded_size(tensors[anchor.image], image_rule)
-            tensor = move_positions(tensor, anchor, shares, image_rule)
-        if place in plan.rules:
-            return _pad_feature(tensor, plan.rules[place])
-        return {"": tensor}
+            own, padded = image_sizes(anchor)
+            tensor = move_positions(tensor, anchor, own / padded, plan.rules[anchor.image])
+        if conversion := plan.conversions.get(place):
+            units = image_sizes(conversion.anchor)[1] if conversion.in_pixels else tf.ones(2)
+            tensor = convert_positions(tensor, conversion, tf.tile([units], [_count(tensor), 1]))
+        if rule is None:
+            return {"": tensor}
+        if anchor := plan.masks.get(place):
+            image_rule = plan.rules.get(anchor.image)
+            left = image_rule is not None and image_rule.pads_left
+            tensor = fit_masks(_to_ragged(tensor, 3), anchor, rule, left, *image_sizes(anchor))
+            size = _fixed_size(features[anchor.image], image_rule)
+            rule = replace(rule, leaf=rule.leaf._replace(shape=(None, *size, tensor.shape[-1])))
+        return _pad_feature(tensor, rule)
 
     return rebuilt(batch, pad_if_needed)
 
 
-def _shares_of_padded_size(images: tf.Tensor | tf.RaggedTensor, rule: Rule) -> tf.Tensor:
-    """Returns each image's height and width, divided by those of the padded images."""
+def convert_unpadded(element: Any, conversions: Mapping[Place, Conversion], is_batch: bool) -> Any:
+    """Applies `box_format` to an example or a ragged batch, where each image keeps its size."""
+    tensors = leaves(element)
+
+    def as_batch(tensor: Any) -> Any:
+        return tensor if is_batch else tf.expand_dims(tensor, 0)
+
+    def convert(place: Place, tensor: Any) -> dict[str, Any]:
+        if conversion := conversions.get(place):
+            batch = as_batch(tensor)
+            units = tf.ones([_count(batch), 2])
+            if conversion.in_pixels:
+                units = _own_sizes(as_batch(tensors[conversion.anchor.image]))
+            batch = convert_positions(batch, conversion, units)
+            tensor = batch if is_batch else batch[0]
+        return {"": tensor}
+
+    return rebuilt(element, convert) if conversions else element
+
+
+def _count(batch: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
+    return batch.nrows(tf.int32) if isinstance(batch, tf.RaggedTensor) else tf.shape(batch)[0]
+
+
+def _own_sizes(images: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
+    """Returns each image's height and width."""
+    if isinstance(images, tf.Tensor):
+        return tf.tile([tf.shape(images, tf.int64)[1:3]], [_count(images), 1])
     rows = _to_ragged(images, 2)
-    heights = rows.row_lengths()
     widths = tf.reduce_max(rows.row_lengths(axis=2), axis=1)
-    sizes = tf.maximum(tf.stack([heights, widths], axis=1), 0)
-    padded_size = tf.unstack(tf.reduce_max(sizes, axis=0))
-    for axis in range(min(rule.rank, 2)):
-        padded_size[axis] = rule.sizes[axis] or round_up(padded_size[axis], rule.multiples[axis])
-    return sizes / tf.stack([tf.cast(size, sizes.dtype) for size in padded_size])
+    return tf.maximum(tf.stack([rows.row_lengths(), widths], axis=1), 0)
+
+
+def _padded_size(own_sizes: tf.Tensor, rule: Rule | None) -> tf.Tensor:
+    """Returns the height and width that images of these sizes are padded to."""
+    size = tf.unstack(tf.reduce_max(own_sizes, axis=0))
+    if rule is not None:
+        for axis in range(min(rule.rank, 2)):
+            size[axis] = rule.sizes[axis] or round_up(size[axis], rule.multiples[axis])
+    return tf.stack([tf.cast(each, tf.int64) for each in size])
+
+
+def _fixed_size(image: Leaf, rule: Rule | None) -> tuple[int | None, ...]:
+    """Returns the padded images' height and width, as far as every batch has the same."""
+    sizes = rule.sizes if rule else ()
+    return (*sizes, *image.shape[len(sizes) :])[:2]
 
 
 def _describe(batch: tf.Tensor | tf.RaggedTensor) -> Leaf:

@@ -1,11 +1,15 @@
-"""Moves a batch's boxes or keypoints with its padded images, inside a TensorFlow graph.
+"""Moves a batch's boxes or keypoints with its padded images, and converts them, in a graph.
 
 `padding/positions.py` does the same in NumPy.
 """
 
+import functools
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from shardsmith.loading.padding.anchors import LARGEST_FRACTION, WIDTHS, Anchor
+from shardsmith.loading.padding.box_format import Conversion
 from shardsmith.loading.padding.rules import Rule
 
 
@@ -20,20 +24,42 @@ def move_positions(
         shares: Each image's height and width, divided by that of the padded images.
         image_rule: How the images are padded.
     """
+    move = _move_boxes if anchor.kind == "boxes" else _move_keypoints
+
+    def moved(positions: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+        shift = 1 - scale if image_rule.pads_left else tf.zeros_like(scale)
+        return move(positions, scale, shift, image_rule.may_cut)
+
+    return _changed(batch, anchor, shares, moved)
+
+
+def convert_positions(
+    batch: tf.Tensor | tf.RaggedTensor, conversion: Conversion, sizes: tf.Tensor
+) -> tf.Tensor | tf.RaggedTensor:
+    """Returns boxes or keypoints in another format, given the size that 1 is in each example."""
+    convert = functools.partial(conversion.apply, concatenate=tf.concat)
+    return _changed(batch, conversion.anchor, sizes, convert)
+
+
+def _changed(
+    batch: tf.Tensor | tf.RaggedTensor,
+    anchor: Anchor,
+    scales: tf.Tensor,
+    change: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
+) -> tf.Tensor | tf.RaggedTensor:
+    """Checks positions, and calls a function with a row for each, and its example's scale."""
     is_ragged = isinstance(batch, tf.RaggedTensor)
     values = batch.flat_values if is_ragged else batch
     width = _width(batch, anchor)
     positions = tf.reshape(values, [-1, width])
 
-    scale = tf.repeat(tf.cast(shares, values.dtype), _count_numbers(batch) // width, axis=0)
-    shift = 1 - scale if image_rule.pads_left else tf.zeros_like(scale)
-    move = _move_boxes if anchor.kind == "boxes" else _move_keypoints
+    scale = tf.repeat(tf.cast(scales, values.dtype), _count_numbers(batch) // width, axis=0)
     check = tf.Assert(~_are_pixels(positions, anchor.kind), [anchor.wrong_form_message()])
     with tf.control_dependencies([check]):
-        moved = move(positions, scale, shift, image_rule.may_cut)
+        changed = change(positions, scale)
 
-    moved = tf.ensure_shape(tf.reshape(moved, tf.shape(values)), values.shape)
-    return batch.with_flat_values(moved) if is_ragged else moved
+    changed = tf.ensure_shape(tf.reshape(changed, tf.shape(values)), values.shape)
+    return batch.with_flat_values(changed) if is_ragged else changed
 
 
 def _move_boxes(boxes: tf.Tensor, scale: tf.Tensor, shift: tf.Tensor, may_cut: bool) -> tf.Tensor:
