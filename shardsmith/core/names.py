@@ -8,6 +8,16 @@ from typing import TypeVar
 
 Value = TypeVar("Value")
 
+SPLIT_WORDS = {
+    "train": "train",
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+    "dev": "validation",
+    "test": "test",
+    "testing": "test",
+}
 _LABEL_NAME = re.compile(r"(?<![a-z])(labels?|class(es)?|tags?|categor(y|ies))(_ids?)?$")
 
 

@@ -6,19 +6,10 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from shardsmith.core.findings import Findings
+from shardsmith.core.names import SPLIT_WORDS
 from shardsmith.errors import counted, list_some
 
 DEFAULT_SPLIT = "train"
-SPLIT_WORDS = {
-    "train": "train",
-    "training": "train",
-    "val": "validation",
-    "valid": "validation",
-    "validation": "validation",
-    "dev": "validation",
-    "test": "test",
-    "testing": "test",
-}
 _USUAL_ORDER = {"train": 0, "validation": 1, "test": 2}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Words that leave `train` a split, as in `train_set`. With any other, it may be a bullet train.

@@ -3,6 +3,7 @@
 from shardsmith.options import Options
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.annotations.annotation_format import AnnotationFormat
+from shardsmith.sources.tables.annotations.coco.coco_format import CocoFormat
 from shardsmith.sources.tables.csv.delimited_format import DelimitedFormat
 from shardsmith.sources.tables.excel import ExcelFormat
 from shardsmith.sources.tables.json.json_format import JsonFormat
@@ -15,6 +16,7 @@ FORMATS: tuple[TableFormat, ...] = (
     ExcelFormat(),
     JsonFormat(),
     ParquetFormat(),
+    CocoFormat(),
 )
 
 

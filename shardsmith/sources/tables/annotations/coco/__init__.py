@@ -1,0 +1,1 @@
+"""Reads COCO files: boxes, polygons, run lengths, keypoints and captions."""
