@@ -10,6 +10,7 @@ from shardsmith.augment.compose import Compose
 from shardsmith.augment.steps.colours import Brightness, Contrast, Gamma, Hue, Saturation
 from shardsmith.augment.steps.crops_and_resizes import (
     CenterCrop,
+    Letterbox,
     Pad,
     RandomCrop,
     Resize,
@@ -36,6 +37,7 @@ __all__ = [
     "Flip",
     "Gamma",
     "Hue",
+    "Letterbox",
     "MixUp",
     "Noise",
     "Normalize",

@@ -13,6 +13,7 @@ from shardsmith.augment.scene import Scene
 from shardsmith.augment.steps.base import Group, Operation
 from shardsmith.augment.targets import Targets
 from shardsmith.augment.tensors import dimensions
+from shardsmith.augment.warping import antialiasing
 from shardsmith.core.tf_mapping import mapped
 from shardsmith.errors import DataError
 
@@ -29,6 +30,8 @@ class Compose(Group):
             unless there is a `fill`, or boxes, keypoints, vectors or directions to make untrue.
         fill: For some targets, the value where there is no source. By default 0; in grids, NaN.
         min_visibility: Boxes that have no more than this share in view are dropped.
+        antialias: Whether a picture that shrinks is averaged over the area of each new cell. By
+            default it is once it shrinks to under half, where interpolation would skip cells.
         p: The probability that an example gets the steps at all.
     """
 
@@ -40,6 +43,7 @@ class Compose(Group):
         border: Border | None = None,
         fill: Mapping[Any, Any] | None = None,
         min_visibility: float = 0.0,
+        antialias: bool | None = None,
         p: float = 1.0,
     ) -> None:
         super().__init__(steps, p)
@@ -55,11 +59,13 @@ class Compose(Group):
         self.fill = fill or {}
         self.border = border or borders.default_border(self.targets.values(), bool(fill))
         self.min_visibility = min_visibility
+        self.antialias_above = antialiasing.threshold(antialias)
         self._settings = {
             "targets": targets,
             "border": border,
             "fill": fill,
             "min_visibility": min_visibility,
+            "antialias": antialias is not None and self.antialias_above,
         }
         if targets is not None:
             self._check_inner_settings()
@@ -163,7 +169,9 @@ class Compose(Group):
 
         @tf.autograph.experimental.do_not_convert
         def transform(values: dict[str, tf.Tensor], seed: tf.Tensor) -> Any:
-            scene = Scene(values, kinds, fills, self.border, targets.is_batched)
+            scene = Scene(
+                values, kinds, fills, self.border, targets.is_batched, self.antialias_above
+            )
             traced_scenes.append(scene)
             batch_size = dimensions(values[scene.first_raster])[0]
             self.run(scene, Draw.seeded(seed, batch_size))

@@ -42,6 +42,7 @@ class Scene:
         fills: Mapping[str, Any],
         border: Border,
         is_batched: bool,
+        antialias_above: float = math.inf,
     ) -> None:
         self.values = dict(values)
         self.kinds = kinds
@@ -53,7 +54,7 @@ class Scene:
             name: tf.ones_like(values[name][..., 0]) for name in self.names_of("boxes")
         }
         self.is_static = self._has_static_sizes()
-        self.warp = Warp(border)
+        self.warp = self._no_warp = Warp(border, antialias_above=antialias_above)
 
     def names_of(self, *kinds: str) -> list[str]:
         """Returns the names of the targets of these kinds."""
@@ -126,7 +127,7 @@ class Scene:
                 values, visibility = warp_boxes(values, warp)
                 self.visibility[name] *= visibility
             self.values[name] = values
-        self.warp = Warp(self.border)
+        self.warp = self._no_warp
 
     def _has_static_sizes(self) -> bool:
         return all(size.is_static for size in self.sizes.values())

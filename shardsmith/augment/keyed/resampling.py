@@ -2,7 +2,7 @@
 
 The kernels share their first arguments:
 
-- `old` and `new` are the values, offsets and shapes of `Arrays` of [height, width, channels].
+- `old` and `new` are flat values, and each example's start and [height, width, channels].
 - `matrices` is [examples, count, 3, 3], in the order in which `operations` uses them.
 - `operations` lists what takes the centre of a new cell to its source (`sources.py`).
 - `fill` is the value of the cells that have no source.
@@ -45,8 +45,8 @@ def copy_cells(
 ) -> None:
     """Gives each new cell the value of the cell in which its source lies."""
     for example in range(len(matrices)):
-        source, old_height, old_width, channels = _raster(old, example)
-        target, height, width, _ = _raster(new, example)
+        source, old_height, old_width, channels = raster_of(old, example)
+        target, height, width, _ = raster_of(new, example)
         ys, xs, exists = row_of_points(width)
         cells = np.empty(width, np.int64)
         first = down = across = 0
@@ -89,8 +89,8 @@ def blend_floats(
     With `has_gaps`, a cell is NaN if its nearest source is, and NaN takes no part elsewhere.
     """
     for example in range(len(matrices)):
-        source, old_height, old_width, channels = _raster(old, example)
-        target, height, width, _ = _raster(new, example)
+        source, old_height, old_width, channels = raster_of(old, example)
+        target, height, width, _ = raster_of(new, example)
         ys, xs, exists = row_of_points(width)
         firsts, belows, rights = _row_of_corners(width)
         for row in range(height):
@@ -123,8 +123,8 @@ def blend_bytes(
 ) -> None:
     """Blends like `blend_floats`, and rounds. It takes a cell's channels at once, for speed."""
     for example in range(len(matrices)):
-        raster, old_height, old_width, channels = _raster(old, example)
-        target, height, width, _ = _raster(new, example)
+        raster, old_height, old_width, channels = raster_of(old, example)
+        target, height, width, _ = raster_of(new, example)
         source = np.empty(len(raster) + WORD_BYTES, np.uint8)  # A word may start at its last cell.
         copy_bytes(source, 0, raster, 0, len(raster))
         ys, xs, exists = row_of_points(width)
@@ -152,10 +152,11 @@ def blend_bytes(
 
 
 @subroutine
-def _raster(rasters: Rasters, example: int) -> tuple[np.ndarray, int, int, int]:
-    values, offsets, shapes = rasters
-    raster = values[offsets[example] : offsets[example + 1]]
-    return raster, shapes[example, 0], shapes[example, 1], shapes[example, 2]
+def raster_of(rasters: Rasters, example: int) -> tuple[np.ndarray, int, int, int]:
+    """Returns an example's values, height, width and channels."""
+    values, starts, shapes = rasters
+    height, width, channels = shapes[example, 0], shapes[example, 1], shapes[example, 2]
+    return values[starts[example] :][: height * width * channels], height, width, channels
 
 
 @subroutine

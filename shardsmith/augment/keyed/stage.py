@@ -71,7 +71,14 @@ class Stage(abc.ABC):
         """Runs the steps on an example, which comes after its partners. Returns what changes."""
         boxes = [name for name, kind in self.kinds.items() if kind == "boxes"]
         before = values | {name: values[name][..., :4] for name in boxes}
-        scene = Scene(before, self.kinds, self.fills, self.steps.border, self.steps.needs_batch)
+        scene = Scene(
+            before,
+            self.kinds,
+            self.fills,
+            self.steps.border,
+            self.steps.needs_batch,
+            self.steps.antialias_above,
+        )
         scene.visibility = {name: values[name][..., 4] for name in boxes}
         self.steps.run(scene, Draw(keys))
         scene.apply_warp()
@@ -88,7 +95,7 @@ class Stage(abc.ABC):
             The scene, which has the new sizes and the warp, and whether any value would change.
         """
         choices = [tf.constant([False])]
-        scene = Scene({}, {}, {}, self.steps.border, is_batched=False)
+        scene = Scene({}, {}, {}, self.steps.border, False, self.steps.antialias_above)
         for name in self.rasters:  # A side that is fixed stays an int, as it is in `transform`.
             sides = zip(self.specs[name].shape, sizes[name], strict=False)
             scene.sizes[name] = Size(*(side if fixed is None else fixed for fixed, side in sides))

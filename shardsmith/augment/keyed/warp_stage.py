@@ -11,6 +11,7 @@ from shardsmith.augment.compose import Compose
 from shardsmith.augment.draws import Draw
 from shardsmith.augment.keyed import sources
 from shardsmith.augment.keyed.arrays import Arrays
+from shardsmith.augment.keyed.averaging import average_areas
 from shardsmith.augment.keyed.resampling import (
     MOST_BYTE_CHANNELS,
     blend_bytes,
@@ -24,6 +25,7 @@ from shardsmith.augment.kinds import COORDINATES
 from shardsmith.augment.steps.crops_and_resizes import Pad
 from shardsmith.augment.steps.geometric import Geometric
 from shardsmith.augment.tensors import Size
+from shardsmith.augment.warping.antialiasing import cell_spans
 from shardsmith.augment.warping.boxes import warp_boxes
 from shardsmith.augment.warping.keypoints import warp_keypoints
 from shardsmith.augment.warping.warp import Matrix, Warp, Window
@@ -69,16 +71,17 @@ class WarpStage(Stage):
         scene, _ = self.rehearse(draw, sizes)
         matrices = [link.values for link in scene.warp.links if isinstance(link, Matrix)]
         new_sizes = tf.stack([tf.stack(scene.sizes[name]) for name in self.rasters])
-        return {"matrices": tf.concat(matrices, axis=0), "sizes": new_sizes}, scene.sizes
+        spans = tf.ones_like(new_sizes, tf.float32)
+        if scene.warp.may_antialias:
+            each = [cell_spans(scene.warp, sizes[name], scene.sizes[name]) for name in self.rasters]
+            spans = tf.concat(each, axis=0)
+        plan = {"matrices": tf.concat(matrices, axis=0), "sizes": new_sizes, "spans": spans}
+        return plan, scene.sizes
 
     def run(
         self, targets: dict[str, Arrays], keys: np.ndarray, plan: Plan, rows: np.ndarray
     ) -> dict[str, Arrays]:
-        from_output = plan["matrices"][:, ::-1].copy()
-        results = {
-            name: self._resample(name, targets[name], from_output, plan["sizes"][:, index])
-            for index, name in enumerate(self.rasters)
-        }
+        results = {name: self._resample(name, targets[name], plan) for name in self.rasters}
         if self._columns:
             padded = {name: targets[name].padded(count) for name, count in self._columns.items()}
             coordinates = {name: values for name, (values, _) in padded.items()}
@@ -90,30 +93,42 @@ class WarpStage(Stage):
     def _find_form(self, keys: tf.Tensor, sizes: dict[str, Size]) -> None:
         self._warp = self.rehearse(Draw(keys), sizes)[0].warp
 
-    def _resample(self, name: str, old: Arrays, matrices: np.ndarray, sizes: np.ndarray) -> Arrays:
-        """Returns a raster at its new sizes, by the kernel that suits its kind and its type."""
-        shapes = np.column_stack([sizes, old.shapes[:, 2]])
-        offsets = offsets_of(shapes.prod(axis=1))
-
-        def run(kernel: Any, values: np.ndarray, fill: np.ndarray, *options: bool) -> np.ndarray:
-            new = new_bytes(offsets[-1] * values.itemsize).view(values.dtype)
-            rasters = (read_only(values), old.offsets, old.shapes.copy()), (new, offsets, shapes)
-            kernel(*rasters, matrices, self._operations, fill[()], *options)
-            return new
-
-        values, dtype = old.values, old.values.dtype
-        fill = np.array(self.fills[name], dtype)
+    def _resample(self, name: str, old: Arrays, plan: Plan) -> Arrays:
+        """Returns a raster at its new sizes, by the kernels that suit its kind and its type."""
+        index = self.rasters.index(name)
+        shapes = np.column_stack([plan["sizes"][:, index], old.shapes[:, 2]])
+        starts = offsets_of(shapes.prod(axis=1))
+        from_output = plan["matrices"][:, ::-1]
+        dtype, is_grid = old.values.dtype, self.kinds[name] == "grid"
+        values, fill = old.values, np.array(self.fills[name], dtype)
+        copies = self._warp.is_exact or self.kinds[name] == "mask"
         channels = self.specs[name].shape[-1]
-        if self._warp.is_exact or self.kinds[name] == "mask":
-            bits = f"u{dtype.itemsize}"  # One compiled kernel serves all the types of a size.
-            new = run(copy_cells, values.view(bits), fill.view(bits), self._warp.is_exact)
+        has_byte_cells = dtype == np.uint8 and 0 < (channels or 0) <= MOST_BYTE_CHANNELS
+        if copies:  # One compiled kernel serves all the types of a size.
+            values, fill = values.view(f"u{dtype.itemsize}"), fill.view(f"u{dtype.itemsize}")
+        elif dtype.kind != "f" and not has_byte_cells:
+            values, fill = values.astype(np.float32), fill.astype(np.float32)
+        new = new_bytes(starts[-1] * values.itemsize).view(values.dtype)
+
+        def run(kernel: Any, rows: np.ndarray, *options: Any) -> None:
+            if len(rows):
+                source = (read_only(values), old.offsets[rows], old.shapes[rows])
+                target = (new, starts[rows], shapes[rows])
+                matrices = np.ascontiguousarray(from_output[rows])
+                kernel(source, target, matrices, self._operations, fill[()], *options)
+
+        if copies:
+            run(copy_cells, np.arange(len(shapes)), self._warp.is_exact)
             return Arrays(new.view(dtype), shapes)
-        if dtype.kind == "f":
-            return Arrays(run(blend_floats, values, fill, self.kinds[name] == "grid"), shapes)
-        if dtype == np.uint8 and channels is not None and channels <= MOST_BYTE_CHANNELS:
-            return Arrays(run(blend_bytes, values, fill), shapes)
-        floats = run(blend_floats, values.astype(np.float32), fill.astype(np.float32), False)
-        return Arrays((floats + 0.5).astype(dtype), shapes)
+        spans = plan["spans"][:, index]
+        is_averaged = (spans > 1).any(axis=1)
+        rounding = 0.5 if has_byte_cells else 0.0
+        run(average_areas, np.flatnonzero(is_averaged), spans[is_averaged], is_grid, rounding)
+        if has_byte_cells:
+            run(blend_bytes, np.flatnonzero(~is_averaged))
+        else:
+            run(blend_floats, np.flatnonzero(~is_averaged), is_grid)
+        return Arrays(new if new.dtype == dtype else (new + 0.5).astype(dtype), shapes)
 
     def _warp_coordinates(
         self, coordinates: dict[str, tf.Tensor], matrices: tf.Tensor

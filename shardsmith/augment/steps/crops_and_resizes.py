@@ -1,5 +1,6 @@
 """Steps that crop, pad or stretch. Sizes are in cells of the first image, mask or grid."""
 
+import dataclasses
 import math
 import numbers
 from collections.abc import Iterable
@@ -11,10 +12,10 @@ from shardsmith.augment.scene import Scene
 from shardsmith.augment.steps.base import Operation
 from shardsmith.augment.steps.geometric import Geometric, Move, affine_matrix, aspect_ratio
 from shardsmith.augment.tensors import Length, Size, float32, require
-from shardsmith.augment.warping.warp import Window
 from shardsmith.errors import DataError, short_repr
 
 _SMALLEST_AREA_OR_RATIO = 1e-6
+_JUST_OVER_HALF = 0.501  # A side that ends in half a cell rounds up, however the scale was rounded.
 
 
 class _ToSize(Geometric):
@@ -32,6 +33,14 @@ class _ToSize(Geometric):
                 "Pad or Resize first.",
             )
         return _reframe(scene, draw, Size(*self.size), self.name, is_random)
+
+    def _stretch(self, scene: Scene, matrix: tf.Tensor) -> Move:
+        """Returns the move that resamples the picture, or a part of it, to the size."""
+        old, new = scene.size, Size(*self.size)
+        shrinking = math.inf
+        if old.is_static:
+            shrinking = max(old.height / new.height, old.width / new.width, 1)
+        return Move(matrix, sizes=scene.scaled_sizes(new, self.name), most_shrinking=shrinking)
 
 
 class RandomCrop(_ToSize):
@@ -80,12 +89,11 @@ class Pad(Operation):
         height, width = self.size
         size = Size(_at_least(height, scene.size.height), _at_least(width, scene.size.width))
         move = _reframe(scene, draw, size, self.name, is_random=False)
-        scene.extend_warp(Window("fill"))
-        move.apply(scene, chosen, self.name)
+        dataclasses.replace(move, pads=True).apply(scene, chosen, self.name)
 
 
 class Resize(_ToSize):
-    """Stretches the whole picture to a size, with no antialiasing.
+    """Stretches the whole picture to a size.
 
     Args:
         size: The height and the width of the result, or one number for both.
@@ -93,8 +101,44 @@ class Resize(_ToSize):
     """
 
     def move(self, scene: Scene, draw: Draw) -> Move:
-        identity = affine_matrix(draw, y=[1, 0, 0], x=[0, 1, 0])
-        return Move(identity, sizes=scene.scaled_sizes(Size(*self.size), self.name))
+        return self._stretch(scene, affine_matrix(draw, y=[1, 0, 0], x=[0, 1, 0]))
+
+
+class Letterbox(_ToSize):
+    """Scales the whole picture to fit a size with its shape kept, and fills the rest.
+
+    Args:
+        size: The height and the width of the result, or one number for both.
+        top_left: Whether the picture lies in that corner, and not in the middle.
+        enlarge: Whether a picture that is smaller than the size is scaled up.
+        p: The probability that an example gets it.
+    """
+
+    def __init__(
+        self,
+        size: int | tuple[int, int],
+        *,
+        top_left: bool = False,
+        enlarge: bool = True,
+        p: float = 1.0,
+    ) -> None:
+        super().__init__(size, p=p)
+        self.top_left = top_left
+        self.enlarge = enlarge
+
+    def move(self, scene: Scene, draw: Draw) -> Move:
+        old = float32(tf.stack(scene.size))
+        new = float32(self.size)
+        scale = tf.reduce_min(new / old)
+        if not self.enlarge:
+            scale = tf.minimum(scale, 1)
+        # The picture takes whole cells, so that its edges are sharp.
+        inner = tf.maximum(tf.floor(old * scale + _JUST_OVER_HALF), 1)
+        margins = tf.zeros(2) if self.top_left else tf.floor((new - inner) / 2)
+        height, width = tf.unstack(new / inner)
+        top, left = tf.unstack(-margins / inner)
+        matrix = affine_matrix(draw, y=[height, 0, top], x=[0, width, left])
+        return dataclasses.replace(self._stretch(scene, matrix), crops=True, pads=True)
 
 
 class ResizedCrop(_ToSize):
@@ -133,7 +177,7 @@ class ResizedCrop(_ToSize):
         top = draw.uniform(0, 1 - height)
         left = draw.uniform(0, 1 - width)
         matrix = affine_matrix(draw, y=[height, 0, top], x=[0, width, left])
-        return Move(matrix, sizes=scene.scaled_sizes(Size(*self.size), self.name), crops=True)
+        return dataclasses.replace(self._stretch(scene, matrix), crops=True)
 
 
 def _height_and_width(size: int | Iterable[int], step_name: str) -> tuple[int, ...]:

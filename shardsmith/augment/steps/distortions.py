@@ -69,7 +69,9 @@ class Affine(Geometric):
         aspect = aspect_ratio(scene.size)  # Angles are in cells, but positions are shares.
         y_row = row(cos, sin * aspect)
         x_row = row((shear * cos - sin) / aspect, cos + shear * sin)
-        return Move(affine_matrix(draw, y=y_row, x=x_row))
+        most_shear = max(abs(math.tan(math.radians(degrees))) for degrees in self.shear)
+        most_shrinking = math.hypot(1, most_shear) / self.zoom[0]
+        return Move(affine_matrix(draw, y=y_row, x=x_row), most_shrinking=most_shrinking)
 
 
 class Perspective(Geometric):
@@ -93,7 +95,7 @@ class Perspective(Geometric):
 
     def move(self, scene: Scene, draw: Draw) -> Move:
         corners = draw.uniform(-self.amount, self.amount, (len(_CORNERS), 2)) + _CORNERS
-        return Move(_homography(corners), is_projective=True)
+        return Move(_homography(corners), is_projective=True, most_shrinking=1 + 4 * self.amount)
 
 
 class Elastic(Operation):

@@ -28,6 +28,8 @@ class Move:
         resized: Marks the examples that get those sizes, or is None if all do.
         is_projective: Whether the matrix has perspective.
         crops: Whether later steps must not see past the new edge.
+        pads: Whether the fill shows past the old edge, whatever the border is.
+        most_shrinking: A bound on the factor by which it shrinks, known before the graph runs.
     """
 
     matrix: tf.Tensor
@@ -36,6 +38,8 @@ class Move:
     resized: tf.Tensor | None = None
     is_projective: bool = False
     crops: bool = False
+    pads: bool = False
+    most_shrinking: float = 1.0
 
     def apply(self, scene: Scene, chosen: tf.Tensor | None, step_name: str) -> None:
         """Adds the move to a scene, for the chosen examples or for all."""
@@ -44,7 +48,10 @@ class Move:
         if chosen is not None:
             matrix = tf.where(chosen[:, None, None], matrix, tf.eye(3))
             resized = narrow(resized, chosen)
+        if self.pads:
+            scene.extend_warp(Window("fill"))
         scene.extend_warp(Matrix(matrix, self.is_projective), is_exact=self.is_exact)
+        scene.warp = scene.warp.shrunk(self.most_shrinking)
         if self.sizes is not None:
             scene.resize(self.sizes, resized, step_name)
         if self.crops:

@@ -65,6 +65,8 @@ class OneOf(Group):
             matrix=tf.gather(matrices, picks, batch_dims=1),
             is_exact=all(move.is_exact for move in moves),
             crops=any(move.crops for move in moves),
+            pads=any(move.pads for move in moves),
+            most_shrinking=max(move.most_shrinking for move in moves),
         )
 
 

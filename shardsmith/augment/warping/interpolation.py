@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -53,6 +53,55 @@ def bilinear_with_gaps(raster: tf.Tensor, points: Points) -> tf.Tensor:
     return tf.where(is_gap, tf.constant(math.nan, dtype), total / total_weight)
 
 
+def area_mean(raster: tf.Tensor, points: Points, spans: tf.Tensor, has_gaps: bool) -> tf.Tensor:
+    """Returns the mean of a rectangle around each point. Spans of 1 give what `bilinear` does.
+
+    Args:
+        raster: The cells to read.
+        points: The centres of the rectangles.
+        spans: [batch, 2], the height and the width of each example's rectangles, in cells.
+        has_gaps: Whether NaN is treated as in `bilinear_with_gaps`.
+    """
+    dtype = _float_type(raster)
+    zero = tf.zeros((), dtype)
+    height, width = raster_size(raster)
+    y_span, x_span = tf.unstack(spans[..., None, None], axis=1)
+    top = _rounded(points.y * float32(height) - y_span / 2)
+    left = _rounded(points.x * float32(width) - x_span / 2)
+    rows, columns = tf.unstack(tf.cast(tf.math.ceil(tf.reduce_max(spans, axis=0)), tf.int32) + 1)
+
+    def add_cell(index: tf.Tensor, total: tf.Tensor, total_weight: tf.Tensor) -> tuple[Any, ...]:
+        row = _covered_cell(top, y_span, index // columns, height)
+        column = _covered_cell(left, x_span, index % columns, width)
+        values = tf.cast(_gather(raster, row.index, column.index), dtype)
+        weight = tf.cast(row.weight * column.weight, dtype)
+        if raster.dtype.is_floating:  # Neither NaN nor infinity vanishes at a weight of 0.
+            takes_part = (weight > 0) & ~(tf.math.is_nan(values) & has_gaps)
+            values, weight = tf.where(takes_part, values, zero), tf.where(takes_part, weight, zero)
+        return index + 1, total + values * weight, total_weight + weight
+
+    closest = tf.cast(nearest(raster, points), dtype)
+    start = (tf.constant(0), tf.zeros_like(closest), tf.zeros_like(closest))
+    _, total, total_weight = tf.while_loop(
+        lambda index, *_: index < rows * columns,
+        lambda *state: tuple(map(_with_shape_of, add_cell(*state), state)),
+        start,
+        parallel_iterations=1,  # Each turn holds whole rasters.
+    )
+    return tf.where(tf.math.is_nan(closest), closest, total / total_weight)
+
+
+def _with_shape_of(new: tf.Tensor, old: tf.Tensor) -> tf.Tensor:
+    return tf.ensure_shape(new, old.shape)
+
+
+def _covered_cell(start: tf.Tensor, span: tf.Tensor, step: tf.Tensor, length: Length) -> _Neighbour:
+    """Returns the cell some steps into each stretch, and the share of it that is covered."""
+    cell = tf.floor(start) + float32(step)
+    covered = tf.minimum(cell + 1, start + span) - tf.maximum(cell, start)
+    return _Neighbour(_cell_index(cell, length), tf.maximum(covered, 0)[..., None])
+
+
 def _four_neighbours(raster: tf.Tensor, points: Points) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
     """Yields the values and the weights of each of the four cells around the points."""
     dtype = _float_type(raster)
@@ -66,14 +115,17 @@ def _four_neighbours(raster: tf.Tensor, points: Points) -> Iterator[tuple[tf.Ten
 
 def _two_neighbours(position: tf.Tensor, length: Length, dtype: tf.DType) -> list[_Neighbour]:
     """Returns the cells before and after each position, along one axis."""
-    from_first_centre = position * float32(length) - 0.5
-    rounded = tf.floor(from_first_centre * _SUBDIVISIONS + 0.5) * (1 / _SUBDIVISIONS)
+    rounded = _rounded(position * float32(length) - 0.5)
     before = tf.floor(rounded)
     weight_after = tf.cast(rounded - before, dtype)[..., None]
     return [
         _Neighbour(_cell_index(before, length), 1 - weight_after),
         _Neighbour(_cell_index(before + 1, length), weight_after),
     ]
+
+
+def _rounded(position_in_cells: tf.Tensor) -> tf.Tensor:
+    return tf.floor(position_in_cells * _SUBDIVISIONS + 0.5) * (1 / _SUBDIVISIONS)
 
 
 def _float_type(raster: tf.Tensor) -> tf.DType:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from shardsmith.augment.tensors import Size, as_type, raster_size
-from shardsmith.augment.warping import interpolation, vectors
+from shardsmith.augment.warping import antialiasing, interpolation, vectors
 from shardsmith.augment.warping.warp import Points, Warp, Window, cell_centres
 
 
@@ -38,7 +38,7 @@ def warp_raster(raster: tf.Tensor, kind: str, warp: Warp, size: Size, fill: Any)
         has_source = None
     else:
         points, has_source = _find_sources(warp, size)
-        warped = _sample(raster, kind, points, warp.is_exact)
+        warped = _sample(raster, kind, points, warp, size)
 
     if kind == "vector":
         warped = vectors.turn_vectors(warped, warp, old_size, size)
@@ -72,16 +72,22 @@ def _find_sources(warp: Warp, size: Size) -> _Sources:
     return _Sources(points, exist)
 
 
-def _sample(raster: tf.Tensor, kind: str, points: Points, is_exact: bool) -> tf.Tensor:
+def _sample(raster: tf.Tensor, kind: str, points: Points, warp: Warp, size: Size) -> tf.Tensor:
     """Reads a raster at some points, with the interpolation that suits its kind."""
-    if is_exact or kind == "mask":
+    if warp.is_exact or kind == "mask":
         return interpolation.nearest(raster, points)
     may_have_gaps = kind != "image" and raster.dtype.is_floating
     if kind == "direction":
         raster = vectors.directions_as_vectors(raster)
-    if may_have_gaps:
-        return interpolation.bilinear_with_gaps(raster, points)
-    return interpolation.bilinear(raster, points)
+    bilinear = interpolation.bilinear_with_gaps if may_have_gaps else interpolation.bilinear
+    if not warp.may_antialias:
+        return bilinear(raster, points)
+    spans = antialiasing.cell_spans(warp, raster_size(raster), size)
+    return tf.cond(
+        tf.reduce_any(spans > 1),
+        lambda: interpolation.area_mean(raster, points, spans, may_have_gaps),
+        lambda: bilinear(raster, points),
+    )
 
 
 def _mirror_and_turn(raster: tf.Tensor, symmetry: tf.Tensor, size: Size) -> tf.Tensor:

@@ -5,6 +5,7 @@ backward, to find the source of each cell. Boxes and keypoints follow it forward
 """
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -144,11 +145,15 @@ class Warp:
         border: What shows beyond the edge of the input.
         links: What the steps added, in their order. Neighbouring matrices are multiplied.
         is_exact: Whether it moves only whole cells, so that nothing need be interpolated.
+        most_shrinking: A bound on the factor by which it shrinks, known before the graph runs.
+        antialias_above: The factor of shrinking above which cells are averaged.
     """
 
     border: Border
     links: tuple[Link, ...] = ()
     is_exact: bool = True
+    most_shrinking: float = 1.0
+    antialias_above: float = math.inf
 
     def then(self, link: Link, is_exact: bool) -> "Warp":
         """Returns this warp with a link added at the end."""
@@ -157,7 +162,16 @@ class Warp:
             links: tuple[Link, ...] = (*self.links[:-1], last.then(link))
         else:
             links = (*self.links, link)
-        return Warp(self.border, links, self.is_exact and is_exact)
+        return dataclasses.replace(self, links=links, is_exact=self.is_exact and is_exact)
+
+    def shrunk(self, factor: float) -> "Warp":
+        """Returns this warp with the note that a link may shrink by up to a factor."""
+        return dataclasses.replace(self, most_shrinking=self.most_shrinking * factor)
+
+    @property
+    def may_antialias(self) -> bool:
+        """Whether any example can shrink so much that its cells are averaged."""
+        return self.most_shrinking > self.antialias_above
 
     def symmetry(self) -> tf.Tensor | None:
         """Returns [batch, 2, 2], from output to input, if all it does is to mirror and turn."""
