@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import (
     augmenting,
+    augmenting_boxes,
     batching,
     building,
     first_build,
@@ -39,6 +40,7 @@ WORKLOADS = {
     "batches-60m": resuming.text_at_scale,
     "augment-images": augmenting.images,
     "augment-grids": augmenting.grids,
+    "augment-boxes": augmenting_boxes.compare_loaders,
     "beam-text": scaling.text,
     "beam-memory": scaling.worker_memory,
 }
