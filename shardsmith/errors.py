@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import enum
+import re
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -22,18 +23,25 @@ class ProblemKind(enum.StrEnum):
     NO_ENTRY = "row with no lookup entry"
     DUPLICATE = "duplicate id"
     WRONG_SHAPE = "file of the wrong shape"
+    NO_IMAGE = "annotated image with no file"
+    BAD_OBJECT = "bad object"
+    UNKNOWN_CLASS = "object of an unknown class"
+    WRONG_SIZE = "image of another size than stated"
 
     @property
     def option(self) -> str:
         """The option that lets a build go on without the rows or files at fault."""
-        return "bad_rows" if self in (ProblemKind.BAD_ROW, ProblemKind.BAD_FILE) else "unmatched"
+        is_bad = self.startswith("bad ") or self in (self.UNKNOWN_CLASS, self.WRONG_SIZE)
+        return "bad_rows" if is_bad else "unmatched"
+
+    def is_excused_by(self, setting: str) -> bool:
+        """Tells whether a value of its option lets a build go on. No duplicate can be kept."""
+        return setting == "skip" or (setting == "keep" and self != ProblemKind.DUPLICATE)
 
     def counted(self, count: int) -> str:
         """Returns the kind with a number, as in "2 bad rows" or "2 files with no row"."""
-        noun, _, qualifier = self.partition(" ")
-        if noun in ("file", "row"):
-            return f"{counted(count, noun)} {qualifier}"
-        return counted(count, self)
+        noun, *qualifier = re.split("(?= with | of )", self, maxsplit=1)
+        return "".join([counted(count, noun), *qualifier])
 
 
 @dataclasses.dataclass(frozen=True)

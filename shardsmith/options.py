@@ -109,7 +109,9 @@ class Options:
     )
 
     columns: Sequence[str] | None = _option(
-        "features", "Keep only these columns. By default, all are kept.", metavar="A,B"
+        "features",
+        "Keep only these columns, or fields such as objects/bbox. By default, all are kept.",
+        metavar="A,B",
     )
     features: Mapping[str, Any] | None = _option(
         "features",
@@ -137,8 +139,8 @@ class Options:
 
     metadata: Any = _option(
         "joining",
-        "Join images or grids to the rows of this table, which is a file or a glob. By default "
-        "it is looked for in the source, and '' means that there is none.",
+        "Join images or grids to this table, or to these COCO, YOLO or VOC annotations: a file, a "
+        "glob or a folder. By default it is looked for in the source, and '' means none.",
         metavar="TABLE",
     )
     id_column: str | None = _option(
@@ -178,9 +180,25 @@ class Options:
     )
     box_columns: Sequence[str] | None = _option(
         "joining",
-        "Read bounding boxes from these four columns, of which the last two may instead be named "
-        "width and height. By default, the columns are found by their names.",
+        "Read bounding boxes from these four columns, which hold what box_format says. By "
+        "default, the columns are found by their names.",
         metavar="LEFT,TOP,RIGHT,BOTTOM",
+    )
+    box_format: Literal["xyxy", "xywh", "cxcywh"] | None = _option(
+        "joining",
+        "Say what a table's four box columns hold: two corners (xyxy), the top left corner and "
+        "the size (xywh), or the centre and the size (cxcywh). By default, their names tell.",
+    )
+    outside_boxes: Literal["error", "clip", "drop"] = _option(
+        "joining",
+        "With 'error', the default, a box that leaves its image by more than rounding is a bad "
+        "row. With 'clip' it is cut at the edge, and with 'drop' its object is left out.",
+        default="error",
+    )
+    exif_frame: Literal["upright", "stored"] | None = _option(
+        "joining",
+        "Say whether the objects of a photo that EXIF turns were drawn on the upright picture, or "
+        "on the pixels as the file stores them. The default is upright, with a warning.",
     )
     follow_links: bool = _option(
         "joining",

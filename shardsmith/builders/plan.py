@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,7 @@ from shardsmith.schema.column_checks import check_columns
 from shardsmith.schema.labels.lookalikes import note_lookalike_classes
 from shardsmith.schema.scan import Scan, ScannedPiece, scan
 from shardsmith.schema.schema import Schema
+from shardsmith.schema.types import Feature, is_record, is_sequence
 from shardsmith.storage.lookup_file import Lookups
 
 
@@ -104,6 +105,8 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     schema = scanned.infer_schema(findings, source.loaders)
     note_lookalike_classes(schema.table, findings)
     supervised_keys = _resolve_supervised_keys(options, schema)
+    if not schema.features().keys() >= set(supervised_keys):
+        findings.note("Plain TFDS takes no paths for as_supervised, so use shardsmith's loaders.")
 
     parts, counts = _place_rows(scanned, dividers, options.max_examples_per_split)
     most = _most_examples_at_once(schema)
@@ -164,13 +167,23 @@ def _check_and_select_columns(scanned: Scan, source: OpenedSource, findings: Fin
 
 
 def _resolve_supervised_keys(options: Options, schema: Schema) -> tuple[str, ...]:
-    names = list(schema.features())
+    names = list(_feature_paths(schema.features()))
     keys = tuple(resolve_name(key, names) for key in options.supervised_keys or ())
     for key in keys:
         if key not in names:
             hint = suggestion(key, names)
             raise DataError(f"supervised_keys: there is no feature {key!r}. {hint}")
     return keys
+
+
+def _feature_paths(features: Mapping[str, Feature]) -> Iterator[str]:
+    """Yields the name of each feature, and the paths of its fields, as `objects/bbox`."""
+    for name, feature in features.items():
+        yield name
+        while is_sequence(feature):
+            feature = feature.feature
+        if is_record(feature):
+            yield from (f"{name}/{path}" for path in _feature_paths(dict(feature.items())))
 
 
 def _place_rows(

@@ -117,6 +117,14 @@ def nest(offsets: np.ndarray, items: pa.Array, nulls: pa.Array | None = None) ->
     return pa.LargeListArray.from_arrays(pa.array(offsets), items, mask=nulls)
 
 
+def rows_as_lists(values: np.ndarray) -> pa.Array:
+    """Turns each row of an array into a list, or into nested lists if it has further axes."""
+    nested = pa.array(values.ravel())
+    for size in reversed(values.shape[1:]):
+        nested = nest(np.arange(0, len(nested) + 1, size), nested)
+    return nested
+
+
 def fields_of(records: pa.Array) -> dict[str, pa.Array]:
     """Returns the children of a struct array, which are null wherever their record is."""
     return dict(zip(records.type.names, records.flatten(), strict=True))

@@ -41,6 +41,11 @@ def with_resolved_keys(given: Mapping[str, Value], known: Collection[str]) -> di
     return {resolve_name(name, known): value for name, value in given.items()}
 
 
+def is_chosen(path: str, columns: Collection[str] | None) -> bool:
+    """Tells whether `columns` keeps a feature, by its path, its own name or what holds it."""
+    return not columns or not {path, *path.split("/")}.isdisjoint(map(fold_name, columns))
+
+
 def lookalikes(names: Collection[str]) -> list[list[str]]:
     """Returns the groups of names that differ only in letter case, Unicode form or spaces."""
     folded = list(map(fold_name, names))

@@ -40,6 +40,7 @@ def assemble(
         examples = tiles.align_tiles(examples, options.tile, findings)
     _stop_on_problems(examples, options, findings)
     _refuse_idle_cell_options(examples, key, options)
+    _refuse_idle_box_options(examples, options)
     _refuse_unknown_names(examples, options)
 
     kept = np.flatnonzero(examples.is_kept).tolist()
@@ -103,7 +104,12 @@ def _settle_splits(examples: FileExamples, kept: list[int], workspace: Workspace
 def _stop_on_problems(examples: FileExamples, options: Options, findings: Findings) -> None:
     settings = {"bad_rows": options.bad_rows, "unmatched": options.unmatched}
     problems = findings.problems
-    if unexcused := [problem for problem in problems if settings[problem.kind.option] == "error"]:
+    unexcused = [
+        problem
+        for problem in problems
+        if not problem.kind.is_excused_by(settings[problem.kind.option])
+    ]
+    if unexcused:
         raise DataError.listing(unexcused)
     if not examples.is_kept.any():
         raise DataError.listing(problems, "No example is left to build from.")
@@ -123,11 +129,22 @@ def _refuse_idle_cell_options(examples: FileExamples, key: str, options: Options
             )
 
 
+def _refuse_idle_box_options(examples: FileExamples, options: Options) -> None:
+    given = options.given()
+    for name in ("box_format", "outside_boxes", "exif_frame"):
+        if name in given and "bbox" not in _column_names(examples):
+            raise DataError(
+                f"{name} is for boxes, and none were read. Leave it out, or set metadata to the "
+                "annotations, or box_columns to a table's four columns."
+            )
+
+
 def _column_names(examples: FileExamples) -> list[str]:
     known = [*examples.columns, *examples.media_columns]
-    for feature in examples.features.values():
+    for name, feature in examples.features.items():
         if types.is_sequence(feature) and types.is_record(feature.feature):
             known += feature.feature.keys()
+            known += [f"{name}/{field}" for field in feature.feature.keys()]  # noqa: SIM118
     return known + [name for name in examples.spent_columns if name not in known]
 
 

@@ -11,6 +11,8 @@ from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.schema.types import Feature
 from shardsmith.sources.listing import SourceFile
+from shardsmith.sources.media.image_files.facts import ImageFacts
+from shardsmith.sources.media.image_files.opening import UPRIGHT
 from shardsmith.sources.media.medium import Media
 from shardsmith.storage.lookup_file import Lookups
 
@@ -35,6 +37,12 @@ class MediaColumn:
         """Returns a row for each file. A size that a file lacks is 1."""
         return np.array([(*facts.shape, 1, 1)[:2] if facts else (1, 1) for facts in self.facts])
 
+    def orientations(self) -> np.ndarray:
+        """Returns the EXIF orientation of each file."""
+        return np.array(
+            [each.orientation if isinstance(each, ImageFacts) else UPRIGHT for each in self.facts]
+        )
+
 
 @dataclasses.dataclass(frozen=True)
 class FileExamples:
@@ -49,7 +57,7 @@ class FileExamples:
         media_columns: The features that come from files, by name.
         columns: The values of the other features, by name.
         features: The types of those columns.
-        spent_columns: The table's columns that were used up, as its key or as corners of boxes.
+        spent_columns: Names that the metadata has and the features may lack, such as its key.
         lookups: The mappings to store beside the shards.
     """
 

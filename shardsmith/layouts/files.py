@@ -9,10 +9,12 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
 from shardsmith.layouts import labelling, left_out
+from shardsmith.layouts.annotated.finding import FoundAnnotations
+from shardsmith.layouts.annotated.joining import add_annotated_columns, join_annotations
 from shardsmith.layouts.assembly import assemble
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join.columns import add_joined_columns
-from shardsmith.layouts.join.joining import Join, JoinInputs, join_metadata
+from shardsmith.layouts.join.joining import Join, JoinInputs, describing_table, join_metadata
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import add_media
 from shardsmith.layouts.splits.of_files import PathSplits
@@ -51,9 +53,11 @@ def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout
         media = registry.media_for(media.name, files[0], options)
         del column_types[media.name]
     table_options = dataclasses.replace(options, features=column_types or None)
-    join_inputs = JoinInputs.find(listing, files, table_options, hook)
-    source = _FileSource(listing, files, media, join_inputs, options)
-    return Layout(join_inputs.tables, source.open, [file.location for file in files])
+    annotations = FoundAnnotations.find(listing, options, files)
+    join_inputs = JoinInputs.find(listing, files, table_options, hook, annotations.locations)
+    source = _FileSource(listing, files, media, join_inputs, annotations, options)
+    locations = [*(file.location for file in files), *annotations.locations]
+    return Layout(join_inputs.tables, source.open, locations)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,18 +66,27 @@ class _FileSource:
     files: list[SourceFile]
     media: Media
     join_inputs: JoinInputs
+    annotations: FoundAnnotations
     options: Options
 
     def open(self, workspace: Workspace) -> OpenedSource:
         options, findings, name = self.options, workspace.findings, self.media.name
         path_splits = PathSplits.of(self.files, options)
         examples = FileExamples.of(self.files, path_splits.splits)
-        examples, join, tables_used = join_metadata(examples, self.join_inputs, [], workspace)
+        join, annotated = None, None
+        if self._reads_annotations(examples, workspace):
+            examples, annotated = join_annotations(examples, self.annotations, options, workspace)
+            tables_used = []
+        else:
+            examples, join, tables_used = join_metadata(examples, self.join_inputs, [], workspace)
+        tables_used += self.annotations.locations
 
         if options.label_pattern:
             examples = labelling.add_labels_from_names(
                 examples, options.label_pattern, options, findings
             )
+        elif annotated is not None:
+            labelling.warn_of_unused_folders(path_splits.folders(), findings)
         elif join is None:
             examples = labelling.add_labels_from_folders(
                 examples, path_splits, name, options, findings
@@ -87,11 +100,28 @@ class _FileSource:
         elif options.id_pattern:
             examples = labelling.add_groups(examples, options.id_pattern, findings)
             key = labelling.GROUP_FEATURE
+        if annotated is not None:
+            examples = add_annotated_columns(examples, annotated, options, findings)
         names = pa.array([file.name for file in self.files], arrays.TEXT)
         examples = examples.with_column(_NAME_FEATURE, names, features.Text())
 
         left_out.report_beside_examples(self.listing, self.files, tables_used, options, findings)
         return assemble(examples, self.listing.root, key or _NAME_FEATURE, options, workspace)
+
+    def _reads_annotations(self, examples: FileExamples, workspace: Workspace) -> bool:
+        """Tells whether annotations are the metadata. A table of the examples comes first."""
+        if not self.annotations:
+            return False
+        table = describing_table(examples, self.join_inputs, workspace)
+        name = self.annotations.choices[0].group.name
+        if table is not None:
+            workspace.findings.warn(
+                f"Joined {table}, and left out the annotations in {name}. Set metadata to the one "
+                "that you mean."
+            )
+        elif self.join_inputs.hook is not None:
+            raise DataError(f"transform changes tables, and {name} has annotations. Leave it out.")
+        return table is None
 
     def _choose_media(self, join: Join | None, findings: Findings) -> Media:
         """Keeps the files as they are, if a type of integer may be meant for a column of ids."""

@@ -1,4 +1,4 @@
-"""Turns columns of corners into TFDS's boxes: ymin, xmin, ymax and xmax, from 0 to 1."""
+"""Finds the columns of a table that hold boxes, and reads them in their format."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,9 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.layouts.box_checks import Canvases, CheckedBoxes, check_boxes
 from shardsmith.layouts.join.whole_table import WholeTable
+from shardsmith.options import Options
 
 _USUAL_CORNERS = (
     ("xmin", "ymin", "xmax", "ymax"),
@@ -18,20 +20,37 @@ _USUAL_CORNERS = (
     ("left", "top", "right", "bottom"),
 )
 _USUAL_SIZES = (("w", "h"), ("width", "height"))
+_USUAL_CENTRES = (
+    *((f"x{word}", f"y{word}") for word in ("center", "centre", "c", "mid")),
+    *((f"{word}x", f"{word}y") for word in ("center", "centre", "c", "mid")),
+)
+_USUAL_STARTS = (*(corners[:2] for corners in _USUAL_CORNERS), ("x", "y"))
+_CENTRES_AND_SIZES = [centre + size for centre in _USUAL_CENTRES for size in _USUAL_SIZES]
+_USUAL_COLUMNS: dict[str, Sequence[tuple[str, ...]]] = {
+    "xyxy": _USUAL_CORNERS,
+    "xywh": [start + size for start in _USUAL_STARTS for size in _USUAL_SIZES],
+    "cxcywh": [*_CENTRES_AND_SIZES, *(("x", "y", *size) for size in _USUAL_SIZES)],
+}
 
 
-class _Fault(NamedTuple):
-    """Something that is wrong with some boxes."""
+class TableBoxes(NamedTuple):
+    """Holds the boxes of some rows of a table.
 
-    is_at_fault: np.ndarray  # For each box.
-    column: str
-    reason: str  # With `{}` for the column's value.
+    Attributes:
+        checked: The boxes.
+        is_bad: Whether each has a problem.
+        problems: Those problems.
+    """
+
+    checked: CheckedBoxes
+    is_bad: np.ndarray
+    problems: list[Problem]
 
 
-def corner_columns(table: WholeTable, given: Sequence[str] | None) -> list[str]:
-    """Returns the columns for left, top, right and bottom, or none if there are no boxes."""
-    if given is not None:
-        corners = [table.resolve_column(name, "box_columns") for name in given]
+def corner_columns(table: WholeTable, options: Options) -> list[str]:
+    """Returns the four columns of the boxes, or none if there are no boxes."""
+    if options.box_columns is not None:
+        corners = [table.resolve_column(name, "box_columns") for name in options.box_columns]
         for name in corners:
             if not _is_numeric(table.columns[name]):
                 reason = (
@@ -39,33 +58,55 @@ def corner_columns(table: WholeTable, given: Sequence[str] | None) -> list[str]:
                 )
                 raise DataError(Problem(table.file, reason, column=name))
         return corners
+    return _first_present(table, _USUAL_COLUMNS[options.box_format or "xyxy"])
+
+
+def centre_columns(table: WholeTable) -> list[str]:
+    """Returns the columns that are named as a centre and a size, or none."""
+    return _first_present(table, _CENTRES_AND_SIZES)
+
+
+def _first_present(table: WholeTable, choices: Sequence[tuple[str, ...]]) -> list[str]:
     numeric = {_bare(name): name for name, values in table.columns.items() if _is_numeric(values)}
-    for usual in _USUAL_CORNERS:
+    for usual in choices:
         if all(name in numeric for name in usual):
             return [numeric[name] for name in usual]
     return []
 
 
-def relative_boxes(
-    table: WholeTable, corners: list[str], rows: np.ndarray, image_sizes: np.ndarray
-) -> tuple[np.ndarray, list[Problem]]:
-    """Returns the boxes of some rows, and the problems of the bad ones, whose boxes are NaN.
+def _format_by_names(corners: Sequence[str]) -> str:
+    """Returns the format that the names of four columns imply."""
+    names = tuple(map(_bare, corners))
+    if names[:2] in _USUAL_CENTRES:
+        return "cxcywh"
+    return "xywh" if names[2:] in _USUAL_SIZES else "xyxy"
 
-    Args:
-        table: The metadata.
-        corners: Its columns for left, top, right and bottom, or left, top, width and height.
-        rows: The rows to make boxes of.
-        image_sizes: The height and width of each one's image.
-    """
-    all_boxes = _read_boxes(table, corners)
+
+def has_box(table: WholeTable, corners: list[str]) -> np.ndarray:
+    """Tells for each row whether it has any corner. One with none marks an empty image."""
+    return ~np.isnan(_numbers(table, corners)).all(axis=1)
+
+
+def read_boxes(
+    table: WholeTable, corners: list[str], rows: np.ndarray, canvases: Canvases, options: Options
+) -> TableBoxes:
+    """Returns the boxes of some rows, given the four columns and the canvas of each row."""
+    all_boxes = _as_corners(
+        _numbers(table, corners), options.box_format or _format_by_names(corners)
+    )
     are_integers = all(pa.types.is_integer(table.columns[name].type) for name in corners)
-    are_pixels = are_integers or (all_boxes >= 2).any()
-    boxes = all_boxes[rows]
-    faults: list[_Fault] = []
+    are_pixels = are_integers or bool((all_boxes >= 2).any())
+    checked = check_boxes(all_boxes[rows], are_pixels, canvases, options)
+
+    faults = []
     if are_pixels:
-        boxes = boxes / np.tile(image_sizes, 2)
-        faults += _size_faults(table, corners, all_boxes, rows, image_sizes)
-    faults += _corner_faults(boxes, corners)
+        reason = f"the {options.exif_frame or 'upright'} image is not {{}} pixels that way."
+        advice = "Scale its boxes and mend this, or see exif_frame if EXIF turns it."
+        for differs, column in _wrong_sizes(table, corners, all_boxes, rows, canvases.sizes):
+            faults.append((differs, column, f"{reason} {advice}"))
+    hint = "" if options.box_format else " If the columns are in another form, set box_format."
+    for is_at_fault, side, reason in checked.faults:
+        faults.append((is_at_fault, corners[side], reason + hint))
 
     problems = []
     is_bad = np.zeros(len(rows), bool)
@@ -73,55 +114,40 @@ def relative_boxes(
         new_rows = rows[is_at_fault & ~is_bad]
         problems += table.problems_at(new_rows, column, reason, ProblemKind.BAD_ROW)
         is_bad |= is_at_fault
-    boxes[is_bad] = np.nan
-    return boxes.astype(np.float32), problems
+    return TableBoxes(checked, is_bad, problems)
 
 
-def _read_boxes(table: WholeTable, corners: list[str]) -> np.ndarray:
-    """Returns every row's top, left, bottom and right, in the table's units."""
-    left, top, right, bottom = (
-        arrays.to_numpy(table.columns[name]).astype(float) for name in corners
-    )
-    if tuple(map(_bare, corners[2:])) in _USUAL_SIZES:
-        right, bottom = left + right, top + bottom
-    return np.stack([top, left, bottom, right], axis=1)
+def _numbers(table: WholeTable, corners: list[str]) -> np.ndarray:
+    return np.stack([arrays.to_numpy(table.columns[name]).astype(float) for name in corners], 1)
 
 
-def _corner_faults(boxes: np.ndarray, corners: list[str]) -> Iterator[_Fault]:
-    left, top, right, bottom = corners
-    columns = (top, left, bottom, right)  # In the order of a box.
-    is_missing = np.isnan(boxes)
-    has_some_corner = ~is_missing.all(axis=1)
-    for side, column in enumerate(columns):
-        reason = "a corner of the box is missing."
-        yield _Fault(is_missing[:, side] & has_some_corner, column, reason)
-    for side, column in enumerate(columns):
-        is_outside = (boxes[:, side] < 0) | (boxes[:, side] > 1)
-        yield _Fault(is_outside, column, "{} is outside the image. Mend the box.")
-    for side, column in enumerate(columns[:2]):
-        reason = "{} is past the opposite corner. Mend it, or set box_columns."
-        yield _Fault(boxes[:, side] > boxes[:, side + 2], column, reason)
+def _as_corners(numbers: np.ndarray, box_format: str) -> np.ndarray:
+    """Returns each row's left, top, right and bottom."""
+    first, second = numbers[:, :2], numbers[:, 2:]
+    if box_format == "xywh":
+        return np.hstack([first, first + second])
+    if box_format == "cxcywh":
+        return np.hstack([first - second / 2, first + second / 2])
+    return numbers
 
 
-def _size_faults(
+def _wrong_sizes(
     table: WholeTable,
     corners: list[str],
     all_boxes: np.ndarray,
     rows: np.ndarray,
     image_sizes: np.ndarray,
-) -> Iterator[_Fault]:
-    """Finds the boxes that the table says were drawn on an image of another size."""
-    reason = "the upright image is not {} pixels that way. Scale its boxes, and mend this."
+) -> Iterator[tuple[np.ndarray, str]]:
+    """Finds the boxes that a column says were drawn on an image of another size."""
+    heights_and_widths = (all_boxes[:, 2:] - all_boxes[:, :2])[:, ::-1]
     for axis, word in enumerate(("height", "width")):
-        box_sizes = all_boxes[:, axis + 2] - all_boxes[:, axis]
         for name, values in table.columns.items():
             is_size = re.fullmatch(f"(image|img)?{word}", _bare(name)) and _is_numeric(values)
             if not is_size or name in corners:
                 continue
             stated = arrays.to_numpy(values)
-            if (abs(stated - box_sizes) > 1).any():  # Or else it is the size of the box.
-                differs = (stated[rows] > 0) & (stated[rows] != image_sizes[:, axis])
-                yield _Fault(differs, name, reason)
+            if (abs(stated - heights_and_widths[:, axis]) > 1).any():  # Or else it is the box's.
+                yield (stated[rows] > 0) & (stated[rows] != image_sizes[:, axis]), name
 
 
 def _bare(name: str) -> str:

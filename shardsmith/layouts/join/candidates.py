@@ -5,7 +5,7 @@ import dataclasses
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -37,12 +37,12 @@ class Candidate:
 
 
 def find_candidates(
-    listing: Listing, options: Options, examples: Sequence[SourceFile]
+    listing: Listing, options: Options, examples: Sequence[SourceFile], annotations: Collection[str]
 ) -> list[Candidate]:
     """Returns the table that `metadata` names, or else the source's tables, outermost first."""
     if options.metadata is not None:
-        return _named_candidates(listing, options)
-    taken = {file.location for file in examples}
+        return [] if annotations else _named_candidates(listing, options)
+    taken = {file.location for file in examples}.union(annotations)
     siblings = collections.defaultdict(list)  # Files that differ only in their split.
     for file in _tables_and_texts(listing.files):
         if file.location not in taken and _may_be_metadata(file):

@@ -11,6 +11,7 @@ from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.errors import DataError, counted
+from shardsmith.layouts.box_checks import Canvases, warn_of_changed_boxes
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join import boxes, lookups
 from shardsmith.layouts.join.joining import Join
@@ -39,6 +40,8 @@ def add_joined_columns(
     row_of_example = pa.array(first_rows.astype("Int64"))
 
     chosen = [resolve_name(name, table.columns) for name in options.columns or table.columns]
+    if join.sequence in chosen and join.sequence not in table.columns:
+        chosen += [name for name in table.columns if name != join.key]
     spent = [*join.corners, join.key]
     names = [name for name in table.columns if name in chosen and name not in spent]
     examples = dataclasses.replace(examples, spent_columns=spent)
@@ -85,7 +88,7 @@ def _add_sequence(
         column_types = {name: table.features[name] for name in names}
         labels = box_labels(column_types, table.texts, join.options.features or {})
         table = table.with_features(labels)
-        matches, values["bbox"] = _make_boxes(examples, join, matches, findings)
+        examples, matches, values["bbox"] = _make_boxes(examples, join, matches, findings)
         field_types["bbox"] = features.BBoxFeature()
     for name in names:
         values[name] = table.columns[name].take(matches.right.to_numpy())
@@ -99,15 +102,23 @@ def _add_sequence(
 
 def _make_boxes(
     examples: FileExamples, join: Join, matches: pd.DataFrame, findings: Findings
-) -> tuple[pd.DataFrame, pa.Array]:
-    """Returns the matches whose rows have a good box, and those boxes."""
-    first_medium = next(iter(examples.media_columns.values()))
-    image_sizes = first_medium.heights_and_widths()[matches.left]
-    rows = matches.right.to_numpy()
-    corners, problems = boxes.relative_boxes(join.table, join.corners, rows, image_sizes)
-    findings.add_problems(problems)
-    has_box = ~np.isnan(corners).any(axis=1)
-    if empty_count := np.count_nonzero(~has_box) - len(problems):
+) -> tuple[FileExamples, pd.DataFrame, pa.Array]:
+    """Returns the examples with no bad box, the matches that keep a box, and those boxes."""
+    table, options = join.table, join.options
+    has_box = boxes.has_box(table, join.corners)[matches.right]
+    if empty_count := np.count_nonzero(~has_box):
         findings.note(f"{counted(int(empty_count), 'row')} with no corners gave no box.")
-    offsets = np.arange(np.count_nonzero(has_box) + 1) * 4
-    return matches[has_box], arrays.nest(offsets, pa.array(corners[has_box].ravel()))
+    if table.findings.problems:
+        findings.warn(
+            f"The bad rows of {table.file} may be boxes, whose images were kept without them. "
+            "Mend those rows, or their objects will pass for background."
+        )
+    matches = matches[has_box]
+    owners, rows = matches.left.to_numpy(), matches.right.to_numpy()
+    canvases = Canvases.of(examples, options).take(owners)
+    checked, is_bad, problems = boxes.read_boxes(table, join.corners, rows, canvases, options)
+    findings.add_problems(problems)
+    examples = examples.without(owners[is_bad])
+    warn_of_changed_boxes(checked, owners, examples, options, findings)
+    is_kept = ~(is_bad | checked.is_dropped)
+    return examples, matches[is_kept], arrays.rows_as_lists(checked.boxes[is_kept])

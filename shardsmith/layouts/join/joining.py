@@ -2,8 +2,8 @@
 
 import dataclasses
 import posixpath
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
@@ -41,10 +41,19 @@ class JoinInputs:
 
     @classmethod
     def find(
-        cls, listing: Listing, examples: list[SourceFile], options: Options, hook: Hook | None
+        cls,
+        listing: Listing,
+        examples: list[SourceFile],
+        options: Options,
+        hook: Hook | None,
+        annotations: Collection[str] = (),
     ) -> Self:
-        """Finds the tables that lie with some files, and those that the options name."""
-        candidates = find_candidates(listing, options, examples)
+        """Finds the tables that lie with some files, and those that the options name.
+
+        `annotations` has the locations of files that are no tables, whatever their suffix.
+        """
+        candidates = find_candidates(listing, options, examples, annotations)
+        options = _with_columns_for_paths(options)
         return cls(listing, candidates, lookups.given_lookups(listing, options), options, hook)
 
     @property
@@ -52,6 +61,22 @@ class JoinInputs:
         """Every table that the result may depend on."""
         tables = [table for candidate in self.candidates for table in candidate.tables]
         return tables + [table for lookup in self.given_lookups for table in lookup.tables]
+
+
+def _with_columns_for_paths(options: Options) -> Options:
+    """Lets options name a table's column by the path that it gets, as in `objects/label`."""
+    sequence = options.group_as or _BOX_SEQUENCE
+
+    def with_columns(by_name: Mapping[str, Any]) -> dict[str, Any]:
+        bare = {name.removeprefix(f"{sequence}/"): value for name, value in by_name.items()}
+        return {**by_name, **bare}
+
+    return dataclasses.replace(
+        options,
+        columns=options.columns and list(with_columns(dict.fromkeys(options.columns))),
+        features=options.features and with_columns(options.features),
+        class_names=options.class_names and with_columns(options.class_names),
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,11 +118,8 @@ def join_metadata(
         workspace: What reads the tables.
     """
     options, findings = inputs.options, workspace.findings
-    root = paths.absolute(inputs.listing.root)
-    file_paths = key_matching.texts([f"{root}/{file.name}" for file in examples.files])
-    if options.id_pattern:
-        id_rules = [IdRule(options.id_pattern)]
-    files = FilesToMatch(inputs.listing, file_paths, id_rules or likely_id_rules(file_paths))
+    files = _files_to_match(examples, inputs, id_rules)
+    file_paths = files.paths
     ranked = read_metadata(inputs.candidates, files, options, inputs.hook, workspace)
 
     used: list[Table] = []
@@ -111,7 +133,7 @@ def join_metadata(
             _warn_of_listed_names_with_no_file(metadata, matches, options, findings)
             used += metadata.candidate.tables
     if not ranked or from_metadata.is_split_list(ranked[0].table):
-        _refuse_options_for_tables(options, root)
+        _refuse_options_for_tables(options, paths.absolute(inputs.listing.root))
         return JoinResult(examples, None, [table.location for table in used])
 
     metadata = ranked[0]
@@ -123,6 +145,30 @@ def join_metadata(
     findings.merge(metadata.table.findings)
     used += metadata.candidate.tables
     return JoinResult(examples, join, [table.location for table in used])
+
+
+def describing_table(
+    examples: FileExamples, inputs: JoinInputs, workspace: Workspace
+) -> str | None:
+    """Returns the name of a table that names the examples and says more of them, if one does."""
+    if not inputs.candidates:
+        return None
+    files = _files_to_match(examples, inputs, [])
+    try:
+        ranked = read_metadata(inputs.candidates, files, inputs.options, inputs.hook, workspace)
+    except DataError:
+        return None
+    return next((each.candidate.name for each in ranked if len(each.table.columns) > 1), None)
+
+
+def _files_to_match(
+    examples: FileExamples, inputs: JoinInputs, id_rules: Sequence[IdRule]
+) -> FilesToMatch:
+    root = paths.absolute(inputs.listing.root)
+    file_paths = key_matching.texts([f"{root}/{file.name}" for file in examples.files])
+    if inputs.options.id_pattern:
+        id_rules = [IdRule(inputs.options.id_pattern)]
+    return FilesToMatch(inputs.listing, file_paths, id_rules or likely_id_rules(file_paths))
 
 
 def _warn_of_listed_names_with_no_file(
@@ -144,12 +190,15 @@ def _join_table(
     findings: Findings,
 ) -> tuple[FileExamples, Join]:
     options = inputs.options
-    corners = boxes.corner_columns(metadata.table, options.box_columns)
+    matches = row_matching.match_rows(examples, file_paths, metadata, inputs.listing, options)
+    corners = boxes.corner_columns(metadata.table, options)
+    is_unexplained = options.box_columns is None and not (options.group_as or options.box_format)
+    if not corners and is_unexplained and matches.left.duplicated().any():
+        corners = boxes.centre_columns(metadata.table)  # With a row a file, they may be no box.
     if corners and options.tile:
         raise DataError("Boxes cannot be cut into tiles. Leave tile out, or box_columns empty.")
     sequence = options.group_as or (_BOX_SEQUENCE if corners else None)
 
-    matches = row_matching.match_rows(examples, file_paths, metadata, inputs.listing, options)
     examples = row_matching.reject_unmatched(examples, matches, metadata, options, findings)
     examples = row_matching.reject_shared_rows(
         examples, file_paths, matches, metadata, options, findings

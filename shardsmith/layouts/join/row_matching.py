@@ -144,7 +144,7 @@ def _resolve_paths(metadata: Metadata, listing: Listing) -> pd.Series:
     for row, key, folder, written in zip(unusual.index, unusual, folders, as_written, strict=True):
         path = posixpath.normpath(posixpath.join(folder, key))
         resolved.append(path)
-        if ".." in path.split("/") or _is_another_file(written.strip(), folder, path, root):
+        if ".." in path.split("/") or is_another_file(written.strip(), folder, path, root):
             leaving.append(row)
     if leaving:
         reason = "{} leaves the source folder."
@@ -155,7 +155,7 @@ def _resolve_paths(metadata: Metadata, listing: Listing) -> pd.Series:
     return keys
 
 
-def _is_another_file(key: str, table_folder: str, local_path: str, root: str) -> bool:
+def is_another_file(key: str, table_folder: str, local_path: str, root: str) -> bool:
     """Tells whether a key, as written, is the path of a file that exists outside the source."""
     if not key.startswith(("/", "../")) or key.startswith(f"{root}/"):
         return False

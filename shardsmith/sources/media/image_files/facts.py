@@ -13,6 +13,7 @@ from shardsmith.sources.media.image_files.opening import (
     SEVERAL_FRAMES,
     SIDEWAYS,
     UPRIGHT,
+    declared_orientation,
     open_image,
     orientation,
     raw_mode,
@@ -57,6 +58,7 @@ class ImageFacts(NamedTuple):
         is_shallow: Whether a grey mask has a value below 255 for white, as one of 1 bit does.
         numbers: What it stores. An ordinary picture has None.
         cautions: What the user must be warned of. `{name}` stands for the feature's name.
+        orientation: The EXIF orientation that turns it upright.
     """
 
     shape: tuple[int, int]
@@ -68,6 +70,7 @@ class ImageFacts(NamedTuple):
     is_shallow: bool = False
     numbers: Numbers | None = None
     cautions: tuple[str, ...] = ()
+    orientation: int = UPRIGHT
 
 
 def inspect_image(data: bytes) -> ImageFacts:
@@ -76,6 +79,11 @@ def inspect_image(data: bytes) -> ImageFacts:
     Raises:
         UnreadableFile: If it is damaged, or is no still image.
     """
+    facts = _inspect_pixels(data)
+    return facts if facts.verbatim else facts._replace(orientation=declared_orientation(data))
+
+
+def _inspect_pixels(data: bytes) -> ImageFacts:
     if unusual := read_unusual(data):
         return _facts_of_picture(unusual)
     with open_image(data) as image:

@@ -20,6 +20,7 @@ SEVERAL_FRAMES = "it has several frames. Save each as a file of its own."
 # Values of the EXIF orientation.
 UPRIGHT = 1
 SIDEWAYS = range(5, 9)  # These swap height and width.
+UPSIDE_DOWN, MIRRORED = (3, 4, 7, 8), (2, 3, 6, 7)  # These flip an axis, after any swap.
 _ORIENTATIONS = range(1, 9)
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
@@ -88,6 +89,18 @@ def orientation(image: Image.Image) -> int:
     if "exif" not in image.info and "xmp" not in image.info:
         return UPRIGHT
     value = image.getexif().get(ExifTags.Base.Orientation)
+    return value if value in _ORIENTATIONS else UPRIGHT
+
+
+def declared_orientation(data: bytes) -> int:
+    """Returns the orientation that a file declares, whichever decoder applies it."""
+    try:
+        with open_image(data) as image:
+            if image.format != "TIFF":
+                return orientation(image)
+            value = image.getexif().get(ExifTags.Base.Orientation)
+    except UnreadableFile:  # Pillow opens only some TIFFs.
+        return UPRIGHT
     return value if value in _ORIENTATIONS else UPRIGHT
 
 

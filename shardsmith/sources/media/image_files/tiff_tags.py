@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shardsmith.sources.media.image_files.opening import SIDEWAYS, UPRIGHT
+from shardsmith.sources.media.image_files.opening import MIRRORED, SIDEWAYS, UPRIGHT, UPSIDE_DOWN
 from shardsmith.sources.media.image_files.stored_image import BYTE_MAX, Alpha, Colours, StoredImage
 
 _UNSIGNED = 1  # A value of SampleFormat.
@@ -22,7 +22,6 @@ _COLOURS_BY_KIND_AND_BITS = {
     (_YCBCR, 8): Colours.RGB,  # The JPEG decoder has converted it.
 }
 _ALPHAS = {1: Alpha.PREMULTIPLIED, 2: Alpha.STRAIGHT, 999: Alpha.STRAIGHT}  # The last is Corel's.
-_UPSIDE_DOWN, _MIRRORED = (3, 4, 7, 8), (2, 3, 6, 7)  # Orientations, once any axes are swapped.
 _SCALING = re.compile(r'role="(scale|offset)"[^>]*>([^<]+)<')
 
 
@@ -84,9 +83,9 @@ def upright(values: np.ndarray, page: Any) -> np.ndarray:
     orientation = page.tags.valueof("Orientation", UPRIGHT)
     if orientation in SIDEWAYS:
         values = values.swapaxes(0, 1)
-    if orientation in _UPSIDE_DOWN:
+    if orientation in UPSIDE_DOWN:
         values = values[::-1]
-    if orientation in _MIRRORED:
+    if orientation in MIRRORED:
         values = values[:, ::-1]
     return values
 

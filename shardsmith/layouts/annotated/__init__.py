@@ -1,0 +1,1 @@
+"""Joins annotation files of any format with their images, and checks them."""
