@@ -171,7 +171,7 @@ def _read_once(span: Span, copy: paths.Location) -> Span:
     if not paths.has_versions(span.path):
         return span
     if not paths.has_versions(copy):
-        return write_copy(span.file, copy, _read_blocks(span.file))
+        return write_copy(span.file, copy, read_blocks(span.file))
     # A smaller file is in memory while it opens. A larger one would keep one task busy for long.
     if tuning.piece_bytes < len(span) <= LARGEST_COPY_BYTES:
         S3Storage().copy(span.file, str(copy))
@@ -207,7 +207,7 @@ def _as_utf8(location: str, encoding: str) -> Iterator[bytes]:
     """Yields a file's text as UTF-8, a block at a time."""
     line = 1
     try:
-        for text in codecs.iterdecode(_read_blocks(location), encoding):
+        for text in codecs.iterdecode(read_blocks(location), encoding):
             line += text.count("\n")
             yield text.encode()
     except UnicodeDecodeError as error:
@@ -218,7 +218,7 @@ def _as_utf8(location: str, encoding: str) -> Iterator[bytes]:
         raise DataError(Problem(shown_name(location), reason)) from None
 
 
-def _read_blocks(location: str) -> Iterator[bytes]:
+def read_blocks(location: str) -> Iterator[bytes]:
     """Yields a file's bytes, unpacked if it is gzipped."""
     with paths.reading(location) as packed:
         stream = gzip.GzipFile(fileobj=packed) if _is_gzipped(location) else packed

@@ -1,0 +1,1 @@
+"""Reads Pascal VOC annotations: an XML file for each image."""
