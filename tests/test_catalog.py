@@ -16,6 +16,7 @@ from tests.helpers import REAL_DATA, needs_real_data, run
 ONE_IN_EACH_SPLIT = {"train": 1, "validation": 1, "test": 1}
 DUMMY_SPLITS = {
     "banking77": {"train": 2, "test": 1},
+    "blood_cell_boxes": {"validation": 1, "test": 1},
     "country_flags": {"train": 2},
     "csabstruct": ONE_IN_EACH_SPLIT,
     "grid_pairs": {"train": 2},
@@ -33,12 +34,17 @@ def dummy_data(name):
     return Path(CATALOG[name].code_path).with_name("dummy_data")
 
 
+def dummy_names(name):
+    files = [path for path in dummy_data(name).rglob("*") if path.is_file()]
+    return [path.relative_to(dummy_data(name)).as_posix() for path in files]
+
+
 def tfds_test_case(name):
     """Returns the class of tests that TFDS asks of every builder."""
     settings = {
         "DATASET_CLASS": CATALOG[name],
         "SPLITS": DUMMY_SPLITS[name],
-        "DL_DOWNLOAD_RESULT": {path.name: path.name for path in dummy_data(name).iterdir()},
+        "DL_DOWNLOAD_RESULT": {file: file for file in dummy_names(name)},
     }
     return type(f"Test_{name}", (tfds.testing.DatasetBuilderTestCase,), settings)
 
@@ -59,7 +65,7 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.scripts.cli import main
 for folder in sys.argv[2:]:
     dummy = pathlib.Path(folder, "dummy_data")
-    files = {path.name: path for path in dummy.iterdir()}
+    files = {str(path.relative_to(dummy)): path for path in dummy.rglob("*.*")}
     tfds.download.DownloadManager.download = lambda *_: files
     flags = ["--manual_dir", str(dummy), "--data_dir", sys.argv[1]]
     main.main(main._parse_flags(["tfds", "build", folder, *flags]))
@@ -78,7 +84,7 @@ def test_the_collection_has_the_datasets_that_cite_a_source():
     public = set(tfds.dataset_collection("shardsmith_public").collection.get_collection())
     cited = {name for name in CATALOG if dummy_data(name).with_name("CITATIONS.bib").exists()}
     assert public == cited
-    assert len(public) == 6
+    assert len(public) == 7
 
 
 def test_list_shows_the_catalog(command, data_dir):
@@ -100,12 +106,13 @@ def served(monkeypatch):
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def translate_path(self, path):
-            return str(files[Path(super().translate_path(path)).name])
+            folder, name = Path(super().translate_path(path)).parts[-2:]
+            return str(files.get(f"{folder}/{name}") or files[name])
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
 
         def open_on_loopback(url, **settings):
-            file_name = url.rpartition("/")[2]
+            file_name = "/".join(url.split("/")[-2:])
             return open_url(f"http://127.0.0.1:{server.server_port}/{file_name}", **settings)
 
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -135,6 +142,18 @@ def test_real_downloads_build_and_load(served, data_dir, name, counts):
     assert "@" in info.citation
     inputs, _ = next(iter(tfds.load(name, split="train", data_dir=data_dir, as_supervised=True)))
     assert inputs.dtype == info.features[info.supervised_keys[0]].tf_dtype
+
+
+@needs_real_data
+def test_the_detection_set_downloads_with_all_its_boxes(served, data_dir):
+    cells = REAL_DATA / "coco_cells"
+    served |= {path.relative_to(cells).as_posix(): path for path in cells.glob("*/*")}
+    builder = shardsmith.build("blood_cell_boxes", data_dir=data_dir)
+    counts = {
+        split: sum(len(objects["label"]) for _, objects in examples)
+        for split, examples in builder.as_dataset(as_supervised=True).items()
+    }
+    assert counts == {"validation": 470, "test": 221}
 
 
 @needs_real_data

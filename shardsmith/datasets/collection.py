@@ -15,7 +15,7 @@ class ShardsmithPublic(dataset_collection_builder.DatasetCollection):
         return dataset_collection_builder.DatasetCollectionInfo(
             name="shardsmith_public",
             description="Small public datasets of text, sequences, images and grids.",
-            release_notes={"1.0.0": "Six datasets."},
+            release_notes={"1.0.0": "Six datasets.", "1.1.0": "Adds blood_cell_boxes."},
         )
 
     @property
@@ -25,4 +25,5 @@ class ShardsmithPublic(dataset_collection_builder.DatasetCollection):
             for name, builder in CATALOG.items()
             if builder.LICENSE
         }
-        return {"1.0.0": naming.references_for(public)}
+        first = {name: version for name, version in public.items() if name != "blood_cell_boxes"}
+        return {"1.0.0": naming.references_for(first), "1.1.0": naming.references_for(public)}
