@@ -12,8 +12,8 @@ from shardsmith.schema.keypoints import declared_keypoints
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.annotations.yolo.label_lines import parse_labels
 from shardsmith.sources.tables.annotations.yolo.settings import YoloSettings
-from tests.stored_objects import boxes_and_labels, examples
 from tests.helpers import REAL_DATA, needs_real_data, picture, saved, shard_bytes
+from tests.stored_objects import boxes_and_labels, examples
 
 BOX = "1 0.5 0.25 0.5 0.25\n"
 CORNERS = [0.125, 0.25, 0.375, 0.75]
@@ -136,7 +136,9 @@ def test_the_yaml_file_gives_the_splits(two_splits, write, build, yaml):
     write("second.txt", "D:\\pets\\images\\two\\a.png\r\n")
     write("data.yaml", NAMES + yaml)
     builder = build(two_splits)
-    labels = {split: examples(builder, split)[0]["objects"]["label"] for split in builder.info.splits}
+    labels = {
+        split: examples(builder, split)[0]["objects"]["label"] for split in builder.info.splits
+    }
     assert labels == {"train": [1], "validation": [0]}
 
 

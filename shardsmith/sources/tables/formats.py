@@ -4,6 +4,8 @@ from shardsmith.options import Options
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.annotations.annotation_format import AnnotationFormat
 from shardsmith.sources.tables.annotations.coco.coco_format import CocoFormat
+from shardsmith.sources.tables.annotations.voc.voc_format import VocFormat
+from shardsmith.sources.tables.annotations.yolo.yolo_format import YoloFormat
 from shardsmith.sources.tables.csv.delimited_format import DelimitedFormat
 from shardsmith.sources.tables.excel import ExcelFormat
 from shardsmith.sources.tables.json.json_format import JsonFormat
@@ -17,6 +19,8 @@ FORMATS: tuple[TableFormat, ...] = (
     JsonFormat(),
     ParquetFormat(),
     CocoFormat(),
+    YoloFormat(),
+    VocFormat(),
 )
 
 

@@ -44,7 +44,9 @@ class VocFormat(AnnotationFormat):
         for file in search.files:
             if file.suffix == ".xml":
                 by_folder[file.folder].append(file)
-        folders = [name for name, files in by_folder.items() if any(map(_is_voc, sample_heads(files)))]
+        folders = [
+            name for name, files in by_folder.items() if any(map(_is_voc, sample_heads(files)))
+        ]
         if not folders:
             return []
         nearby = {file.location: file for file in (*search.listing.files, *search.files)}

@@ -11,14 +11,13 @@ from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.annotations.annotation_format import AnnotationSearch, FileGroup
 from shardsmith.sources.tables.annotations.file_index import FileIndex
 from shardsmith.sources.tables.annotations.small_files import head_of, sample_heads
-from shardsmith.sources.tables.annotations.yolo.settings import MAX_YAML_BYTES
-from shardsmith.storage import paths
 
+_YAML_BYTES_SEARCHED = 1 << 20
 _YAML_SUFFIXES = (".yaml", ".yml")
 _KEY = re.compile(rb"""(?m)(?:^|[{,] *)["']?(names|nc|train|kpt_shape)["']? *:""")
-# A class id and four fractions. Commas pass here, so that the parser can say what is wrong.
+# A class id and four fractions, not all whole. Commas pass, for the parser to say what is wrong.
 _LABEL_LINE = re.compile(
-    rb"(?m)^[ \t]*\d+(\.0*(e\+0\d)?)?"
+    rb"(?m)^(?=.*(\.\d| 0,\d))[ \t]*\d+(\.0*(e\+0\d)?)?"
     rb"([ \t,]+-?([01]|[01]?[.,]\d+|[01]\.|\d(\.\d*)?[eE]-\d+|[01]\.\d+e\+00)(?![\d.])){4}"
 )
 _CLASS_LIST = re.compile(r"(.*/)?(_?classes\.txt|[^/]*\.names|_darknet\.labels)(\.gz)?", re.I)
@@ -90,8 +89,8 @@ def _dataset_yamls(files: Iterable[SourceFile]) -> list[SourceFile]:
     """Leaves out the YAML files of models and of training runs."""
     yamls = []
     for file in files:
-        if file.suffix in _YAML_SUFFIXES and paths.size(file.location) <= MAX_YAML_BYTES:
-            text = head_of(file, MAX_YAML_BYTES).replace(b"\r", b"\n")
+        if file.suffix in _YAML_SUFFIXES:
+            text = head_of(file, _YAML_BYTES_SEARCHED).replace(b"\r", b"\n")
             keys = set(_KEY.findall(text))
             if b"names" in keys or (b"train" in keys and len(keys) > 1) or keys == {b"kpt_shape"}:
                 yamls.append(file)

@@ -14,7 +14,7 @@ from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.annotations.small_files import text_of
 
 MAX_CLASSES = 100_000
-MAX_YAML_BYTES = 4 << 20
+_MAX_YAML_BYTES = 4 << 20
 _MAX_KEYPOINTS = 10_000
 _NOTHING = ("", "~", "null", "Null", "NULL", "None")
 
@@ -48,9 +48,11 @@ class _TextLoader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """Refuses a key that has two values, of which PyYAML would keep the last."""
         mapping = super().construct_mapping(node, deep)
-        for key, value in node.value:
-            if self.construct_object(value) != mapping[self.construct_object(key)]:
+        seen = set()
+        for key, _ in node.value:
+            if key.value in seen:
                 raise yaml.MarkedYAMLError(None, None, "this key comes twice", key.start_mark)
+            seen.add(key.value)
         return mapping
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -72,15 +74,16 @@ def _is_nested(node: Any) -> bool:
 
 def read_yaml(file: SourceFile, encoding: str) -> YoloSettings:
     """Reads a file such as data.yaml. Its `download` script is never run."""
+    text = text_of(file, encoding)
     try:
-        return _settings_of(yaml.load(text_of(file, encoding), _TextLoader))
+        if len(text) > _MAX_YAML_BYTES:
+            raise ValueError(f"it is over the limit of {_MAX_YAML_BYTES >> 20} MB for YAML.")
+        return _settings_of(yaml.load(text, _TextLoader))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         reason = f"this is not plain YAML: {error.problem}. Mend it."
         raise DataError(Problem(file.name, reason, line, kind=ProblemKind.BAD_FILE)) from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
-        if isinstance(error, DataError) and error.problems:
-            raise
         raise DataError(Problem(file.name, str(error), kind=ProblemKind.BAD_FILE)) from None
 
 

@@ -75,7 +75,7 @@ def _readings(stated: str, base: str, yaml_folder: str) -> Iterator[str]:
     for start in range(len(parts)):
         ending = "/".join(parts[start:])
         # Cut any shorter, `test/images` would stand for a folder of all the images.
-        if split_of_folder(ending) == split_of_folder(whole) or ending == stated:
+        if split_of_folder(ending) == split_of_folder(whole):
             yield posixpath.normpath(posixpath.join(yaml_folder, ending)).casefold()
             yield ending.casefold()
     yield posixpath.normpath(posixpath.join(yaml_folder, stated)).casefold()

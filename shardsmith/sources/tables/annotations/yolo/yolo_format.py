@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
@@ -79,7 +78,7 @@ class YoloFormat(AnnotationFormat):
         annotations = Annotations(
             pa.table(table),
             objects,
-            settings.classes or _numbered_classes(settings, objects, options, findings),
+            settings.classes or _numbered_classes(settings, options, findings),
             in_pixels=False,
             keypoint_layout=settings.keypoint_layout,
             problems=[problem for _, problem in problems],
@@ -127,13 +126,13 @@ def _warn_of_poses(objects: pa.Table, findings: Findings) -> None:
 
 
 def _numbered_classes(
-    settings: YoloSettings, objects: pa.Table, options: Options, findings: Findings
-) -> dict[int, str]:
-    """Names each class by its id, up to the highest, so that no id changes."""
-    if not options.class_names:
-        findings.warn(
-            "The classes are named by their ids, since no data.yaml or classes.txt names them. "
-            "Add one, or set class_names for objects/label."
-        )
-    count = settings.class_count or (pc.max(objects["label"]).as_py() or 0) + 1
-    return {number: str(number) for number in range(count)}
+    settings: YoloSettings, options: Options, findings: Findings
+) -> dict[int, str] | None:
+    """Returns the classes of a dataset that names none, if it says how many there are."""
+    if options.class_names:
+        return None
+    findings.warn(
+        "The classes are named by their ids, since no data.yaml or classes.txt names them. "
+        "Add one, or set class_names to objects/label=A,B."
+    )
+    return {number: str(number) for number in range(settings.class_count or 0)} or None
