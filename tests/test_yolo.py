@@ -249,7 +249,7 @@ def test_skipping_a_bad_line_skips_its_image(labelled, image, build):
     [
         ("names: !!python/tuple [dog, cat]", "not plain YAML"),
         ("a: &a [x, x]\nb: &b [*a, *a]\nnames: [*b, *b]", "alias"),
-        ("names:\n  0: dog\n  1: cat\n  1: owl", "line 3: this is not plain YAML: this key"),
+        ("names:\n  0: dog\n  1: cat\n  1: owl", "line 4: this is not plain YAML: this key"),
         (NAMES + "nc: 3", "nc is 3, but names has 2"),
         (NAMES + "kpt_shape: [2]", "kpt_shape must"),
         (NAMES + "kpt_shape: [2, 3]\nflip_idx: [0, 0]", "flip_idx"),
