@@ -4,7 +4,6 @@ import collections
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, Problem, ProblemKind, list_some, short_repr
 from shardsmith.schema.keypoints import KeypointLayout
 from shardsmith.sources.tables.annotations.coco.items import whole_number
@@ -18,8 +17,8 @@ class Category(NamedTuple):
     skeleton: tuple[tuple[int, int], ...]
 
 
-def read_categories(items: Iterable[Any], file: str, findings: Findings) -> dict[int, Category]:
-    """Returns the categories in the order of their ids, each with a name of its own."""
+def read_categories(items: Iterable[Any], file: str) -> dict[int, Category]:
+    """Returns the categories in the order of their ids."""
     categories: dict[int, Category] = {}
     for item in items:
         try:
@@ -33,7 +32,7 @@ def read_categories(items: Iterable[Any], file: str, findings: Findings) -> dict
         if categories.setdefault(id_, category) != category:
             names = list_some([categories[id_].name, category.name])
             raise _bad_file(file, f"the categories {names} have the id {id_}. Give each its own.")
-    return _with_distinct_names(dict(sorted(categories.items())), findings)
+    return dict(sorted(categories.items()))
 
 
 def _category(item: dict[str, Any]) -> Category:
@@ -48,25 +47,9 @@ def _category(item: dict[str, Any]) -> Category:
     return Category(str(name), tuple(map(str, keypoints)), tuple(drawable))
 
 
-def _with_distinct_names(
-    categories: dict[int, Category], findings: Findings
-) -> dict[int, Category]:
-    """Adds the id to a name that a later category has too, as Roboflow's parent category may."""
-    last_id = {category.name: id_ for id_, category in categories.items()}
-    renamed = {
-        id_: category._replace(name=f"{category.name} ({id_})")
-        for id_, category in categories.items()
-        if last_id[category.name] != id_
-    }
-    if renamed:
-        names = list_some(category.name for category in renamed.values())
-        findings.note(f"Some categories share a name, so their ids tell them apart: {names}.")
-    return categories | renamed
-
-
 def shared_layout(categories: Sequence[Category]) -> KeypointLayout | None:
     """Returns a layout with the keypoints of all the categories. Those of one name are one."""
-    names = list(dict.fromkeys(name for each in categories for name in keypoint_names(each)))
+    names = list(dict.fromkeys(name for each in categories for name in _keypoint_names(each)))
     skeleton = {}
     for category in categories:
         places = places_in(names, category)
@@ -76,10 +59,10 @@ def shared_layout(categories: Sequence[Category]) -> KeypointLayout | None:
 
 def places_in(names: Sequence[str], category: Category) -> list[int]:
     """Returns where each keypoint of a category is among the names of a layout."""
-    return [names.index(name) for name in keypoint_names(category)]
+    return [names.index(name) for name in _keypoint_names(category)]
 
 
-def keypoint_names(category: Category) -> list[str]:
+def _keypoint_names(category: Category) -> list[str]:
     """Returns a category's keypoints, with a number added to any name that it repeats."""
     counts: collections.Counter[str] = collections.Counter()
     names = []

@@ -87,7 +87,8 @@ def _find_lists(file: SourceFile, encoding: str, copy: paths.Location) -> _Lists
         raise _bad_file(
             file,
             "these are a model's results, which name no image files and no classes. Set metadata "
-            "to a COCO file that has images, annotations and categories.",
+            "to a COCO file that has images, annotations and categories. To join them as a "
+            "table, set id_column and group_as.",
         )
     if b"\0" in head:
         raise _bad_file(file, "the text is not utf-8. Set encoding to utf-16.")
@@ -133,7 +134,7 @@ def _begin(file: SourceFile, lists: _Lists, images: pa.Table, findings: Findings
             "If they are only unlabelled, do not train or score on them."
         )
     items = (item for part in lists.categories.parts for item in part.parse())
-    categories = read_categories(items, file.name, findings)
+    categories = read_categories(items, file.name)
     return CocoTables(file, images, categories, lists.annotations.item_keys)
 
 

@@ -141,10 +141,10 @@ class CocoTables:
         is_bad = functools.reduce(np.logical_or, (holds for holds, _ in faults), is_bad)
         for row in np.flatnonzero(is_bad | (rows < 0)).tolist():
             reasons = (reason for holds, reason in faults if holds[row])
-            reason, kind = items[FAULT][row].as_py() or next(reasons, None), ProblemKind.BAD_ROW
+            reason, kind = items[FAULT][row].as_py() or next(reasons, None), ProblemKind.BAD_OBJECT
             if reason is None:
                 image_id = short_repr(items["image_id"][row].as_py())
-                reason, kind = f"no image has its image_id, {image_id}.", ProblemKind.NO_FILE
+                reason, kind = f"no image has its image_id, {image_id}.", ProblemKind.NO_IMAGE
             name = _name("annotation", items["id"][row].as_py(), self._annotation_count + row)
             self._problems.append(Problem(self.file.name, f"{name}: {reason}", kind=kind))
         self._is_faulty[rows[is_bad & (rows >= 0)]] = True
