@@ -1,4 +1,4 @@
-"""Builds five datasets from made-up files, loads each with TFDS, and writes a report.
+"""Builds six datasets from made-up files, loads each with TFDS, and writes a report.
 
 python examples/demo.py [FOLDER]
 """
@@ -23,6 +23,8 @@ def run_shardsmith(*arguments):
 
 def describe(value):
     """Returns a tensor as short text. An image or a grid shows only its type and shape."""
+    if isinstance(value, dict):
+        return " ".join(f"{key}:{describe(field)}" for key, field in value.items())
     if isinstance(value, tf.RaggedTensor):
         return " ".join(str(row.numpy()) for row in value)
     if value.shape.rank > 1:

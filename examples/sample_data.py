@@ -1,4 +1,4 @@
-"""Writes a small made-up source for each of the manual's five guides.
+"""Writes a small made-up source for each of the manual's guides.
 
 python examples/sample_data.py FOLDER
 """
@@ -84,12 +84,32 @@ def write_grid_pairs(folder, random, count):
         np.savetxt(folder / f"label_{index}.csv", fine, fmt="%.3f", delimiter=",")
 
 
+def write_detection(folder, random, count):
+    """Writes pictures of up to three squares and discs, and their boxes in COCO's format."""
+    images, annotations = [], []
+    for index in range(count):
+        image = Image.new("RGB", (64, 64), "ivory")
+        canvas = ImageDraw.Draw(image)
+        for _ in range(random.integers(4)):
+            category, side, x, y = random.integers([1, 12, 0, 0], [3, 24, 40, 40]).tolist()
+            draw = canvas.rectangle if category == 1 else canvas.ellipse
+            draw((x, y, x + side - 1, y + side - 1), tuple(random.integers(0, 200, 3).tolist()))
+            box = {"category_id": category, "bbox": [x, y, side, side]}
+            annotations.append({"id": len(annotations), "image_id": index, **box})
+        image.save(folder / f"{index}.png")
+        images.append({"id": index, "file_name": f"{index}.png", "width": 64, "height": 64})
+    categories = [{"id": 1, "name": "square"}, {"id": 2, "name": "disc"}]
+    coco = {"images": images, "annotations": annotations, "categories": categories}
+    (folder / "annotations.json").write_text(json.dumps(coco))
+
+
 WRITERS = {
     "text_table": write_text_table,
     "nested_sequences": write_nested_sequences,
     "image_metadata": write_image_metadata,
     "product_images": write_product_images,
     "grid_pairs": write_grid_pairs,
+    "detection": write_detection,
 }
 
 

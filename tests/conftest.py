@@ -77,7 +77,7 @@ def write(tmp_path):
 
 @pytest.fixture(scope="session")
 def samples(tmp_path_factory):
-    """A folder for each of the five jobs, by its name."""
+    """A folder for each of the manual's guides, by its name."""
     return sample_data.write_all(tmp_path_factory.mktemp("samples"))
 
 
