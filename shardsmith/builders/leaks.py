@@ -1,5 +1,6 @@
 """Finds examples that two splits share, which make a model's test score too good."""
 
+import dataclasses
 import itertools
 from functools import partial
 from typing import TypeAlias
@@ -59,6 +60,9 @@ def _compared_features(schema: Schema) -> list[str]:
 def _digest(part: Part, schema: Schema, names: list[str]) -> _Digests:
     """Hashes the named features of each example of a part."""
     features = tfds.features.FeaturesDict({name: schema.features()[name] for name in names})
+    if schema.loaders:  # Other files need not be loaded, nor masks drawn.
+        fields = {name: schema.table.fields[name] for name in names}
+        schema = dataclasses.replace(schema, table=dataclasses.replace(schema.table, fields=fields))
     digests = {}
     for split, examples, origin in part.examples(schema):
         compared = arrays.struct_array({name: examples.field(name) for name in names})

@@ -44,6 +44,7 @@ def fingerprint_referenced(plan: Plan, options: Options, workspace: Workspace) -
         name: field
         for name, field in plan.schema.table.fields.items()
         if name not in plan.schema.loaders
+        and not plan.schema.field_loaders(name)
         and any(map(_may_open_files, connectors_in(field.feature)))
     }
     if not fields:

@@ -1,7 +1,7 @@
 """Moves between Arrow arrays and the flat NumPy buffers that compiled kernels work on."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -133,6 +133,16 @@ def fields_of(records: pa.Array) -> dict[str, pa.Array]:
 def struct_array(fields: dict[str, pa.Array], nulls: pa.Array | None = None) -> pa.Array:
     """Joins named arrays into records. `nulls` is true for each record that is null."""
     return pa.StructArray.from_arrays(list(fields.values()), list(fields), mask=nulls)
+
+
+def with_changed_field(
+    lists: pa.Array, name: str, change: Callable[[pa.Array], pa.Array]
+) -> pa.Array:
+    """Returns lists of records, with one field of all the records passed through a function."""
+    offsets, records = unnest(lists)
+    fields = fields_of(records)
+    records = struct_array(fields | {name: change(fields[name])}, null_mask(records))
+    return nest(offsets, records, null_mask(lists))
 
 
 def null_mask(array: pa.Array) -> pa.Array | None:

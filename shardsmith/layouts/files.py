@@ -11,6 +11,7 @@ from shardsmith.errors import DataError
 from shardsmith.layouts import labelling, left_out
 from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.layouts.annotated.joining import add_annotated_columns, join_annotations
+from shardsmith.layouts.annotated.masks.pieces import with_masks
 from shardsmith.layouts.assembly import assemble
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join.columns import add_joined_columns
@@ -106,7 +107,8 @@ class _FileSource:
         examples = examples.with_column(_NAME_FEATURE, names, features.Text())
 
         left_out.report_beside_examples(self.listing, self.files, tables_used, options, findings)
-        return assemble(examples, self.listing.root, key or _NAME_FEATURE, options, workspace)
+        source = assemble(examples, self.listing.root, key or _NAME_FEATURE, options, workspace)
+        return source if annotated is None else with_masks(source, annotated.annotations)
 
     def _reads_annotations(self, examples: FileExamples, workspace: Workspace) -> bool:
         """Tells whether annotations are the metadata. A table of the examples comes first."""

@@ -39,7 +39,8 @@ class Schema:
 
     Attributes:
         table: The columns' features, as the fields of one record.
-        loaders: The loader of each column that refers to files.
+        loaders: The loader of each column that refers to files, and by its path, as in
+            "objects/mask", that of each such field in a list of records.
     """
 
     table: InferredFeature
@@ -55,6 +56,12 @@ class Schema:
         columns = [field.feature for field in self.table.fields.values()]
         return sum(column.feature.num_classes for column in columns if types.is_multi_hot(column))
 
+    def field_loaders(self, name: str) -> dict[str, Loader]:
+        """Returns the loaders of the fields within a column's records, by the fields' names."""
+        items = self.table.fields[name].items
+        paths = {f"{name}/{field}": field for field in (items.fields if items else ())}
+        return {field: self.loaders[path] for path, field in paths.items() if path in self.loaders}
+
     def cast_columns(self, batch: Batch) -> dict[str, pa.Array]:
         """Returns every column in its final type, with nulls where values are missing."""
         columns = {}
@@ -65,6 +72,8 @@ class Schema:
             else:
                 columns[name], misfits = conform(column, field.feature, loose=False)
                 refuse_mixed_types(batch, name, misfits)
+            for inner_name, loader in self.field_loaders(name).items():
+                columns[name] = arrays.with_changed_field(columns[name], inner_name, loader.load)
         return columns
 
     def to_examples(self, batch: Batch) -> pa.StructArray:

@@ -207,6 +207,8 @@ def _objects_of(examples: FileExamples, join: AnnotationJoin, table: pa.Table) -
     owners = join.example_of_row[rows]
     chosen = np.flatnonzero((owners != NO_IMAGE) & examples.is_kept[owners])
     chosen = chosen[np.argsort(owners[chosen], kind="stable")]
+    if "shape" in table.column_names:  # Outlines are too large to copy.
+        table = table.drop_columns("shape").append_column("shape", pa.array(np.arange(len(table))))
     table = table.append_column("class_name", join.classes.labels).take(chosen)
     origins = annotations.images["origin"].dictionary_encode().take(rows[chosen])
     return StatedObjects(
@@ -216,6 +218,7 @@ def _objects_of(examples: FileExamples, join: AnnotationJoin, table: pa.Table) -
         annotations.in_pixels,
         {name: type_ for name, type_ in annotations.features.items() if name in table.column_names},
         annotations.keypoint_layout,
+        annotations.shapes,
     )
 
 

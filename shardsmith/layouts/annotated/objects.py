@@ -14,6 +14,8 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.names import is_chosen
 from shardsmith.errors import Problem, ProblemKind, counted
 from shardsmith.layouts.annotated.keypoints import check_keypoints
+from shardsmith.layouts.annotated.masks.drawing import mask_feature
+from shardsmith.layouts.annotated.masks.field import check_masks
 from shardsmith.layouts.box_checks import Canvases, check_boxes, some_images, warn_of_changed_boxes
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.options import Options
@@ -36,6 +38,7 @@ class StatedObjects:
         in_pixels: Whether coordinates are pixels, or else fractions.
         features: The types of the further columns.
         keypoint_layout: What their keypoints are.
+        shapes: The outlines, if there are any. The table's `shape` is a row of these.
     """
 
     table: pa.Table
@@ -44,6 +47,7 @@ class StatedObjects:
     in_pixels: bool
     features: Mapping[str, Feature]
     keypoint_layout: KeypointLayout | None
+    shapes: pa.ChunkedArray | None
 
     def column(self, name: str) -> pa.Array:
         """Returns a column as one array."""
@@ -52,7 +56,8 @@ class StatedObjects:
     def field_names(self) -> list[str]:
         """Returns the fields that the objects can have."""
         keypoints = ["keypoints"] if self.keypoint_layout else []
-        return ["bbox", "label", *self.features, *keypoints]
+        mask = [] if self.shapes is None else ["mask"]
+        return ["bbox", "label", *self.features, *keypoints, *mask]
 
 
 class Field(NamedTuple):
@@ -132,12 +137,22 @@ def add_objects(
             arrays.rows_as_lists(points.values), keypoints_feature(objects.keypoint_layout)
         )
 
+    lacks_outline = np.zeros(len(owners), bool)
+    if objects.shapes is not None and "mask" in names:
+        rows = arrays.to_numpy(objects.column("shape"))
+        masks = check_masks(objects.shapes, rows, objects.in_pixels, canvases)
+        for is_at_fault, reason in masks.faults():
+            faults.add(is_at_fault & ~checked.is_dropped, reason)
+        lacks_outline = masks.is_absent & ~checked.is_dropped
+        fields["mask"] = Field(masks.references, mask_feature())
+
     findings.add_problems(faults.problems)
     examples = examples.without(owners[faults.is_bad])
     warn_of_changed_boxes(checked, owners, examples, options, findings)
     _warn_of_lost_points(
         np.repeat(owners, lost_points * examples.is_kept[owners]), examples, findings
     )
+    _warn_of_empty_masks(owners[lacks_outline & examples.is_kept[owners]], examples, findings)
 
     records = arrays.struct_array({name: fields[name].values for name in names})
     if checked.is_dropped.any():
@@ -178,4 +193,13 @@ def _warn_of_lost_points(owners: np.ndarray, examples: FileExamples, findings: F
         findings.warn(
             f"Marked as unlabelled {counted(len(owners), 'keypoint')} that lay outside "
             f"{some_images(examples, owners)}. Mend the annotations to keep them."
+        )
+
+
+def _warn_of_empty_masks(owners: np.ndarray, examples: FileExamples, findings: Findings) -> None:
+    if len(owners):
+        findings.warn(
+            f"Stored an empty mask for {counted(len(owners), 'object')} with no outline, in "
+            f"{some_images(examples, owners)}. Add the outlines, or set columns to "
+            "image,objects/bbox,objects/label for no masks."
         )

@@ -59,3 +59,11 @@ class Annotations:
     features: Mapping[str, Feature] = dataclasses.field(default_factory=dict)
     keypoint_layout: KeypointLayout | None = None
     problems: Sequence[Problem] = ()
+
+    @property
+    def shapes(self) -> pa.ChunkedArray | None:
+        """The objects' outlines, or None if no object has one."""
+        if self.objects is None or "shape" not in self.objects.column_names:
+            return None
+        shapes = self.objects["shape"]
+        return shapes if shapes.null_count < len(shapes) else None
