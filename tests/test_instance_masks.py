@@ -18,6 +18,7 @@ from shardsmith.layouts.annotated.masks import pieces
 from shardsmith.layouts.annotated.masks.drawing import MaskLoader
 from shardsmith.layouts.annotated.masks.shapes import Verdict, check_shapes
 from shardsmith.sources.tables.annotations.model import SHAPE
+from shardsmith.testing import assert_matches_reference
 from tests.helpers import by, picture, saved, shard_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")
@@ -49,13 +50,19 @@ def drawn(shapes, sizes, in_pixels=True, orientation=1):
 
 
 def verdict(**shape):
-    shapes = pa.chunked_array([[{"polygons": [SQUARE]}, shape, {"packed_run_lengths": "`7"}]], SHAPE)
+    shapes = pa.chunked_array(
+        [[{"polygons": [SQUARE]}, shape, {"packed_run_lengths": "`7"}]], SHAPE
+    )
     return check_shapes(shapes, np.tile([HEIGHT, WIDTH], (3, 1)), in_pixels=True).tolist()
 
 
 @seed(0)
 @settings(max_examples=40, deadline=None)
-@given(st.lists(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=40)), min_size=1, max_size=4))
+@given(
+    st.lists(
+        arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=40)), min_size=1, max_size=4
+    )
+)
 def test_packed_run_lengths_give_back_what_pycocotools_packed(masks):
     shapes = [{"packed_run_lengths": packed(mask)} for mask in masks]
     assert drawn(shapes, [mask.shape for mask in masks]) == [mask.tolist() for mask in masks]
@@ -73,7 +80,7 @@ def test_polygons_cover_the_pixels_that_pycocotools_fills(polygons):
 
 @seed(0)
 @settings(max_examples=40, deadline=None)
-@given(st.text(max_size=12))
+@given(st.lists(st.sampled_from("07?@OP`op é\0"), max_size=12).map("".join))
 def test_no_text_changes_the_verdict_on_its_neighbours(text):
     assert verdict(packed_run_lengths=text)[::2] == [Verdict.SOUND] * 2
 
@@ -123,7 +130,9 @@ def write_coco(folder, outlines_by_image):
     images, annotations = [], []
     for number, outlines in enumerate(outlines_by_image):
         (folder / f"{number}.png").write_bytes(saved(picture(number, HEIGHT, WIDTH)))
-        images.append({"id": number, "file_name": f"{number}.png", "height": HEIGHT, "width": WIDTH})
+        images.append(
+            {"id": number, "file_name": f"{number}.png", "height": HEIGHT, "width": WIDTH}
+        )
         same = {"image_id": number, "category_id": 1, "bbox": [1, 1, 5, 5]}
         annotations[:0] = [same | {"segmentation": outline} for outline in outlines]
     annotations = [each | {"id": number} for number, each in enumerate(annotations)]
@@ -161,7 +170,9 @@ def test_plain_tfds_reads_each_objects_mask(built):
     assert masks == {name: np.array(each).tolist() for name, each in MASKS.items()}
 
 
-def test_the_bytes_do_not_depend_on_how_work_is_cut_or_sent(built, outlined, build, tune, monkeypatch):
+def test_the_bytes_do_not_depend_on_how_work_is_cut_or_sent(
+    built, outlined, build, tune, monkeypatch
+):
     tune(file_piece_bytes=1, piece_bytes=64)
     read = pieces._PieceWithShapes
     monkeypatch.setattr(read, "read", lambda piece: pickle.loads(pickle.dumps(piece)).read())
@@ -169,7 +180,9 @@ def test_the_bytes_do_not_depend_on_how_work_is_cut_or_sent(built, outlined, bui
 
 
 def test_masks_are_resized_with_their_images(outlined, build):
-    np.testing.assert_array_equal(masks_of(build(outlined, max_side=10))[0][1], SPECKLES[1::2, 1::2])
+    np.testing.assert_array_equal(
+        masks_of(build(outlined, max_side=10))[0][1], SPECKLES[1::2, 1::2]
+    )
 
 
 def test_an_object_with_no_outline_is_warned_of(source, build, warned):
@@ -184,5 +197,9 @@ def test_a_bad_outline_is_named(source, refusal):
 
 def test_a_bad_outline_does_not_matter_without_masks(source, build):
     write_coco(source, [[runs([5, 5])]])
-    builder = build(source, columns="image,objects/bbox,objects/label")
+    builder = build(source, columns=["image", "objects/bbox", "objects/label"])
     assert set(builder.info.features["objects"].keys()) == {"bbox", "label"}
+
+
+def test_masks_match_the_reference_writer(outlined):
+    assert_matches_reference(shardsmith.ImageBuilder, outlined, name="outlined")

@@ -40,7 +40,7 @@ class MaskLoader:
         return mask_feature()
 
     def load(self, references: pa.Array) -> pa.Array:
-        """Returns a file for each `shape`, given its canvas: `height`, `width` and `orientation`."""
+        """Returns a file for each `shape`, given the `height`, `width` and `orientation`."""
         fields = arrays.fields_of(references)
         shapes = arrays.fields_of(fields["shape"])
         sizes = np.stack([arrays.to_numpy(fields[side]) for side in ("height", "width")], axis=1)
@@ -64,17 +64,23 @@ class MaskLoader:
         # third of the size that Pillow's settings give, and faster.
         png = imagecodecs.PNG
         pixels = np.ascontiguousarray(pixels)
-        return bytes(imagecodecs.png_encode(pixels, strategy=png.STRATEGY.RLE, filter=png.FILTER.NONE))
+        return bytes(
+            imagecodecs.png_encode(pixels, strategy=png.STRATEGY.RLE, filter=png.FILTER.NONE)
+        )
 
 
 def _traced(polygons: Polygons, sizes: np.ndarray) -> pa.Array:
     """Returns the packed run lengths of the area within each object's polygons, if it has any."""
     outlines = np.split(polygons.numbers, polygons.offsets[1:-1])
     strings = []
-    for (start, stop), size in zip(itertools.pairwise(polygons.of_objects), sizes.tolist(), strict=True):
+    for (start, stop), size in zip(
+        itertools.pairwise(polygons.of_objects), sizes.tolist(), strict=True
+    ):
         # pycocotools would take four numbers for a box.
         own = [outline for outline in outlines[start:stop] if len(outline) >= FEWEST_NUMBERS]
-        strings.append(coco_masks.merge(coco_masks.frPyObjects(own, *size))["counts"] if own else None)
+        strings.append(
+            coco_masks.merge(coco_masks.frPyObjects(own, *size))["counts"] if own else None
+        )
     return pa.array(strings, arrays.TEXT)
 
 
@@ -82,4 +88,6 @@ def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """Turns a mask as EXIF turns its image."""
     if orientation in SIDEWAYS:
         pixels = pixels.T
-    return pixels[:: -1 if orientation in UPSIDE_DOWN else 1, :: -1 if orientation in MIRRORED else 1]
+    return pixels[
+        :: -1 if orientation in UPSIDE_DOWN else 1, :: -1 if orientation in MIRRORED else 1
+    ]

@@ -31,18 +31,29 @@ def with_masks(source: OpenedSource, annotations: Annotations) -> OpenedSource:
     if shapes is None or objects is None or _FIELD not in objects.feature:
         return source
     pieces: dict[str, list[Piece]] = {
-        split: [_PieceWithShapes(part, shapes) for piece in own for part in _cut(cast(MemoryPiece, piece))]
+        split: [
+            _PieceWithShapes(part, shapes)
+            for piece in own
+            for part in _cut(cast(MemoryPiece, piece))
+        ]
         for split, own in source.pieces.items()
     }
     image = cast(Media, next(iter(source.loaders.values())))
-    loaders = {**source.loaders, f"{_COLUMN}/{_FIELD}": MaskLoader(annotations.in_pixels, image.stored_size)}
-    return dataclasses.replace(source, pieces=pieces, loaders=loaders, loads_whole_local_files=False)
+    loaders = {
+        **source.loaders,
+        f"{_COLUMN}/{_FIELD}": MaskLoader(annotations.in_pixels, image.stored_size),
+    }
+    return dataclasses.replace(
+        source, pieces=pieces, loaders=loaders, loads_whole_local_files=False
+    )
 
 
 def _cut(piece: MemoryPiece) -> Iterator[MemoryPiece]:
     """Cuts a piece further if its masks would take too much memory."""
     offsets, objects = arrays.unnest(arrays.single_array(piece.table[_COLUMN]))
-    heights, widths = (arrays.to_numpy(objects.field(_FIELD).field(side)) for side in ("height", "width"))
+    heights, widths = (
+        arrays.to_numpy(objects.field(_FIELD).field(side)) for side in ("height", "width")
+    )
     mask_bytes = np.diff(arrays.offsets_of(heights * widths // _PIXELS_IN_A_BYTE)[offsets])
     sizes = mask_bytes + piece.size // len(mask_bytes)
     for rows, size in group_by_size(sizes.tolist(), 2 * tuning.file_piece_bytes, len(sizes)):
