@@ -13,6 +13,8 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, list_some
 from shardsmith.layouts import files, pairs, rows
+from shardsmith.layouts.annotated import as_source
+from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
@@ -29,6 +31,7 @@ from shardsmith.sources.listing import (
 )
 from shardsmith.sources.media import registry
 from shardsmith.sources.media.grid import GridMedia
+from shardsmith.sources.media.image import ImageMedia
 from shardsmith.sources.tables import in_memory
 from shardsmith.sources.tables.opening import Table, table_files, table_suffixes
 from shardsmith.storage import paths
@@ -55,6 +58,8 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
         layout = rows.layout_of_tables(*_tables_by_split(by_split, options), options, hook)
     else:
         listing = list_files(source)
+        if kind in ("any", "images") and _may_be_only_annotations(listing, options):
+            listing, options = as_source.with_images(listing, options)
         options = _locate_class_files(listing, options)
         if packed := _archives_to_open(listing, options, kind):
             if not options.follow_links:
@@ -65,6 +70,14 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
             layout = _find_loose_layout(listing, options, hook, kind)
     class_files = _existing_files((options.class_names or {}).values())
     return dataclasses.replace(layout, tables=layout.tables + class_files)
+
+
+def _may_be_only_annotations(listing: Listing, options: Options) -> bool:
+    if options.files or options.images or options.pairs or options.metadata is not None:
+        return False
+    return not any(archives.is_archive(file.name) for file in listing.files) and not _holds_media(
+        listing
+    )
 
 
 def _find_loose_layout(
@@ -88,8 +101,11 @@ def _recognise_kind(
         return "images", None
     if options.files:
         return "table", None
-    if patterns := options.pairs or recognise_patterns(listing.files):
-        return "pairs", patterns
+    if options.pairs:
+        return "pairs", options.pairs
+    if patterns := recognise_patterns(listing.files):
+        names_annotations = options.metadata is not None and _has_annotations(listing, options)
+        return ("images", None) if names_annotations else ("pairs", patterns)
     if _is_mainly_media(listing, options):
         return "images", None
     if grids := listing.with_suffix(GridMedia.suffixes):
@@ -104,7 +120,11 @@ def _is_mainly_media(listing: Listing, options: Options) -> bool:
     if count > _FEW_IMAGES or options.metadata is not None:
         return True
     table_bytes = sum(paths.size(file.location) for file in table_files(listing.files))
-    return table_bytes < _LARGE_TABLE_BYTES
+    return table_bytes < _LARGE_TABLE_BYTES or _has_annotations(listing, options)
+
+
+def _has_annotations(listing: Listing, options: Options) -> bool:
+    return bool(FoundAnnotations.find(listing, options, listing.with_suffix(ImageMedia.suffixes)))
 
 
 def _archives_to_open(listing: Listing, options: Options, kind: LayoutKind) -> list[SourceFile]:
@@ -162,8 +182,19 @@ def _inputs_of_archives(listing: Listing, options: Options) -> list[Table]:
     return [
         *(Table(file.location) for file in listing.files),
         *_existing_files(joined),
+        *(Table(file.location) for file in _files_outside(options.metadata)),
         *(Table("a table", None, frame) for frame in frames),
     ]
+
+
+def _files_outside(metadata: object) -> list[SourceFile]:
+    """Returns the files of a folder or glob that `metadata` names, unless it means packed ones."""
+    if not isinstance(metadata, str | os.PathLike) or not os.fspath(metadata):
+        return []
+    try:
+        return [file for file in list_files(metadata).files if file.location != str(metadata)]
+    except DataError:
+        return []
 
 
 def _holds_media(listing: Listing) -> bool:

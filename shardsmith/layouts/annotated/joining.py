@@ -8,10 +8,11 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core import arrays
+from shardsmith.core.batch import Column
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import is_chosen, with_resolved_keys
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts.annotated.classes import ObjectClasses, settle_classes
 from shardsmith.layouts.annotated.finding import Choice, FoundAnnotations
 from shardsmith.layouts.annotated.matching import NO_IMAGE, match_images
@@ -22,6 +23,7 @@ from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.splits.from_metadata import warn_of_crossed_splits
 from shardsmith.layouts.splits.of_tables import splits_of_metadata_files
 from shardsmith.options import Options
+from shardsmith.schema.conform import conform
 from shardsmith.schema.declared import declared_features
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media.image_files.opening import SIDEWAYS
@@ -34,7 +36,6 @@ _OPTIONS_FOR_TABLES = (
     "group_as",
     "id_column",
     "lookups",
-    "features",
     "label_columns",
     "na_values",
 )
@@ -107,10 +108,7 @@ def add_annotated_columns(
     annotations = join.annotations
     examples = _reject_other_sizes(examples, join, options, findings)
     names = [name for name in annotations.features if name in annotations.images.column_names]
-    for name in names:
-        if is_chosen(name, options.columns):
-            feature = annotations.features[name]
-            examples = examples.with_column(name, join.of_examples(name), feature)
+    examples = _add_image_features(examples, join, names, options, findings)
 
     if annotations.objects is not None:
         objects = _objects_of(examples, join, annotations.objects)
@@ -123,10 +121,37 @@ def add_annotated_columns(
     return dataclasses.replace(examples, spent_columns=names)
 
 
+def _add_image_features(
+    examples: FileExamples,
+    join: AnnotationJoin,
+    names: list[str],
+    options: Options,
+    findings: Findings,
+) -> FileExamples:
+    """Adds what is stated of whole images, in the types that `features` gives."""
+    specs = with_resolved_keys(options.features or {}, names)
+    if others := specs.keys() - {*names, *examples.media_columns, *examples.columns, "file_name"}:
+        raise DataError(
+            f"features names {min(others)!r}, and with annotations it can set only the types of "
+            f"{list_some([*examples.media_columns, *names])}. Leave it out."
+        )
+    declared = declared_features(Options(features={n: specs[n] for n in names if n in specs}))
+    for name in names:
+        if is_chosen(name, options.columns):
+            feature = declared.get(name, join.annotations.features[name])
+            values, misfits = conform(Column(join.of_examples(name)), feature, loose=True)
+            findings.add_problems(
+                [
+                    Problem(examples.files[row].name, why, column=name)
+                    for row, why in misfits.items()
+                ]
+            )
+            examples = examples.without(misfits).with_column(name, values, feature)
+    return examples
+
+
 def _refuse_idle_options(choice: Choice, options: Options) -> None:
-    given = set(options.given())
-    if set(options.features or ()) <= {"image"}:
-        given.discard("features")
+    given = options.given()
     for name in _OPTIONS_FOR_TABLES:
         if name in given:
             raise DataError(
@@ -157,7 +182,10 @@ def _with_splits(
     stated: Sequence[str | None] = join.of_examples("split").to_pylist()
     of_origin = {}
     if not all(examples.splits) and not all(stated):
+        # The name of a file about one image says no more than that image's own.
+        stems = {file.stem for file in examples.files}
         files = [SourceFile(name, name) for name in dict.fromkeys(origins) if name]
+        files = [file for file in files if file.stem not in stems]
         splits = splits_of_metadata_files(files, options)
         of_origin = {file.name: split for file, split in zip(files, splits, strict=True)}
     splits = [
