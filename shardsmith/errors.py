@@ -112,7 +112,7 @@ def _advise_skipping(problems: Sequence[Problem]) -> str:
     kinds = {problem.kind for problem in problems}
     options = " and ".join(sorted({kind.option for kind in kinds}))
     advice = f"To build without these, and have them listed, set {options} to skip."
-    if ProblemKind.NO_ROW in kinds or ProblemKind.NO_CLASS in kinds:
+    if kinds & {ProblemKind.NO_ROW, ProblemKind.NO_CLASS, ProblemKind.NO_PARTNER}:
         advice += " For files that have no labels, set unmatched to keep."
     return advice
 

@@ -7,7 +7,7 @@ import numbers
 import re
 import types
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, Literal
 
 from shardsmith.errors import DataError, short_repr
@@ -15,6 +15,7 @@ from shardsmith.errors import DataError, short_repr
 # A tab, two control characters that exports use, or any printable ASCII but the double quote.
 _DELIMITER = re.compile(r"[\t\x01\x1f !#-~]")
 _SIZE = re.compile(r"(?P<height>[1-9]\d{0,4})(?:[x,](?P<width>[1-9]\d{0,4}))?")
+_MASK_VALUE = re.compile(r" *-?[0-9]{1,10} *")
 # The shuffle hashes a split's name and a row number as one MD5 block, which bounds the length.
 _SPLIT_NAME = re.compile(r"[\w-]{1,32}", re.ASCII)
 
@@ -85,6 +86,34 @@ def parse_size(name: str, value: Any) -> tuple[int, int] | None:
             f"{name} must be a height and a width, as in 224x160, not {short_repr(value)}."
         )
     return int(match["height"]), int(match["width"] or match["height"])
+
+
+def parse_mask_values(setting: Any) -> list[int] | None:
+    """Returns the values of a mask's classes, from "0,128,255" or a list."""
+    if setting is None:
+        return None
+    text = (
+        ",".join(map(str, setting))
+        if isinstance(setting, Iterable) and not isinstance(setting, str | Mapping | Set)
+        else str(setting)
+    )
+    items = text.strip("[]").split(",")
+    if not all(map(_MASK_VALUE.fullmatch, items)):
+        raise DataError(
+            f"mask_values must list whole numbers, as in 0,128,255, not {short_repr(setting)}."
+        )
+    values = list(map(int, items))
+    if len(set(values)) < len(values):
+        raise DataError(f"mask_values has {max(values, key=values.count)} twice. Keep one.")
+    return values
+
+
+def parse_suffixes(suffixes: Sequence[str] | None) -> list[str] | None:
+    """Returns each suffix once, as `.txt`, whether it was given so or as `TXT` or `*.txt`."""
+    if suffixes is None:
+        return None
+    words = (suffix.strip().lstrip("*.").lower() for suffix in suffixes)
+    return [f".{word}" for word in dict.fromkeys(words) if word]
 
 
 def parse_delimiter(delimiter: str | None) -> str | None:

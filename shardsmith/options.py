@@ -122,8 +122,8 @@ class Options:
     )
     class_names: Mapping[str, Any] | None = _option(
         "features",
-        "List the classes of a label column in the order of their ids, or name a file that lists "
-        "them.",
+        "List the classes of a label column or a mask in the order of their ids, or name a file "
+        "that lists them.",
         metavar="COLUMN=A,B",
     )
     label_columns: Mapping[str, Sequence[str]] | None = _option(
@@ -142,6 +142,12 @@ class Options:
         "Join images or grids to this table, or to these COCO, YOLO or VOC annotations: a file, a "
         "glob or a folder. By default it is looked for in the source, and '' means none.",
         metavar="TABLE",
+    )
+    sidecars: Sequence[str] | None = _option(
+        "joining",
+        "Make features of the files with these suffixes that lie beside each image, or write '' "
+        "for none. By default, .txt, .caption and .json files are read unless metadata is set.",
+        metavar=".A,.B",
     )
     id_column: str | None = _option(
         "joining",
@@ -163,7 +169,8 @@ class Options:
     unmatched: Literal["error", "skip", "keep"] = _option(
         "joining",
         "With 'error', the default, a file or row that has no partner stops the build, and with "
-        "'skip' it is left out. With 'keep', a file that has no row is kept, with missing values.",
+        "'skip' it is left out. With 'keep', a file that has no row or no mask is kept, with "
+        "missing values.",
         default="error",
     )
     lookups: Mapping[str, Any] | None = _option(
@@ -236,6 +243,12 @@ class Options:
         "List the colours of segmentation masks in the order of their class ids. By default, "
         "colours are numbered in sorted order.",
         metavar="#RRGGBB,...",
+    )
+    mask_values: Sequence[int] | None = _option(
+        "images",
+        "List the values that grey or palette masks store, in the order of their class ids, as in "
+        "0,128,255. By default, the stored values are the ids.",
+        metavar="N,N",
     )
 
     pairs: Mapping[str, str] | None = _option(
@@ -327,6 +340,9 @@ class Options:
     def __post_init__(self) -> None:
         self.resize = option_values.parse_size("resize", self.resize)
         self.tile = option_values.parse_size("tile", self.tile)
+        if isinstance(self.sidecars, str):
+            self.sidecars = self.sidecars.split(",")
+        self.mask_values = option_values.parse_mask_values(self.mask_values)
         for name, field in FIELDS.items():
             option_values.check_type(name, getattr(self, name), field.type)
         if not isinstance(self.scratch_dir, str | os.PathLike | None):
@@ -334,6 +350,7 @@ class Options:
         self.delimiter = option_values.parse_delimiter(self.delimiter)
         self.encoding = option_values.parse_encoding(self.encoding)
         self.na_values = option_values.parse_na_values(self.na_values)
+        self.sidecars = option_values.parse_suffixes(self.sidecars)
         if self.list_separator is not None:  # A shell makes these hard to type.
             self.list_separator = self.list_separator.replace("\\t", "\t").replace("\\n", "\n")
         self._check_lists()
@@ -369,6 +386,8 @@ class Options:
     def _check_images(self) -> None:
         if self.resize and self.max_side:
             raise DataError("Set resize or max_side, not both.")
+        if self.mask_colors and self.mask_values:
+            raise DataError("Set mask_colors or mask_values, not both.")
         if self.jpeg_quality is not None and self.jpeg_quality > _BEST_JPEG_QUALITY:
             raise DataError("jpeg_quality goes from 1 to 100.")
 

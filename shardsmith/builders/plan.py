@@ -24,6 +24,7 @@ from shardsmith.schema.labels.lookalikes import note_lookalike_classes
 from shardsmith.schema.scan import Scan, ScannedPiece, scan
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature, is_record, is_sequence
+from shardsmith.sources.media.mask import check_mask_options
 from shardsmith.storage.lookup_file import Lookups
 
 
@@ -96,6 +97,7 @@ class Plan:
 def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> Plan:
     """Scans a source, and plans its dataset."""
     findings = workspace.findings
+    check_mask_options(source.loaders, options, findings)
     split_key = options.split_by or source.key or options.id_column
     dividers = from_rows.choose_dividers(list(source.pieces), options, split_key)
 

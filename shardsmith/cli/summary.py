@@ -8,6 +8,7 @@ import tensorflow_datasets as tfds
 from shardsmith.cli import terminal
 from shardsmith.errors import counted, list_some
 from shardsmith.schema.labels import multi_hot
+from shardsmith.schema.labels.mask_classes import mask_class_names
 from shardsmith.schema.types import describe, is_label
 from shardsmith.shards.manifest import FILE_NAME, Manifest
 from shardsmith.storage import paths
@@ -54,7 +55,8 @@ def splits_and_features(info: tfds.core.DatasetInfo) -> dict[str, list[str]]:
 
 
 def _describe_feature(feature: tfds.features.FeatureConnector) -> str:
-    if names := feature.names if is_label(feature) else multi_hot.stored_classes(feature):
+    names = feature.names if is_label(feature) else multi_hot.stored_classes(feature)
+    if names := names or mask_class_names(feature):
         return f"{describe(feature)}: {list_some(names, _CLASSES_SHOWN, _CLASS_NAME_WIDTH)}"
     return describe(feature)
 

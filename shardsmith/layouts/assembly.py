@@ -55,11 +55,7 @@ def assemble(
     for name, column in examples.media_columns.items():
         facts = [column.facts[index] for index in kept]
         loaders[name] = media = column.media.settle(facts, findings)
-        fields = {
-            "location": pa.array([column.files[index].location for index in kept], arrays.TEXT),
-            "size": pa.array(column.sizes[kept]),
-            **media.reference_fields(facts),
-        }
+        fields = column.reference_fields(media, kept)
         references = {field: values.take(owners) for field, values in fields.items()}
         columns[name] = arrays.struct_array(references | tile_columns)
         loaded_sizes += media.loaded_sizes(column.sizes[kept], facts)

@@ -16,6 +16,7 @@ from shardsmith.layouts import files, pairs, rows
 from shardsmith.layouts.annotated import as_source
 from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
+from shardsmith.layouts.pairing.missed_pairs import question_missed_pairs
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
 from shardsmith.layouts.table_choice import ChosenTables, choose_tables
@@ -107,6 +108,8 @@ def _recognise_kind(
         names_annotations = options.metadata is not None and _has_annotations(listing, options)
         return ("images", None) if names_annotations else ("pairs", patterns)
     if _is_mainly_media(listing, options):
+        if options.metadata is None and not (options.label_pattern or table_files(listing.files)):
+            question_missed_pairs(listing.with_suffix(ImageMedia.suffixes))
         return "images", None
     if grids := listing.with_suffix(GridMedia.suffixes):
         return "pairs", {"grid": "{id}" + min(file.suffix for file in grids)}

@@ -54,14 +54,19 @@ def image_columns(
 
 
 def without_image_features(options: Options, tables: Sequence[Declarations | None]) -> Options:
-    """Returns the options without the types that only a medium understands."""
+    """Returns the options without the types and classes that only a medium understands."""
     declared = [name for table in filter(None, tables) for name in table.images]
     others = {
         name: spec
         for name, spec in (options.features or {}).items()
         if resolve_name(name, declared) not in declared or spec not in _KINDS
     }
-    return dataclasses.replace(options, features=others)
+    class_names = {
+        name: classes
+        for name, classes in (options.class_names or {}).items()
+        if resolve_name(name, declared) not in declared
+    }
+    return dataclasses.replace(options, features=others, class_names=class_names)
 
 
 def with_images(

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.schema.types import Feature
@@ -26,12 +27,30 @@ class MediaColumn:
         files: Each example's file.
         sizes: Their sizes in bytes.
         facts: What inspecting them revealed. A rejected example may have None.
+        is_absent: Which examples lack the file, and get a blank of the shape in their facts.
     """
 
     media: Media
     files: Sequence[SourceFile]
     sizes: np.ndarray
     facts: Sequence[Any]
+    is_absent: np.ndarray | None = None
+
+    def reference_fields(self, media: Media, kept: list[int]) -> dict[str, pa.Array]:
+        """Returns the references by which the settled medium loads some examples' files."""
+        facts = [self.facts[index] for index in kept]
+        fields = {
+            "location": pa.array([self.files[index].location for index in kept], arrays.TEXT),
+            "size": pa.array(self.sizes[kept]),
+            **media.reference_fields(facts),
+        }
+        if self.is_absent is not None:
+            is_absent = self.is_absent[kept]
+            shapes = [file.shape for file in facts]
+            fields["blank_shape"] = pa.array(shapes, pa.large_list(pa.int64()), mask=~is_absent)
+            if "is_ready" in fields:
+                fields["is_ready"] = pa.array(arrays.to_numpy(fields["is_ready"]) & ~is_absent)
+        return fields
 
     def heights_and_widths(self) -> np.ndarray:
         """Returns a row for each file. A size that a file lacks is 1."""
@@ -77,6 +96,11 @@ class FileExamples:
 
     def __len__(self) -> int:
         return len(self.files)
+
+    def in_splits_without(self, indices: Iterable[int]) -> np.ndarray:
+        """Tells, of each example, whether its split has none of those at these positions."""
+        splits = {self.splits[index] for index in indices}
+        return np.array([split not in splits for split in self.splits])
 
     def with_column(self, name: str, values: pa.Array, feature: Feature) -> Self:
         """Adds a feature, given its value in every example."""

@@ -18,6 +18,8 @@ from shardsmith.layouts.join.columns import add_joined_columns
 from shardsmith.layouts.join.joining import Join, JoinInputs, describing_table, join_metadata
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import add_media
+from shardsmith.layouts.sidecars.columns import add_sidecars
+from shardsmith.layouts.sidecars.finding import Sidecars
 from shardsmith.layouts.splits.of_files import PathSplits
 from shardsmith.options import Options
 from shardsmith.schema.types import features
@@ -55,9 +57,12 @@ def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout
         del column_types[media.name]
     table_options = dataclasses.replace(options, features=column_types or None)
     annotations = FoundAnnotations.find(listing, options, files)
-    join_inputs = JoinInputs.find(listing, files, table_options, hook, annotations.locations)
-    source = _FileSource(listing, files, media, join_inputs, annotations, options)
-    locations = [*(file.location for file in files), *annotations.locations]
+    sidecars = Sidecars.find(listing, files, files, options)
+    join_inputs = JoinInputs.find(
+        sidecars.hidden_from(listing), files, table_options, hook, annotations.locations
+    )
+    source = _FileSource(listing, files, media, join_inputs, annotations, sidecars, options)
+    locations = [*(file.location for file in files), *annotations.locations, *sidecars.locations]
     return Layout(join_inputs.tables, source.open, locations)
 
 
@@ -68,6 +73,7 @@ class _FileSource:
     media: Media
     join_inputs: JoinInputs
     annotations: FoundAnnotations
+    sidecars: Sidecars
     options: Options
 
     def open(self, workspace: Workspace) -> OpenedSource:
@@ -105,8 +111,11 @@ class _FileSource:
             examples = add_annotated_columns(examples, annotated, options, findings)
         names = pa.array([file.name for file in self.files], arrays.TEXT)
         examples = examples.with_column(_NAME_FEATURE, names, features.Text())
+        examples, beside = add_sidecars(examples, self.sidecars, tables_used, options, workspace)
 
-        left_out.report_beside_examples(self.listing, self.files, tables_used, options, findings)
+        left_out.report_beside_examples(
+            self.listing, self.files, tables_used + beside, options, findings
+        )
         source = assemble(examples, self.listing.root, key or _NAME_FEATURE, options, workspace)
         return source if annotated is None else with_masks(source, annotated.annotations)
 

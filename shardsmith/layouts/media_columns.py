@@ -29,7 +29,7 @@ def add_media(
     checks_all = media.options.unmatched == "error" or workspace.is_dry_run
     checked = files if checks_all else itertools.compress(files, examples.is_kept)
     distinct = list({file.location: file for file in checked}.values())
-    sizes = {file.location: _size_of(file, workspace) for file in distinct}
+    sizes = {file.location: size_of(file, workspace) for file in distinct}
 
     results = _inspect_files(media, list(sizes), list(sizes.values()), workspace)
     usable = _keep_usable(media, distinct, results, workspace)
@@ -40,7 +40,8 @@ def add_media(
     return examples.with_media(MediaColumn(media, files, file_sizes, facts))
 
 
-def _size_of(file: SourceFile, workspace: Workspace) -> int:
+def size_of(file: SourceFile, workspace: Workspace) -> int:
+    """Returns a file's size, which the build mostly knows already."""
     return workspace.sizes.get(paths.absolute(file.location)) or paths.size(file.location)
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
+from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.layouts import labelling, left_out
@@ -19,9 +20,12 @@ from shardsmith.layouts.join.joining import JoinInputs, join_metadata
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import add_media
 from shardsmith.layouts.pairing import doubts
+from shardsmith.layouts.pairing.absent import add_media_with_gaps
 from shardsmith.layouts.pairing.grouping import Groups, group_files
 from shardsmith.layouts.pairing.patterns import ID, files_by_pattern, id_regex
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
+from shardsmith.layouts.sidecars.columns import add_sidecars
+from shardsmith.layouts.sidecars.finding import Sidecars
 from shardsmith.options import Options
 from shardsmith.schema.types import features
 from shardsmith.sources.listing import (
@@ -35,6 +39,7 @@ from shardsmith.sources.media.grid import GridMedia
 from shardsmith.sources.media.image import ImageMedia
 from shardsmith.sources.media.mask import MaskMedia
 from shardsmith.sources.media.medium import Media
+from shardsmith.sources.media.raster import RasterMedia
 
 _ID_FEATURE = "id"
 
@@ -58,10 +63,18 @@ def find_layout(
     column_types = {
         name: declared for name, declared in (options.features or {}).items() if name not in files
     }
-    table_options = dataclasses.replace(options, features=column_types)
-    join_inputs = JoinInputs.find(listing, all_files, table_options, hook)
-    source = _PairSource(listing, patterns, files, media, join_inputs, options)
-    return Layout(join_inputs.tables, source.open, [file.location for file in all_files])
+    class_names = {
+        name: classes
+        for name, classes in (options.class_names or {}).items()
+        if resolve_name(name, files) not in files
+    }
+    table_options = dataclasses.replace(options, features=column_types, class_names=class_names)
+    leads = next((files[name] for name in files if ID in patterns[name]), all_files[:1])
+    sidecars = Sidecars.find(listing, leads, all_files, options)
+    join_inputs = JoinInputs.find(sidecars.hidden_from(listing), all_files, table_options, hook)
+    source = _PairSource(listing, patterns, files, media, join_inputs, sidecars, options)
+    locations = [*(file.location for file in all_files), *sidecars.locations]
+    return Layout(join_inputs.tables, source.open, locations)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,11 +84,14 @@ class _PairSource:
     files: dict[str, list[SourceFile]]
     media: list[Media]
     join_inputs: JoinInputs
+    sidecars: Sidecars
     options: Options
 
     def open(self, workspace: Workspace) -> OpenedSource:
         options, findings = self.options, workspace.findings
-        groups = group_files(self.files, self.patterns, options)
+        rasters = {media.name: media for media in self.media if isinstance(media, RasterMedia)}
+        optional = rasters if options.unmatched == "keep" else {}
+        groups = group_files(self.files, self.patterns, optional, options)
         if not groups.ids:
             raise DataError.listing(groups.problems, "No example is left to build from.")
         findings.add_problems(groups.problems)
@@ -92,7 +108,13 @@ class _PairSource:
         if not options.pairs:
             self._question_the_guess(groups, is_labelled=join is not None, findings=findings)
         for media in self.media:
-            examples = add_media(examples, media, groups.files[media.name], workspace)
+            files, is_absent = groups.files[media.name], groups.absent.get(media.name)
+            if is_absent is None:
+                examples = add_media(examples, media, files, workspace)
+            else:
+                examples = add_media_with_gaps(
+                    examples, rasters[media.name], files, is_absent, workspace
+                )
         examples = _reject_masks_of_other_proportions(examples, findings)
 
         key = None
@@ -110,9 +132,12 @@ class _PairSource:
             examples = examples.with_column(_ID_FEATURE, ids, features.Text())
         if key is None or not options.id_pattern:  # Only id_pattern makes groups of examples.
             key = _ID_FEATURE
+        examples, beside = add_sidecars(examples, self.sidecars, tables_used, options, workspace)
 
         all_files = [file for files in self.files.values() for file in files]
-        left_out.report_beside_examples(self.listing, all_files, tables_used, options, findings)
+        left_out.report_beside_examples(
+            self.listing, all_files, tables_used + beside, options, findings
+        )
         return assemble(examples, self.listing.root, key, options, workspace)
 
     def _question_the_guess(self, groups: Groups, is_labelled: bool, findings: Findings) -> None:
@@ -136,6 +161,8 @@ def _reject_masks_of_other_proportions(examples: FileExamples, findings: Finding
     image_sizes, mask_sizes = images[0].heights_and_widths(), masks[0].heights_and_widths()
     scales = mask_sizes.max(axis=1, keepdims=True) / image_sizes.max(axis=1, keepdims=True)
     is_off = (abs(image_sizes * scales - mask_sizes) > 1).any(axis=1)
+    if masks[0].is_absent is not None:
+        is_off &= ~masks[0].is_absent
     rejected = np.flatnonzero(is_off & examples.is_kept).tolist()
     for index in rejected:
         reason = "it is {}x{}, and its image is {}x{}.".format(

@@ -83,6 +83,7 @@ def _add_sequence(
 ) -> FileExamples:
     """Adds one feature that holds all the rows of each example, with their boxes."""
     table = join.table
+    is_unlabelled = examples.in_splits_without(matches.left.unique()) & examples.is_kept
     values, field_types = {}, {}
     if join.corners:
         column_types = {name: table.features[name] for name in names}
@@ -96,7 +97,7 @@ def _add_sequence(
     if not values:
         raise DataError(f"group_as needs more columns than the key, and {table.file} has none.")
     offsets = arrays.offsets_of(np.bincount(matches.left, minlength=len(examples)))
-    rows = arrays.nest(offsets, arrays.struct_array(values))
+    rows = arrays.nest(offsets, arrays.struct_array(values), pa.array(is_unlabelled))
     return examples.with_column(sequence, rows, features.Sequence(field_types))
 
 

@@ -3,9 +3,10 @@
 import dataclasses
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from shardsmith.errors import DataError, Problem, ProblemKind, list_some
@@ -17,10 +18,12 @@ from shardsmith.options import Options
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media.image import ImageMedia
 
+_ABSENT = -1  # In place of a file's position.
+
 
 @dataclasses.dataclass(frozen=True)
 class Groups:
-    """Examples that have one file for every feature.
+    """Examples and the file that each has for every feature.
 
     Attributes:
         lead: The feature whose files give the examples their ids and their order.
@@ -29,6 +32,8 @@ class Groups:
         files: Each example's file, by feature.
         problems: The files that are in no example.
         path_splits: How the splits were read from the paths of the lead's files.
+        absent: For each feature that some examples lack, which those are. The lead's file stands
+            in its place.
     """
 
     lead: str
@@ -37,6 +42,7 @@ class Groups:
     files: dict[str, list[SourceFile]]
     problems: list[Problem]
     path_splits: PathSplits
+    absent: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +69,7 @@ class _ParsedNames:
             return self
         return dataclasses.replace(self, folders=[""] * len(self.folders))
 
-    def keys(self) -> pd.Series:
+    def keys(self, with_splits: bool = True) -> pd.Series:
         """Returns, for each file, a text that its partners share."""
         splits = self.path_splits.splits
         # A split's word is no part of the key, where it gave the split.
@@ -71,16 +77,20 @@ class _ParsedNames:
             without_split_words(folder) if split else folder
             for folder, split in zip(self.folders, splits, strict=True)
         ]
-        parts = zip(splits, folders, self.ids, strict=True)
+        parts = zip(splits if with_splits else [None] * len(splits), folders, self.ids, strict=True)
         return key_matching.texts([f"{split}/{folder}/{id_}" for split, folder, id_ in parts])
 
 
 def group_files(
-    files: dict[str, list[SourceFile]], patterns: Mapping[str, str], options: Options
+    files: dict[str, list[SourceFile]],
+    patterns: Mapping[str, str],
+    optional: Collection[str],
+    options: Options,
 ) -> Groups:
     """Makes examples of the files that share an id.
 
-    A pattern with no `{id}` gives its one file to every example.
+    A pattern with no `{id}` gives its one file to every example. An example may lack the files
+    of the `optional` features, unless one is the lead.
     """
     parsed = {
         name: _ParsedNames.parse(files[name], pattern, options)
@@ -91,27 +101,35 @@ def group_files(
         lead_name = next(iter(files))
         only_id = posixpath.splitext(files[lead_name][0].name)[0]
         return Groups(lead_name, [only_id], [None], files, [], PathSplits(files[lead_name], [None]))
-    if len({frozenset(names.folders) for names in parsed.values()}) > 1:
+    lead_folders, *other_folders = (set(names.folders) for names in parsed.values())
+    if not all(folders <= lead_folders for folders in other_folders):
         # Such as inputs/input_1.csv and labels/label_1.csv, under patterns with no folder.
         parsed = {name: names.without_common_folder() for name, names in parsed.items()}
 
-    complete, duplicates = _match_ids(parsed)
+    complete, duplicates = _match_ids(parsed, optional)
+    lead_name, lead = next(iter(parsed.items()))
+    lead_indices = complete[lead_name].tolist()
     grouped = {}
     for name in files:
         indices = complete[name].tolist() if name in parsed else [0] * len(complete)
-        grouped[name] = [files[name][index] for index in indices]
+        grouped[name] = [
+            lead.files[lead_index] if index == _ABSENT else files[name][index]
+            for index, lead_index in zip(indices, lead_indices, strict=True)
+        ]
+    is_absent = complete == _ABSENT
+    absent = {name: is_absent[name].to_numpy() for name in parsed if is_absent[name].any()}
 
-    lead_name, lead = next(iter(parsed.items()))
-    lead_indices = complete[lead_name].tolist()
     ids = [lead.ids[index] for index in lead_indices]
     splits = [lead.path_splits.splits[index] for index in lead_indices]
     if len(set(zip(ids, splits, strict=True))) < len(ids):
         ids = [posixpath.join(lead.folders[index], lead.ids[index]) for index in lead_indices]
     problems = _list_leftovers(parsed, patterns, complete, duplicates)
-    return Groups(lead_name, ids, splits, grouped, problems, lead.path_splits)
+    return Groups(lead_name, ids, splits, grouped, problems, lead.path_splits, absent)
 
 
-def _match_ids(parsed: dict[str, _ParsedNames]) -> tuple[pd.DataFrame, dict[str, set[int]]]:
+def _match_ids(
+    parsed: dict[str, _ParsedNames], optional: Collection[str]
+) -> tuple[pd.DataFrame, dict[str, set[int]]]:
     """Matches the first feature's files with those of each other feature.
 
     Returns:
@@ -123,7 +141,9 @@ def _match_ids(parsed: dict[str, _ParsedNames]) -> tuple[pd.DataFrame, dict[str,
     table = pd.DataFrame({lead_name: range(len(lead.files))})
     duplicates = {lead_name: set(lead_keys.index[lead_keys.duplicated(keep=False)])}
     for name, other in others:
-        matches = key_matching.best_matches(key_matching.match_keys(lead_keys, other.keys()))
+        # One folder of masks may serve the images of every split.
+        keys = lead_keys if any(other.path_splits.splits) else lead.keys(with_splits=False)
+        matches = key_matching.best_matches(key_matching.match_keys(keys, other.keys()))
         if matches.empty:
             advice = "Set pairs to patterns in which {id} stands for the same text."
             if other.files[0].suffix in ImageMedia.suffixes:
@@ -136,6 +156,7 @@ def _match_ids(parsed: dict[str, _ParsedNames]) -> tuple[pd.DataFrame, dict[str,
         duplicates[name] = set(matches.right[matches.left.duplicated(keep=False)])
         duplicates[lead_name] |= set(matches.left[matches.right.duplicated(keep=False)])
         table = table.merge(matches.set_axis([lead_name, name], axis=1), how="left")
+    table = table.fillna(dict.fromkeys(optional, _ABSENT))
     is_complete = table.notna().all(axis=1)
     for name, indices in duplicates.items():
         is_complete &= ~table[name].isin(indices)

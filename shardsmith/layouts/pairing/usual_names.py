@@ -155,6 +155,8 @@ def _parse_stem(stem: str, takes_any_word: bool) -> tuple[str, str, str]:
 def _commonest_pattern(names: list[_Name]) -> str:
     ((stem, _),) = collections.Counter(name.stem for name in names).most_common(1)
     suffixes = {name.suffix for name in names if name.stem == stem}
+    if suffixes & ImageMedia.suffixes:
+        suffixes.discard(".txt")  # Captions lie beside their images.
     return stem + (suffixes.pop() if len(suffixes) == 1 else ".*")
 
 

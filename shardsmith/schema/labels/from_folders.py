@@ -2,10 +2,13 @@
 
 import collections
 import os
+import re
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 Names: TypeAlias = tuple[str, ...]  # Of nested folders, outermost first.
+
+_NO_CLASS = re.compile(r"(test[_ -]?)?(images?|imgs?)|unknown|unlabell?ed|no[_ -]?labels?", re.I)
 
 
 class Folder(NamedTuple):
@@ -24,7 +27,7 @@ def classes_of_folders(names: Mapping[Folder, Names]) -> dict[Folder, str]:
     Args:
         names: The names in each folder's path that lie below its split's folder.
     """
-    names = _without_classes_outside_splits(names)
+    names = _without_classes_outside_splits(_without_unlabelled_splits(names))
     distinct = list(set(names.values()) - {()})
     if len(distinct) < 2:
         return {}
@@ -36,6 +39,18 @@ def classes_of_folders(names: Mapping[Folder, Names]) -> dict[Folder, str]:
         own = {folder: path[-1:] for folder, path in own.items()}
     classes = {folder: "/".join(path).strip() for folder, path in own.items()}
     return {folder: name for folder, name in classes.items() if name}
+
+
+def _without_unlabelled_splits(names: Mapping[Folder, Names]) -> dict[Folder, Names]:
+    """Takes no class from `test/unknown`, if that is all of its split and no class of another."""
+    folder_counts = collections.Counter(folder.split for folder in names)
+    name_counts = collections.Counter(path[-1] for path in names.values() if path)
+    result = dict(names)
+    for folder, path in names.items():
+        is_alone = folder.split and folder_counts[folder.split] == 1
+        if is_alone and path and name_counts[path[-1]] == 1 and _NO_CLASS.fullmatch(path[-1]):
+            result[folder] = ()
+    return result
 
 
 def _without_classes_outside_splits(names: Mapping[Folder, Names]) -> dict[Folder, Names]:

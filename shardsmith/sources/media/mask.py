@@ -2,37 +2,35 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
-from PIL import ImageColor
 
-from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
-from shardsmith.errors import DataError, counted, list_some
+from shardsmith.core.names import with_resolved_keys
+from shardsmith.errors import DataError, UnreadableFile, counted, list_some
+from shardsmith.options import Options
+from shardsmith.schema.labels.classes import listed_classes
+from shardsmith.schema.labels.mask_classes import mask_doc
 from shardsmith.schema.types import Feature, features
 from shardsmith.sources.listing import SourceFile
-from shardsmith.sources.media import colour_maps
+from shardsmith.sources.media import colour_maps, mask_ids
 from shardsmith.sources.media.bands import MaskBandsMedia
 from shardsmith.sources.media.image_files import mask_facts
 from shardsmith.sources.media.image_files.decoding import read_stored
 from shardsmith.sources.media.image_files.facts import ImageFacts
 from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
 from shardsmith.sources.media.image_files.pixels import encode_pixels, resize_pixels
-from shardsmith.sources.media.image_files.stored_image import StoredImage
+from shardsmith.sources.media.mask_ids import UNLABELLED, IdMapping
 from shardsmith.sources.media.medium import Preview
 from shardsmith.sources.media.picture import PictureMedia, widest_type
-from shardsmith.sources.media.raster import Reference
+from shardsmith.sources.media.raster import Reference, warnings_about
 from shardsmith.storage import paths
 from shardsmith.upstream import is_mask
 
-Colour: TypeAlias = tuple[int, ...]  # Red, green and blue.
-
 _MASK_NAMES = re.compile(r"mask|seg|annotation|trimap", re.IGNORECASE)
 _LABEL_NAMES = re.compile(r"label|^gt$", re.IGNORECASE)
-_MAX_CLASSES = 256
-_CHANNEL_WEIGHTS = np.array([1 << 16, 1 << 8, 1])  # They make one number of a colour.
 _BANDS_LEFT_OUT = (
     "bands beyond the colours were left out of {name!r}. "
     "To have all their numbers, set features to {name}=float32."
@@ -44,16 +42,18 @@ class MaskMedia(PictureMedia):
     """Pictures in which each pixel is a class id.
 
     Attributes:
-        colours: The colour of each class id, if the files hold colours and not ids.
+        mapping: What turns the files' pixels into class ids.
+        class_names: The name of each id, if the user gave them.
     """
 
     kind = "mask"
     suffixes = IMAGE_SUFFIXES
     stands_alone = False
-    integer_padding = 255
+    integer_padding = UNLABELLED
     data_medium = MaskBandsMedia
 
-    colours: tuple[Colour, ...] = ()
+    mapping: IdMapping = dataclasses.field(default_factory=IdMapping)
+    class_names: tuple[str, ...] = ()
 
     @classmethod
     def claims(cls, name: str, file: SourceFile) -> bool:
@@ -66,34 +66,69 @@ class MaskMedia(PictureMedia):
         return _LABEL_NAMES.search(name) is not None and not is_jpeg
 
     def inspect_file(self, location: str) -> ImageFacts:
-        return mask_facts.inspect_mask(paths.read_bytes(location))
+        listed = self.options.mask_values
+        facts = mask_facts.inspect_mask(
+            paths.read_bytes(location),
+            has_listed_values=bool(listed),
+            finds_shades=bool(self.options.mask_colors),
+        )
+        if listed and not facts.values:
+            raise UnreadableFile(
+                "it holds colours or several bands, and mask_values is for one value a pixel. "
+                "For colours, set mask_colors in its place."
+            )
+        if listed and (others := [value for value in facts.values if value not in listed]):
+            raise UnreadableFile(
+                f"it has values that are not in mask_values: {list_some(others)}. "
+                "Add them, or mend the file."
+            )
+        return facts
+
+    def warnings(self, files: Sequence[SourceFile], facts: Sequence[ImageFacts]) -> list[str]:
+        warnings, options = super().warnings(files, facts), self.options
+        count = len(self._given_names())
+        if not count or options.mask_values or options.mask_colors or mask_ids.is_coloured(facts):
+            return warnings
+        unnamed = {value for value in mask_ids.values_in(facts) if count <= value != UNLABELLED}
+        caution = (
+            f"class_names has no name for the ids {list_some(sorted(unnamed))} of {{name!r}}. "
+            "Name them, or mend the files."
+        )
+        cautions = [() if unnamed.isdisjoint(file.values) else (caution,) for file in facts]
+        return warnings + warnings_about(self.name, files, cautions)
 
     def losses(self, facts: ImageFacts) -> tuple[str, ...]:
         return (_BANDS_LEFT_OUT,) if facts.numbers and facts.numbers.has_spare_bands else ()
 
     def settle_pictures(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
-        colours = self._class_colours(facts, findings)
-        if colours:
-            findings.mask_colours[self.name] = [_hex(colour) for colour in colours]
+        mapping = mask_ids.choose_mapping(self.name, facts, self.options, findings)
+        self._check_names(mapping, facts, findings)
+        if mapping.colours:
+            findings.mask_colours[self.name] = list(map(mask_ids.as_hex, mapping.colours))
         shallow_count = sum(file.is_shallow for file in facts)
-        if 0 < shallow_count < len(facts):
+        if 0 < shallow_count < len(facts) and not mapping.reads_shades:
             findings.warn(
                 f"{self.name!r} has {counted(shallow_count, 'file')} of fewer than 8 bits, in "
                 "which white is a small id such as 1. If white is 255 in the others, save them "
                 "all alike."
             )
         shape = (*self.common_size(facts), 1)
-        return dataclasses.replace(self, shape=shape, dtype=widest_type(facts), colours=colours)
+        dtype = (
+            np.min_scalar_type(len(mapping.values) - 1) if mapping.values else widest_type(facts)
+        )
+        return dataclasses.replace(
+            self, shape=shape, dtype=dtype, mapping=mapping, class_names=self._given_names()
+        )
 
     @property
     def feature(self) -> Feature:
-        return self.picture_feature(is_mask=True)
+        return self.picture_feature(is_mask=True, doc=mask_doc(self.class_names))
 
     def keeps_format(self, source_format: str) -> bool:
         return True
 
     def read_array(self, reference: Reference) -> np.ndarray:
-        ids = self._class_ids(read_stored(paths.read_bytes(reference["location"])))
+        ids = self.mapping.ids(read_stored(paths.read_bytes(reference["location"])), self.dtype)
         size = self.stored_size(ids.shape[:2])
         return ids if size == ids.shape[:2] else resize_pixels(ids, size, is_mask=True)
 
@@ -111,47 +146,61 @@ class MaskMedia(PictureMedia):
     ) -> Preview | None:
         return Preview(colour_maps.class_map(value)) if cls.holds(feature, value) else None
 
-    def _class_colours(self, facts: Sequence[ImageFacts], findings: Findings) -> tuple[Colour, ...]:
-        """Returns the colour of each class id, or nothing if the files hold the ids."""
-        seen = sorted(frozenset().union(*(file.colours for file in facts)))
-        if self.options.mask_colors:
-            given = _parse_colours(self.options.mask_colors)
-            if others := [_hex(colour) for colour in seen if colour not in given]:
-                raise DataError(
-                    f"{self.name!r} has colours not in mask_colors: {list_some(others)}."
-                )
-            return given
-        if all(red == green == blue for red, green, blue in seen):
-            return ()
-        if len(seen) > _MAX_CLASSES or not all(file.colours for file in facts):
+    def _is_stored_as_it_is(self, facts: ImageFacts) -> bool:
+        return not self.mapping.changes_values and super()._is_stored_as_it_is(facts)
+
+    def _given_names(self) -> tuple[str, ...]:
+        listing = with_resolved_keys(self.options.class_names or {}, [self.name]).get(self.name)
+        try:
+            return () if listing is None else tuple(listed_classes(listing))
+        except (ValueError, TypeError) as error:
+            raise DataError(f"The classes of {self.name!r}: {error}") from None
+
+    def _check_names(
+        self, mapping: IdMapping, facts: Sequence[ImageFacts], findings: Findings
+    ) -> None:
+        """Makes sure that each name goes to the class that it is meant for."""
+        names, values = self._given_names(), mask_ids.values_in(facts)
+        if not names:
+            return
+        named = f"class_names has {counted(len(names), 'name')} for {self.name!r}"
+        if mapping.class_count > len(names):
             raise DataError(
-                f"The files of {self.name!r} hold over {_MAX_CLASSES} colours, or mix colours with "
-                "class ids. Set mask_colors to the colour of each class, or make it an image in "
-                "features."
+                f"{named}, which has {mapping.class_count} classes. Name each, in the order of "
+                f"{list_some(mapping.values or map(mask_ids.as_hex, mapping.colours), 20)}."
             )
-        legend = ", ".join(f"{class_id} is {_hex(colour)}" for class_id, colour in enumerate(seen))
-        findings.note(f"In {self.name!r}, class {legend}. Set mask_colors to fix these ids.")
-        return tuple(seen)
-
-    def _class_ids(self, image: StoredImage) -> np.ndarray:
-        if not self.colours or not mask_facts.has_colours(image):
-            return mask_facts.mask_ids(image).astype(self.dtype)
-        codes = np.array(self.colours) @ _CHANNEL_WEIGHTS
-        order = np.argsort(codes)
-        pixels = mask_facts.mask_colours(image)
-        ids = np.empty((*pixels.shape[:2], 1), self.dtype)
-        for rows in arrays.stripes(pixels):
-            pixel_codes = pixels[rows] @ _CHANNEL_WEIGHTS
-            ids[rows, :, 0] = order[np.searchsorted(codes, pixel_codes, sorter=order)]
-        return ids
-
-
-def _parse_colours(names: Sequence[str]) -> tuple[Colour, ...]:
-    try:
-        return tuple(ImageColor.getrgb(name)[:3] for name in names)
-    except ValueError as error:
-        raise DataError(f"mask_colors: {error}. Write colours as #ff0000.") from None
+        if mapping.colours and not self.options.mask_colors:
+            legend = zip(names, map(mask_ids.as_hex, mapping.colours), strict=False)
+            findings.warn(
+                f"Gave the names of {self.name!r} to its colours in sorted order: "
+                f"{', '.join(f'{name!r} is {colour}' for name, colour in legend)}. "
+                "Set mask_colors to the colours in the order of the names."
+            )
+        if mapping.class_count or len(values) != len(names) or values[-1] < len(names):
+            return
+        doubt = (
+            f"{named}, which go to the ids from 0, but its values are {list_some(values, 20)}. "
+            f"If the names are for those, set mask_values to {mask_ids.as_setting(values)}."
+        )
+        if any(len(names) <= value != UNLABELLED for value in values):
+            raise DataError(f"{doubt} Otherwise give every id a name.")
+        findings.warn(doubt)
 
 
-def _hex(colour: Colour) -> str:
-    return f"#{bytes(colour).hex()}"
+def check_mask_options(media: Mapping[str, object], options: Options, findings: Findings) -> None:
+    """Refuses or warns of the options for masks that no feature heeds.
+
+    Args:
+        media: What loads each feature that comes from files.
+        options: The build's options.
+        findings: Where the warnings go.
+    """
+    masks = [name for name, medium in media.items() if isinstance(medium, MaskMedia)]
+    advice = "Leave it out, or make an image file a mask in features, as in label=mask."
+    if options.mask_values and not masks:
+        raise DataError(f"mask_values is for masks of class ids, and there is none. {advice}")
+    if options.mask_colors and not masks:
+        findings.warn(f"mask_colors had no effect, as there is no mask of class ids. {advice}")
+    for name in with_resolved_keys(options.class_names or {}, media):
+        if name in media and name not in masks:
+            findings.warn(f"class_names had no effect on {name!r}, which is no mask. {advice}")

@@ -167,7 +167,8 @@ class Media(abc.ABC):
 
         Args:
             references: A struct for each value. It has the file's `location` and `size`, the
-                `reference_fields`, and for a tile its `tile_row` and `tile_column`.
+                `reference_fields`, and for a tile its `tile_row` and `tile_column`. A
+                raster that an example lacks has a `blank_shape`.
         """
 
     @classmethod

@@ -95,11 +95,11 @@ class PictureMedia(ResizedMedia):
             return self.data_medium(self.name, self.options, tile=self.tile).settle(facts, findings)
         return self.settle_pictures(facts, findings)
 
-    def picture_feature(self, is_mask: bool) -> Feature:
+    def picture_feature(self, is_mask: bool, doc: features.Documentation | None = None) -> Feature:
         """Returns an Image, or a Tensor for 16 bits, which `as_data_source` cannot decode."""
         if self.dtype == np.uint16:
-            return features.Tensor(shape=self.shape, dtype=np.uint16, encoding="bytes")
-        return features.Image(shape=self.shape, use_colormap=is_mask)
+            return features.Tensor(shape=self.shape, dtype=np.uint16, encoding="bytes", doc=doc)
+        return features.Image(shape=self.shape, use_colormap=is_mask, doc=doc)
 
     @property
     def stores_whole_files(self) -> bool:

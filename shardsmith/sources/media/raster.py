@@ -28,7 +28,7 @@ class RasterMedia(Media):
     """A medium whose files are arrays, with a height and a width.
 
     Attributes:
-        integer_padding: What fills a tile beyond the edge, unless the type has NaN.
+        integer_padding: What fills an absent file or a tile's overhang, unless the type has NaN.
         dtype: The type of the stored values.
         shape: The feature's shape. It is empty until it is declared or settled.
         tile: The height and width of a tile, if the files are cut up.
@@ -93,6 +93,11 @@ class RasterMedia(Media):
                 yield whole
 
     def _read_inspected(self, reference: Reference) -> np.ndarray:
+        if shape := reference.get("blank_shape"):
+            size = self.stored_size(tuple(shape))
+            return self._blank(
+                (*size, *(each or 1 for each in self.shape[len(size) :])), self.dtype
+            )
         try:
             return self.read_array(reference)
         except UnreadableFile:
@@ -105,10 +110,14 @@ class RasterMedia(Media):
         height, width = size
         top, left = reference["tile_row"] * height, reference["tile_column"] * width
         part = whole[top : top + height, left : left + width]
-        padding = np.nan if whole.dtype.kind == "f" else self.integer_padding
-        tile = np.full((height, width, *whole.shape[2:]), padding, whole.dtype)
+        tile = self._blank((height, width, *whole.shape[2:]), whole.dtype)
         tile[: part.shape[0], : part.shape[1]] = part
         return tile
+
+    def _blank(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+        return np.full(
+            shape, np.array(np.nan if dtype.kind == "f" else self.integer_padding).astype(dtype)
+        )
 
 
 def warnings_about(

@@ -55,6 +55,9 @@ class ImageFacts(NamedTuple):
         is_transparent: Whether any pixel is less than opaque.
         verbatim: Its format, if TensorFlow and Pillow both decode the file rightly as it is.
         colours: The colours of a mask that is stored as colours.
+        values: The distinct values of a mask, unless its pixels are colours other than grey.
+        shades: The colours that a grey or palette mask shows, if `mask_colors` is set and each
+            value has its own.
         is_shallow: Whether a grey mask has a value below 255 for white, as one of 1 bit does.
         numbers: What it stores. An ordinary picture has None.
         cautions: What the user must be warned of. `{name}` stands for the feature's name.
@@ -67,6 +70,8 @@ class ImageFacts(NamedTuple):
     is_transparent: bool
     verbatim: str | None
     colours: frozenset[tuple[int, int, int]] = frozenset()
+    values: tuple[float, ...] = ()
+    shades: frozenset[tuple[int, int, int]] = frozenset()
     is_shallow: bool = False
     numbers: Numbers | None = None
     cautions: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image
 
+from shardsmith.core import arrays
 from shardsmith.errors import UnreadableFile
 from shardsmith.sources.media.image_files.decoding import read_stored
 from shardsmith.sources.media.image_files.facts import (
@@ -20,6 +21,7 @@ from shardsmith.sources.media.image_files.stored_image import (
 )
 
 _MAX_COLOURS = 256
+_MAX_VALUES = 1 << 16  # Only floats have more, and those are then no classes.
 _BLURRED = "lossy compression may have blurred the class ids of {name!r}. Save masks as PNG."
 _INVERTED = (
     "0 is declared to be white, so the ids of {name!r} count from black, and are the reverse of "
@@ -31,8 +33,15 @@ _ALPHA_LEFT_OUT = (
 )
 
 
-def inspect_mask(data: bytes) -> ImageFacts:
-    """Reads the whole of a mask's file, and finds its colours if it has no class ids.
+def inspect_mask(
+    data: bytes, has_listed_values: bool = False, finds_shades: bool = False
+) -> ImageFacts:
+    """Reads the whole of a mask's file, and finds its values or its colours.
+
+    Args:
+        data: The file.
+        has_listed_values: Whether any one band holds classes, even of floats or negative numbers.
+        finds_shades: Whether to find the colours of a grey or palette file too.
 
     Raises:
         UnreadableFile: If it is no sound image, or its classes cannot be told apart.
@@ -43,13 +52,20 @@ def inspect_mask(data: bytes) -> ImageFacts:
             "JPEG blurs class ids. Save masks as PNG, or make it an image in features."
         )
     facts = facts_of(image)
-    is_mask = _holds_classes(image)
+    is_mask = _holds_classes(image) or (has_listed_values and image.bands.shape[-1] == 1)
     numbers = facts.numbers and facts.numbers._replace(is_picture=is_mask)
     if not is_mask:
         return facts._replace(numbers=numbers)
+    colours = _colours_in(image) if has_colours(image) else frozenset()
+    is_grey = all(red == green == blue for red, green, blue in colours)
+    values = _values_in(mask_ids(image)) if is_grey else ()
+    may_show_classes = finds_shades and not colours and not facts.is_wide and image.colours
+    shades = _colours_in(image) if may_show_classes else frozenset()
     return facts._replace(
         verbatim=_verbatim_format(image, data) if not facts.is_wide else None,
-        colours=_colours_in(image) if has_colours(image) else frozenset(),
+        colours=colours,
+        values=values,
+        shades=shades if len(shades) == len(values) else frozenset(),
         is_shallow=image.is_grey and (image.greatest or BYTE_MAX) < BYTE_MAX,
         numbers=numbers,
         cautions=facts.cautions + _cautions_of(image),
@@ -62,8 +78,9 @@ def has_colours(image: StoredImage) -> bool:
 
 
 def mask_colours(image: StoredImage) -> np.ndarray:
-    """Returns the red, green and blue of a mask that has colours, in 8 bits."""
+    """Returns the red, green and blue that a mask shows, in 8 bits."""
     pixels = image.pixels()[..., :3]
+    pixels = np.broadcast_to(pixels, (*pixels.shape[:2], 3))
     return pixels if pixels.dtype == np.uint8 else (pixels >> 8).astype(np.uint8)
 
 
@@ -94,6 +111,15 @@ def _verbatim_format(image: StoredImage, data: bytes) -> str | None:
         return None
     with open_image(data) as opened:
         return verbatim_format(opened, data)
+
+
+def _values_in(ids: np.ndarray) -> tuple[float, ...]:
+    """Returns the distinct values. Masks have long runs, so it sorts only the start of each."""
+    starts = []
+    for rows in arrays.stripes(ids):
+        flat = ids[rows].ravel()
+        starts += [flat[:1], np.unique(flat[1:][flat[1:] != flat[:-1]])]
+    return tuple(np.unique(np.concatenate(starts))[:_MAX_VALUES].tolist())
 
 
 def _colours_in(image: StoredImage) -> frozenset[tuple[int, int, int]]:

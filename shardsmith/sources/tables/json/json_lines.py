@@ -134,7 +134,7 @@ def _parse_object(text: str, keys: set[str]) -> dict[str, Any]:
         ValueError: If the text is no sound row. The message is meant for the user.
     """
     try:
-        value = json.loads(text, object_pairs_hook=_dict_without_repeats)
+        value = json.loads(text, object_pairs_hook=dict_without_repeats)
         json.dumps(value, ensure_ascii=False).encode()  # This fails on half a surrogate pair.
         depth = _measure_depth(value, keys)
     except json.JSONDecodeError as error:
@@ -155,7 +155,7 @@ def _parse_object(text: str, keys: set[str]) -> dict[str, Any]:
     return value
 
 
-def _dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Makes a dict of an object's fields, and refuses a key that is given twice."""
     fields = dict(pairs)
     if len(fields) < len(pairs):
