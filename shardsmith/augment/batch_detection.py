@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shardsmith.augment.kinds import RASTERS
+from shardsmith.augment.kinds import PICTURES
 from shardsmith.errors import DataError
 
-_EXAMPLE_RANKS = {"image": 3, "vector": 3, "boxes": 2, "keypoints": 2}
+_EXAMPLE_RANKS = {"image": 3, "vector": 3, "boxes": 2}
 _MOST_CHANNELS = 4  # A longer last axis may well be a width.
 
 
@@ -26,12 +26,17 @@ def looks_batched(
         kinds: The kind of each target.
         features: The values of all features, be they targets or not.
     """
+    # These go first, as masks and keypoints have another axis if each object has its own.
+    for name, kind in kinds.items():
+        if kind in _EXAMPLE_RANKS:
+            return targets[name].shape.rank > _EXAMPLE_RANKS[kind]
+
     open_shapes = []
     for name, kind in kinds.items():
         shape = targets[name].shape
-        if kind in _EXAMPLE_RANKS:
-            return shape.rank > _EXAMPLE_RANKS[kind]
-        if kind in RASTERS:
+        if kind == "keypoints":
+            return shape.rank > 2
+        if kind in PICTURES:
             if shape.rank != 3:
                 return shape.rank > 3
             open_shapes.append(shape.as_list())

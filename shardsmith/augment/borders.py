@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import tensorflow as tf
 
-from shardsmith.augment.kinds import RASTERS
+from shardsmith.augment.kinds import MASKS, RASTERS
 from shardsmith.core.filling import to_fill_value
 from shardsmith.errors import DataError, short_repr, suggestion
 
@@ -58,5 +58,5 @@ def fill_values(
 
 
 def _default_fill(kind: str, dtype: np.dtype) -> float:
-    can_hold_gaps = dtype.kind == "f" and kind not in ("image", "mask")
+    can_hold_gaps = dtype.kind == "f" and kind not in ("image", *MASKS)
     return math.nan if can_hold_gaps else 0

@@ -1,13 +1,18 @@
 """Puts steps together, and runs them on examples, batches and datasets."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
+import tensorflow_datasets as tfds
 
 from shardsmith.augment import borders
 from shardsmith.augment.borders import Border
 from shardsmith.augment.draws import Draw
+from shardsmith.augment.feature_kinds import keypoint_layouts, targets_of
+from shardsmith.augment.flip_pairs import FlipPairs, flipped_keypoints
 from shardsmith.augment.kinds import check_kinds
 from shardsmith.augment.scene import Scene
 from shardsmith.augment.steps.base import Group, Operation
@@ -15,7 +20,9 @@ from shardsmith.augment.targets import Targets
 from shardsmith.augment.tensors import dimensions
 from shardsmith.augment.warping import antialiasing
 from shardsmith.core.tf_mapping import mapped
-from shardsmith.errors import DataError
+from shardsmith.errors import DataError, short_repr
+from shardsmith.schema.keypoints import KeypointLayout
+from shardsmith.schema.types import Feature
 
 
 class Compose(Group):
@@ -24,14 +31,17 @@ class Compose(Group):
     Args:
         steps: The steps, in order. Neighbouring geometric ones are fused into one resampling.
         targets: The kind of each feature to transform, by its name or its position in a tuple:
-            "image", "mask", "grid", "vector", "direction", "boxes", "box_labels", "keypoints" or
-            "label". Other features pass through. A `Compose` within another needs none.
+            "image", "mask", "grid", "vector", "direction", "boxes", "box_labels", "keypoints",
+            "object_masks" or "label". Other features pass through. By default they come from the
+            dataset's features, in `load`, `batches` and `for_features`.
         border: What shows beyond the edge: "reflect", "edge" or "fill". By default "reflect",
             unless there is a `fill`, or boxes, keypoints, vectors or directions to make untrue.
         fill: For some targets, the value where there is no source. By default 0; in grids, NaN.
         min_visibility: Boxes that have no more than this share in view are dropped.
         antialias: Whether a picture that shrinks is averaged over the area of each new cell. By
             default it is once it shrinks to under half, where interpolation would skip cells.
+        flip_pairs: The keypoints that swap in a mirror, as in [(1, 2), (3, 4)], or such a list
+            for each target by its name. By default, those that the dataset declares.
         p: The probability that an example gets the steps at all.
     """
 
@@ -44,31 +54,65 @@ class Compose(Group):
         fill: Mapping[Any, Any] | None = None,
         min_visibility: float = 0.0,
         antialias: bool | None = None,
+        flip_pairs: FlipPairs | None = None,
         p: float = 1.0,
     ) -> None:
         super().__init__(steps, p)
-        if targets is not None:
-            check_kinds(targets)
         borders.check_border(border, fill)
-        if not min_visibility < 1 and "boxes" in (targets or {}).values():
-            raise DataError(
-                f"A min_visibility of {min_visibility} would drop every box. To keep only whole "
-                "boxes, give 0.999."
-            )
-        self.targets = dict(targets or {})
+        if isinstance(flip_pairs, np.ndarray):
+            flip_pairs = flip_pairs.tolist()
+        if flip_pairs and not self.mirrors:
+            self._warn_once("flip_pairs has no effect, since none of the steps mirrors.")
+        self.targets: dict[Any, str] = {}
         self.fill = fill or {}
-        self.border = border or borders.default_border(self.targets.values(), bool(fill))
+        self.border = border or borders.default_border((), bool(fill))
         self.min_visibility = min_visibility
         self.antialias_above = antialiasing.threshold(antialias)
-        self._settings = {
+        self._layouts: dict[str, KeypointLayout] = {}
+        self._settings: dict[str, Any] = {
             "targets": targets,
             "border": border,
             "fill": fill,
             "min_visibility": min_visibility,
             "antialias": antialias is not None and self.antialias_above,
+            "flip_pairs": flip_pairs,
         }
         if targets is not None:
-            self._check_inner_settings()
+            self._set_targets(targets)
+
+    def for_features(self, features: tfds.core.DatasetInfo | Feature) -> "Compose":
+        """Returns these steps with what a dataset declares: its targets, and its flip pairs.
+
+        Targets and pairs that were given stay as they are.
+
+        Args:
+            features: The dataset's `info`, or its features.
+
+        Raises:
+            DataError: If the features leave open how one of them must move.
+        """
+        if isinstance(features, tfds.core.DatasetInfo):
+            features = features.features
+        if not isinstance(features, tfds.features.FeatureConnector):
+            raise DataError(
+                f"for_features takes builder.info or its features, not {short_repr(features)}."
+            )
+        fitted = self.with_targets(self.targets or targets_of(features, self))
+        fitted._layouts = keypoint_layouts(features)
+        return fitted
+
+    def with_targets(self, targets: Mapping[Any, str]) -> "Compose":
+        """Returns a copy that has these targets."""
+        other = copy.copy(self)
+        other._set_targets(targets)
+        return other
+
+    @property
+    def flipped(self) -> dict[str, tuple[int, ...]]:
+        """What each keypoint becomes in a mirror, for the targets of which that is known."""
+        names = [str(name) for name, kind in self.targets.items() if kind == "keypoints"]
+        layouts = {name: self._layouts.get(name) for name in names}
+        return flipped_keypoints(self._settings["flip_pairs"], layouts)
 
     def __call__(self, data: Any, seed: Any, *, batched: bool | None = None) -> Any:
         """Transforms an example or a batch. The result depends only on `data` and `seed`.
@@ -81,10 +125,14 @@ class Compose(Group):
         Returns:
             The same structure as `data`, with new values for the targets.
         """
-        check_kinds(self.targets)
+        if not self.targets:
+            raise DataError(
+                "Only load and batches tell a Compose its targets. Here, call "
+                "steps.for_features(builder.info) first, or give targets, as in {'image': 'image'}."
+            )
         targets = Targets(data, self.targets, batched)
         if self.moves:
-            targets.check_coordinates()  # Here, since compiled steps would skip the checks.
+            targets.check_coordinates(self.flipped)  # Compiled steps would skip the checks.
         self.warn_of_stray_features(targets)
         values, kept_boxes = self._transform(targets, _seed_vector(seed))
         return targets.put_back(targets.values | values, kept_boxes if self.moves else {})
@@ -141,6 +189,14 @@ class Compose(Group):
                     f"The steps leave {name!r} where it was. Augment before you pad, or add "
                     f"{name!r}: 'mask' to targets."
                 )
+        if self.mirrors:
+            for name in targets.kinds.keys() & self._layouts.keys() - self.flipped.keys():
+                if len(self._layouts[name].names) > 1:
+                    self._warn_once(
+                        f"The steps mirror {name!r}, and nothing says which keypoints are left "
+                        "and right, so each keeps its place in the list. Give the pairs that "
+                        "swap, as in flip_pairs=[(0, 1)], or flip_pairs=[] if none do."
+                    )
         if self.may_hide:
             for name, boxes in targets.stray_box_labels().items():
                 self._warn_once(
@@ -155,22 +211,29 @@ class Compose(Group):
                     "in targets."
                 )
 
+    def kinds_in_use(self, targets: Targets) -> dict[str, str]:
+        """Returns the kind of each target that the steps may need."""
+        # Only mixing needs the labels, and XLA would refuse those that are text.
+        is_needed = {"label": self.needs_batch, "object_masks": self.needs_batch or self.moves}
+        return {name: kind for name, kind in targets.kinds.items() if is_needed.get(kind, True)}
+
     def _transform(self, targets: Targets, seed: tf.Tensor) -> Any:
         """Runs the steps, compiled where that pays. Returns new values, and the boxes to keep."""
         fills = borders.fill_values(self.fill, targets.values, targets.kinds)
-        # Only mixing needs the labels, and XLA would refuse those that are text.
-        kinds = {
-            name: kind
-            for name, kind in targets.kinds.items()
-            if kind != "label" or self.needs_batch
-        }
+        kinds = self.kinds_in_use(targets)
         inputs = {name: targets.values[name] for name in kinds}
         traced_scenes = []
 
         @tf.autograph.experimental.do_not_convert
         def transform(values: dict[str, tf.Tensor], seed: tf.Tensor) -> Any:
             scene = Scene(
-                values, kinds, fills, self.border, targets.is_batched, self.antialias_above
+                values,
+                kinds,
+                fills,
+                self.border,
+                targets.is_batched,
+                self.antialias_above,
+                self.flipped,
             )
             traced_scenes.append(scene)
             batch_size = dimensions(values[scene.first_raster])[0]
@@ -189,6 +252,20 @@ class Compose(Group):
         tf.function(transform, autograph=False).get_concrete_function(inputs, seed)
         graph = tf.function(transform, autograph=False, jit_compile=traced_scenes[0].is_static)
         return graph(inputs, seed)
+
+    def _set_targets(self, targets: Mapping[Any, str]) -> None:
+        """Takes the targets, and settles and checks whatever depends on them."""
+        check_kinds(targets)
+        if not self.min_visibility < 1 and "boxes" in targets.values():
+            raise DataError(
+                f"A min_visibility of {self.min_visibility} would drop every box. To keep only "
+                "whole boxes, give 0.999."
+            )
+        self.targets = dict(targets)
+        self._settings = self._settings | {"targets": targets}
+        default_border = borders.default_border(targets.values(), bool(self.fill))
+        self.border = self._settings["border"] or default_border
+        self._check_inner_settings()
 
     def _check_inner_settings(self) -> None:
         """Refuses a setting of an inner `Compose` that would be ignored in favour of this one's."""

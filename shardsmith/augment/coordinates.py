@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from shardsmith.augment.tensors import require
+from shardsmith.augment.warping.keypoints import as_one_list
 
 # A corner may lie outside its picture, but not by more than the whole picture.
 _LOWEST_FRACTION = -1.0
@@ -25,7 +26,8 @@ def check_boxes(name: str, boxes: tf.Tensor) -> None:
 
 
 def check_keypoints(name: str, keypoints: tf.Tensor) -> None:
-    """Refuses [batch, count, 2 or 3] keypoints that are in pixels."""
+    """Refuses a batch of keypoints that are in pixels."""
+    keypoints = as_one_list(keypoints)
     points = keypoints[..., :2]
     if keypoints.shape[-1] == 3:
         is_in_pixels = _is_far_outside(points) & (keypoints[..., 2] > 0)

@@ -21,7 +21,7 @@ class Objects:
     Args:
         features: Every feature as it came in, by its place.
         box_place: Where the boxes lie.
-        label_places: Where the targets of the kind "box_labels" lie.
+        label_places: Where the other targets with an entry for each box lie.
         raster_places: Where the images, masks and grids among the targets lie.
         is_batched: Whether the features are a batch.
 
@@ -140,7 +140,9 @@ class Objects:
             return tf.ragged.boolean_mask(values, is_kept)
         values = tf.convert_to_tensor(values)
         padding = tf.boolean_mask(self._features[place], is_spare)
-        zeros = tf.zeros(tf.concat([[1], tf.shape(values)[2:]], axis=0), values.dtype)
+        if not padding.shape[1:].is_fully_defined() or padding.shape[1:] != values.shape[2:]:
+            padding = tf.reshape(padding, [-1])  # Masks may have a new size, so one cell serves.
+        zeros = tf.zeros(tf.concat([[1], tf.shape(padding)[1:]], axis=0), values.dtype)
         filler = tf.concat([padding, zeros], axis=0)[0]
         kept = tf.ragged.boolean_mask(values, is_kept)
         padded = kept.to_tensor(filler, shape=tf.shape(values, tf.int64))

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -24,11 +24,13 @@ class Scene:
 
     Attributes:
         values: Each target, by its name. Rasters are [batch, height, width, channels], and boxes
-            and keypoints are [batch, count, coordinates].
+            and keypoints are [batch, count, coordinates]. The masks of objects are a raster with
+            a channel for each, and their keypoints are [batch, objects, count, coordinates].
         kinds: The kind of each target.
         fills: The value of each raster where it has no source.
         border: What shows beyond the edge.
         is_batched: False if the batch only wraps a single example.
+        flipped: For some targets of keypoints, the one that each keypoint becomes in a mirror.
         sizes: The size that each raster will have once the warp is applied.
         visibility: For each target of boxes, the share of each box that is still in view.
         warp: The geometric steps that the targets have yet to follow.
@@ -43,17 +45,20 @@ class Scene:
         border: Border,
         is_batched: bool,
         antialias_above: float = math.inf,
+        flipped: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
         self.values = dict(values)
         self.kinds = kinds
         self.fills = fills
         self.border = border
         self.is_batched = is_batched
+        self.flipped = flipped or {}
         self.sizes = {name: raster_size(values[name]) for name in self.names_of(*RASTERS)}
         self.visibility = {
             name: tf.ones_like(values[name][..., 0]) for name in self.names_of("boxes")
         }
-        self.is_static = self._has_static_sizes()
+        # The masks of objects have as many channels as each example has objects.
+        self.is_static = self._has_static_sizes() and not self.names_of("object_masks")
         self.warp = self._no_warp = Warp(border, antialias_above=antialias_above)
 
     def names_of(self, *kinds: str) -> list[str]:
@@ -122,7 +127,7 @@ class Scene:
             if kind in RASTERS:
                 values = warp_raster(values, kind, warp, self.sizes[name], self.fills[name])
             elif kind == "keypoints":
-                values = warp_keypoints(values, warp)
+                values = warp_keypoints(values, warp, self.flipped.get(name, ()))
             elif kind == "boxes":
                 values, visibility = warp_boxes(values, warp)
                 self.visibility[name] *= visibility

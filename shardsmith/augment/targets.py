@@ -1,16 +1,18 @@
 """Takes the targets out of an example or a batch in one form, and puts them back in their own."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from shardsmith.augment.batch_detection import looks_batched
 from shardsmith.augment.coordinates import check_boxes, check_keypoints, is_padding
-from shardsmith.augment.kinds import COORDINATES, RASTERS, check_form
+from shardsmith.augment.flip_pairs import check_count
+from shardsmith.augment.kinds import COORDINATES, PICTURES, RASTERS, check_form, check_kinds
+from shardsmith.augment.object_masks import channels_as_masks, masks_as_channels
 from shardsmith.augment.objects import Objects
-from shardsmith.augment.tensors import MaybeRagged
+from shardsmith.augment.tensors import MaybeRagged, pad_entries
 from shardsmith.core.filling import round_up
 from shardsmith.core.names import is_named_as_labels
 from shardsmith.core.structure import Place, leaves, name_of, places_named, rebuilt
@@ -18,7 +20,8 @@ from shardsmith.errors import DataError
 
 # Counts of boxes and keypoints are rounded up to this, so that XLA need not compile for each.
 _COORDINATES_AT_A_TIME = 64
-_FEWEST_COLUMNS = {"boxes": 4, "keypoints": 2}
+# An empty list has lost its other axes, so it gets these.
+_EMPTY_SHAPES = {"boxes": [0, 4], "keypoints": [0, 2], "object_masks": [0, 0, 0, 1]}
 
 
 class Targets:
@@ -33,8 +36,8 @@ class Targets:
         is_batched: Whether `data` is a batch.
         places: Where the features of each target lie, by the target's name.
         kinds: The kind of each target, by its name. Box labels are left out: no step sees them.
-        values: Those targets as dense batches. Rasters are [batch, height, width, channels], and
-            boxes and keypoints are [batch, count, coordinates], padded with zeros.
+        values: Those targets as dense batches, in the forms that `Scene` describes. Boxes and
+            keypoints are padded with zeros.
     """
 
     def __init__(self, data: Any, targets: Mapping[Any, str], batched: bool | None) -> None:
@@ -60,12 +63,21 @@ class Targets:
             raise DataError(
                 "box_labels needs one target of boxes. Put labels in a record with theirs."
             )
-        self.kinds = {name: kind for name, kind in kinds.items() if kind != "box_labels"}
-        self.values = {name: self._to_dense_batch(name) for name in self.kinds}
+        kinds |= {name: "object_masks" for name in kinds if self._is_mask_list(name, kinds[name])}
+        # The masks of objects go last, since they take their size from the first raster.
+        names = sorted(kinds, key=lambda name: kinds[name] == "object_masks")
+        self.kinds = {name: kinds[name] for name in names if kinds[name] != "box_labels"}
+        check_kinds(self.kinds)
+        self._first_picture = self._names_of(*PICTURES)[0]
+        self.values: dict[str, tf.Tensor] = {}
+        for name in self.kinds:
+            self.values[name] = self._to_dense_batch(name)
         self._check_batch_sizes()
 
-    def check_coordinates(self) -> None:
-        """Refuses boxes and keypoints that are plainly not fractions of their picture."""
+    def check_coordinates(self, flipped: Mapping[str, Sequence[int]]) -> None:
+        """Refuses positions that are plainly no fractions, and keypoints that lack a partner."""
+        for name, partners in flipped.items():
+            check_count(name, partners, self._originals[name])
         for name, kind in self.kinds.items():
             if kind == "boxes":
                 check_boxes(name, self.values[name])
@@ -78,7 +90,7 @@ class Targets:
 
     def stray_masks(self) -> list[str]:
         """Returns the masks that padding put beside the rasters, if they are no targets."""
-        masks = {f"{name_of(place)}_mask" for place in self._raster_places()}
+        masks = {f"{name_of(place)}_mask" for place in self._places_of(*RASTERS)}
         return [name for name in self._other_names() if name in masks]
 
     def stray_box_labels(self) -> dict[str, str]:
@@ -109,7 +121,7 @@ class Targets:
         }
         for name in self.kinds:
             places = self.places[name]
-            restored = self._to_original_form(name, values[name])
+            restored = self._to_original_form(name, values)
             parts = tf.unstack(restored, axis=-1) if len(places) > 1 else [restored]
             features.update(zip(places, parts, strict=True))
         features.update(self._drop_objects(kept_boxes, features))
@@ -120,8 +132,17 @@ class Targets:
     def _names_of(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
 
-    def _raster_places(self) -> list[Place]:
-        return [place for name in self._names_of(*RASTERS) for place in self.places[name]]
+    def _places_of(self, *kinds: str) -> list[Place]:
+        return [place for name in self._names_of(*kinds) for place in self.places[name]]
+
+    def _example_rank(self, name: str) -> int:
+        return self._originals[name].shape.rank - self.is_batched
+
+    def _is_mask_list(self, name: str, kind: str) -> bool:
+        """Tells whether a target of the kind "mask" is a record's list of masks."""
+        *record, _ = self.places[name][0] or (None,)
+        is_in_record = any(isinstance(key, str) for key in record)
+        return kind == "mask" and is_in_record and self._example_rank(name) == 4
 
     def _other_names(self) -> list[str]:
         """Returns the names of the features that are no targets."""
@@ -145,8 +166,8 @@ class Targets:
             raise DataError(
                 f"Target {name!r} is of unknown rank. Give it one with tf.ensure_shape."
             )
-        if kind in COORDINATES and parts[0].shape.as_list() == [0]:
-            return tf.zeros([0, _FEWEST_COLUMNS[kind]])  # An empty list has lost its columns.
+        if kind in _EMPTY_SHAPES and parts[0].shape.as_list() == [0]:
+            return tf.zeros(_EMPTY_SHAPES[kind], parts[0].dtype if kind in RASTERS else tf.float32)
         return tf.stack(parts, axis=-1) if len(parts) > 1 else parts[0]
 
     def _to_dense_batch(self, name: str) -> tf.Tensor:
@@ -161,8 +182,12 @@ class Targets:
             values = values.to_tensor()
         if not self.is_batched:
             values = values[None]
+        if kind == "object_masks":
+            picture = self._first_picture
+            return masks_as_channels(name, values, picture, self.values[picture])
         if kind in COORDINATES:
-            return tf.ensure_shape(_pad_coordinates(values), [values.shape[0], None, last_axis])
+            shape = [values.shape[0], None, *values.shape[2:-1], last_axis]
+            return tf.ensure_shape(_pad_coordinates(values), shape)
         has_channels = values.shape.rank == 4
         return values if has_channels else values[..., None]
 
@@ -180,10 +205,14 @@ class Targets:
 
     # Putting them back.
 
-    def _to_original_form(self, name: str, values: tf.Tensor) -> MaybeRagged:
-        """Undoes `_to_dense_batch`."""
-        kind = self.kinds[name]
+    def _to_original_form(self, name: str, targets: Mapping[str, tf.Tensor]) -> MaybeRagged:
+        """Undoes `_to_dense_batch` for one of the targets."""
+        kind, values = self.kinds[name], targets[name]
         original = self._originals[name]
+        if kind == "object_masks":
+            rank = 1 + self._example_rank(name)
+            masks = channels_as_masks(values, targets[self._first_picture], rank)
+            return self._unpad(masks, original)
         if kind in COORDINATES:
             return self._unpad(tf.cast(values, original.dtype), original)
         if not self.is_batched:
@@ -193,24 +222,32 @@ class Targets:
         return values
 
     def _unpad(self, padded: tf.Tensor, original: MaybeRagged) -> MaybeRagged:
-        """Cuts [batch, count, ...] down to an entry for each original box or keypoint."""
+        """Cuts [batch, count, ...] down to an entry for each of the original's."""
         if self.is_batched and isinstance(original, tf.RaggedTensor):
             is_real = tf.sequence_mask(original.row_lengths(), tf.shape(padded)[1])
             return tf.RaggedTensor.from_row_splits(
                 tf.boolean_mask(padded, is_real), original.row_splits, validate=False
             )
-        values = padded[:, : tf.shape(original)[-2]]
+        entry_axis = int(self.is_batched)
+        values = padded[:, : tf.shape(original)[entry_axis]]
         if not self.is_batched:
             values = values[0]
-        return tf.ensure_shape(values, original.shape[: values.shape.rank])
+        return tf.ensure_shape(
+            values, [*original.shape[: entry_axis + 1], *values.shape[entry_axis + 1 :]]
+        )
 
     # Dropping boxes, and their labels with them.
 
     def objects(self, name: str) -> Objects:
         """Returns the features that go with a target of boxes."""
-        rasters = self._raster_places()
         (box_place,) = self.places[name]
-        return Objects(self._features, box_place, self._box_label_places, rasters, self.is_batched)
+        followers = list(self._box_label_places)
+        if len(self._names_of("boxes")) == 1:  # Then no record need say whose objects they are.
+            poses = [name for name in self._names_of("keypoints") if self._example_rank(name) == 3]
+            places = [self.places[name][0] for name in (*poses, *self._names_of("object_masks"))]
+            followers += [place for place in places if place[:-1] == box_place[:-1]]
+        pictures = self._places_of(*PICTURES)
+        return Objects(self._features, box_place, followers, pictures, self.is_batched)
 
     def _without_padding(self, name: str, is_kept: tf.Tensor) -> tf.Tensor:
         """Unmarks the boxes that only fill up a padded batch."""
@@ -241,4 +278,4 @@ def _pad_coordinates(values: tf.Tensor) -> tf.Tensor:
     """Pads a batch of boxes or keypoints with zeros, to a round count that is never 0."""
     count = tf.shape(values)[1]
     spare = round_up(count + 1, _COORDINATES_AT_A_TIME) - count
-    return tf.pad(tf.cast(values, tf.float32), [[0, 0], [0, spare], [0, 0]])
+    return pad_entries(tf.cast(values, tf.float32), spare)

@@ -65,6 +65,11 @@ def per_example(values: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
     return tf.reshape(values, [-1] + [1] * (like.shape.rank - 1))
 
 
+def pad_entries(lists: tf.Tensor, spare: Length) -> tf.Tensor:
+    """Adds entries of zeros at the end of each list of a [batch, count, ...] tensor."""
+    return tf.pad(lists, [[0, 0], [0, spare]] + [[0, 0]] * (lists.shape.rank - 2))
+
+
 def require(condition: bool | tf.Tensor, message: str) -> None:
     """Raises `DataError` if a condition is known to be false, or checks it when the graph runs."""
     holds = tf.get_static_value(condition) if tf.is_tensor(condition) else condition

@@ -19,6 +19,8 @@ SPLIT_WORDS = {
     "testing": "test",
 }
 _LABEL_NAME = re.compile(r"(?<![a-z])(labels?|class(es)?|tags?|categor(y|ies))(_ids?)?$")
+_BOX_NAME = re.compile(r"(?<![a-z])b?box(es)?$")
+_KEYPOINT_NAME = re.compile(r"(?<![a-z])(keypoints?|points|landmarks?|joints|corners)$")
 
 
 def fold_name(name: str) -> str:
@@ -60,3 +62,10 @@ def lookalikes(names: Collection[str]) -> list[list[str]]:
 def is_named_as_labels(name: str) -> bool:
     """Tells whether a feature has a name such as `labels`, `ner_tags` or `objects/class_id`."""
     return bool(_LABEL_NAME.search(name.lower()))
+
+
+def positions_named(name: str) -> str | None:
+    """Returns "boxes" or "keypoints" for a feature with a name such as `bbox` or `landmarks`."""
+    if _BOX_NAME.search(name.lower()):
+        return "boxes"
+    return "keypoints" if _KEYPOINT_NAME.search(name.lower()) else None

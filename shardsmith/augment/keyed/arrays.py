@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -46,14 +47,22 @@ class Arrays:
             values[self.offsets[row] : self.offsets[row + 1]] = new.values[start:stop]
         return type(self)(values, self.shapes)
 
-    def padded(self, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    def transposed(self, axes: Sequence[int]) -> Self:
+        """Returns a copy in which each array has its axes in this order."""
+        values = new_bytes(self.values.nbytes).view(self.values.dtype)
+        for shape, start, stop in zip(self.shapes, self.offsets, self.offsets[1:], strict=False):
+            array = self.values[start:stop].reshape(shape).transpose(axes)
+            values[start:stop].reshape(array.shape)[...] = array
+        return type(self)(values, self.shapes[:, axes])
+
+    def padded(self, entry_shape: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Pads lists of boxes or keypoints with zeros.
 
         Returns:
-            [examples, most entries, columns], and a mask of the entries that are real.
+            [examples, most entries, *entry_shape], and a mask of the entries that are real.
         """
         counts = self.shapes[:, 0]
         is_real = np.arange(counts.max(initial=1)) < counts[:, None]
-        padded = np.zeros((*is_real.shape, columns), self.values.dtype)
-        padded[is_real] = self.values.reshape(-1, columns)
+        padded = np.zeros((*is_real.shape, *entry_shape), self.values.dtype)
+        padded[is_real] = self.values.reshape(-1, *entry_shape)
         return padded, is_real

@@ -13,7 +13,7 @@ from shardsmith.augment.keyed.runtime import Graph
 from shardsmith.augment.keyed.splitting import single_steps
 from shardsmith.augment.keyed.stage import Plan, Specs, Stage
 from shardsmith.augment.kinds import COORDINATES
-from shardsmith.augment.tensors import Requirements, Size
+from shardsmith.augment.tensors import Requirements, Size, pad_entries
 from shardsmith.core.filling import round_up
 from shardsmith.errors import DataError
 
@@ -102,7 +102,7 @@ class GraphStage(Stage):
             counts = {name: tf.shape(windows[name])[1] for name in self._coordinates}
             for name, count in counts.items():
                 spare = round_up(count + 1, _COORDINATES_AT_A_TIME) - count
-                windows[name] = tf.pad(windows[name], [[0, 0], [0, spare], [0, 0]])
+                windows[name] = pad_entries(windows[name], spare)
             window_keys = tf.ensure_shape(keys[first : row + 1], [self.partners + 1])
             results, conditions = self._transform(windows, window_keys)
             self._requirements.check(conditions)

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from shardsmith.augment.compose import Compose
 from shardsmith.augment.coordinates import check_boxes, check_keypoints
+from shardsmith.augment.flip_pairs import too_few_message
 from shardsmith.augment.keyed.arrays import Arrays
 from shardsmith.augment.keyed.graph_stage import GraphStage
 from shardsmith.augment.keyed.planning import Planner
@@ -17,6 +18,7 @@ from shardsmith.augment.keyed.stage import Specs, Stage
 from shardsmith.augment.keyed.warp_stage import WarpStage, suits_kernels
 from shardsmith.augment.kinds import COORDINATES, RASTERS
 from shardsmith.augment.tensors import Requirements
+from shardsmith.errors import DataError
 
 
 class Pipeline:
@@ -58,13 +60,14 @@ class Pipeline:
         self.rasters = [name for name, kind in kinds.items() if kind in RASTERS]
         self.planner = Planner(self._stages, self.rasters, seed)
 
-        self._columns = {
-            name: specs[name].shape[1] for name in self.changed if kinds[name] in COORDINATES
+        self._flipped = compose.flipped if compose.moves else {}
+        self._entry_shapes = {
+            name: specs[name].shape[1:] for name in self.changed if kinds[name] in COORDINATES
         }
         self._requirements = Requirements()
         self._test_coordinates = Graph(
             self._coordinate_conditions,
-            {name: tf.TensorSpec([None, None, count]) for name, count in self._columns.items()},
+            {name: tf.TensorSpec([None, None, *each]) for name, each in self._entry_shapes.items()},
         )
 
     def __call__(
@@ -95,9 +98,13 @@ class Pipeline:
 
     def _check_coordinates(self, targets: dict[str, Arrays]) -> None:
         """Refuses boxes and keypoints that are plainly not fractions of their picture."""
-        if not self._columns:
+        if not self._entry_shapes:
             return
-        padded = {name: targets[name].padded(count)[0] for name, count in self._columns.items()}
+        for name, flipped in self._flipped.items():
+            counts = targets[name].shapes[:, -2]
+            if ((counts > 0) & (counts < len(flipped))).any():
+                raise DataError(too_few_message(name, flipped))
+        padded = {name: targets[name].padded(each)[0] for name, each in self._entry_shapes.items()}
         self._requirements.check(self._test_coordinates(padded))
 
     def _coordinate_conditions(self, coordinates: dict[str, tf.Tensor]) -> tuple[tf.Tensor, ...]:

@@ -78,6 +78,7 @@ class Stage(abc.ABC):
             self.steps.border,
             self.steps.needs_batch,
             self.steps.antialias_above,
+            self.steps.flipped,
         )
         scene.visibility = {name: values[name][..., 4] for name in boxes}
         self.steps.run(scene, Draw(keys))

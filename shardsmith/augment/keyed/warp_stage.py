@@ -21,7 +21,7 @@ from shardsmith.augment.keyed.resampling import (
 from shardsmith.augment.keyed.runtime import Graph, trace
 from shardsmith.augment.keyed.splitting import single_steps
 from shardsmith.augment.keyed.stage import Plan, Specs, Stage
-from shardsmith.augment.kinds import COORDINATES
+from shardsmith.augment.kinds import COORDINATES, MASKS
 from shardsmith.augment.steps.crops_and_resizes import Pad
 from shardsmith.augment.steps.geometric import Geometric
 from shardsmith.augment.tensors import Size
@@ -58,12 +58,12 @@ class WarpStage(Stage):
         sizes = dict.fromkeys(self.rasters, Size(*[tf.TensorSpec([], tf.int32)] * 2))
         trace(self._find_form, tf.TensorSpec([1], tf.uint64), sizes)
         self._operations = _operations(self._warp)
-        self._columns = {
-            name: specs[name].shape[1] for name, kind in kinds.items() if kind in COORDINATES
+        self._entry_shapes = {
+            name: specs[name].shape[1:] for name, kind in kinds.items() if kind in COORDINATES
         }
         self._move_coordinates = Graph(
             self._warp_coordinates,
-            {name: tf.TensorSpec([None, None, count]) for name, count in self._columns.items()},
+            {name: tf.TensorSpec([None, None, *each]) for name, each in self._entry_shapes.items()},
             tf.TensorSpec([None, None, 3, 3]),
         )
 
@@ -82,8 +82,8 @@ class WarpStage(Stage):
         self, targets: dict[str, Arrays], keys: np.ndarray, plan: Plan, rows: np.ndarray
     ) -> dict[str, Arrays]:
         results = {name: self._resample(name, targets[name], plan) for name in self.rasters}
-        if self._columns:
-            padded = {name: targets[name].padded(count) for name, count in self._columns.items()}
+        if self._entry_shapes:
+            padded = {name: targets[name].padded(each) for name, each in self._entry_shapes.items()}
             coordinates = {name: values for name, (values, _) in padded.items()}
             moved = self._move_coordinates(coordinates, plan["matrices"])
             for name, (_, is_real) in padded.items():
@@ -101,7 +101,7 @@ class WarpStage(Stage):
         from_output = plan["matrices"][:, ::-1]
         dtype, is_grid = old.values.dtype, self.kinds[name] == "grid"
         values, fill = old.values, np.array(self.fills[name], dtype)
-        copies = self._warp.is_exact or self.kinds[name] == "mask"
+        copies = self._warp.is_exact or self.kinds[name] in MASKS
         channels = self.specs[name].shape[-1]
         has_byte_cells = dtype == np.uint8 and 0 < (channels or 0) <= MOST_BYTE_CHANNELS
         if copies:  # One compiled kernel serves all the types of a size.
@@ -142,7 +142,7 @@ class WarpStage(Stage):
         moved = {}
         for name, values in coordinates.items():
             if self.kinds[name] == "keypoints":
-                moved[name] = warp_keypoints(values, warp)
+                moved[name] = warp_keypoints(values, warp, self.steps.flipped.get(name, ()))
             else:
                 boxes, visibility = warp_boxes(values[..., :4], warp)
                 moved[name] = tf.concat([boxes, values[..., 4:] * visibility[..., None]], axis=2)

@@ -24,11 +24,13 @@ class Operation(abc.ABC):
     Attributes:
         needs_batch: Whether it combines examples, and so must come after batching.
         moves: Whether it changes the positions of boxes and keypoints.
+        mirrors: Whether it can turn the picture into its mirror image.
         may_hide: Whether it can take a part of the picture out of view, and so drop boxes.
     """
 
     needs_batch = False
     moves = False
+    mirrors = False
     may_hide = False
 
     def __init__(self, *, p: float = 1.0) -> None:
@@ -93,6 +95,7 @@ class Group(Operation):
                 )
         self.needs_batch = any(step.needs_batch for step in self.steps)
         self.moves = any(step.moves for step in self.steps)
+        self.mirrors = any(step.mirrors and step.p > 0 for step in self.steps)
         self.may_hide = any(step.may_hide for step in self.steps)
 
     @property

@@ -24,6 +24,8 @@ class Flip(Geometric):
         p: The probability that an example is mirrored.
     """
 
+    mirrors = True
+
     def __init__(
         self, axis: Literal["horizontal", "vertical"] = "horizontal", *, p: float = 0.5
     ) -> None:
@@ -46,6 +48,8 @@ class Transpose(Geometric):
     Args:
         p: The probability that an example is transposed.
     """
+
+    mirrors = True
 
     def __init__(self, *, p: float = 0.5) -> None:
         super().__init__(p=p)

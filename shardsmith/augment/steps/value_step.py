@@ -7,7 +7,7 @@ from typing import TypeAlias
 import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
-from shardsmith.augment.kinds import RASTERS
+from shardsmith.augment.kinds import MASKS, RASTERS
 from shardsmith.augment.scene import Scene
 from shardsmith.augment.steps.base import Operation
 from shardsmith.augment.tensors import as_floats, as_type, per_example
@@ -65,7 +65,7 @@ class Step(Operation):
             raise DataError(
                 f"{self.name} suits none of {list_some(scene.kinds)} by default. Set only."
             )
-        changeable = [name for name in scene.names_of(*RASTERS) if scene.kinds[name] != "mask"]
+        changeable = [name for name in scene.names_of(*RASTERS) if scene.kinds[name] not in MASKS]
         for name in names:
             if name not in changeable:
                 hint = suggestion(name, changeable)

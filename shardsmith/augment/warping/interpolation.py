@@ -140,4 +140,5 @@ def _gather(raster: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor
     """Looks up cells of every example at once, in one flat list of the batch's cells."""
     batch_size, height, width, channels = dimensions(raster)
     first_rows = tf.range(batch_size)[:, None, None] * height
-    return tf.gather(tf.reshape(raster, [-1, channels]), (first_rows + rows) * width + columns)
+    cells = tf.reshape(raster, [batch_size * height * width, channels])  # There may be no channels.
+    return tf.gather(cells, (first_rows + rows) * width + columns)

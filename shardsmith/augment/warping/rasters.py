@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from shardsmith.augment.kinds import MASKS
 from shardsmith.augment.tensors import Size, as_type, raster_size
 from shardsmith.augment.warping import antialiasing, interpolation, vectors
 from shardsmith.augment.warping.warp import Points, Warp, Window, cell_centres
@@ -74,7 +75,7 @@ def _find_sources(warp: Warp, size: Size) -> _Sources:
 
 def _sample(raster: tf.Tensor, kind: str, points: Points, warp: Warp, size: Size) -> tf.Tensor:
     """Reads a raster at some points, with the interpolation that suits its kind."""
-    if warp.is_exact or kind == "mask":
+    if warp.is_exact or kind in MASKS:
         return interpolation.nearest(raster, points)
     may_have_gaps = kind != "image" and raster.dtype.is_floating
     if kind == "direction":

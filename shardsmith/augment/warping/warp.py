@@ -74,6 +74,11 @@ class Matrix:
         product = tf.reduce_sum(self.values[..., None] * later.values[:, None], axis=2)
         return Matrix(product, self.is_projective or later.is_projective)
 
+    def determinant(self) -> tf.Tensor:
+        """Returns each example's determinant, which is negative for a map that mirrors."""
+        first, second, third = tf.unstack(self.values, axis=1)
+        return tf.reduce_sum(first * tf.linalg.cross(second, third), axis=1)
+
     def inverse(self) -> "Matrix":
         """Returns the inverse, whose columns are cross products of the rows."""
         first, second, third = tf.unstack(self.values, axis=1)
@@ -82,7 +87,7 @@ class Matrix:
             tf.linalg.cross(third, first),
             tf.linalg.cross(first, second),
         ]
-        determinant = tf.reduce_sum(first * columns[0], axis=1)[:, None, None]
+        determinant = self.determinant()[:, None, None]
         return Matrix(tf.stack(columns, axis=2) / determinant, self.is_projective)
 
 
@@ -179,6 +184,14 @@ class Warp:
         if self.is_exact and len(self.links) == 1 and isinstance(self.links[0], Matrix):
             return self.links[0].values[:, :2, :2]
         return None
+
+    def mirrors(self) -> tf.Tensor:
+        """Marks the examples that end as their mirror image. Two mirrors undo each other."""
+        is_mirrored = tf.constant([False])
+        for link in self.links:
+            if isinstance(link, Matrix):
+                is_mirrored ^= link.determinant() < 0
+        return is_mirrored
 
     def links_from_output(self) -> tuple[Link, ...]:
         """Returns the links from last to first, and then the edge of the input."""

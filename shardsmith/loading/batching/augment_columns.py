@@ -3,6 +3,7 @@
 import numpy as np
 
 from shardsmith.augment.keyed.arrays import Arrays
+from shardsmith.augment.object_masks import wrong_size_message
 from shardsmith.core.arrays import offsets_of, read_only
 from shardsmith.errors import DataError
 from shardsmith.loading.columns import Column, largest_sizes, offsets_of_shapes, varying_axes
@@ -39,6 +40,25 @@ def to_column(arrays: Arrays, leaf: Leaf) -> Column:
     shapes = arrays.shapes[:, :axes]
     values = arrays.values.reshape(shapes.prod(axis=1).sum(), *leaf.shape[axes:])
     return Column(values, tuple(offsets_of_shapes(shapes)))
+
+
+def masks_as_channels(name: str, masks: Arrays, picture_name: str, picture: Arrays) -> Arrays:
+    """Returns the masks of each example's objects as [height, width, count].
+
+    Raises:
+        DataError: If a mask does not have the size of its picture.
+    """
+    counts, sides = masks.shapes[:, 0], picture.shapes[:, :2]
+    fits = (masks.shapes[:, 1:3] == sides).all(axis=1) & (masks.shapes[:, 3:] == 1).all(axis=1)
+    if not (fits | (counts == 0)).all():
+        raise DataError(wrong_size_message(name, picture_name))
+    return Arrays(masks.values, np.column_stack([counts, sides])).transposed([1, 2, 0])
+
+
+def channels_as_masks(raster: Arrays) -> Arrays:
+    """Undoes `masks_as_channels`, and gives [count, height, width, 1]."""
+    masks = raster.transposed([2, 0, 1])
+    return Arrays(masks.values, np.insert(masks.shapes, 3, 1, axis=1))
 
 
 def example_sizes(column: Column) -> np.ndarray:

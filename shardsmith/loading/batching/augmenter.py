@@ -12,7 +12,7 @@ from shardsmith.augment import Compose, borders
 from shardsmith.augment.keyed.arrays import Arrays
 from shardsmith.augment.keyed.pipeline import Pipeline
 from shardsmith.augment.keyed.runtime import spare_gpus, trace
-from shardsmith.augment.kinds import COORDINATES, RASTERS, check_kinds
+from shardsmith.augment.kinds import COORDINATES, PICTURES, RASTERS
 from shardsmith.augment.objects import wrong_count_message
 from shardsmith.augment.targets import Targets
 from shardsmith.core.arrays import positions_in_runs
@@ -63,7 +63,7 @@ class Augmenter:
             raise DataError(
                 "augment takes an augment.Compose, which has the steps and their targets."
             )
-        check_kinds(steps.targets)
+        steps = augment_targets.fitted(steps, features, leaves, roles, padding or Padding())
         self.anchors = declared_anchors(features) | augment_targets.target_anchors(steps, leaves)
         augment_targets.warn_of_features_left_behind(
             steps,
@@ -102,11 +102,18 @@ class Augmenter:
         if not len(rows):
             return {place: _no_examples(leaf) for place, leaf in self.leaves.items()}
         targets = {name: self._take_target(name, columns) for name in self._kinds}
+        picture = self._pipeline.rasters[0]
+        for name in self._object_masks:
+            targets[name] = augment_columns.masks_as_channels(
+                name, targets[name], picture, targets[picture]
+            )
         changed: Columns = {}
         in_view = {}
         for name, arrays in self._pipeline(targets, positions, places).items():
             if self._kinds[name] == "boxes":
                 arrays, in_view[self._places[name][0]] = self._hide_boxes(arrays)
+            elif name in self._object_masks:
+                arrays = augment_columns.channels_as_masks(arrays)
             changed |= self._to_columns(name, arrays)
         if self.partners:
             columns = {
@@ -133,12 +140,17 @@ class Augmenter:
             fixed = np.array([size or 0 for size in leaf.shape], np.int64)
             measured[place] = sizes.get(place, np.broadcast_to(fixed, (len(positions), len(fixed))))
         rasters = [self._places[name] for name in self._pipeline.rasters]
+        masks = [self._places[name][0] for name in self._object_masks]
         if len(positions) and any(None in self.leaves[places[0]].shape for places in rasters):
-            old_sides = np.stack([measured[places[0]][:, :2] for places in rasters], axis=1)
+            # The masks of objects have the size of the first raster.
+            pictures = [rasters[0][0] if at in masks else at for at, *_ in rasters]
+            old_sides = np.stack([measured[place][:, :2] for place in pictures], axis=1)
             new_sides = self._pipeline.planner(old_sides, positions).sizes
             for index, places in enumerate(rasters):
                 for place in places:
-                    measured[place] = np.hstack([new_sides[:, index], measured[place][:, 2:]])
+                    first = int(place in masks)
+                    measured[place] = measured[place].copy()
+                    measured[place][:, first : first + 2] = new_sides[:, index]
         varying = {place: leaf for place, leaf in self.leaves.items() if None in leaf.shape}
         for place, leaf in varying.items():  # Class ids that become one-hot gain an axis.
             gained = np.array(leaf.shape[measured[place].shape[1] :], np.int64)
@@ -168,6 +180,9 @@ class Augmenter:
                 stored = self._stored[place]
                 rank = len(stored.shape) if self._kinds[name] in RASTERS else None
                 shape = tuple(spec.shape[:rank])
+                if name in self._object_masks:
+                    picture = self.leaves[self._places[self._pipeline.rasters[0]][0]]
+                    shape = (stored.shape[0], *picture.shape[:2], 1)[:rank]
                 dtype = np.dtype(spec.dtype.as_numpy_dtype)
                 self.leaves[place] = Leaf(shape, dtype, stored.ragged_axes if None in shape else 0)
         followers = [place for places in self._objects.values() for place in places]
@@ -183,11 +198,8 @@ class Augmenter:
         self._steps.warn_of_stray_features(targets)
         self._places = targets.places
         self._fills = borders.fill_values(self._steps.fill, targets.values, targets.kinds)
-        self._kinds = {
-            name: kind
-            for name, kind in targets.kinds.items()
-            if kind != "label" or self._steps.needs_batch
-        }
+        self._kinds = self._steps.kinds_in_use(targets)
+        self._object_masks = [name for name, kind in self._kinds.items() if kind == "object_masks"]
         self._specs = {}
         self._objects: dict[Place, list[Place]] = {}  # What is dropped with each feature of boxes.
         for name, kind in self._kinds.items():
@@ -208,7 +220,7 @@ class Augmenter:
             if not all(np.array_equal(other.shapes, shapes) for other in others):
                 raise DataError(f"The components of {name!r} differ in size. Give them one size.")
             values = np.stack([values, *(other.values for other in others)], axis=1).ravel()
-        if kind in RASTERS and shapes.shape[1] == 2:
+        if kind in PICTURES and shapes.shape[1] == 2:
             shapes = np.column_stack([shapes, np.full(len(shapes), 1 + len(others))])
         if kind in COORDINATES:
             values = values.astype(np.float32)

@@ -5,18 +5,15 @@ and never changes a value.
 """
 
 import enum
-import re
-from collections.abc import Iterator
 
 import tensorflow_datasets as tfds
 
 from shardsmith import upstream
-from shardsmith.core.structure import Place
+from shardsmith.core.names import positions_named
+from shardsmith.core.structure import Place, name_of
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.schema.keypoints import declared_keypoints
-
-_BOX_NAME = re.compile(r"(?<![a-z])b?box(es)?$")
-_KEYPOINT_NAME = re.compile(r"(?<![a-z])(keypoints?|points|landmarks?|joints|corners)$")
+from shardsmith.schema.leaf_features import has_usual_format, leaf_features
 
 
 class Role(enum.Enum):
@@ -37,19 +34,6 @@ class Role(enum.Enum):
 RASTERS = (Role.IMAGE, Role.MASK, Role.GRID)
 
 
-def leaf_features(
-    feature: tfds.features.FeatureConnector, place: Place = (), is_in_list: bool = False
-) -> Iterator[tuple[Place, tfds.features.FeatureConnector, bool]]:
-    """Yields each feature that is no record or list: its place, itself, and if it is in a list."""
-    if isinstance(feature, tfds.features.Sequence):
-        yield from leaf_features(feature.feature, place, is_in_list=True)
-    elif isinstance(feature, tfds.features.FeaturesDict):
-        for name, field in feature.items():
-            yield from leaf_features(field, (*place, name), is_in_list)
-    else:
-        yield place, feature, is_in_list
-
-
 def declared_roles(features: tfds.features.FeatureConnector) -> dict[Place, Role]:
     """Returns the role of each of a dataset's features."""
     return {place: _role_of(leaf, is_listed) for place, leaf, is_listed in leaf_features(features)}
@@ -63,21 +47,14 @@ def suspected_positions(place: Place, leaf: Leaf, role: Role) -> str | None:
         return "keypoints"
     if role not in (Role.GRID, Role.OTHER) or not leaf.shape or leaf.dtype.kind not in "iuf":
         return None
-    if _BOX_NAME.search(_own_name(place)):
-        return "boxes"
-    return "keypoints" if _KEYPOINT_NAME.search(_own_name(place)) else None
-
-
-def _own_name(place: Place) -> str:
-    return str(place[-1]).lower() if place else ""
+    return positions_named(name_of(place[-1:]))
 
 
 def _role_of(feature: tfds.features.FeatureConnector, is_in_list: bool) -> Role:
     if isinstance(feature, tfds.features.ClassLabel):
         return Role.LABEL
     if isinstance(feature, tfds.features.BBoxFeature):
-        is_usual = feature.bbox_format is not None and feature.bbox_format.name == "REL_YXYX"
-        return Role.BOXES if is_usual else Role.OTHER_BOXES
+        return Role.BOXES if has_usual_format(feature) else Role.OTHER_BOXES
     if isinstance(feature, tfds.features.Image):
         if is_in_list:
             return Role.OBJECT_MASKS if upstream.is_mask(feature) else Role.FRAMES

@@ -11,8 +11,8 @@ import tensorflow_datasets as tfds
 from shardsmith.core.structure import Place, name_of
 from shardsmith.errors import DataError, short_repr
 from shardsmith.loading.features.leaves import Leaf, describe_features
-from shardsmith.loading.features.roles import leaf_features
 from shardsmith.loading.order.streams import Source, Stream
+from shardsmith.schema.leaf_features import leaf_features
 
 _LARGEST_DENOMINATOR = 1 << 30  # The product of two such numbers fits an int64.
 

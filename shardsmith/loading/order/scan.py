@@ -11,8 +11,8 @@ from shardsmith.core.tuning import tuning
 from shardsmith.loading.decoding.decoder import Decoder
 from shardsmith.loading.decoding.faults import BadRecord
 from shardsmith.loading.features.leaves import describe_features
-from shardsmith.loading.features.roles import leaf_features
 from shardsmith.loading.order.streams import Source
+from shardsmith.schema.leaf_features import leaf_features
 from shardsmith.schema.presence import flag_name
 from shardsmith.shards.records import Records
 

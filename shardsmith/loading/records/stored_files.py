@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.tuning import MB
 from shardsmith.errors import DataError
-from shardsmith.loading.features.roles import leaf_features
+from shardsmith.schema.leaf_features import leaf_features
 from shardsmith.storage import paths
 
 _MANIFEST = "manifest.json"

@@ -1,18 +1,48 @@
-"""Compares an augmentation's targets with a dataset's features, to find what it leaves behind."""
+"""Fits an augmentation's targets to a dataset's features, and finds what they leave behind."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import tensorflow as tf
+import tensorflow_datasets as tfds
 
 from shardsmith import augment
 from shardsmith.augment import kinds
-from shardsmith.augment.steps.base import Group, Operation
+from shardsmith.augment.feature_kinds import targets_of
+from shardsmith.augment.steps.displacing import displaces
 from shardsmith.core.findings import log_warning
 from shardsmith.core.structure import Place, name_of, places_named
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import Role, suspected_positions
-from shardsmith.loading.padding.anchors import Anchor, Anchors
+from shardsmith.loading.features.selection import select_features
+from shardsmith.loading.padding.anchors import Anchor, Anchors, given_anchors
+from shardsmith.loading.padding.rules import Padding
+
+
+def fitted(
+    compose: augment.Compose,
+    features: tfds.features.FeaturesDict,
+    leaves: Mapping[Place, Leaf],
+    returned: Collection[Place] | None,
+    padding: Padding,
+) -> augment.Compose:
+    """Returns an augmentation with the targets and the flip pairs that it lacks.
+
+    Args:
+        compose: The augmentation.
+        features: The features of the dataset.
+        leaves: Those that are read.
+        returned: Those that the user will get, or None for all that are read.
+        padding: The user's options, of which `boxes` and `keypoints` say what lies on a picture.
+    """
+    if not compose.targets:
+        read = select_features(features, list(map(name_of, leaves)))
+        stated = {
+            at: anchor and anchor.kind for at, anchor in given_anchors(padding, leaves).items()
+        }
+        unused = () if returned is None else leaves.keys() - returned
+        compose = compose.with_targets(targets_of(read, compose, stated, unused))
+    return compose.for_features(features)
 
 
 def target_anchors(compose: augment.Compose, leaves: Mapping[Place, Leaf]) -> Anchors:
@@ -52,7 +82,7 @@ def warn_of_features_left_behind(
         roles: The role of each feature that the user will get.
         given: What the options `boxes` and `keypoints` say.
     """
-    if not _displaces(compose):
+    if not displaces(compose):
         return
     targets = _kinds_by_place(compose, leaves)
     rasters = _rasters(targets)
@@ -68,22 +98,13 @@ def warn_of_features_left_behind(
             log_warning(_left_behind_warning(name_of(place), kind, name_of(rasters[0])))
 
 
-def _displaces(step: Operation) -> bool:
-    """Tells whether a step may take things from their places, measured from 0 to 1."""
-    if step.p == 0 or isinstance(step, augment.Resize):
-        return False
-    if isinstance(step, Group):
-        return any(map(_displaces, step.steps))
-    return step.moves or isinstance(step, augment.CutMix)
-
-
 def _suspected_kind(place: Place, leaf: Leaf, role: Role, raster: Leaf) -> str | None:
     """Returns the kind of target that a feature seems to be, if it seems to lie on the raster."""
     if kind := suspected_positions(place, leaf, role):
         return kind
     if role is Role.GRID and (len(leaf.shape) == 3 or leaf.shape == raster.shape[:2]):
         return "grid" if leaf.dtype.kind == "f" else "mask"
-    return {Role.IMAGE: "image", Role.MASK: "mask"}.get(role)
+    return {Role.IMAGE: "image", Role.MASK: "mask", Role.OBJECT_MASKS: "object_masks"}.get(role)
 
 
 def _left_behind_warning(name: str, kind: str, raster: str) -> str:
@@ -103,8 +124,10 @@ def _kinds_by_place(compose: augment.Compose, leaves: Mapping[Place, Leaf]) -> d
     for key, kind in compose.targets.items():
         for name in key if isinstance(key, tuple) else (key,):  # A vector may be two features.
             by_place.update(dict.fromkeys(places_named(name, leaves, "targets"), kind))
-    return by_place
+    # A list of masks is no picture, whichever of the two kinds it was given.
+    lists = [at for at, kind in by_place.items() if kind == "mask" and len(leaves[at].shape) == 4]
+    return by_place | dict.fromkeys(lists, "object_masks")
 
 
 def _rasters(targets: Mapping[Place, str]) -> list[Place]:
-    return [place for place, kind in targets.items() if kind in kinds.RASTERS]
+    return [place for place, kind in targets.items() if kind in kinds.PICTURES]

@@ -111,6 +111,7 @@ def load(
     anchors = declared_anchors(info.features)
     if augment is not None:
         read = describe_features(features)
+        augment = augment_targets.fitted(augment, features, read, roles, padding_options)
         anchors |= augment_targets.target_anchors(augment, read)
         given = given_anchors(padding_options, read)
         augment_targets.warn_of_features_left_behind(augment, read, roles, given)

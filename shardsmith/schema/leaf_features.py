@@ -1,0 +1,25 @@
+"""Walks a dataset's features down to those that hold no others."""
+
+from collections.abc import Iterator
+
+import tensorflow_datasets as tfds
+
+from shardsmith.core.structure import Place
+
+
+def leaf_features(
+    feature: tfds.features.FeatureConnector, place: Place = (), is_in_list: bool = False
+) -> Iterator[tuple[Place, tfds.features.FeatureConnector, bool]]:
+    """Yields each feature that is no record or list: its place, itself, and if it is in a list."""
+    if isinstance(feature, tfds.features.Sequence):
+        yield from leaf_features(feature.feature, place, is_in_list=True)
+    elif isinstance(feature, tfds.features.FeaturesDict):
+        for name, field in feature.items():
+            yield from leaf_features(field, (*place, name), is_in_list)
+    else:
+        yield place, feature, is_in_list
+
+
+def has_usual_format(boxes: tfds.features.BBoxFeature) -> bool:
+    """Tells whether a feature's boxes are ymin, xmin, ymax and xmax, from 0 to 1."""
+    return boxes.bbox_format is not None and boxes.bbox_format.name == "REL_YXYX"
