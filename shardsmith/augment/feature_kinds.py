@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shardsmith import upstream
-from shardsmith.augment.kinds import KINDS, PICTURES
+from shardsmith.augment.kinds import COORDINATES, KINDS, PICTURES
 from shardsmith.augment.steps.base import Operation
 from shardsmith.augment.steps.displacing import displaces
 from shardsmith.core.names import is_named_as_labels, positions_named
@@ -146,7 +146,7 @@ def _may_overlay(shape: Shape, picture: Shape) -> bool:
 
 
 def _precedence(place: Place, guess: _Guess) -> tuple[bool, bool, int, str]:
-    order = ("image", "grid", *KINDS, None)
+    order = ("image", "grid", *PICTURES, *COORDINATES, *KINDS, None)
     name = name_of(place)
     return name not in _INPUT_NAMES, not guess.is_certain, order.index(guess.kind), name
 

@@ -1,0 +1,180 @@
+"""Tests that each object's box, mask and keypoints stay on it, whatever the steps and the loader.
+
+Object n is painted into channel n of its image, with a shade for each keypoint. The pixels of the
+result then show where everything must be.
+"""
+
+import os
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import tensorflow_datasets as tfds
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
+from scipy import ndimage
+
+import shardsmith
+from shardsmith import augment
+from shardsmith.schema.keypoints import KeypointLayout, keypoints_feature
+from tests.test_batch_geometry import store
+
+features = tfds.features
+
+LEFT, RIGHT, CHIN = 90, 170, 250  # The shades around the keypoints.
+FEATURES = {
+    "image": features.Image(encoding_format="png"),
+    "objects": features.Sequence(
+        {
+            "bbox": features.BBoxFeature(),
+            "label": features.ClassLabel(num_classes=3),
+            "keypoints": keypoints_feature(KeypointLayout(["left_eye", "right_eye", "chin"])),
+            "mask": features.Image(shape=(None, None, 1), use_colormap=True),
+        }
+    ),
+}
+
+
+def faces(height, width, rectangles):
+    """Returns an example with a face in each rectangle: two eyes above a chin."""
+    image = np.zeros((height, width, 3), np.uint8)
+    objects = {"bbox": [], "label": [], "keypoints": [], "mask": []}
+    for label, (top, left, bottom, right) in enumerate(rectangles):
+        face = image[top:bottom, left:right, label]
+        rows, columns = face.shape
+        face[:] = CHIN
+        face[: rows // 2] = np.where(np.arange(columns) < columns // 2, LEFT, RIGHT)
+        points = np.array([[0.25, 0.25], [0.25, 0.75], [0.75, 0.5]]) * face.shape + (top, left)
+        objects["bbox"].append(
+            np.float32([top, left, bottom, right]) / np.float32([height, width] * 2)
+        )
+        objects["label"].append(label)
+        objects["keypoints"].append(np.float32(np.insert(points / (height, width), 2, 2, axis=1)))
+        objects["mask"].append(np.uint8(image[..., label, None] > 0))
+    return {"image": image, "objects": objects}
+
+
+FACES = [
+    faces(80, 96, [(0, 0, 24, 24), (24, 30, 64, 70), (50, 66, 78, 94)]),
+    faces(72, 72, []),
+    faces(96, 76, [(30, 20, 66, 52)]),
+    faces(74, 90, [(20, 28, 56, 60), (2, 64, 28, 90)]),
+    faces(80, 72, []),  # In batches of four, it is a batch with no object.
+]
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    return store(tmp_path_factory.mktemp("data"), FEATURES, FACES)
+
+
+# Each step leaves at least 64 cells a side, so any may follow any other.
+STEPS = {
+    "flip": lambda: augment.Flip(),
+    "flip down": lambda: augment.Flip("vertical"),
+    "transpose": lambda: augment.Transpose(),
+    "turn": lambda: augment.Turn(),
+    "crop": lambda: augment.RandomCrop(64),
+    "pad": lambda: augment.Pad((100, 88), p=0.7),
+    "letterbox": lambda: augment.Letterbox((80, 72)),
+    "resize": lambda: augment.Resize((70, 84)),
+    "resized crop": lambda: augment.ResizedCrop(72, area=(0.3, 1)),
+    "affine": lambda: augment.Affine(rotate=30, zoom=0.1, shift=0.2),
+    "perspective": lambda: augment.Perspective(0.1),
+    "elastic": lambda: augment.Elastic(),
+    "noise": lambda: augment.Noise(0.004),
+    "one of": lambda: augment.OneOf([augment.Flip(p=1), augment.Turn(2), augment.Transpose(p=1)]),
+    "inner": lambda: augment.Compose([augment.Flip(p=1), augment.CenterCrop(64)], p=0.5),
+}
+PADDINGS = [{}, {"left": True}, {"multiples": {"image": 16}}]
+CASES = {
+    "chain": st.lists(st.sampled_from(list(STEPS)), min_size=1, max_size=4),
+    "padding": st.sampled_from(PADDINGS),
+    "seed": st.integers(0, 1000),
+}
+
+
+def few(count):
+    """Returns settings for a test whose every case is slow. `EXAMPLES` raises the count."""
+    return settings(
+        max_examples=max(count, int(os.environ.get("EXAMPLES", "0")) // 20),
+        phases=[Phase.explicit, Phase.generate],
+    )
+
+
+def shades_around(channel, point):
+    row, column = (point[:2] * channel.shape).astype(int)
+    return channel[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2].astype(int)
+
+
+def faults_of_object(channel, box, mask, keypoints):
+    """Yields each way in which an object's labels are not where its pixels are."""
+    is_painted = channel > LEFT // 2
+    if (ndimage.binary_erosion(is_painted, iterations=3) & (mask == 0)).any():
+        yield "the mask misses a part of the object"
+    if ((mask != 0) & ~ndimage.binary_dilation(is_painted, iterations=3)).any():
+        yield "the mask covers the background"
+    top, left, bottom, right = box * (channel.shape * 2)
+    cells = np.argwhere(mask) + 0.5
+    if (cells < (top - 2, left - 2)).any() or (cells > (bottom + 2, right + 2)).any():
+        yield "the object sticks out of its box"
+    if keypoints[:, 2].all() and len(cells) < 0.25 * (bottom - top) * (right - left):
+        yield "the box is too large"
+
+    (down, across), (chin_down, chin_across) = keypoints[1:, :2] - keypoints[0, :2]
+    if across * chin_down - down * chin_across <= 0:
+        yield "the left eye is on the right"
+    is_shown = [
+        all(
+            point[2] == 0 or (abs(shades_around(channel, point) - shade) < 30).any()
+            for point, shade in zip(keypoints, shades, strict=True)
+        )
+        for shades in ([LEFT, RIGHT, CHIN], [RIGHT, LEFT, CHIN])
+    ]
+    if not any(is_shown):
+        yield "a keypoint is off its part of the object"
+
+
+def faults(batches):
+    """Returns what is wrong with some padded batches."""
+    found = []
+    rows = [
+        tf.nest.map_structure(lambda values, row=row: np.asarray(values)[row], batch)
+        for batch in batches
+        for row in range(len(batch["image"]))
+    ]
+    for row, source in zip(rows, FACES, strict=True):
+        image, objects = row["image"], row["objects"]
+        labels = objects["label"][objects["label_mask"]].tolist()
+        for label in set(source["objects"]["label"]) - set(labels):
+            if ndimage.binary_erosion(image[..., label] > LEFT // 2, iterations=2).any():
+                found.append("an object in view is dropped")
+        if objects["mask"][~objects["label_mask"]].any():
+            found.append("a dropped object has left its mask")
+        for index, label in zip(np.flatnonzero(objects["label_mask"]), labels, strict=True):
+            box, mask, points = (objects[name][index] for name in ("bbox", "mask", "keypoints"))
+            found += faults_of_object(image[..., label], box, mask[..., 0], points)
+    return found
+
+
+def composed(chain):
+    return augment.Compose([STEPS[name]() for name in chain])
+
+
+@pytest.mark.parametrize("loader", [shardsmith.load, shardsmith.batches])
+@few(2)
+@given(**CASES)
+@example(chain=["one of", "noise", "flip", "elastic", "crop"], padding={}, seed=1)
+@example(chain=["letterbox", "affine", "transpose", "pad"], padding={"left": True}, seed=2)
+def test_labels_stay_on_their_objects_in_a_loader(dataset, loader, chain, padding, seed):
+    options = {"augment": composed(chain), "seed": seed, "masks": ["objects/label"], **padding}
+    assert faults(loader(dataset, batch_size=4, **options)) == []
+
+
+@few(12)
+@given(**CASES)
+def test_labels_stay_on_their_objects_in_single_examples(dataset, chain, padding, seed):
+    steps = composed(chain).for_features(dataset.info)
+    collate = shardsmith.collate(dataset.info.features, masks=["objects/label"], **padding)
+    examples = [steps(face, (seed, index)) for index, face in enumerate(FACES)]
+    assert faults([collate(examples)]) == []
