@@ -3,6 +3,7 @@
 `Compose` takes the targets out of an example or a batch (`targets.py`), puts them in a `Scene`,
 runs its steps on that, and puts the targets back. The steps are in `steps/`. A geometric step
 only adds to the scene's warp, and `warping/` says how each kind of target follows a warp.
+`feature_kinds.py` finds the targets among a dataset's features, if they are not given.
 `keyed/` runs the same steps on NumPy arrays, for `shardsmith.batches`.
 """
 
