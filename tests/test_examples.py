@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
+import torch
 from PIL import Image
 
 import shardsmith
@@ -46,6 +47,16 @@ def test_training_lowers_the_loss(run_script, samples, data_dir, script, sample)
     losses = [float(loss) for loss in re.findall(r"loss: (\S+)", output)]
     assert losses[-1] < losses[0]
     assert tfds.builder(sample, data_dir=data_dir).is_prepared()
+
+
+def test_the_detector_finds_objects_that_it_has_not_seen(run_script, samples):
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # More would spin while other tests hold the cores.
+    try:
+        output = run_script("train_detector.py", samples["detection"], 48, 150)
+    finally:
+        torch.set_num_threads(threads)
+    assert int(re.search(r"were found: (\d+)%", output)[1]) >= 40
 
 
 def test_gallery_has_the_size_of_the_manuals_picture(run_script, tmp_path):
