@@ -125,8 +125,7 @@ def blend_bytes(
     for example in range(len(matrices)):
         raster, old_height, old_width, channels = raster_of(old, example)
         target, height, width, _ = raster_of(new, example)
-        source = np.empty(len(raster) + WORD_BYTES, np.uint8)  # A word may start at its last cell.
-        copy_bytes(source, 0, raster, 0, len(raster))
+        source = with_spare_word(raster)
         ys, xs, exists = row_of_points(width)
         firsts, belows, rights = _row_of_corners(width)
         tops, bottoms = np.empty(width, np.uint64), np.empty(width, np.uint64)
@@ -134,21 +133,52 @@ def blend_bytes(
         line = np.empty(width * channels + WORD_BYTES, np.uint8)
         filled = np.uint32(np.int64(fill) * 0x01010101)
         cell_bits = np.uint64(8 * channels)
+        target[:] = fill
         for row in range(height):
             find_sources(row, height, matrices[example], operations, ys, xs, exists)
-            _find_corners(ys, xs, old_height, old_width, channels, firsts, belows, rights)
-            for column in range(width):
+            start, stop = without_filled_ends(exists)
+            count, shown = stop - start, exists[start:stop]
+            _find_corners(
+                ys[start:stop],
+                xs[start:stop],
+                old_height,
+                old_width,
+                channels,
+                firsts,
+                belows,
+                rights,
+            )
+            for column in range(count):
                 down = old_width * channels if belows[column] > 0 else 0
                 tops[column] = load_word(source, firsts[column])
                 bottoms[column] = load_word(source, firsts[column] + down)
-            for column in range(width):
+            for column in range(count):
                 top, bottom = tops[column], bottoms[column]
                 corners = (top, top >> cell_bits, bottom, bottom >> cell_bits)
                 cell = _blend_channels(corners, _weights(belows[column], rights[column]))
-                cells[column] = cell if exists[column] else filled
-            for column in range(width):
+                cells[column] = cell if shown[column] else filled
+            for column in range(count):
                 store_word(line, column * channels, cells[column])
-            copy_bytes(target, row * width * channels, line, 0, width * channels)
+            copy_bytes(target, (row * width + start) * channels, line, 0, count * channels)
+
+
+@subroutine
+def with_spare_word(raster: np.ndarray) -> np.ndarray:
+    """Returns a copy of some bytes, in which a word may be read at the last of them."""
+    source = np.empty(len(raster) + WORD_BYTES, np.uint8)
+    copy_bytes(source, 0, raster, 0, len(raster))
+    return source
+
+
+@subroutine
+def without_filled_ends(exists: np.ndarray) -> tuple[int, int]:
+    """Returns the first cell of a row that has a source, and the one after the last."""
+    start, stop = 0, len(exists)
+    while start < stop and not exists[_index(start)]:
+        start += 1
+    while start < stop and not exists[_index(stop - 1)]:
+        stop -= 1
+    return start, stop
 
 
 @subroutine

@@ -53,7 +53,7 @@ def find_sources(
                 xs[column] = abs(xs[column] - _TWO * np.floor(xs[column] * HALF + HALF))
         else:
             for column in range(width):
-                y, x = _clip(ys[column], ONE), _clip(xs[column], ONE)
+                y, x = clip(ys[column], ONE), clip(xs[column], ONE)
                 exists[column] &= (operation == CLIP) | ((y == ys[column]) & (x == xs[column]))
                 ys[column], xs[column] = y, x
 
@@ -61,8 +61,8 @@ def find_sources(
 @subroutine
 def cell_at(y: Any, x: Any, height: int, width: int) -> Any:
     """Returns the number of the cell in which a point lies."""
-    row = min(np.int32(_clip(y * np.float32(height), _FARTHEST)), np.int32(height - 1))
-    column = min(np.int32(_clip(x * np.float32(width), _FARTHEST)), np.int32(width - 1))
+    row = min(np.int32(clip(y * np.float32(height), _FARTHEST)), np.int32(height - 1))
+    column = min(np.int32(clip(x * np.float32(width), _FARTHEST)), np.int32(width - 1))
     return np.int64(row) * width + np.int64(column)
 
 
@@ -74,7 +74,7 @@ def neighbours(position: Any, length: int) -> tuple[Any, Any]:
     """
     from_first_centre = (position * np.float32(length) - HALF) * _SUBDIVISIONS + HALF
     last = np.int32(min((length - 1) << _BITS, 2**31 - 1))
-    rounded = min(np.int32(_clip(from_first_centre, _FARTHEST)), last)
+    rounded = min(np.int32(clip(from_first_centre, _FARTHEST)), last)
     return np.int32(rounded >> _BITS), np.float32(np.int32(rounded & _FRACTION)) / _SUBDIVISIONS
 
 
@@ -94,7 +94,7 @@ def _multiply(matrix: np.ndarray, is_projective: bool, ys: np.ndarray, xs: np.nd
 
 
 @subroutine
-def _clip(value: Any, highest: Any) -> Any:
+def clip(value: Any, highest: Any) -> Any:
     """Holds a value from 0 to `highest`. NaN becomes 0, so that no index is ever wild."""
     value = value if value > _ZERO else _ZERO
     return value if value < highest else highest

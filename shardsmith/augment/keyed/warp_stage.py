@@ -11,7 +11,7 @@ from shardsmith.augment.compose import Compose
 from shardsmith.augment.draws import Draw
 from shardsmith.augment.keyed import sources
 from shardsmith.augment.keyed.arrays import Arrays
-from shardsmith.augment.keyed.averaging import average_areas
+from shardsmith.augment.keyed.averaging import average_bytes, average_floats
 from shardsmith.augment.keyed.resampling import (
     MOST_BYTE_CHANNELS,
     blend_bytes,
@@ -122,11 +122,11 @@ class WarpStage(Stage):
             return Arrays(new.view(dtype), shapes)
         spans = plan["spans"][:, index]
         is_averaged = (spans > 1).any(axis=1)
-        rounding = 0.5 if has_byte_cells else 0.0
-        run(average_areas, np.flatnonzero(is_averaged), spans[is_averaged], is_grid, rounding)
         if has_byte_cells:
+            run(average_bytes, np.flatnonzero(is_averaged), spans[is_averaged])
             run(blend_bytes, np.flatnonzero(~is_averaged))
         else:
+            run(average_floats, np.flatnonzero(is_averaged), spans[is_averaged], is_grid)
             run(blend_floats, np.flatnonzero(~is_averaged), is_grid)
         return Arrays(new if new.dtype == dtype else (new + 0.5).astype(dtype), shapes)
 
@@ -157,6 +157,6 @@ def _operations(warp: Warp) -> np.ndarray:
             operations.append(sources.PROJECT if link.is_projective else sources.MULTIPLY)
         elif isinstance(link, Window):
             may_be_outside = bool(operations) and (link.border == "fill" or not warp.is_exact)
-            if may_be_outside:
+            if may_be_outside and operations[-1] != _BORDERS[link.border]:
                 operations.append(_BORDERS[link.border])
     return np.array(operations)

@@ -7,10 +7,28 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from shardsmith.augment.tensors import Length, dimensions, float32, raster_size
+from shardsmith.augment.tensors import Length, Size, dimensions, float32
 from shardsmith.augment.warping.warp import Points
 
 _SUBDIVISIONS = 1024.0  # Of a cell. Rounding to these leaves a cell that has not moved exact.
+
+
+class Cells(NamedTuple):
+    """Holds a batch of rasters as one list of cells, so that their size need not be a shape.
+
+    Attributes:
+        values: [cells, channels], which may go on past the last example.
+    """
+
+    values: tf.Tensor
+    batch_size: Length
+    size: Size
+
+    @classmethod
+    def of(cls, raster: tf.Tensor) -> "Cells":
+        batch_size, height, width, channels = dimensions(raster)
+        values = tf.reshape(raster, [batch_size * height * width, channels])
+        return cls(values, batch_size, Size(height, width))
 
 
 class _Neighbour(NamedTuple):
@@ -20,15 +38,15 @@ class _Neighbour(NamedTuple):
     weight: tf.Tensor
 
 
-def nearest(raster: tf.Tensor, points: Points) -> tf.Tensor:
+def nearest(raster: Cells, points: Points) -> tf.Tensor:
     """Returns the value of the cell in which each point lies."""
-    height, width = raster_size(raster)
+    height, width = raster.size
     rows = _cell_index(points.y * float32(height), height)
     columns = _cell_index(points.x * float32(width), width)
     return _gather(raster, rows, columns)
 
 
-def bilinear(raster: tf.Tensor, points: Points) -> tf.Tensor:
+def bilinear(raster: Cells, points: Points) -> tf.Tensor:
     """Returns the weighted mean of the four cells around each point, as floats."""
     total = tf.zeros((), _float_type(raster))
     for values, weight in _four_neighbours(raster, points):
@@ -36,7 +54,7 @@ def bilinear(raster: tf.Tensor, points: Points) -> tf.Tensor:
     return total
 
 
-def bilinear_with_gaps(raster: tf.Tensor, points: Points) -> tf.Tensor:
+def bilinear_with_gaps(raster: Cells, points: Points) -> tf.Tensor:
     """Interpolates like `bilinear`, but keeps NaN from spreading.
 
     A point is NaN if its nearest cell is. Elsewhere, NaN takes no part in the mean.
@@ -53,7 +71,7 @@ def bilinear_with_gaps(raster: tf.Tensor, points: Points) -> tf.Tensor:
     return tf.where(is_gap, tf.constant(math.nan, dtype), total / total_weight)
 
 
-def area_mean(raster: tf.Tensor, points: Points, spans: tf.Tensor, has_gaps: bool) -> tf.Tensor:
+def area_mean(raster: Cells, points: Points, spans: tf.Tensor, has_gaps: bool) -> tf.Tensor:
     """Returns the mean of a rectangle around each point. Spans of 1 give what `bilinear` does.
 
     Args:
@@ -64,7 +82,7 @@ def area_mean(raster: tf.Tensor, points: Points, spans: tf.Tensor, has_gaps: boo
     """
     dtype = _float_type(raster)
     zero = tf.zeros((), dtype)
-    height, width = raster_size(raster)
+    height, width = raster.size
     y_span, x_span = tf.unstack(spans[..., None, None], axis=1)
     top = _rounded(points.y * float32(height) - y_span / 2)
     left = _rounded(points.x * float32(width) - x_span / 2)
@@ -75,7 +93,7 @@ def area_mean(raster: tf.Tensor, points: Points, spans: tf.Tensor, has_gaps: boo
         column = _covered_cell(left, x_span, index % columns, width)
         values = tf.cast(_gather(raster, row.index, column.index), dtype)
         weight = tf.cast(row.weight * column.weight, dtype)
-        if raster.dtype.is_floating:  # Neither NaN nor infinity vanishes at a weight of 0.
+        if raster.values.dtype.is_floating:  # Neither NaN nor infinity vanishes at a weight of 0.
             takes_part = (weight > 0) & ~(tf.math.is_nan(values) & has_gaps)
             values, weight = tf.where(takes_part, values, zero), tf.where(takes_part, weight, zero)
         return index + 1, total + values * weight, total_weight + weight
@@ -102,10 +120,10 @@ def _covered_cell(start: tf.Tensor, span: tf.Tensor, step: tf.Tensor, length: Le
     return _Neighbour(_cell_index(cell, length), tf.maximum(covered, 0)[..., None])
 
 
-def _four_neighbours(raster: tf.Tensor, points: Points) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
+def _four_neighbours(raster: Cells, points: Points) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
     """Yields the values and the weights of each of the four cells around the points."""
     dtype = _float_type(raster)
-    height, width = raster_size(raster)
+    height, width = raster.size
     rows = _two_neighbours(points.y, height, dtype)
     columns = _two_neighbours(points.x, width, dtype)
     for row, column in itertools.product(rows, columns):
@@ -128,17 +146,16 @@ def _rounded(position_in_cells: tf.Tensor) -> tf.Tensor:
     return tf.floor(position_in_cells * _SUBDIVISIONS + 0.5) * (1 / _SUBDIVISIONS)
 
 
-def _float_type(raster: tf.Tensor) -> tf.DType:
-    return tf.float64 if raster.dtype == tf.float64 else tf.float32
+def _float_type(raster: Cells) -> tf.DType:
+    return tf.float64 if raster.values.dtype == tf.float64 else tf.float32
 
 
 def _cell_index(position_in_cells: tf.Tensor, length: Length) -> tf.Tensor:
     return tf.clip_by_value(tf.cast(position_in_cells, tf.int32), 0, length - 1)
 
 
-def _gather(raster: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-    """Looks up cells of every example at once, in one flat list of the batch's cells."""
-    batch_size, height, width, channels = dimensions(raster)
-    first_rows = tf.range(batch_size)[:, None, None] * height
-    cells = tf.reshape(raster, [batch_size * height * width, channels])  # There may be no channels.
-    return tf.gather(cells, (first_rows + rows) * width + columns)
+def _gather(raster: Cells, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """Looks up cells of every example at once."""
+    height, width = raster.size
+    first_rows = tf.range(raster.batch_size)[:, None, None] * height
+    return tf.gather(raster.values, (first_rows + rows) * width + columns)

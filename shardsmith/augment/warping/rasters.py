@@ -1,5 +1,6 @@
 """Moves the cells of images, masks, grids, vectors and directions with a warp."""
 
+import math
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -7,7 +8,11 @@ import tensorflow as tf
 from shardsmith.augment.kinds import MASKS
 from shardsmith.augment.tensors import Size, as_type, raster_size
 from shardsmith.augment.warping import antialiasing, interpolation, vectors
+from shardsmith.augment.warping.interpolation import Cells
 from shardsmith.augment.warping.warp import Points, Warp, Window, cell_centres
+
+_FEWEST_COMPILED_CELLS = 160 * 160  # For a smaller result, compiling takes too long to pay back.
+_FEWEST_PADDED_CELLS = 2**19  # Pictures up to this size share one compilation.
 
 
 class _Sources(NamedTuple):
@@ -33,27 +38,58 @@ def warp_raster(raster: tf.Tensor, kind: str, warp: Warp, size: Size, fill: Any)
         fill: The value of cells that have no source.
     """
     old_size = raster_size(raster)
-    symmetry = warp.symmetry()
-    if symmetry is not None and old_size.is_static and size.is_static:
-        warped = _mirror_and_turn(raster, symmetry, size)
-        has_source = None
+    if _gains_by_compiling(raster, kind, warp, size):
+        warped = _warp_compiled(raster, kind, warp, size, fill)
+    elif (symmetry := warp.symmetry()) is not None and old_size.is_static and size.is_static:
+        warped = _turn_values(_mirror_and_turn(raster, symmetry, size), kind, warp, old_size, size)
+        warped = warped if warped.dtype == raster.dtype else as_type(warped, raster.dtype)
     else:
-        points, has_source = _find_sources(warp, size)
-        warped = _sample(raster, kind, points, warp, size)
-
-    if kind == "vector":
-        warped = vectors.turn_vectors(warped, warp, old_size, size)
-    elif kind == "direction" and warp.is_exact:
-        warped = vectors.turn_directions_exactly(warped, warp, old_size, size)
-    elif kind == "direction":  # It was sampled as unit vectors.
-        warped = vectors.vectors_as_directions(vectors.turn_vectors(warped, warp, old_size, size))
-
-    if warped.dtype != raster.dtype:
-        warped = as_type(warped, raster.dtype)
-    if has_source is not None:
-        warped = tf.where(has_source[..., None], warped, tf.constant(fill, raster.dtype))
+        warped = _warp_cells(Cells.of(raster), kind, warp, size, fill)
     height, width = (side if isinstance(side, int) else None for side in size)
     return tf.ensure_shape(warped, [raster.shape[0], height, width, raster.shape[3]])
+
+
+def _gains_by_compiling(raster: tf.Tensor, kind: str, warp: Warp, size: Size) -> bool:
+    """Tells whether a graph interpolates single pictures of any sizes to one large size."""
+    if tf.executing_eagerly() or warp.is_exact or kind not in ("image", "grid"):
+        return False
+    is_large = size.is_static and size.height * size.width >= _FEWEST_COMPILED_CELLS
+    return is_large and raster.shape[0] == 1 and not raster_size(raster).is_static
+
+
+def _warp_compiled(raster: tf.Tensor, kind: str, warp: Warp, size: Size, fill: Any) -> tf.Tensor:
+    """Warps with XLA. It compiles for each shape, so the cells are padded to a power of 2."""
+    values, batch_size, old_size = Cells.of(raster)
+    count = tf.shape(values)[0]
+    bits = tf.math.ceil(tf.math.log(tf.cast(count, tf.float64) + 0.5) / math.log(2))
+    room = tf.maximum(tf.cast(2**bits, tf.int32), _FEWEST_PADDED_CELLS)
+    cells = Cells(tf.pad(values, [[0, room - count], [0, 0]]), batch_size, old_size)
+    return tf.function(
+        lambda: _warp_cells(cells, kind, warp, size, fill), autograph=False, jit_compile=True
+    )()
+
+
+def _warp_cells(cells: Cells, kind: str, warp: Warp, size: Size, fill: Any) -> tf.Tensor:
+    """Looks up the source of every new cell."""
+    dtype = cells.values.dtype
+    points, has_source = _find_sources(warp, size)
+    warped = _turn_values(_sample(cells, kind, points, warp, size), kind, warp, cells.size, size)
+    if warped.dtype != dtype:
+        warped = as_type(warped, dtype)
+    if has_source is None:
+        return warped
+    return tf.where(has_source[..., None], warped, tf.constant(fill, dtype))
+
+
+def _turn_values(moved: tf.Tensor, kind: str, warp: Warp, old_size: Size, size: Size) -> tf.Tensor:
+    """Turns vectors and directions that are in their new places. Other kinds stay as they are."""
+    if kind == "vector":
+        return vectors.turn_vectors(moved, warp, old_size, size)
+    if kind == "direction" and warp.is_exact:
+        return vectors.turn_directions_exactly(moved, warp, old_size, size)
+    if kind == "direction":  # It was sampled as unit vectors.
+        return vectors.vectors_as_directions(vectors.turn_vectors(moved, warp, old_size, size))
+    return moved
 
 
 def _find_sources(warp: Warp, size: Size) -> _Sources:
@@ -73,17 +109,17 @@ def _find_sources(warp: Warp, size: Size) -> _Sources:
     return _Sources(points, exist)
 
 
-def _sample(raster: tf.Tensor, kind: str, points: Points, warp: Warp, size: Size) -> tf.Tensor:
+def _sample(raster: Cells, kind: str, points: Points, warp: Warp, size: Size) -> tf.Tensor:
     """Reads a raster at some points, with the interpolation that suits its kind."""
     if warp.is_exact or kind in MASKS:
         return interpolation.nearest(raster, points)
-    may_have_gaps = kind != "image" and raster.dtype.is_floating
+    may_have_gaps = kind != "image" and raster.values.dtype.is_floating
     if kind == "direction":
-        raster = vectors.directions_as_vectors(raster)
+        raster = raster._replace(values=vectors.directions_as_vectors(raster.values))
     bilinear = interpolation.bilinear_with_gaps if may_have_gaps else interpolation.bilinear
     if not warp.may_antialias:
         return bilinear(raster, points)
-    spans = antialiasing.cell_spans(warp, raster_size(raster), size)
+    spans = antialiasing.cell_spans(warp, raster.size, size)
     return tf.cond(
         tf.reduce_any(spans > 1),
         lambda: interpolation.area_mean(raster, points, spans, may_have_gaps),
