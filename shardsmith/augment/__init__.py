@@ -20,6 +20,7 @@ from shardsmith.augment.steps.crops_and_resizes import (
 from shardsmith.augment.steps.distortions import Affine, Elastic, Perspective
 from shardsmith.augment.steps.flips_and_turns import Flip, Transpose, Turn
 from shardsmith.augment.steps.mixing import CutMix, MixUp
+from shardsmith.augment.steps.mosaic import Mosaic
 from shardsmith.augment.steps.noise_blur_erase import Blur, Erase, Noise
 from shardsmith.augment.steps.one_of import OneOf
 from shardsmith.augment.steps.scaling import Normalize, Offset, Scale
@@ -40,6 +41,7 @@ __all__ = [
     "Hue",
     "Letterbox",
     "MixUp",
+    "Mosaic",
     "Noise",
     "Normalize",
     "Offset",

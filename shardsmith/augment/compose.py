@@ -15,9 +15,11 @@ from shardsmith.augment.feature_kinds import keypoint_layouts, targets_of
 from shardsmith.augment.flip_pairs import FlipPairs, flipped_keypoints
 from shardsmith.augment.kinds import check_kinds
 from shardsmith.augment.scene import Scene
-from shardsmith.augment.steps.base import Group, Operation
+from shardsmith.augment.steps.base import Chain, Group, Operation
+from shardsmith.augment.steps.mosaic import around_joining, check_mosaics
 from shardsmith.augment.targets import Targets
 from shardsmith.augment.tensors import dimensions
+from shardsmith.augment.tiling import join_batch
 from shardsmith.augment.warping import antialiasing
 from shardsmith.core.tf_mapping import mapped
 from shardsmith.errors import DataError, short_repr
@@ -25,7 +27,7 @@ from shardsmith.schema.keypoints import KeypointLayout
 from shardsmith.schema.types import Feature
 
 
-class Compose(Group):
+class Compose(Chain):
     """Runs steps in turn, with the same random choices for every target.
 
     Args:
@@ -58,6 +60,7 @@ class Compose(Group):
         p: float = 1.0,
     ) -> None:
         super().__init__(steps, p)
+        check_mosaics(self)
         borders.check_border(border, fill)
         if isinstance(flip_pairs, np.ndarray):
             flip_pairs = flip_pairs.tolist()
@@ -114,6 +117,11 @@ class Compose(Group):
         layouts = {name: self._layouts.get(name) for name in names}
         return flipped_keypoints(self._settings["flip_pairs"], layouts)
 
+    @property
+    def poses(self) -> set[str]:
+        """The keypoints in which each place of the list is known to have a meaning of its own."""
+        return self.flipped.keys() | self._layouts.keys()
+
     def __call__(self, data: Any, seed: Any, *, batched: bool | None = None) -> Any:
         """Transforms an example or a batch. The result depends only on `data` and `seed`.
 
@@ -130,6 +138,11 @@ class Compose(Group):
                 "Only load and batches tell a Compose its targets. Here, call "
                 "steps.for_features(builder.info) first, or give targets, as in {'image': 'image'}."
             )
+        if halves := around_joining(self):
+            before, after = halves
+            data = before(data, seed, batched=batched) if before.steps else data
+            data = join_batch(data, self.targets, self.poses, batched)
+            return after(data, tf.concat([_seed_vector(seed), [1]], axis=0), batched=True)
         targets = Targets(data, self.targets, batched)
         if self.moves:
             targets.check_coordinates(self.flipped)  # Compiled steps would skip the checks.
@@ -172,14 +185,10 @@ class Compose(Group):
         """
         if not self.needs_batch:
             return self, None
-        steps = self._flat_steps()
+        steps = self.flat_steps()
         first_mixing = next(index for index, step in enumerate(steps) if step.needs_batch)
         split = first_mixing if self.p == 1 else 0
         return self.with_steps(steps[:split]), self.with_steps(steps[split:])
-
-    def _run(self, scene: Scene, draw: Draw, chosen: tf.Tensor | None) -> None:
-        for step in self.steps:
-            step.run(scene, draw.fork(), chosen)
 
     def warn_of_stray_features(self, targets: Targets) -> None:
         """Warns of features that are no targets, and that the steps would make untrue."""
@@ -273,16 +282,6 @@ class Compose(Group):
             for name, value in inner._settings.items():
                 if value and value != self._settings[name]:
                     raise DataError(f"A Compose within another cannot differ in {name}.")
-
-    def _flat_steps(self) -> list[Operation]:
-        """Returns the steps, with each inner `Compose` that always runs replaced by its own."""
-        steps = []
-        for step in self.steps:
-            if isinstance(step, Compose) and step.p == 1:
-                steps.extend(step._flat_steps())
-            else:
-                steps.append(step)
-        return steps
 
 
 def _inner_composes(group: Group) -> Iterator[Compose]:

@@ -27,6 +27,10 @@ class Arrays:
         """Where each array starts among the values, and where the last ends."""
         return offsets_of(self.shapes.prod(axis=1))
 
+    def __getitem__(self, row: int) -> np.ndarray:
+        """Returns a view of one example's array."""
+        return self.values[self.offsets[row] : self.offsets[row + 1]].reshape(self.shapes[row])
+
     def writable(self) -> Self:
         """Returns these arrays if their values may be changed, or else a copy."""
         if self.values.flags.writeable:

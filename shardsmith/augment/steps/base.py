@@ -109,6 +109,24 @@ class Group(Operation):
         return other
 
 
+class Chain(Group):
+    """The base of the groups that run all their steps in turn."""
+
+    def flat_steps(self) -> list[Operation]:
+        """Returns the steps, with each inner chain that always runs replaced by its own."""
+        steps = []
+        for step in self.steps:
+            if isinstance(step, Chain) and step.p == 1:
+                steps.extend(step.flat_steps())
+            else:
+                steps.append(step)
+        return steps
+
+    def _run(self, scene: Scene, draw: Draw, chosen: tf.Tensor | None) -> None:
+        for step in self.steps:
+            step.run(scene, draw.fork(), chosen)
+
+
 def narrow(chosen: tf.Tensor | None, condition: tf.Tensor) -> tf.Tensor:
     """Marks the chosen examples that also meet a condition. None chooses them all."""
     return condition if chosen is None else condition & chosen

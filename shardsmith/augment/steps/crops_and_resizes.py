@@ -23,7 +23,7 @@ class _ToSize(Geometric):
 
     def __init__(self, size: int | tuple[int, int], *, p: float = 1.0) -> None:
         super().__init__(p=p)
-        self.size = _height_and_width(size, self.name)
+        self.size = height_and_width(size, self.name)
 
     def _crop(self, scene: Scene, draw: Draw, is_random: bool) -> Move:
         for new_side, old_side in zip(self.size, scene.size, strict=True):
@@ -33,14 +33,6 @@ class _ToSize(Geometric):
                 "Pad or Resize first.",
             )
         return _reframe(scene, draw, Size(*self.size), self.name, is_random)
-
-    def _stretch(self, scene: Scene, matrix: tf.Tensor) -> Move:
-        """Returns the move that resamples the picture, or a part of it, to the size."""
-        old, new = scene.size, Size(*self.size)
-        shrinking = math.inf
-        if old.is_static:
-            shrinking = max(old.height / new.height, old.width / new.width, 1)
-        return Move(matrix, sizes=scene.scaled_sizes(new, self.name), most_shrinking=shrinking)
 
 
 class RandomCrop(_ToSize):
@@ -83,7 +75,7 @@ class Pad(Operation):
 
     def __init__(self, size: int | tuple[int, int], *, p: float = 1.0) -> None:
         super().__init__(p=p)
-        self.size = _height_and_width(size, self.name)
+        self.size = height_and_width(size, self.name)
 
     def _run(self, scene: Scene, draw: Draw, chosen: tf.Tensor | None) -> None:
         height, width = self.size
@@ -101,7 +93,8 @@ class Resize(_ToSize):
     """
 
     def move(self, scene: Scene, draw: Draw) -> Move:
-        return self._stretch(scene, affine_matrix(draw, y=[1, 0, 0], x=[0, 1, 0]))
+        identity = affine_matrix(draw, y=[1, 0, 0], x=[0, 1, 0])
+        return stretch(scene, identity, Size(*self.size), self.name)
 
 
 class Letterbox(_ToSize):
@@ -138,7 +131,9 @@ class Letterbox(_ToSize):
         height, width = tf.unstack(new / inner)
         top, left = tf.unstack(-margins / inner)
         matrix = affine_matrix(draw, y=[height, 0, top], x=[0, width, left])
-        return dataclasses.replace(self._stretch(scene, matrix), crops=True, pads=True)
+        return dataclasses.replace(
+            stretch(scene, matrix, Size(*self.size), self.name), crops=True, pads=True
+        )
 
 
 class ResizedCrop(_ToSize):
@@ -177,10 +172,18 @@ class ResizedCrop(_ToSize):
         top = draw.uniform(0, 1 - height)
         left = draw.uniform(0, 1 - width)
         matrix = affine_matrix(draw, y=[height, 0, top], x=[0, width, left])
-        return dataclasses.replace(self._stretch(scene, matrix), crops=True)
+        return dataclasses.replace(stretch(scene, matrix, Size(*self.size), self.name), crops=True)
 
 
-def _height_and_width(size: int | Iterable[int], step_name: str) -> tuple[int, ...]:
+def stretch(scene: Scene, matrix: tf.Tensor, size: Size, step_name: str) -> Move:
+    """Returns the move that resamples the picture, or a part of it, to a size."""
+    shrinking = math.inf
+    if scene.size.is_static and size.is_static:
+        shrinking = max(scene.size.height / size.height, scene.size.width / size.width, 1)
+    return Move(matrix, sizes=scene.scaled_sizes(size, step_name), most_shrinking=shrinking)
+
+
+def height_and_width(size: int | Iterable[int], step_name: str) -> tuple[int, ...]:
     """Returns a size as two positive integers, or refuses it."""
     sides = list(size) if isinstance(size, Iterable) else [size, size]
     if len(sides) != 2 or not all(

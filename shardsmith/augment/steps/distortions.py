@@ -12,7 +12,7 @@ from shardsmith.augment.warping.warp import Matrix, Wave, Waves
 from shardsmith.errors import DataError
 
 _RADIANS_PER_DEGREE = math.pi / 180
-_SMALLEST_ZOOM = 1e-3
+SMALLEST_ZOOM = 1e-3
 
 _CORNERS = ((0, 0), (1, 0), (0, 1), (1, 1))
 _LARGEST_CORNER_SHIFT = 0.2
@@ -51,7 +51,7 @@ class Affine(Geometric):
         self.rotate = self._range(rotate)
         self.shift = self._range(shift)
         self.shear = self._range(shear)
-        self.zoom = self._range(zoom, centre=1, minimum=_SMALLEST_ZOOM)
+        self.zoom = self._range(zoom, centre=1, minimum=SMALLEST_ZOOM)
 
     def move(self, scene: Scene, draw: Draw) -> Move:
         angle = draw.uniform(*self.rotate) * _RADIANS_PER_DEGREE

@@ -123,13 +123,17 @@ class Augmenter:
         return self._drop_objects(columns | changed, in_view)
 
     def measure(
-        self, sizes: Mapping[Place, np.ndarray], positions: np.ndarray
+        self,
+        sizes: Mapping[Place, np.ndarray],
+        positions: np.ndarray,
+        bounds: np.ndarray | None = None,
     ) -> dict[Place, np.ndarray]:
         """Works out the sizes after the steps, without any values, so that hosts can pad alike.
 
         Args:
             sizes: For each feature that varies, each example's largest size on each axis.
             positions: The position of each example in the stream.
+            bounds: Those of the global batches. Only a `MosaicAugmenter` depends on them.
 
         Returns:
             The same for each feature that varies after the steps. Objects count even if they

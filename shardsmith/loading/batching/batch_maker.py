@@ -16,7 +16,7 @@ from shardsmith.loading.order.steps import Steps
 from shardsmith.loading.padding.padder import Padder
 
 if TYPE_CHECKING:
-    from shardsmith.loading.batching.augmenter import Augmenter
+    from shardsmith.loading.batching.mosaic_augmenter import AnyAugmenter
 
 _OBJECT_BYTES = 128  # About what Python adds to an array, or to a short text.
 _SAMPLED_TEXTS = 16
@@ -27,7 +27,7 @@ class BatchMaker:
     """Holds the stages between records and batches. It can be pickled, and shared by threads."""
 
     host: Host
-    augmenter: "Augmenter | None"
+    augmenter: "AnyAugmenter | None"
     transformer: Transformer | None
     padder: Padder
     selection: Selection
@@ -64,7 +64,7 @@ class BatchMaker:
         else:
             sizes = reader.measure(steps)
         if self.augmenter is not None:
-            sizes = self.augmenter.measure(sizes, steps.positions)
+            sizes = self.augmenter.measure(sizes, steps.positions, steps.bounds)
         return {
             place: np.maximum.reduceat(sizes[place], steps.bounds[:-1])
             for place in self.padder.free_places
@@ -72,7 +72,7 @@ class BatchMaker:
 
 
 def read_and_augment(
-    reader: ExampleReader, steps: Steps, host: Host, augmenter: "Augmenter | None"
+    reader: ExampleReader, steps: Steps, host: Host, augmenter: "AnyAugmenter | None"
 ) -> tuple[Columns, Columns]:
     """Returns the examples that a host reads for some steps, and its own once augmented."""
     rows, bounds = host.share(steps.bounds, augmenter.partners if augmenter else 0)

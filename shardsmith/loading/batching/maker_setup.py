@@ -26,7 +26,7 @@ from shardsmith.loading.padding.padder import Padder
 from shardsmith.loading.padding.rules import Padding
 
 if TYPE_CHECKING:
-    from shardsmith.loading.batching.augmenter import Augmenter
+    from shardsmith.loading.batching.mosaic_augmenter import AnyAugmenter
 
 _TRIAL_EXAMPLES = 16
 
@@ -49,9 +49,12 @@ def prepare_maker(
     if reads.packer is not None:
         leaves, selection = reads.packer.leaves, selection.with_inputs(MARKS)
     if options.augment is not None:
-        from shardsmith.loading.batching.augmenter import Augmenter  # It imports TensorFlow.
+        # This imports TensorFlow.
+        from shardsmith.loading.batching.mosaic_augmenter import augmenter_for
 
-        augmenter = Augmenter(options.augment, info.features, leaves, options.seed, roles, padding)
+        augmenter = augmenter_for(
+            options.augment, info.features, leaves, options.seed, roles, padding
+        )
         leaves, anchors = augmenter.leaves, augmenter.anchors
     if options.transform is not None:
         transformer = Transformer(options.transform, leaves, options.seed)
@@ -78,7 +81,7 @@ def prepare_maker(
 
 
 def _try_out(
-    transformer: Transformer, augmenter: "Augmenter | None", reads: ReadPlan, padding: Padding
+    transformer: Transformer, augmenter: "AnyAugmenter | None", reads: ReadPlan, padding: Padding
 ) -> None:
     """Shows a transformer the first examples, which are the same on all hosts."""
     bounds, *rows = reads.plan.steps(0, _TRIAL_EXAMPLES)
