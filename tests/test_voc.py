@@ -76,6 +76,13 @@ def test_image_sets_give_the_splits(annotated, write, build):
     }
 
 
+def test_masks_of_the_segmentation_task_are_no_examples(annotated, write, build):
+    source = annotated(a=document(element()), b=document())
+    write("SegmentationClass/a.png", saved(np.zeros((8, 16), np.uint8)))
+    names = set(boxes_and_labels(build(source, metadata="Annotations")))
+    assert names == {"JPEGImages/a.png", "JPEGImages/b.png"}
+
+
 def test_a_stale_filename_gives_way_to_the_files_own_name(annotated, build, warned):
     builder = build(annotated(a=document(element(), filename="b.png"), b=document()))
     assert boxes_and_labels(builder)["JPEGImages/a.png"][1] == [0]

@@ -84,8 +84,8 @@ def test_classes_keep_their_names_and_order(labelled, build, yaml, expected):
     assert classes(build(labelled(yaml=yaml + "train: images"))) == expected
 
 
-def test_a_yaml_file_may_have_only_names(labelled, build):
-    assert classes(build(labelled())) == ["dog", "cat"]
+def test_the_yaml_file_may_be_the_source(labelled, build):
+    assert classes(build(labelled() / "data.yaml")) == ["dog", "cat"]
 
 
 @pytest.mark.parametrize("name", ["labels/classes.txt", "obj.names"])
@@ -128,7 +128,7 @@ def test_a_folder_with_no_labels_is_warned_of(labelled, image, build, warned):
         "train: [../images/one]\nvalid: ./images/two/",
         "path: ../datasets/pets\ntrain: images/one\nval: images/two",
         "train: C:\\pets\\Images\\one\nval: /content/pets/images/two",
-        "train: first.txt\nval: second.txt",
+        "path: .\nTrain: first.txt\nValidation: second.txt",
     ],
 )
 def test_the_yaml_file_gives_the_splits(two_splits, write, build, yaml):
@@ -140,6 +140,13 @@ def test_the_yaml_file_gives_the_splits(two_splits, write, build, yaml):
         split: examples(builder, split)[0]["objects"]["label"] for split in builder.info.splits
     }
     assert labels == {"train": [1], "validation": [0]}
+
+
+def test_a_label_files_name_gives_no_split(write, image, source, build):
+    image("test_tube.png", "flask.png")
+    write("test_tube.txt", BOX)
+    write("flask.txt", BOX)
+    assert list(build(source).info.splits) == ["train"]
 
 
 def test_darknets_lists_give_the_splits(write, image, source, build):

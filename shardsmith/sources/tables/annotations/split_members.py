@@ -10,15 +10,15 @@ from shardsmith.sources.tables.annotations.small_files import text_of
 
 
 def listed_files(
-    list_file: SourceFile, index: FileIndex, encoding: str, findings: Findings
+    list_file: SourceFile, index: FileIndex, noun: str, encoding: str, findings: Findings
 ) -> list[SourceFile]:
     """Returns the files that a list names, one to a line, and warns of those that are absent."""
     lines = filter(None, map(str.strip, text_of(list_file, encoding).splitlines()))
     files = {line: index.at(line, list_file) for line in lines}
     if absent := [line for line, file in files.items() if file is None]:
         findings.warn(
-            f"{list_file.name} lists {counted(len(absent), 'name')} that no single file has: "
-            f"{list_some(absent, 3)}. Add the files, or take those lines out."
+            f"{list_file.name} lists {counted(len(absent), 'name')} for which there is no {noun}: "
+            f"{list_some(absent, 3)}. Add the files, or write their paths in full."
         )
     return list(filter(None, files.values()))
 

@@ -30,6 +30,7 @@ from shardsmith.sources.tables.annotations.voc.xml_files import FLAGS, parse_xml
 _ROOT_TAG = re.compile(rb"<(!DOCTYPE\s+)?annotation[\s>/\[]")
 _LABELME_POLYGON = re.compile(rb"<imagesize>|<pt>")  # LabelMe's XML has the same root.
 _SPLIT_FOLDER = re.compile(r"(.*/)?ImageSets(/Main)?", re.IGNORECASE)
+_MASK_FOLDER = re.compile(r"(.*/)?Segmentation(Class|Object)\w*", re.IGNORECASE)
 _TRAIN_AND_VALIDATION = "trainval"
 _NO_POSE = "Unspecified"
 
@@ -64,7 +65,8 @@ class VocFormat(AnnotationFormat):
         _warn_of_unread(sum((part.unread_tags for part in parts), collections.Counter()), findings)
 
         images = pa.concat_tables(part.images for part in parts)
-        names = _image_names(documents, images["filename"].to_pylist(), search.images, findings)
+        photos = [file for file in search.images if not _MASK_FOLDER.fullmatch(file.folder)]
+        names = _image_names(documents, images["filename"].to_pylist(), photos, findings)
         splits = _stated_splits(documents, lists, options.encoding, findings)
         columns = {
             "file": names,
@@ -74,6 +76,9 @@ class VocFormat(AnnotationFormat):
         images = images.drop_columns("filename")
         for name, values in columns.items():
             images = images.append_column(name, pa.array(values, arrays.TEXT))
+        if len(photos) < len(search.images):
+            masks = _left_out_masks(search.images, findings)
+            images = pa.concat_tables([images, masks], promote_options="default")
 
         objects, extras = _with_extras(pa.concat_tables(part.objects for part in parts))
         problems = [problem for part in parts for problem in part.problems]
@@ -89,6 +94,16 @@ def _is_split_list(file: SourceFile) -> bool:
     if file.suffix != ".txt" or not _SPLIT_FOLDER.fullmatch(file.folder):
         return False
     return file.stem.lower() in (*SPLIT_WORDS, _TRAIN_AND_VALIDATION)
+
+
+def _left_out_masks(images: Sequence[SourceFile], findings: Findings) -> pa.Table:
+    """Returns rows that keep the pictures of VOC's segmentation task from becoming examples."""
+    masks = [file.name for file in images if _MASK_FOLDER.fullmatch(file.folder)]
+    findings.note(
+        f"Left out {counted(len(masks), 'mask')}, which pairs reads: {list_some(masks, 2)}."
+    )
+    names = pa.array(masks, arrays.TEXT)
+    return pa.table({"file": names, "origin": names, "is_faulty": [True] * len(masks)})
 
 
 def _image_names(
@@ -126,10 +141,12 @@ def _stated_splits(
     either = []
     for file in lists:
         if split := SPLIT_WORDS.get(file.stem.lower()):
-            members[split] += listed_files(file, index, encoding, findings)
+            members[split] += listed_files(file, index, "XML file", encoding, findings)
         else:  # It repeats the other lists, whose absent files need no second warning.
             is_alone = not any(SPLIT_WORDS.get(other.stem.lower()) == "train" for other in lists)
-            either += listed_files(file, index, encoding, findings if is_alone else Findings())
+            either += listed_files(
+                file, index, "XML file", encoding, findings if is_alone else Findings()
+            )
     return {file.name: "train" for file in either} | splits_by_name(members, findings)
 
 

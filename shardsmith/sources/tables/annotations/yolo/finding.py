@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from shardsmith.core.names import SPLIT_WORDS
-from shardsmith.errors import DataError
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.annotations.annotation_format import AnnotationSearch, FileGroup
 from shardsmith.sources.tables.annotations.file_index import FileIndex
@@ -22,7 +21,9 @@ _LABEL_LINE = re.compile(
 )
 _CLASS_LIST = re.compile(r"(.*/)?(_?classes\.txt|[^/]*\.names|_darknet\.labels)(\.gz)?", re.I)
 _LABEL_FOLDER = re.compile(r"(.*/)?labels(/.*)?", re.I)
-_IMAGE_LINE = re.compile(rb"[^\r\n]*\.(jpe?g|png|bmp|tiff?|webp)[ \t]*(\r|\n|$)", re.I)
+_IMAGE_LINE = re.compile(
+    rb"[^\r\n]*\.(jpe?g|png|bmp|tiff?|webp|gif|avif|p[bgp]m)[ \t]*(\r|\n|$)", re.I
+)
 
 
 class YoloFiles(NamedTuple):
@@ -59,12 +60,7 @@ def find_groups(search: AnnotationSearch) -> list[FileGroup]:
     labels = _label_files(texts, images, is_declared=bool(yamls))
     if search.is_named and yamls and not labels:
         labels = _label_files(search.listing.with_suffix({".txt"}), images, is_declared=True)
-        if not labels:
-            raise DataError(
-                f"{search.listing.root} has no label files for {yamls[0].name}. Build from the "
-                "folder that holds both the images and the labels."
-            )
-    if not labels:
+    elif not labels:
         return []
     if search.is_named and not yamls:
         yamls = _dataset_yamls(search.listing.files)
@@ -114,9 +110,10 @@ def _label_files(
     labels, blank = [], []
     for folder, files in by_folder.items():
         paired = [file for file in files if images.namesakes(file.stem)]
-        heads = sample_heads(paired)
+        is_label_folder = _LABEL_FOLDER.fullmatch(folder)
+        heads = sample_heads(paired or (files if is_label_folder else []))
         has_labels = any(map(_LABEL_LINE.search, heads))
-        if _LABEL_FOLDER.fullmatch(folder):
+        if is_label_folder:
             files = [file for file in files if not _is_note(file, images)]
             if has_labels or is_declared:
                 labels += files

@@ -118,9 +118,10 @@ def _settings_of(document: object) -> YoloSettings:
     if count is not None and count > MAX_CLASSES:
         raise ValueError(f"nc is over the limit of {MAX_CLASSES:,} classes.")
     split_paths: dict[str, list[str]] = {}
-    for key, split in SPLIT_WORDS.items():
-        if key in stated:
-            split_paths.setdefault(split, []).extend(_texts(stated[key], key))
+    for word, split in SPLIT_WORDS.items():  # Train comes first, and keeps the images it shares.
+        for key in (word, word.title()):  # CVAT writes `Train`.
+            if key in stated:
+                split_paths.setdefault(split, []).extend(_texts(stated[key], key))
     folder = "".join(_texts(stated.get("path", ""), "path"))
     if "kpt_shape" not in stated:
         return YoloSettings(classes, count, folder, split_paths)

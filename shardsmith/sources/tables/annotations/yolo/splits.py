@@ -27,7 +27,7 @@ def stated_splits(
     if not files.yaml or not settings.split_paths:
         for file in files.image_lists:
             if split := SPLIT_WORDS.get(file.stem.lower()):
-                members[split] += listed_files(file, index, encoding, findings)
+                members[split] += listed_files(file, index, "image", encoding, findings)
         return splits_by_name(members, findings)
 
     folders = _by_folder(images)
@@ -42,7 +42,7 @@ def stated_splits(
                     "images. Mend the path, or take it out."
                 )
             elif path in lists:
-                members[split] += listed_files(lists[path], index, encoding, findings)
+                members[split] += listed_files(lists[path], index, "image", encoding, findings)
             else:
                 members[split] += folders[path]
     if not any(members.values()):

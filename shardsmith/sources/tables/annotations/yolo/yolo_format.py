@@ -9,7 +9,7 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import counted, list_some
+from shardsmith.errors import DataError, counted, list_some
 from shardsmith.options import Options
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.annotations.annotation_format import (
@@ -45,6 +45,11 @@ class YoloFormat(AnnotationFormat):
         findings, encoding = workspace.findings, options.encoding
         index = FileIndex(search.images)
         files = finding.YoloFiles.of(group, index)
+        if not files.labels:
+            raise DataError(
+                f"{search.listing.root} has no label files for {group.name}. Build from the "
+                "folder that holds both the images and the labels."
+            )
         settings = read_yaml(files.yaml, encoding) if files.yaml else YoloSettings()
         if settings.classes is None:
             classes = read_class_lists(files.class_lists, encoding)
