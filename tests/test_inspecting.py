@@ -182,9 +182,10 @@ def test_users_text_stays_text_in_the_report(report):
     assert "script" not in report.tags
 
 
-def test_the_reports_only_image_is_the_embedded_example(report):
-    (image_source,) = report.image_sources
-    assert image_source.startswith("data:image/png;")
+def test_the_reports_only_images_are_embedded(report):
+    assert {source.partition(",")[0] for source in report.image_sources} == {
+        "data:image/png;base64"
+    }
 
 
 def test_the_report_lists_what_was_skipped(report):

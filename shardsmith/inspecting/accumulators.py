@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 _BINS = 48  # A histogram has at most about this many.
+_COUNTED_AT_ONCE = 1 << 18  # Counting takes eight bytes for each pixel of a mask.
 _NARROWEST_BIN = 2.0**-100
 _NARROWEST_RELATIVE_BIN = 2.0**-40  # Of the largest magnitude, so that bin indices stay exact.
 
@@ -107,5 +108,9 @@ def count_integers(values: np.ndarray) -> dict[int, int]:
     if not values.size:
         return {}
     lowest = int(values.min())
-    counts = np.bincount(values.astype(np.int64).ravel() - lowest)
+    counts = np.zeros(int(values.max()) - lowest + 1, np.int64)
+    flat = values.ravel()
+    for start in range(0, len(flat), _COUNTED_AT_ONCE):
+        some = flat[start : start + _COUNTED_AT_ONCE].astype(np.int64)
+        counts += np.bincount(some - lowest, minlength=len(counts))
     return {lowest + offset: int(counts[offset]) for offset in np.flatnonzero(counts).tolist()}

@@ -1,5 +1,6 @@
 """Reads a dataset's features and examples by flat names, whatever its file format."""
 
+import functools
 import io
 import itertools
 import json
@@ -7,7 +8,7 @@ import math
 import shutil
 import struct
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,10 +19,12 @@ import tensorflow_datasets as tfds
 from shardsmith.core.structure import leaves, name_of
 from shardsmith.core.tf_mapping import mapped
 from shardsmith.core.tuning import tuning
+from shardsmith.loading.features.roles import Role, declared_roles
 from shardsmith.loading.records.split_syntax import split_info
 from shardsmith.loading.tf.load import load
 from shardsmith.loading.tf.records import read_records
 from shardsmith.schema import types
+from shardsmith.schema.labels.mask_classes import mask_class_names
 from shardsmith.schema.types import Feature
 from shardsmith.storage import paths
 from shardsmith.storage.tfds_paths import tensorflow_reads
@@ -53,6 +56,21 @@ def is_image(feature: Feature) -> bool:
     return isinstance(feature, tfds.features.Image)
 
 
+def class_names(feature: Feature) -> list[str]:
+    """Returns the class names that a label or a mask declares, if any."""
+    if types.is_label(feature) or isinstance(feature, tfds.features.LabeledImage):
+        return feature.names if feature.num_classes else []
+    return mask_class_names(feature) or []
+
+
+def split_sizes(info: tfds.core.DatasetInfo, split: str) -> dict[str, int]:
+    """Returns the size of a split by its name. For "all", it returns each that has examples."""
+    size = split_info(info, split).num_examples
+    if split != "all":
+        return {split: size}
+    return {str(name): each.num_examples for name, each in info.splits.items() if each.num_examples}
+
+
 def batches(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[dict[str, MaybeRagged]]:
     """Yields a split in small batches, which are ragged where shapes vary."""
     info = builder.info
@@ -62,25 +80,34 @@ def batches(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[dict[str,
     else:
         examples = mapped(_records(info, split), info.features.deserialize_example)
         dataset = examples.ragged_batch(batch_size)
-    options = tf.data.Options()
-    options.autotune.enabled = False  # It would fill memory with batches that wait their turn.
-    return map(_tensors_by_name, dataset.with_options(options))
+    return map(_tensors_by_name, _without_autotuning(dataset))
 
 
 def first_examples(
     builder: tfds.core.DatasetBuilder, split: str, count: int
 ) -> list[dict[str, Any]]:
     """Returns a split's first examples as NumPy values, and as lists where they are ragged."""
-    records = _records(builder.info, split).take(count)
-    examples = []
-    for example in records.map(builder.info.features.deserialize_example):
-        tensors = _tensors_by_name(example)
-        examples.append({name: _as_numpy(tensor) for name, tensor in tensors.items()})
-    return examples
+    return list(_decoded(builder.info, _records(builder.info, split).take(count)))
+
+
+def examples_of(
+    builder: tfds.core.DatasetBuilder, splits: Sequence[str], numbers: Sequence[int] = ()
+) -> Iterator[dict[str, Any]]:
+    """Yields the examples of one split after another, or only those with these rising numbers."""
+    parts = [_records(builder.info, split) for split in splits]
+    records = functools.reduce(tf.data.Dataset.concatenate, parts)
+    if numbers:
+        wanted = tf.constant(numbers, tf.int64)
+        numbered = records.take(numbers[-1] + 1).enumerate()
+        chosen = numbered.filter(lambda number, _: tf.reduce_any(wanted == number))
+        records = chosen.map(lambda _, record: record)
+    return _decoded(builder.info, records)
 
 
 def as_python(value: Any, feature: Feature) -> Any:
     """Returns a value as JSON holds it, with names for classes and None for what is missing."""
+    if isinstance(value, np.ndarray) and is_image(feature) and value.dtype.kind == "u":
+        return value.tolist()
     if isinstance(value, np.ndarray | list):
         return [as_python(item, feature) for item in value]
     if isinstance(value, bytes):
@@ -112,6 +139,17 @@ def _as_json_float(value: float | np.floating, feature: Feature) -> float | str 
     return shortest_text if math.isinf(value) else float(shortest_text)
 
 
+def _decoded(info: tfds.core.DatasetInfo, records: tf.data.Dataset) -> Iterator[dict[str, Any]]:
+    for example in _without_autotuning(mapped(records, info.features.deserialize_example)):
+        yield {name: _as_numpy(tensor) for name, tensor in _tensors_by_name(example).items()}
+
+
+def _without_autotuning(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    options = tf.data.Options()
+    options.autotune.enabled = False  # It would fill memory with batches that wait their turn.
+    return dataset.with_options(options)
+
+
 def _as_numpy(tensor: MaybeRagged) -> Any:
     return tensor.to_list() if isinstance(tensor, tf.RaggedTensor) else tensor.numpy()
 
@@ -127,6 +165,8 @@ def _tensors_by_name(example: Any) -> dict[str, MaybeRagged]:
 
 def _batch_size(info: tfds.core.DatasetInfo) -> int:
     """Returns a number of examples that takes little memory."""
+    if Role.FRAMES in declared_roles(info.features).values():
+        return 1  # One example may have a hundred masks.
     if any(is_image(feature) for feature in leaf_features(info.features).values()):
         return _IMAGE_BATCH_SIZE
     examples = _BATCH_BYTES * info.splits.total_num_examples // max(1, int(info.dataset_size))

@@ -10,8 +10,9 @@ import tensorflow as tf
 
 from shardsmith.inspecting.accumulators import Histogram, Moments, Summary, count_integers
 from shardsmith.inspecting.channels import Channels, ChannelTally, is_grid_with_channels
-from shardsmith.inspecting.reading import MaybeRagged, batches, is_image, leaf_features
+from shardsmith.inspecting.reading import MaybeRagged, batches, class_names, is_image, leaf_features
 from shardsmith.schema import presence, types
+from shardsmith.schema.keypoints import declared_keypoints
 from shardsmith.schema.types import Feature
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder
@@ -24,8 +25,10 @@ class Statistics:
     """Holds the statistics of one feature. What does not apply to it is None or empty.
 
     Attributes:
-        count: How many values are present: rows, items of sequences, cells of grids, or pixels.
-        missing: How many are NaN, label -1, or false in the feature's `_present` flag.
+        count: How many values are present: rows, items of sequences, cells of grids, pixels or
+            keypoints.
+        missing: How many are NaN, label -1, an unlabelled keypoint, or false in the feature's
+            `_present` flag.
         minimum: The smallest finite number. For an image, this and the next three are lists
             with an entry for each channel.
         maximum: The largest finite number.
@@ -35,6 +38,7 @@ class Statistics:
         classes: How many there are of each class, or of each id in a mask.
         lengths: How many examples have each length: items of a sequence, or bytes of text.
         channels: The figures for each channel of an image, or of a grid with three or more axes.
+            Those of keypoints are y and x.
     """
 
     count: int
@@ -71,18 +75,28 @@ def statistics(
         of its own: it counts toward its feature's `missing`.
     """
     builder = open_builder(name, data_dir)
-    features = leaf_features(builder.info.features)
-    flag_names = {flag for feature_name in features for flag in _flag_names(feature_name)}
-    tallies = {
-        feature_name: _Tally(feature)
-        for feature_name, feature in features.items()
-        if feature_name not in flag_names
-    }
+    tallies = Tallies(leaf_features(builder.info.features))
     for batch in batches(builder, split):
-        for feature_name, tally in tallies.items():
-            if feature_name in batch:
-                tally.add(batch[feature_name], _flags_by_depth(feature_name, batch))
-    return {feature_name: tally.result() for feature_name, tally in tallies.items()}
+        tallies.add(batch)
+    return tallies.results()
+
+
+class Tallies:
+    """Gathers the statistics of several features, batch by batch."""
+
+    def __init__(self, features: Mapping[str, Feature]) -> None:
+        flags = {flag for name in features for flag in _flag_names(name)}
+        self._tallies = {name: _Tally(each) for name, each in features.items() if name not in flags}
+
+    def add(self, batch: Mapping[str, MaybeRagged]) -> None:
+        """Adds a batch, which may have other features too."""
+        for name, tally in self._tallies.items():
+            if name in batch:
+                tally.add(batch[name], _flags_by_depth(name, batch))
+
+    def results(self) -> dict[str, Statistics]:
+        """Returns the statistics of all the batches so far."""
+        return {name: tally.result() for name, tally in self._tallies.items()}
 
 
 class _Tally:
@@ -95,7 +109,8 @@ class _Tally:
         is_mask = self._is_image and types.is_mask(feature)
         self._has_classes = self._is_label or is_mask or feature.np_dtype == np.bool_
         self._has_pixels = self._is_image and not self._has_classes
-        has_channels = self._has_pixels or is_grid_with_channels(feature)
+        self._is_keypoints = declared_keypoints(feature) is not None
+        has_channels = self._has_pixels or self._is_keypoints or is_grid_with_channels(feature)
         self._channels = ChannelTally() if has_channels else None
         self._count = 0
         self._missing = 0
@@ -114,12 +129,15 @@ class _Tally:
         self._missing += sum(int((~is_present).sum()) for is_present in flags.values())
         if list_depth in flags and None not in self._feature.shape:
             values = _select_present(values, flags[list_depth])
+        if self._is_keypoints:
+            values = self._count_and_drop_unlabelled(values)
         if self._channels:
-            self._channels.add(values, _last_axis_lengths(batch))
+            lengths = {values.shape[-1]} if self._is_keypoints else _last_axis_lengths(batch)
+            self._channels.add(values, lengths)
         channels = values.shape[-1] if self._has_pixels else 1
         values = values.reshape(-1, channels)
         values = self._count_and_drop_gaps(values)
-        self._count += len(values)
+        self._count += len(values) // 2 if self._is_keypoints else len(values)
 
         # Images of different sizes make a ragged batch too, but their heights are no lengths.
         is_single_image = self._is_image and list_depth == 0
@@ -145,6 +163,13 @@ class _Tally:
             lengths=dict(sorted(self._lengths.items())),
             channels=channels,
         )
+
+    def _count_and_drop_unlabelled(self, keypoints: np.ndarray) -> np.ndarray:
+        """Counts unlabelled keypoints as missing, and returns the y and x of the others."""
+        points = keypoints.reshape(-1, 3)
+        is_labelled = points[:, 2] > 0
+        self._missing += int((~is_labelled).sum())
+        return points[is_labelled, :2]
 
     def _count_and_drop_gaps(self, values: np.ndarray) -> np.ndarray:
         """Counts NaN and negative labels as missing, and returns the other rows."""
@@ -175,10 +200,13 @@ class _Tally:
         return dict.fromkeys(Summary._fields)
 
     def _class_counts(self) -> dict[str, int]:
-        """Returns the count of every class of a label, or else of each id that occurs."""
-        if self._is_label:
-            return {name: self._classes[index] for index, name in enumerate(self._feature.names)}
-        return {str(class_id): count for class_id, count in sorted(self._classes.items())}
+        """Returns the count of every class that has a name, and of each other id that occurs."""
+        names = class_names(self._feature)
+        counts = dict.fromkeys(names, 0)
+        for class_id, count in sorted(self._classes.items()):
+            name = names[class_id] if class_id < len(names) else str(class_id)
+            counts[name] = counts.get(name, 0) + count
+        return counts
 
 
 def _flag_names(name: str) -> list[str]:

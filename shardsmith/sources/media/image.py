@@ -142,7 +142,7 @@ class ImageMedia(PictureMedia):
         if value.dtype != np.uint8:
             value = (value / max(value.max(), 1) * 255).astype(np.uint8)
         colours = value[..., 0] if value.shape[-1] < _RGB else value[..., :_RGB]
-        return Preview(Image.fromarray(colours).convert("RGB"), takes_overlays=True)
+        return Preview(Image.fromarray(colours).convert("RGB"))
 
     def _refuse_sides_too_long_for_jpeg(self, facts: Sequence[ImageFacts]) -> None:
         longest = max(max(self.stored_size(size)) for size in {file.shape for file in facts})

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from shardsmith.errors import DataError, UnreadableFile, counted, list_some
 from shardsmith.options import Options
 from shardsmith.schema.labels.classes import listed_classes
 from shardsmith.schema.labels.mask_classes import mask_doc
-from shardsmith.schema.types import Feature, features
+from shardsmith.schema.types import Feature
 from shardsmith.sources.listing import SourceFile
-from shardsmith.sources.media import colour_maps, mask_ids
+from shardsmith.sources.media import mask_ids
 from shardsmith.sources.media.bands import MaskBandsMedia
 from shardsmith.sources.media.image_files import mask_facts
 from shardsmith.sources.media.image_files.decoding import read_stored
@@ -23,11 +23,9 @@ from shardsmith.sources.media.image_files.facts import ImageFacts
 from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
 from shardsmith.sources.media.image_files.pixels import encode_pixels, resize_pixels
 from shardsmith.sources.media.mask_ids import UNLABELLED, IdMapping
-from shardsmith.sources.media.medium import Preview
 from shardsmith.sources.media.picture import PictureMedia, widest_type
 from shardsmith.sources.media.raster import Reference, warnings_about
 from shardsmith.storage import paths
-from shardsmith.upstream import is_mask
 
 _MASK_NAMES = re.compile(r"mask|seg|annotation|trimap", re.IGNORECASE)
 _LABEL_NAMES = re.compile(r"label|^gt$", re.IGNORECASE)
@@ -134,17 +132,6 @@ class MaskMedia(PictureMedia):
 
     def encode(self, pixels: np.ndarray, source_format: str) -> bytes:
         return encode_pixels(pixels, "png", quality=100)
-
-    @classmethod
-    def holds(cls, feature: Feature, value: Any) -> bool:
-        """Tells whether a loaded value is one mask."""
-        return isinstance(feature, features.Image) and is_mask(feature) and np.ndim(value) == 3
-
-    @classmethod
-    def preview(
-        cls, feature: Feature, value: Any, value_range: tuple[float, float]
-    ) -> Preview | None:
-        return Preview(colour_maps.class_map(value)) if cls.holds(feature, value) else None
 
     def _is_stored_as_it_is(self, facts: ImageFacts) -> bool:
         return not self.mapping.changes_values and super()._is_stored_as_it_is(facts)

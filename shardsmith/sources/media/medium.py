@@ -39,12 +39,10 @@ class Preview:
 
     Attributes:
         picture: An RGB picture of any size.
-        takes_overlays: Whether the example's mask and boxes belong on top of it.
         is_heat_map: Whether its colours stand for numbers, and so need a scale.
     """
 
     picture: Image.Image
-    takes_overlays: bool = False
     is_heat_map: bool = False
 
 

@@ -1,0 +1,1 @@
+"""Goes through the labels of a dataset, in search of errors."""

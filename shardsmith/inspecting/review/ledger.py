@@ -1,0 +1,149 @@
+"""Notes every label of a dataset on disk, so that they can be compared in constant memory."""
+
+import collections
+import sqlite3
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+
+from shardsmith.inspecting.accumulators import count_integers
+from shardsmith.inspecting.review.labels import ExampleLabels, LabelScheme, ObjectSet
+from shardsmith.inspecting.review.suspects import View
+
+# A mark is one use of a class: an image's label, an object, or a value within a mask.
+# Its focus is the object's row or the value. Equal outlines mean the same class in the same box.
+# An answer is all that one feature says of one image.
+_TABLES = """
+    CREATE TABLE examples (example INTEGER PRIMARY KEY, split, name, image);
+    CREATE TABLE marks (feature, example, class_id, focus, size, inner_pixels, outline);
+    CREATE TABLE answers (image, feature, example, digest, summary);
+"""
+_INDICES = """
+    CREATE INDEX by_class ON marks (feature, class_id, size);
+    CREATE INDEX by_example ON marks (example, feature);
+    CREATE INDEX by_image ON answers (image, feature);
+"""
+_SCATTERED = "(example * 2654435761 + ifnull(focus, 0) * 1640531527) % 4294967296"
+_MOST_CLASSES_IN_SUMMARY = 5
+
+
+class _Mark(NamedTuple):
+    class_id: int
+    focus: int | None = None
+    size: float | None = None
+    inner_pixels: int | None = None
+    outline: bytes | None = None
+
+
+class Ledger:
+    """A temporary SQLite database of examples and their labels."""
+
+    def __init__(self, scheme: LabelScheme) -> None:
+        self.scheme = scheme
+        self._database = sqlite3.connect("")  # With no name, it is a file that closing deletes.
+        self._database.executescript(_TABLES)
+
+    def add(self, example: int, split: str, position: int, labels: ExampleLabels) -> None:
+        """Notes an example, which has a number among all those read and a position in its split."""
+        image = _digest(*labels.photos.values()) if labels.photos else None
+        name = labels.name or f"example {position:,}"
+        self.query("INSERT INTO examples VALUES (?, ?, ?, ?)", example, split, name, image)
+
+        answers = {}
+        for feature, ids in labels.classes.items():
+            self._mark(feature, example, map(_Mark, ids.tolist()))
+            names = [self.scheme.class_name(feature, each) for each in ids]
+            answers[feature] = _digest(ids), ", ".join(names) or "no class"
+        for feature, mask in labels.masks.items():
+            self._mark(feature, example, _mask_marks(mask))
+            answers[feature] = _digest(mask), ""
+        for feature, objects in labels.objects.items():
+            marks = _object_marks(objects, labels.size)
+            self._mark(feature, example, marks)
+            outlines = np.sort(np.array([mark.outline for mark in marks]))
+            answers[feature] = _digest(outlines), self._summary(feature, objects)
+        if image:
+            self._database.executemany(
+                "INSERT INTO answers VALUES (?, ?, ?, ?, ?)",
+                [(image, feature, example, *answer) for feature, answer in answers.items()],
+            )
+
+    def finish(self) -> None:
+        """Prepares for queries, after the last example."""
+        self._database.executescript(_INDICES)
+
+    def close(self) -> None:
+        """Deletes the database."""
+        self._database.close()
+
+    def query(self, statement: str, *values: Any) -> sqlite3.Cursor:
+        """Runs a statement, and returns its rows one by one."""
+        return self._database.execute(statement, values)
+
+    def caption(self, example: int) -> str:
+        """Names an example and its split."""
+        query = "SELECT name, split FROM examples WHERE example = ?"
+        name, split = self.query(query, example).fetchone()
+        return f"{name} ({split})"
+
+    def class_ids(self, feature: str) -> list[int]:
+        """Returns the classes that occur."""
+        query = "SELECT DISTINCT class_id FROM marks WHERE feature = ? ORDER BY class_id"
+        return [class_id for (class_id,) in self.query(query, feature)]
+
+    def samples(self, feature: str, class_id: int, count: int) -> list[View]:
+        """Returns some uses of a class from all over the dataset, and the same each time."""
+        rows = self.query(
+            "SELECT example, focus FROM marks WHERE feature = ? AND class_id = ? "
+            f"ORDER BY {_SCATTERED} LIMIT ?",
+            *(feature, class_id, count),
+        )
+        return [View(example, feature, () if row is None else (row,)) for example, row in rows]
+
+    def _mark(self, feature: str, example: int, marks: Iterable[_Mark]) -> None:
+        self._database.executemany(
+            "INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?)",
+            ((feature, example, *mark) for mark in marks),
+        )
+
+    def _summary(self, feature: str, objects: ObjectSet) -> str:
+        counts = collections.Counter(objects.class_ids.tolist())
+        parts = [
+            f"{count} {self.scheme.class_name(feature, class_id)}"
+            for class_id, count in counts.most_common(_MOST_CLASSES_IN_SUMMARY)
+        ]
+        if len(counts) > len(parts):
+            parts.append("...")
+        return ", ".join(parts) or "no objects"
+
+
+def _mask_marks(mask: np.ndarray) -> list[_Mark]:
+    """Returns each value, with its number of pixels and how many of them it surrounds."""
+    middle = mask[1:-1, 1:-1]
+    is_inner = (middle == mask[:-2, 1:-1]) & (middle == mask[2:, 1:-1])
+    is_inner &= (middle == mask[1:-1, :-2]) & (middle == mask[1:-1, 2:])
+    inner = count_integers(middle[is_inner])
+    counts = count_integers(mask)
+    return [_Mark(value, value, pixels, inner.get(value, 0)) for value, pixels in counts.items()]
+
+
+def _object_marks(objects: ObjectSet, image_size: tuple[int, ...]) -> list[_Mark]:
+    """Returns each object, with the side of a square of its area. A crowd has no size."""
+    sizes = np.sqrt(objects.sides(image_size).clip(0).prod(axis=1))
+    sizes[objects.is_crowd] = np.nan  # SQLite stores it as NULL.
+    corners = np.rint(objects.corners * (image_size * 2))
+    outlines = np.c_[objects.class_ids, corners].astype(np.int32)
+    return [
+        _Mark(int(outline[0]), row, size, outline=outline.tobytes())
+        for row, (outline, size) in enumerate(zip(outlines, sizes.tolist(), strict=True))
+    ]
+
+
+def _digest(*arrays: np.ndarray) -> bytes:
+    digest = xxhash.xxh3_128()
+    for array in arrays:
+        digest.update(str(array.shape).encode())
+        digest.update(array.tobytes())
+    return digest.digest()

@@ -1,0 +1,69 @@
+"""Reads a dataset's labels, and runs every check on them."""
+
+from collections.abc import Iterable, Mapping
+
+import tensorflow_datasets as tfds
+
+from shardsmith.inspecting import reading
+from shardsmith.inspecting.review import class_counts, dataset_checks
+from shardsmith.inspecting.review.box_shapes import BoxShapes
+from shardsmith.inspecting.review.ledger import Ledger
+from shardsmith.inspecting.review.object_checks import ObjectChecks
+from shardsmith.inspecting.review.suspects import Suspect, SuspectList, View
+
+
+class LabelSurvey:
+    """Holds what the labels of some splits are like.
+
+    Attributes:
+        suspects: What looks wrong.
+        tables: The count of each class in each split, for every label and mask.
+        shapes: The figures on each set of objects.
+    """
+
+    def __init__(
+        self,
+        builder: tfds.core.DatasetBuilder,
+        splits: Mapping[str, int],
+        label_counts: Mapping[str, Mapping[str, Mapping[str, int]]],
+        ledger: Ledger,
+    ) -> None:
+        """Takes the size of each split, and the counts of classes by label, split and name."""
+        scheme = ledger.scheme
+        self.suspects = SuspectList()
+        self.tables = [class_counts.label_counts(*each) for each in label_counts.items()]
+        self.shapes = {feature: BoxShapes() for feature in scheme.objects}
+        self._ledger = ledger
+        self._mask_counts = dict.fromkeys(scheme.masks, 0)
+
+        if scheme.photos or scheme.masks:
+            self._read(builder, splits)
+        ledger.finish()
+        self._add(dataset_checks.images_with_two_labels(ledger))
+        self._add(dataset_checks.images_in_two_splits(ledger))
+        for feature in scheme.objects:
+            self._add(dataset_checks.boxes_of_odd_size(ledger, feature))
+        for feature, count in self._mask_counts.items():
+            strays = dataset_checks.stray_values(ledger, feature, count)
+            self._add(dataset_checks.masks_with_values(ledger, feature, strays))
+            self.tables.append(class_counts.mask_counts(ledger, feature, list(splits), strays))
+        for table in self.tables:
+            self._add(class_counts.suspect_classes(table, ledger))
+
+    def _read(self, builder: tfds.core.DatasetBuilder, splits: Mapping[str, int]) -> None:
+        scheme = self._ledger.scheme
+        places = ((split, position) for split, size in splits.items() for position in range(size))
+        examples = reading.examples_of(builder, list(splits))
+        for number, (place, example) in enumerate(zip(places, examples, strict=True)):
+            labels = scheme.read(example)
+            self._ledger.add(number, *place, labels)
+            for feature in labels.masks:
+                self._mask_counts[feature] += 1
+            for feature, objects in labels.objects.items():
+                view = View(number, feature)
+                self.shapes[feature].add(view, objects, labels.size)
+                self._add(ObjectChecks(scheme, view, objects, labels.size).suspects())
+
+    def _add(self, suspects: Iterable[Suspect]) -> None:
+        for suspect in suspects:
+            self.suspects.add(suspect)
