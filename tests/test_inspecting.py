@@ -102,6 +102,12 @@ def test_images_have_figures_for_each_channel(image_statistics):
     np.testing.assert_allclose(image_statistics["image"].deviation, expected)
 
 
+def test_images_have_a_histogram_of_their_values(image_statistics):
+    histogram = image_statistics["image"].histogram
+    expected, _ = np.histogram(np.vstack(IMAGES), bins=[*histogram, np.inf])
+    assert list(histogram.values()) == expected.tolist()
+
+
 def test_masks_count_the_pixels_of_each_id(image_statistics):
     assert image_statistics["mask"].classes == {"0": 24, "7": 54}
 

@@ -20,6 +20,7 @@ from shardsmith.inspecting.review.ledger import Ledger
 from shardsmith.inspecting.review.object_checks import ObjectChecks
 from shardsmith.inspecting.review.suspects import Suspect, SuspectList, Suspicion, View
 from shardsmith.schema.keypoints import KeypointLayout, keypoints_feature
+from shardsmith.schema.labels import multi_hot
 from shardsmith.schema.labels.mask_classes import mask_doc
 from tests.helpers import picture
 
@@ -251,7 +252,8 @@ def mask_page(tmp_path_factory):
     def example(seed, mask, label="day", is_present=True):
         image = picture(seed, HEIGHT, WIDTH)
         return {"id": f"{seed}", "image": image, "mask": mask, "label": label} | {
-            "mask_present": is_present
+            "tags": np.uint8([1, seed == 2, 0]),
+            "mask_present": is_present,
         }
 
     train = [example(seed, filled(BOX, 128)) for seed in range(5)]
@@ -262,6 +264,7 @@ def mask_page(tmp_path_factory):
         "image": F.Image(),
         "mask": mask_feature(),
         "mask_present": np.bool_,
+        "tags": multi_hot.vector_feature(F.ClassLabel(names=["dry", "windy", "cold"])),
         "label": F.ClassLabel(names=["day", "night"]),
     }
     unlabelled = [example(1, filled(BOX, 0), -1, is_present=False)]
@@ -274,7 +277,18 @@ def test_copies_with_two_classes_are_suspect_but_an_unlabelled_copy_is_not(mask_
 
 
 def test_a_split_without_labels_lacks_no_class(mask_page):
-    assert reasons(mask_page, "LACKING_CLASS") == []
+    assert [each for each in reasons(mask_page, "LACKING_CLASS") if "tags" not in each] == []
+
+
+def test_a_split_lacks_a_class_of_a_multi_hot_label(mask_page):
+    assert reasons(mask_page, "LACKING_CLASS") == [
+        "tags is never windy in test, against 1 elsewhere"
+    ]
+    assert files_in(section(mask_page, "LACKING_CLASS")) == ["2"]
+
+
+def test_stray_values_have_no_gallery(mask_page):
+    assert re.findall(r"</i>(\d+)</b>", section(mask_page, "gallery-mask")) == ["0", "128"]
 
 
 def test_a_stray_pixel_is_named(mask_page):

@@ -75,7 +75,11 @@ class Histogram:
         self._low = min(self._low, float(values.min()))
         self._high = max(self._high, float(values.max()))
         self._widen_bins(self._needed_width(are_integers=values.dtype.kind != "f"))
-        self._counts.update(count_integers(np.floor(values / np.float64(self._width))))
+        if values.dtype == np.uint8:  # Pixels are many, and need not become floats.
+            indices = values // np.uint8(self._width)
+        else:
+            indices = np.floor(values / np.float64(self._width))
+        self._counts.update(count_integers(indices))
 
     def bins(self) -> dict[float, int]:
         """Returns the count of each bin, by its start. Empty bins between others are included."""

@@ -95,7 +95,8 @@ class LabelSections:
         return pictures.plain_drawing(picture, _DENSITY_SIDE)
 
     def _gallery(self, feature: str) -> tuple[int, list[GalleryRow]]:
-        class_ids = self._ledger.class_ids(feature)
+        strays = self._survey.strays.get(feature, ())
+        class_ids = [each for each in self._ledger.class_ids(feature) if each not in strays]
         shown = class_ids[:MOST_CLASSES_SHOWN]
         length = min(_LONGEST_GALLERY_ROW, _GALLERY_PICTURES // max(1, len(shown)))
         shapes = self._survey.shapes.get(feature)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageColor, ImageFilter
 
+from shardsmith.errors import list_some
 from shardsmith.inspecting.review.labels import ExampleLabels, LabelScheme, ObjectSet
 from shardsmith.inspecting.review.suspects import View
 from shardsmith.schema.types import Feature
@@ -18,6 +19,7 @@ from shardsmith.sources.media.medium import Preview
 
 _COLOURS = ("#e6553a", "#2f7ed8", "#2ba05a", "#f0b400", "#9353c9", "#14b8b8", "#e0529c", "#8c6d31")
 _BACKGROUND_COLOUR = "#20242c"
+_FOCUS_COLOUR = "#ffffff"
 _GOLDEN_TURN = 0.381966  # Hues that are this far apart never repeat.
 _MASK_OPACITY = 130  # Of 255.
 _CLOSE_UP_MARGIN = 1.3
@@ -87,10 +89,12 @@ class Painter:
         """Draws a mask by itself. The values in focus are white, and thick enough to be seen."""
         mask = labels.masks[view.feature]
         picture = self._class_map(view.feature, _fit_ids(mask, _WHOLE, side))
-        legend = self._legend(view.feature, np.unique(mask))
+        values, counts = np.unique(mask, return_counts=True)
+        largest_first = values[np.argsort(-counts, kind="stable")].tolist()
+        legend = self._legend(view.feature, [i for i in largest_first if i not in view.focus])
         if view.focus:
-            picture.paste("white", mask=_spotlight(np.isin(mask, view.focus), side))
-            legend |= dict.fromkeys(self._legend(view.feature, view.focus), "#ffffff")
+            picture.paste(_FOCUS_COLOUR, mask=_spotlight(np.isin(mask, view.focus), side))
+            legend = {list_some(view.focus, most=4): _FOCUS_COLOUR} | legend
         return Drawing(_data_url(picture, "png"), picture.size, legend=legend)
 
     def photo(
@@ -118,6 +122,7 @@ class Painter:
                 if row in objects.masks and (row in view.focus or not view.focus):
                     ids = _resized(_fit_ids(objects.masks[row], window, side), picture.size)
                     _tint(picture, outline.colour, ids != 0)
+                    picture.paste(_FOCUS_COLOUR, mask=_edges(ids != 0))
             legend |= self._legend(feature, np.unique(objects.class_ids))
         file_format = "jpeg" if max(labels.size) >= _LEAST_PHOTO_SIDE else "png"
         return Drawing(_data_url(picture, file_format), picture.size, outlines, legend)
@@ -186,6 +191,11 @@ def _spotlight(is_chosen: np.ndarray, side: int) -> Image.Image:
     shares = _fit(Image.fromarray(is_chosen.astype(np.float32)), _WHOLE, side)
     spots = Image.fromarray((np.asarray(shares) > 0).astype(np.uint8) * 255)
     return spots.filter(ImageFilter.MaxFilter(5)) if is_chosen.mean() < _SPECK_SHARE else spots
+
+
+def _edges(is_inside: np.ndarray) -> Image.Image:
+    """Returns the rim of a shape, which shows it even on a ground of its own colour."""
+    return Image.fromarray(is_inside.astype(np.uint8) * 255).filter(ImageFilter.FIND_EDGES)
 
 
 def _tint(picture: Image.Image, colours: Image.Image | str, is_tinted: np.ndarray) -> None:

@@ -77,7 +77,11 @@ def _tally(
     builder: Any, splits: Iterable[str], leaves: dict[str, Feature]
 ) -> tuple[dict[str, Statistics], dict[str, dict[str, dict[str, int]]]]:
     """Returns the statistics of all the splits, and each label's class counts in each split."""
-    labels = {name: feature for name, feature in leaves.items() if types.is_label(feature)}
+    labels = {
+        name: feature
+        for name, feature in leaves.items()
+        if types.is_label(feature) or reading.is_multi_hot_vector(feature)
+    }
     overall = Tallies(leaves)
     label_counts: dict[str, dict[str, dict[str, int]]] = {name: {} for name in labels}
     for split in splits:

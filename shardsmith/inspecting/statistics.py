@@ -10,7 +10,14 @@ import tensorflow as tf
 
 from shardsmith.inspecting.accumulators import Histogram, Moments, Summary, count_integers
 from shardsmith.inspecting.channels import Channels, ChannelTally, is_grid_with_channels
-from shardsmith.inspecting.reading import MaybeRagged, batches, class_names, is_image, leaf_features
+from shardsmith.inspecting.reading import (
+    MaybeRagged,
+    batches,
+    class_names,
+    is_image,
+    is_multi_hot_vector,
+    leaf_features,
+)
 from shardsmith.schema import presence, types
 from shardsmith.schema.keypoints import declared_keypoints
 from shardsmith.schema.types import Feature
@@ -109,6 +116,7 @@ class _Tally:
         is_mask = self._is_image and types.is_mask(feature)
         self._has_classes = self._is_label or is_mask or feature.np_dtype == np.bool_
         self._has_pixels = self._is_image and not self._has_classes
+        self._is_multi_hot = is_multi_hot_vector(feature)
         self._is_keypoints = declared_keypoints(feature) is not None
         has_channels = self._has_pixels or self._is_keypoints or is_grid_with_channels(feature)
         self._channels = ChannelTally() if has_channels else None
@@ -129,6 +137,8 @@ class _Tally:
         self._missing += sum(int((~is_present).sum()) for is_present in flags.values())
         if list_depth in flags and None not in self._feature.shape:
             values = _select_present(values, flags[list_depth])
+        if self._is_multi_hot:
+            self._classes.update(count_integers(np.nonzero(values)[-1]))
         if self._is_keypoints:
             values = self._count_and_drop_unlabelled(values)
         if self._channels:

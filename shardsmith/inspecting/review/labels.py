@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from shardsmith.core.structure import name_of
-from shardsmith.inspecting.reading import class_names, is_image
+from shardsmith.inspecting.reading import class_names, is_image, is_multi_hot_vector
 from shardsmith.loading.features.roles import leaf_features
 from shardsmith.schema import presence, types
 from shardsmith.schema.keypoints import KeypointLayout, declared_keypoints
@@ -83,10 +83,12 @@ class LabelScheme:
         of_objects = {_record_of(name) for name in self.objects} - {""}
         of_objects |= {each.label for each in self.objects.values() if each.label in self._listed}
         self.labels = [name for name in labels if not {name, _record_of(name)} & of_objects]
+        self._vectors = [name for name, each in self.features.items() if is_multi_hot_vector(each)]
+        self.labels += [name for name in self._vectors if name not in self._listed]
 
-        self._names = {name: class_names(self.features[name]) for name in [*labels, *masks]}
+        self._names = {name: class_names(feature) for name, feature in self.features.items()}
         for name, fields in self.objects.items():
-            self._names[name] = self._names[fields.label] if fields.label else []
+            self._names[name] = self._names.get(fields.label, [])
 
     def names_of(self, feature: str) -> list[str]:
         """Returns the class names of a label, a mask or a set of objects, if it declares any."""
@@ -107,7 +109,10 @@ class LabelScheme:
 
         photos = {name: example[name] for name in present(self.photos)}
         masks = {name: example[name][..., 0] for name in present(self.masks)}
-        classes = {name: np.unique(example[name]) for name in present(self.labels)}
+        classes = {
+            name: (np.flatnonzero if name in self._vectors else np.unique)(example[name])
+            for name in present(self.labels)
+        }
         size = next((each.shape[:2] for each in [*photos.values(), *masks.values()]), (1, 1))
         return ExampleLabels(
             name=_name_of(example),

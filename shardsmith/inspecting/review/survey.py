@@ -19,6 +19,7 @@ class LabelSurvey:
         suspects: What looks wrong.
         tables: The count of each class in each split, for every label and mask.
         shapes: The figures on each set of objects.
+        strays: The values of each mask that seem to be no class.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class LabelSurvey:
         self.suspects = SuspectList()
         self.tables = [class_counts.label_counts(*each) for each in label_counts.items()]
         self.shapes = {feature: BoxShapes() for feature in scheme.objects}
+        self.strays: dict[str, set[int]] = {}
         self._ledger = ledger
         self._mask_counts = dict.fromkeys(scheme.masks, 0)
 
@@ -44,7 +46,7 @@ class LabelSurvey:
         for feature in scheme.objects:
             self._add(dataset_checks.boxes_of_odd_size(ledger, feature))
         for feature, count in self._mask_counts.items():
-            strays = dataset_checks.stray_values(ledger, feature, count)
+            strays = self.strays[feature] = dataset_checks.stray_values(ledger, feature, count)
             self._add(dataset_checks.masks_with_values(ledger, feature, strays))
             self.tables.append(class_counts.mask_counts(ledger, feature, list(splits), strays))
         for table in self.tables:
