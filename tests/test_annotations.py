@@ -313,3 +313,33 @@ def test_a_keypoint_outside_is_refused(face, refusal):
 def test_clipping_unlabels_a_keypoint_outside(face, build):
     (example,) = examples(build(face([5, 5, 2, 30, 5, 1]), outside_boxes="clip")).values()
     np.testing.assert_allclose(example["objects"]["keypoints"], [[[0.5, 0.25, 2], [0, 0, 0]]])
+
+
+@pytest.fixture
+def pets_with_masks(images, write, source):
+    images("images/a.png")
+    write("masks/a.png", saved(np.zeros((10, 20), np.uint8)))
+    write("pets.json", coco(["a.png"], [(0, 7)]))
+    return source
+
+
+def test_pairs_warn_of_their_annotations(pets_with_masks, build, warned):
+    build(pets_with_masks)
+    assert "set metadata to 'pets.json' and images to" in warned()
+
+
+def test_named_annotations_come_before_pairs(pets_with_masks, build):
+    built = build(pets_with_masks, metadata="pets.json", images="images")
+    assert labels(built) == {"images/a.png": ["cat"]}
+
+
+def test_a_yaml_file_builds_under_the_name_of_its_folder(images, write, build):
+    images("pets/images/train/a.png")
+    write("pets/labels/train/a.txt", "1 .5 .5 .2 .2\n")
+    file = write("pets/data.yaml", "train: images/train\nnames: [dog, cat]\n")
+    assert build(file, name=None).name == "pets"
+
+
+def test_a_list_of_detections_stays_a_table(write, build):
+    file = write("found.json", '[{"image_id": 1, "category_id": 2, "score": 0.5}]')
+    assert set(build(file).info.features) == {"image_id", "category_id", "score"}

@@ -11,6 +11,7 @@ from shardsmith.builders.base import ColumnarBuilder
 from shardsmith.errors import DataError
 from shardsmith.layouts.detection import Source
 from shardsmith.sources import archives
+from shardsmith.sources.tables.annotations.yolo.finding import YAML_SUFFIXES
 
 _GLOB_CHARACTER = re.compile(r"[*?\[]")
 # TFDS turns CamelCase into snake_case when it loads, and would look in another folder.
@@ -23,6 +24,8 @@ def name_of(source: Source) -> str:
         raise DataError("This source has no name of its own. Set name.")
     path = Path(source).expanduser().resolve()
     while not path.exists() and _GLOB_CHARACTER.search(str(path)):
+        path = path.parent
+    if path.stem in ("data", "dataset") and path.suffix in YAML_SUFFIXES:
         path = path.parent
     if path.is_dir() or archives.is_archive(path.name):
         return _to_valid_name(archives.without_suffix(path.name))

@@ -16,6 +16,7 @@ from shardsmith.layouts import files, pairs, rows
 from shardsmith.layouts.annotated import as_source
 from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
+from shardsmith.layouts.option_inputs import existing_files, inputs_of_archives, is_frame
 from shardsmith.layouts.pairing.missed_pairs import question_missed_pairs
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
@@ -55,7 +56,7 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
         source, options = _table_as_metadata(source, options)
     by_split = source if isinstance(source, Mapping) else {DEFAULT_SPLIT: source}
     _refuse_lists_of_frames(by_split.values())
-    if any(map(_is_frame, by_split.values())):
+    if any(map(is_frame, by_split.values())):
         layout = rows.layout_of_tables(*_tables_by_split(by_split, options), options, hook)
     else:
         listing = list_files(source)
@@ -66,10 +67,10 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
             if not options.follow_links:
                 refuse_links_out(packed)
             opener = partial(_open_archives, listing, packed, options, hook, kind)
-            layout = Layout(_inputs_of_archives(listing, options), opener)
+            layout = Layout(inputs_of_archives(listing, options), opener)
         else:
             layout = _find_loose_layout(listing, options, hook, kind)
-    class_files = _existing_files((options.class_names or {}).values())
+    class_files = existing_files((options.class_names or {}).values())
     return dataclasses.replace(layout, tables=layout.tables + class_files)
 
 
@@ -176,30 +177,6 @@ def _warn_of_packed_tables(
         )
 
 
-def _inputs_of_archives(listing: Listing, options: Options) -> list[Table]:
-    """Returns all that a build may depend on, while the archives' contents are unknown."""
-    joined = [options.metadata]
-    for lookup in (options.lookups or {}).values():
-        joined.append(lookup.get("table") if isinstance(lookup, Mapping) else lookup)
-    frames = [in_memory.as_table(table, "a table") for table in joined if _is_frame(table)]
-    return [
-        *(Table(file.location) for file in listing.files),
-        *_existing_files(joined),
-        *(Table(file.location) for file in _files_outside(options.metadata)),
-        *(Table("a table", None, frame) for frame in frames),
-    ]
-
-
-def _files_outside(metadata: object) -> list[SourceFile]:
-    """Returns the files of a folder or glob that `metadata` names, unless it means packed ones."""
-    if not isinstance(metadata, str | os.PathLike) or not os.fspath(metadata):
-        return []
-    try:
-        return [file for file in list_files(metadata).files if file.location != str(metadata)]
-    except DataError:
-        return []
-
-
 def _holds_media(listing: Listing) -> bool:
     return bool(listing.with_suffix(registry.media_suffixes()) or recognise_patterns(listing.files))
 
@@ -219,7 +196,7 @@ def _locate_class_files(listing: Listing, options: Options) -> Options:
 def _table_as_metadata(table: Any, options: Options) -> tuple[Source, Options]:
     """Makes the images the source. They lie beside the table, or where their glob says."""
     pattern = options.images or ""
-    if not _is_frame(table):
+    if not is_frame(table):
         table = paths.absolute(paths.as_path(table))
         folder = paths.as_path(table).parent
         if list_files(folder).matching(pattern):
@@ -231,7 +208,7 @@ def _tables_by_split(by_split: Mapping[str, Any], options: Options) -> ChosenTab
     tables, findings = [], Findings()
     for split, source in by_split.items():
         check_split_name(split)
-        if _is_frame(source):
+        if is_frame(source):
             name = f"the {split} table"
             tables.append(Table(name, split, in_memory.as_table(source, name, options)))
         else:
@@ -243,26 +220,14 @@ def _tables_by_split(by_split: Mapping[str, Any], options: Options) -> ChosenTab
 
 def _refuse_lists_of_frames(sources: Iterable[object]) -> None:
     for source in sources:
-        if isinstance(source, list | tuple) and any(map(_is_frame, source)):
+        if isinstance(source, list | tuple) and any(map(is_frame, source)):
             raise DataError(
                 "A list can hold only files. Join tables with pd.concat or pa.concat_tables, "
                 "or give a mapping from split names to them."
             )
 
 
-def _is_frame(source: object) -> bool:
-    return isinstance(source, pd.DataFrame | pa.Table)
-
-
 def _is_table(source: object) -> bool:
     if isinstance(source, str | os.PathLike):
         return suffix_of(str(source)) in (*table_suffixes(), ".txt")
-    return _is_frame(source)
-
-
-def _existing_files(values: Iterable[object]) -> list[Table]:
-    """Returns those values of options that are the paths of files."""
-    names = [os.fspath(value) for value in values if isinstance(value, str | os.PathLike)]
-    return [
-        Table(name) for name in names if name and paths.exists(name) and not paths.is_folder(name)
-    ]
+    return is_frame(source)

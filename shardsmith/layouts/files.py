@@ -9,13 +9,15 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
 from shardsmith.layouts import labelling, left_out
+from shardsmith.layouts.annotated.columns import add_annotated_columns
 from shardsmith.layouts.annotated.finding import FoundAnnotations
-from shardsmith.layouts.annotated.joining import add_annotated_columns, join_annotations
+from shardsmith.layouts.annotated.joining import join_annotations
 from shardsmith.layouts.annotated.masks.pieces import with_masks
 from shardsmith.layouts.assembly import assemble
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join.columns import add_joined_columns
-from shardsmith.layouts.join.joining import Join, JoinInputs, describing_table, join_metadata
+from shardsmith.layouts.join.inputs import JoinInputs
+from shardsmith.layouts.join.joining import Join, describing_table, join_metadata
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import add_media
 from shardsmith.layouts.sidecars.columns import add_sidecars

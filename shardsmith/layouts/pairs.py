@@ -12,11 +12,13 @@ from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.layouts import labelling, left_out
+from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.layouts.assembly import assemble
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join.columns import add_joined_columns
 from shardsmith.layouts.join.file_ids import IdRule
-from shardsmith.layouts.join.joining import JoinInputs, join_metadata
+from shardsmith.layouts.join.inputs import JoinInputs
+from shardsmith.layouts.join.joining import join_metadata
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import add_media
 from shardsmith.layouts.pairing import doubts
@@ -72,9 +74,24 @@ def find_layout(
     leads = next((files[name] for name in files if ID in patterns[name]), all_files[:1])
     sidecars = Sidecars.find(listing, leads, all_files, options)
     join_inputs = JoinInputs.find(sidecars.hidden_from(listing), all_files, table_options, hook)
-    source = _PairSource(listing, patterns, files, media, join_inputs, sidecars, options)
+    source = _PairSource(
+        listing, patterns, files, media, join_inputs, sidecars, annotations, options
+    )
     locations = [*(file.location for file in all_files), *sidecars.locations]
     return Layout(join_inputs.tables, source.open, locations)
+
+
+def _find_annotations(
+    listing: Listing, paired: list[SourceFile], options: Options
+) -> FoundAnnotations:
+    """Finds the annotations that lie beside pairs, so that they are not taken for tables."""
+    images = [file for file in paired if file.suffix in ImageMedia.suffixes]
+    annotations = FoundAnnotations.find(listing, options, images)
+    if not images or not {file.location for file in paired}.isdisjoint(annotations.locations):
+        return dataclasses.replace(annotations, choices=[])  # Its label files are grids.
+    if annotations and options.metadata is not None:
+        raise DataError("Annotations cannot be joined with pairs. Leave out pairs or metadata.")
+    return annotations
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,6 +102,7 @@ class _PairSource:
     media: list[Media]
     join_inputs: JoinInputs
     sidecars: Sidecars
+    annotations: FoundAnnotations
     options: Options
 
     def open(self, workspace: Workspace) -> OpenedSource:
@@ -104,6 +122,13 @@ class _PairSource:
             id_rules.append(IdRule(id_regex(self.patterns[groups.lead])))
         examples = FileExamples.of(groups.files[groups.lead], groups.splits)
         examples, join, tables_used = join_metadata(examples, self.join_inputs, id_rules, workspace)
+        if self.annotations:
+            tables_used += self.annotations.locations
+            findings.warn(
+                "Made pairs, and left out the annotations. To build their objects instead, set "
+                f"metadata to {self.annotations.choices[0].group.name!r} and images to a glob of "
+                "the photos. To keep the pairs, set metadata to ''."
+            )
         groups.path_splits.warn_of_doubts(examples.splits, False, findings)
         if not options.pairs:
             self._question_the_guess(groups, is_labelled=join is not None, findings=findings)

@@ -8,6 +8,8 @@ from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.options import Options
 from shardsmith.sources.listing import Listing, list_files
 from shardsmith.sources.media.image import ImageMedia
+from shardsmith.sources.tables.annotations.yolo.finding import YAML_SUFFIXES
+from shardsmith.sources.tables.opening import table_files
 from shardsmith.storage import paths
 
 
@@ -18,20 +20,18 @@ def with_images(listing: Listing, options: Options) -> tuple[Listing, Options]:
         DataError: If the source has annotations, and neither it nor that folder has images.
     """
     is_lone_file = len(listing.files) == 1 and listing.files[0].is_named
-    as_metadata = options
-    if is_lone_file:
-        as_metadata = dataclasses.replace(options, metadata=listing.files[0].name)
-    found = FoundAnnotations.find(listing, as_metadata, images=[])
-    if not found:
-        return listing, options
+    named = listing.files[0].location if is_lone_file else listing.root
+    if not (is_lone_file and listing.files[0].suffix in YAML_SUFFIXES):
+        # With no images to go by, a text of numbers is a table.
+        files = [file for file in listing.files if file.suffix != ".txt"]
+        found = FoundAnnotations.find(Listing(listing.root, files), options, images=[])
+        tables = {file.location for file in table_files(files)}
+        if not found or not tables.issubset(found.locations):
+            return listing, options
 
-    named = listing.root
-    if is_lone_file:
-        named, folder = listing.files[0].location, list_files(listing.root)
-        if folder.with_suffix(ImageMedia.suffixes):
-            return folder, as_metadata
+    if is_lone_file and (folder := list_files(listing.root)).with_suffix(ImageMedia.suffixes):
+        return folder, dataclasses.replace(options, metadata=listing.files[0].name)
     raise DataError(
-        f"{named} has {found.choices[0].format.name} annotations, but their images are not "
-        "there. Give the images as the source, as in: shardsmith build IMAGES --metadata "
-        f"{shlex.quote(paths.absolute(named))}"
+        f"{named} seems to describe images, and none lie with it. Give their folder as the "
+        f"source, as in: shardsmith build IMAGES --metadata {shlex.quote(paths.absolute(named))}"
     )

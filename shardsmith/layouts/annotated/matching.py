@@ -1,11 +1,11 @@
 """Finds the image that each annotation means. A stated path is compared, and never opened."""
 
 import collections
-import os
+import functools
 import posixpath
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +49,8 @@ class _Evidence(NamedTuple):
     is_exact: int  # 2 from the annotation's folder, and 1 from the source's.
     shared_end: int
     is_in_split: bool
-    shared_words: int
+    shared_words: int  # Of its folder and the annotation file's path.
+    has_same_case: bool
 
 
 def match_images(images: pa.Table, examples: FileExamples, root: str) -> Matches:
@@ -84,62 +85,92 @@ def match_images(images: pa.Table, examples: FileExamples, root: str) -> Matches
 
 
 class _ImageIndex:
-    """Looks images up by the last part of their path, with or without its suffix."""
+    """Looks images up by the end of their path, with or without its suffix."""
 
     def __init__(self, examples: FileExamples, root: str) -> None:
         self._files, self._splits, self._root = examples.files, examples.splits, root
         self._by_path = {file.name: index for index, file in enumerate(self._files)}
-        self._by_name = collections.defaultdict(list)
-        self._by_stem = collections.defaultdict(list)
-        for index, file in enumerate(self._files):
-            name = _folded(last_part(file.name))
-            self._by_name[name].append(index)
-            self._by_stem[name.rpartition(".")[0]].append(index)
-        self._folders = {file.folder for file in self._files}
+        self._folder_of = [file.folder for file in self._files]
+        self._folders = set(self._folder_of)
         self._folder_names = {_folded(last_part(folder)) for folder in self._folders} - {""}
+
+    @functools.cached_property
+    def _by_end(self) -> dict[str, list[int]]:
+        return _by_each_end(file.name for file in self._files)
+
+    @functools.cached_property
+    def _by_end_without_suffix(self) -> dict[str, list[int]]:
+        return _by_each_end(file.name.rpartition(".")[0] for file in self._files)
 
     def best(self, path: str | None, stated: _Stated) -> list[int]:
         """Returns the images that fit a path best."""
         if not path:
             return []
         home = stated.origin.rpartition("/")[0]
-        for exact in (f"{home}/{path}", path):
-            if exact in self._by_path and (home not in self._folders or exact != last_part(exact)):
-                return [self._by_path[exact]]
+        if home and f"{home}/{path}" in self._by_path:
+            return [self._by_path[f"{home}/{path}"]]
+        if path in self._by_path and ("/" in path or not home):
+            return [self._by_path[path]]
         path = _with_slashes(path)
-        name = _folded(last_part(path))
-        namesakes = self._by_name.get(name) or self._by_stem.get(name, [])
-        found = [index for index in namesakes if self._may_be(index, path, home)]
-        if len(found) < 2:
-            return found
-        fits = [self.evidence(index, path, stated) for index in found]
-        best = max(fits)
-        return [index for index, fit in zip(found, fits, strict=True) if fit == best]
+        found = self._namesakes(path, home)
+        if len(found) > 1:
+            fits = [self.evidence(index, path, stated) for index in found]
+            best = max(fits)
+            found = [index for index, fit in zip(found, fits, strict=True) if fit == best]
+        return [
+            index
+            for index in found
+            if not is_another_file(path, home, self._files[index].name, self._root)
+        ]
 
     def evidence(self, index: int, path: str, stated: _Stated) -> _Evidence:
         """Weighs an image as the one that a path means."""
-        file, path = self._files[index], _with_slashes(path or "")
-        from_home = posixpath.normpath(posixpath.join(posixpath.dirname(stated.origin), path))
-        ends = [_folded(each).split("/")[-2::-1] for each in (file.name, path)]
+        folder, _, name = _with_slashes(path).rpartition("/")
         split = stated.split or split_named_by(stated.origin)
-        words = [set(_WORD.findall(_folded(each))) for each in (file.folder, stated.origin)]
-        return _Evidence(
-            is_exact=2 if file.name == from_home else int(file.name == path),
-            shared_end=len(os.path.commonprefix(ends)),
-            is_in_split=split is not None and split == self._splits[index],
-            shared_words=len(words[0] & words[1]) if file.folder else 0,
+        is_exact, shared_end, shared_words = _compare_folders(
+            self._folder_of[index], folder, stated.origin
         )
+        is_in_split = split is not None and split == self._splits[index]
+        has_same_case = self._files[index].name.endswith(name)
+        return _Evidence(is_exact, shared_end, is_in_split, shared_words, has_same_case)
 
-    def _may_be(self, index: int, path: str, home: str) -> bool:
-        """Tells an image from a mere namesake of one that is missing."""
-        file = self._files[index]
-        folder_name = _folded(last_part(posixpath.dirname(path)))
-        if is_another_file(path, home, file.name, self._root):
-            return False
-        if folder_name in self._folder_names:
-            return folder_name == _folded(last_part(file.folder))
-        lies_with_images = home and home in self._folders
-        return not lies_with_images or file.name.startswith(f"{home}/")
+    def _namesakes(self, path: str, home: str) -> list[int]:
+        """Returns the images that share most of a path's end, unless it means a missing one."""
+        ends = _ends(path)
+        names_a_folder = len(ends) > 1 and ends[-2].partition("/")[0] in self._folder_names
+        if names_a_folder:  # An image in another folder is no stand-in.
+            ends.pop()
+        found = _first_found(self._by_end, ends) or _first_found(self._by_end_without_suffix, ends)
+        if home and home in self._folders and not names_a_folder:
+            return [index for index in found if self._files[index].name.startswith(f"{home}/")]
+        return found
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _compare_folders(folder: str, stated: str, origin: str) -> tuple[int, int, int]:
+    """Returns the `_Evidence` that depends only on the folder of an image, and the stated one."""
+    from_home = posixpath.normpath(posixpath.join(posixpath.dirname(origin), stated))
+    is_exact = 2 if (folder or ".") == from_home else int(folder == stated)
+    words, origin_words = (set(_WORD.findall(_folded(each))) for each in (folder, origin))
+    return is_exact, len(set(_ends(folder)) & set(_ends(stated))), len(words & origin_words)
+
+
+def _ends(path: str) -> list[str]:
+    """Returns a folded path, and then what is left without each of its folders in turn."""
+    parts = _folded(path).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _by_each_end(paths: Iterable[str]) -> dict[str, list[int]]:
+    indices = collections.defaultdict(list)
+    for index, path in enumerate(paths):
+        for end in _ends(path):
+            indices[end].append(index)
+    return indices
+
+
+def _first_found(indices: dict[str, list[int]], ends: Sequence[str]) -> list[int]:
+    return next((indices[end] for end in ends if end in indices), [])
 
 
 def _with_slashes(path: str) -> str:

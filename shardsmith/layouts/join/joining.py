@@ -2,8 +2,8 @@
 
 import dataclasses
 import posixpath
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -12,71 +12,18 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, counted, list_some
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join import boxes, key_matching, lookups, row_matching
-from shardsmith.layouts.join.candidates import Candidate, find_candidates
 from shardsmith.layouts.join.file_ids import IdRule, likely_id_rules
+from shardsmith.layouts.join.inputs import BOX_SEQUENCE, JoinInputs
 from shardsmith.layouts.join.lookups import LookupSpec
 from shardsmith.layouts.join.metadata import FilesToMatch, Metadata, read_metadata
 from shardsmith.layouts.join.whole_table import WholeTable
-from shardsmith.layouts.layout import Hook
 from shardsmith.layouts.splits import from_metadata
 from shardsmith.layouts.splits.from_names import split_named_by
 from shardsmith.options import Options
-from shardsmith.sources.listing import Listing, SourceFile
 from shardsmith.sources.tables.opening import Table
 from shardsmith.storage import paths
 
 _OPTIONS_THAT_NEED_A_TABLE = ("lookups", "id_column", "group_as", "box_columns")
-_BOX_SEQUENCE = "objects"
-
-
-@dataclasses.dataclass(frozen=True)
-class JoinInputs:
-    """What a join may read, known from names alone."""
-
-    listing: Listing
-    candidates: list[Candidate]
-    given_lookups: list[LookupSpec]
-    options: Options
-    hook: Hook | None
-
-    @classmethod
-    def find(
-        cls,
-        listing: Listing,
-        examples: list[SourceFile],
-        options: Options,
-        hook: Hook | None,
-        annotations: Collection[str] = (),
-    ) -> Self:
-        """Finds the tables that lie with some files, and those that the options name.
-
-        `annotations` has the locations of files that are no tables, whatever their suffix.
-        """
-        candidates = find_candidates(listing, options, examples, annotations)
-        options = _with_columns_for_paths(options)
-        return cls(listing, candidates, lookups.given_lookups(listing, options), options, hook)
-
-    @property
-    def tables(self) -> list[Table]:
-        """Every table that the result may depend on."""
-        tables = [table for candidate in self.candidates for table in candidate.tables]
-        return tables + [table for lookup in self.given_lookups for table in lookup.tables]
-
-
-def _with_columns_for_paths(options: Options) -> Options:
-    """Lets options name a table's column by the path that it gets, as in `objects/label`."""
-    sequence = options.group_as or _BOX_SEQUENCE
-
-    def with_columns(by_name: Mapping[str, Any]) -> dict[str, Any]:
-        bare = {name.removeprefix(f"{sequence}/"): value for name, value in by_name.items()}
-        return {**by_name, **bare}
-
-    return dataclasses.replace(
-        options,
-        columns=options.columns and list(with_columns(dict.fromkeys(options.columns))),
-        features=options.features and with_columns(options.features),
-        class_names=options.class_names and with_columns(options.class_names),
-    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -197,7 +144,7 @@ def _join_table(
         corners = boxes.centre_columns(metadata.table)  # With a row a file, they may be no box.
     if corners and options.tile:
         raise DataError("Boxes cannot be cut into tiles. Leave tile out, or box_columns empty.")
-    sequence = options.group_as or (_BOX_SEQUENCE if corners else None)
+    sequence = options.group_as or (BOX_SEQUENCE if corners else None)
 
     examples = row_matching.reject_unmatched(examples, matches, metadata, options, findings)
     examples = row_matching.reject_shared_rows(

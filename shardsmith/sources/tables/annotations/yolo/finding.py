@@ -12,7 +12,7 @@ from shardsmith.sources.tables.annotations.file_index import FileIndex
 from shardsmith.sources.tables.annotations.small_files import head_of, sample_heads
 
 _YAML_BYTES_SEARCHED = 1 << 20
-_YAML_SUFFIXES = (".yaml", ".yml")
+YAML_SUFFIXES = (".yaml", ".yml")
 _KEY = re.compile(rb"""(?m)(?:^|[{,] *)["']?(names|nc|train|kpt_shape)["']? *:""")
 # A class id and four fractions, not all whole. Commas pass, for the parser to say what is wrong.
 _LABEL_LINE = re.compile(
@@ -39,7 +39,7 @@ class YoloFiles(NamedTuple):
         """Tells the files of a group apart."""
         yaml, class_lists, image_lists, labels = None, [], [], []
         for file in group.files:
-            if file.suffix in _YAML_SUFFIXES:
+            if file.suffix in YAML_SUFFIXES:
                 yaml = file
             elif _CLASS_LIST.fullmatch(file.name):
                 class_lists.append(file)
@@ -85,7 +85,7 @@ def _dataset_yamls(files: Iterable[SourceFile]) -> list[SourceFile]:
     """Leaves out the YAML files of models and of training runs."""
     yamls = []
     for file in files:
-        if file.suffix in _YAML_SUFFIXES:
+        if file.suffix in YAML_SUFFIXES:
             text = head_of(file, _YAML_BYTES_SEARCHED).replace(b"\r", b"\n")
             keys = set(_KEY.findall(text))
             if b"names" in keys or (b"train" in keys and len(keys) > 1) or keys == {b"kpt_shape"}:
