@@ -343,3 +343,16 @@ def test_a_yaml_file_builds_under_the_name_of_its_folder(images, write, build):
 def test_a_list_of_detections_stays_a_table(write, build):
     file = write("found.json", '[{"image_id": 1, "category_id": 2, "score": 0.5}]')
     assert set(build(file).info.features) == {"image_id", "category_id", "score"}
+
+
+def test_class_names_name_bare_ids_even_if_some_never_occur(images, write, build, source):
+    images("images/a.png")
+    write("labels/a.txt", "1 .5 .5 .2 .2\n")
+    built = build(source, class_names={"objects/label": ["dog", "cat", "hen"]})
+    assert labels(built) == {"images/a.png": ["cat"]}
+
+
+def test_annotations_with_no_object_and_no_class_build(images, write, build, source):
+    images("a.png")
+    write("pets.json", coco(["a.png"], classes={}))
+    assert len(examples(build(source))) == 1

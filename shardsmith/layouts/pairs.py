@@ -73,7 +73,10 @@ def find_layout(
     table_options = dataclasses.replace(options, features=column_types, class_names=class_names)
     leads = next((files[name] for name in files if ID in patterns[name]), all_files[:1])
     sidecars = Sidecars.find(listing, leads, all_files, options)
-    join_inputs = JoinInputs.find(sidecars.hidden_from(listing), all_files, table_options, hook)
+    annotations = _find_annotations(listing, all_files, options)
+    join_inputs = JoinInputs.find(
+        sidecars.hidden_from(listing), all_files, table_options, hook, annotations.locations
+    )
     source = _PairSource(
         listing, patterns, files, media, join_inputs, sidecars, annotations, options
     )

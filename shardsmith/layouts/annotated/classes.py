@@ -43,9 +43,11 @@ def settle_classes(
 
     new_names = dict(zip(names, names, strict=True))
     if given is not None:
-        if None not in declared and len(given) == len(names) and renames(given, names):
-            new_names = dict(zip(names, given, strict=True))
-        new_names = {old: new for old, new in new_names.items() if new in set(given)}
+        are_numbered = names == list(map(str, range(len(names))))
+        if (are_numbered or len(given) == len(names)) and renames(given, names):
+            new_names = dict(zip(names, given, strict=False))
+        else:
+            new_names = {name: name for name in set(names).intersection(given)}
 
     labels = [pa.array([], arrays.TEXT)]
     with_objects = [part for part in parts if part.objects is not None]
