@@ -53,7 +53,7 @@ def test_the_detector_finds_objects_that_it_has_not_seen(run_script, samples):
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # More would spin while other tests hold the cores.
     try:
-        output = run_script("train_detector.py", samples["detection"], 32, 100)
+        output = run_script("train_detector.py", samples["detection"], 48, 150)
     finally:
         torch.set_num_threads(threads)
     assert int(re.search(r"were found: (\d+)%", output)[1]) >= 60
