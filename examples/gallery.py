@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from shardsmith import augment
 
 SIDE = 150  # The height and width of the picture, in pixels.
-COLUMNS = 6
+COLUMNS = 5
 MARGIN = 4
 TITLE_HEIGHT = 22
 CELL_WIDTH = SIDE + 2 * MARGIN
@@ -38,6 +38,7 @@ STEPS = [
     augment.Noise(0.15),
     augment.Erase(0.15, p=1),
     augment.Resize((90, SIDE)),
+    augment.Letterbox((100, SIDE)),
 ]
 
 
@@ -97,6 +98,9 @@ def main(path):
     examples = {"Original": original}
     for step in STEPS:
         examples[type(step).__name__] = augment.Compose([step], TARGETS)(original, seed=4)
+    four = {name: np.stack([values] * 4) for name, values in original.items()}
+    mosaic = augment.Compose([augment.Flip(), augment.Mosaic(SIDE, shift=0.15)], TARGETS)
+    examples["Mosaic"] = {name: values[0] for name, values in mosaic(four, seed=4).items()}
     draw_sheet(examples).save(path, optimize=True)
 
 

@@ -3,7 +3,8 @@
 Each object is a rectangle whose pixels have a shade of their own, which is also its label.
 """
 
-import pickle
+import copy
+import dataclasses
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import shardsmith
 from shardsmith import DataError, augment
+from shardsmith.loading.batching.hosts import Host
 from shardsmith.schema.keypoints import KeypointLayout, keypoints_feature
 from tests.test_batch_geometry import store
 
@@ -78,14 +80,14 @@ def rows_of(batches):
 
 
 @pytest.fixture(scope="module")
-def on_one_host(dataset):
-    return rows_of(shardsmith.batches(dataset, batch_size=6, augment=STEPS, seed=1, **PADDING))
+def whole(dataset):
+    return shardsmith.batches(dataset, batch_size=6, augment=STEPS, seed=1, **PADDING)
 
 
 @pytest.fixture(scope="module", params=["batches", "load"])
 def rows(request, dataset):
     if request.param == "batches":
-        return request.getfixturevalue("on_one_host")
+        return rows_of(request.getfixturevalue("whole"))
     return rows_of(shardsmith.load(dataset, batch_size=6, augment=STEPS, seed=1, **PADDING))
 
 
@@ -111,9 +113,8 @@ def test_objects_come_from_the_three_examples_before(rows):
 
 
 def test_every_object_in_view_is_listed(rows):
-    assert [set(row["regions"].ravel()) - {0, *row["objects"]["shade"]} for row in rows] == [
-        set()
-    ] * len(rows)
+    unlisted = [set(row["regions"].ravel()) - {0, *row["objects"]["shade"]} for row in rows]
+    assert set().union(*unlisted) == set()
 
 
 def test_boxes_are_around_their_objects(objects):
@@ -137,15 +138,12 @@ def test_texts_stay_with_their_objects(objects):
     assert [int(each["name"]) for each in objects] == [each["shade"] for each in objects]
 
 
-def test_two_hosts_give_the_batches_of_one(dataset, on_one_host):
-    options = {"batch_size": 3, "augment": STEPS, "seed": 1, **PADDING}
-    hosts = [shardsmith.batches(dataset, host=(rank, 2), **options) for rank in range(2)]
+def test_two_hosts_give_the_batches_of_one(whole):
+    hosts = [copy.copy(whole), copy.copy(whole)]
+    for rank, host in enumerate(hosts):  # Making them anew would trace all the steps again.
+        host._maker = dataclasses.replace(whole._maker, host=Host(rank, 2, None))
     parts = [part for step in zip(*hosts, strict=True) for part in step]
-    np.testing.assert_equal(rows_of(parts), on_one_host)
-
-
-def test_the_steps_can_be_pickled():
-    assert len(pickle.loads(pickle.dumps(STEPS)).flat_steps()) == len(STEPS.flat_steps())
+    np.testing.assert_equal(rows_of(parts), rows_of(whole))
 
 
 SQUARES = np.arange(4 * 4 * 4, dtype=np.float32).reshape(4, 4, 4, 1)

@@ -135,3 +135,12 @@ def both_ways():
 def test_the_kernels_shrink_as_the_graph_does(both_ways, name, tolerance):
     results, expected = ([example[name] for example in examples] for examples in both_ways)
     assert_allclose(np.float32(results), np.float32(expected), atol=tolerance)
+
+
+def test_a_graph_that_is_compiled_for_any_size_gives_what_a_call_does():
+    steps = augment.Compose([augment.Letterbox(160)], {"x": "image"})
+    spec = {"x": tf.TensorSpec([None, None, 3], tf.uint8)}
+    graph = tf.function(lambda example: steps(example, 0), input_signature=[spec], autograph=False)
+    examples = [{"x": NOISE}, {"x": np.tile(NOISE, (15, 2, 1))}]
+    results = [np.int64(graph(example)["x"]) for example in examples]
+    assert_allclose(results, [steps(example, 0)["x"] for example in examples], atol=1)
