@@ -79,6 +79,19 @@ def test_missing_caption_is_warned_of(beside, build, warned):
     assert "missing: '1.png'" in warned()
 
 
+def test_split_with_no_captions_is_no_warning(write, source, build, warned):
+    write("train/a.png", saved(picture(0)))
+    write("train/a.txt", "a cat")
+    write("test/b.png", saved(picture(1)))
+    build(source)
+    assert not warned()
+
+
+def test_sidecars_do_not_hide_missed_pairs(beside, refusal):
+    beside(".json", '{"a": 1}', '{"a": 2}')
+    assert "set pairs to" in refusal(beside(".bmp", *[saved(picture(), "bmp")] * 2))
+
+
 def test_image_with_no_caption_can_be_skipped(beside, build):
     assert column(build(beside(".txt", "a", None, "c"), unmatched="skip"), "caption") == ["a", "c"]
 

@@ -17,8 +17,9 @@ from shardsmith.layouts.annotated import as_source
 from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.option_inputs import existing_files, inputs_of_archives, is_frame
-from shardsmith.layouts.pairing.missed_pairs import question_missed_pairs
+from shardsmith.layouts.pairing.missed_pairs import question_about_pairs
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
+from shardsmith.layouts.sidecars.finding import Sidecars
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
 from shardsmith.layouts.table_choice import ChosenTables, choose_tables
 from shardsmith.option_values import check_split_name
@@ -109,12 +110,22 @@ def _recognise_kind(
         names_annotations = options.metadata is not None and _has_annotations(listing, options)
         return ("images", None) if names_annotations else ("pairs", patterns)
     if _is_mainly_media(listing, options):
-        if options.metadata is None and not (options.label_pattern or table_files(listing.files)):
-            question_missed_pairs(listing.with_suffix(ImageMedia.suffixes))
+        _ask_about_missed_pairs(listing, options)
         return "images", None
     if grids := listing.with_suffix(GridMedia.suffixes):
         return "pairs", {"grid": "{id}" + min(file.suffix for file in grids)}
     return "table", None
+
+
+def _ask_about_missed_pairs(listing: Listing, options: Options) -> None:
+    """Asks if pictures look like pairs, and nothing else says which of them are examples."""
+    pictures = listing.with_suffix(ImageMedia.suffixes)
+    question = question_about_pairs(pictures)
+    if question is None or options.metadata is not None or options.label_pattern:
+        return
+    others = Sidecars.find(listing, pictures, pictures, options).hidden_from(listing)
+    if not table_files(others.files) and not _has_annotations(listing, options):
+        raise DataError(question)
 
 
 def _is_mainly_media(listing: Listing, options: Options) -> bool:

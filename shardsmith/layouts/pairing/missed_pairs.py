@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from shardsmith.errors import DataError
 from shardsmith.layouts.pairing.patterns import ID
 from shardsmith.sources.listing import SourceFile
 
@@ -19,29 +18,24 @@ _NEGATION = re.compile(r"(?<![a-z])(no|non|not|without)(?![a-z])")
 _PICTURES_FIRST = (".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 
 
-def question_missed_pairs(pictures: Sequence[SourceFile]) -> None:
-    """Stops a build that would make separate examples of images and their masks.
-
-    Raises:
-        DataError: If that may be so. It offers a setting for each reading.
-    """
-    _question_namesakes(pictures)
-    _question_folders(pictures)
+def question_about_pairs(pictures: Sequence[SourceFile]) -> str | None:
+    """Returns a question with a setting for each answer, if some pictures may be others' masks."""
+    return _question_about_namesakes(pictures) or _question_about_folders(pictures)
 
 
-def _question_namesakes(pictures: Sequence[SourceFile]) -> None:
+def _question_about_namesakes(pictures: Sequence[SourceFile]) -> str | None:
     """Asks if most files are like `001.bmp` beside `001.png`."""
     if len({file.suffix for file in pictures}) < 2:
-        return
+        return None
     by_stem = collections.defaultdict(list)
     for file in pictures:
         by_stem[file.folder, file.stem].append(file)
     twins = [files for files in by_stem.values() if files[0].suffix != files[-1].suffix]
     if 2 * sum(map(len, twins)) <= len(pictures):
-        return
+        return None
     image, *_, mask = sorted(twins[0], key=_rank_as_picture)
     image_suffix, mask_suffix = (posixpath.splitext(file.name)[1] for file in (image, mask))
-    raise DataError(
+    return (
         f"Most pictures have a namesake, as {image.name!r} has {mask.name!r}. If they are images "
         f"and their masks, set pairs to 'image={ID}{image_suffix},mask={ID}{mask_suffix}', or the "
         f"other way round. If they are copies, set images to '*{image_suffix}'. If each is an "
@@ -53,7 +47,7 @@ def _rank_as_picture(file: SourceFile) -> int:
     return (*_PICTURES_FIRST, file.suffix).index(file.suffix)
 
 
-def _question_folders(pictures: Sequence[SourceFile]) -> None:
+def _question_about_folders(pictures: Sequence[SourceFile]) -> str | None:
     """Asks if a folder such as `image` lies beside one such as `label`."""
     of_images, of_masks = {}, {}  # By the folder above.
     for folder in sorted({file.folder for file in pictures}):
@@ -61,20 +55,21 @@ def _question_folders(pictures: Sequence[SourceFile]) -> None:
         for depth, part in enumerate(parts):
             words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", part).lower()
             if _NEGATION.search(words):  # As in the classes `images_no_mask` and `images_mask`.
-                return
+                return None
             if _FOLDER_OF_MASKS.search(words):
                 of_masks["/".join(parts[:depth])] = part
             elif _FOLDER_OF_IMAGES.search(words):
                 of_images["/".join(parts[:depth])] = part
-    for parent in sorted(of_images.keys() & of_masks.keys()):
-        images, masks = of_images[parent], of_masks[parent]
-        raise DataError(
-            f"The folders {images!r} and {masks!r} may hold images and their masks, but the names "
-            f"in them show no pairs. If they do, set pairs to patterns in which {ID} stands for "
-            f"the same text, such as 'image={_pattern_of(pictures, images)},"
-            f"mask={_pattern_of(pictures, masks)}'. If each picture is an example, set images "
-            "to '*'."
-        )
+    parent = min(of_images.keys() & of_masks.keys(), default=None)
+    if parent is None:
+        return None
+    images, masks = of_images[parent], of_masks[parent]
+    pairs = f"image={_pattern_of(pictures, images)},mask={_pattern_of(pictures, masks)}"
+    return (
+        f"The folders {images!r} and {masks!r} may hold images and their masks, but the names in "
+        f"them show no pairs. If they do, set pairs to patterns in which {ID} stands for the same "
+        f"text, such as {pairs!r}. If each picture is an example, set images to '*'."
+    )
 
 
 def _pattern_of(pictures: Sequence[SourceFile], folder: str) -> str:

@@ -91,11 +91,15 @@ def _settle_gaps(
     if options.unmatched == "skip" and not has_table:  # Otherwise it may be meant for the table.
         reason = f"it has no {suffix} file beside it."
         return examples.reject(lacking, reason, ProblemKind.NO_PARTNER, workspace.findings)
+    # A whole split may lack them, as the test split of a contest does.
+    is_unlabelled = examples.in_splits_without(set(kept).difference(lacking))
+    lacking = [index for index in lacking if not is_unlabelled[index]]
     names = list_some((examples.files[index].name for index in lacking), 3)
-    workspace.findings.warn(
-        f"No {suffix} file lies beside {counted(len(lacking), 'example')}, whose values are "
-        f"missing: {names}. If that is right, set unmatched to keep."
-    )
+    if lacking:
+        workspace.findings.warn(
+            f"No {suffix} file lies beside {counted(len(lacking), 'example')}, whose values are "
+            f"missing: {names}. If that is right, set unmatched to keep."
+        )
     return examples
 
 

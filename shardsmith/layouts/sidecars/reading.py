@@ -95,4 +95,5 @@ def _as_problem(file: SourceFile, error: Exception) -> Problem:
         reason, line = error.problems[0].reason, error.problems[0].line
     elif isinstance(error, RecursionError):
         reason = "it is nested too deeply. Flatten it."
+    reason += " To read no such files, set sidecars to ''."
     return Problem(file.name, reason, line=line, kind=ProblemKind.BAD_FILE)

@@ -50,19 +50,22 @@ class IdMapping:
     def ids(self, image: StoredImage, dtype: np.dtype) -> np.ndarray:
         """Returns a file's class ids, by height, width and one channel."""
         if self.colours and (self.reads_shades or mask_facts.has_colours(image)):
-            pixels, listed = mask_facts.mask_colours(image), np.array(self.colours)
-            weights = _CHANNEL_WEIGHTS
-        elif self.values:
-            pixels, listed = mask_facts.mask_ids(image), np.array(self.values)[:, None]
-            weights = np.ones(1, int)
-        else:
-            return mask_facts.mask_ids(image).astype(dtype)
-        codes = listed @ weights
-        order = np.argsort(codes)
-        ids = np.empty((*pixels.shape[:2], 1), dtype)
-        for rows in arrays.stripes(pixels):
-            ids[rows, :, 0] = order[np.searchsorted(codes, pixels[rows] @ weights, sorter=order)]
-        return ids
+            return _positions(mask_facts.mask_colours(image), np.array(self.colours), dtype)
+        stored = mask_facts.mask_ids(image)
+        if self.values:
+            return _positions(stored, np.array(self.values)[:, None], dtype)
+        return stored.astype(dtype)
+
+
+def _positions(pixels: np.ndarray, listed: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Returns where each pixel, of one channel or of three, comes in a list that has them all."""
+    weights = _CHANNEL_WEIGHTS[-pixels.shape[-1] :]
+    codes = listed @ weights
+    order = np.argsort(codes)
+    ids = np.empty((*pixels.shape[:2], 1), dtype)
+    for rows in arrays.stripes(pixels):
+        ids[rows, :, 0] = order[np.searchsorted(codes, pixels[rows] @ weights, sorter=order)]
+    return ids
 
 
 def choose_mapping(
