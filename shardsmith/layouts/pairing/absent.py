@@ -37,7 +37,7 @@ def add_media_with_gaps(
         workspace: What inspects the files.
     """
     present = np.flatnonzero(~is_absent)
-    own_files = [files[index] for index in present]
+    own_files = [files[index] for index in present.tolist()]
     having = FileExamples(own_files, [None] * len(present), examples.is_kept[present])
     having = add_media(having, media, own_files, workspace)
     inspected = having.media_columns[media.name]

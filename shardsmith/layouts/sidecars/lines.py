@@ -80,13 +80,14 @@ def gather_all(
         own_sizes = {
             file.location: sizes[file.location] for files in part.values() for file in files
         }
-        outputs.append(workspace.new_path("sidecars").with_suffix(".jsonl"))
+        outputs.append(f"{workspace.new_path('sidecars')}.jsonl")
         call = partial(gather, part, own_sizes, text_names, sorted(taken), encoding, outputs[-1])
         tasks.append(Task(call, size))
 
-    examples, keys = {}, {}
+    examples: dict[tuple[str, int], int] = {}
+    keys: dict[str, None] = {}
     for path, gathered in zip(outputs, workspace.run("Reading sidecars", tasks), strict=True):
-        examples |= {(str(path), line): index for line, index in enumerate(gathered.written, 1)}
+        examples |= {(path, line): index for line, index in enumerate(gathered.written, 1)}
         keys |= dict.fromkeys(gathered.keys)
         workspace.findings.add_problems(list(gathered.faults.values()))
     return GatheredLines(examples, files_of_examples, list(keys))

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from shardsmith.errors import DataError, Problem, ProblemKind
@@ -41,7 +40,7 @@ def gather(
     text_names: Mapping[str, str],
     taken: Collection[str],
     encoding: str,
-    path: Path,
+    path: paths.Location,
 ) -> Gathered:
     """Writes a line of JSON to `path` for each example whose sidecars can be read.
 
@@ -53,7 +52,8 @@ def gather(
         encoding: The files' encoding.
         path: The file to write.
     """
-    lines, faults, keys = {}, {}, {}
+    lines, faults = {}, {}
+    keys: dict[str, None] = {}
     with paths.holding({name: size for name, size in sizes.items() if size <= MAX_ROW_BYTES}):
         for index, files in files_of_examples.items():
             row: dict[str, Any] = {}
