@@ -13,6 +13,8 @@ from pycocotools.coco import COCO
 from shardsmith.schema.keypoints import declared_keypoints
 from tests.helpers import REAL_DATA, needs_real_data, picture, plain, saved, shard_bytes
 
+pytestmark = pytest.mark.filterwarnings("ignore:__array__")  # From within pycocotools.
+
 HEIGHT, WIDTH = 10, 20
 CATEGORIES = [{"id": 7, "name": "ant"}, {"id": 2, "name": "zebra"}]
 TRIANGLE = [2.0, 1.0, 12.0, 1.0, 12.0, 6.0]
@@ -114,6 +116,17 @@ def test_cocos_own_files_agree_with_pycocotools(build, task, count):
     assert_agrees_with_pycocotools(builder, "train", REAL_DATA / "coco_tiny" / file)
 
 
+def test_bytes_do_not_depend_on_how_the_work_is_cut(coco, build, tune):
+    annotations = [
+        annotation(image_id=1 + x % 2, bbox=[x, 1, 16, 5], keypoints=[x, 2, 2]) for x in range(6)
+    ]
+    source = coco(*annotations, annotation(id="last", segmentation=[TRIANGLE]))
+    whole = build(source, outside_boxes="drop")
+    tune(piece_bytes=1, stripe_bytes=1)
+    cut = build(source, outside_boxes="drop")
+    assert list(shard_bytes(cut).values()) == list(shard_bytes(whole).values())
+
+
 def test_classes_are_in_the_order_of_their_ids(coco, build):
     assert build(coco(annotation())).info.features["objects"]["label"].names == ["zebra", "ant"]
 
@@ -173,7 +186,7 @@ def test_an_image_may_be_named_by_its_address(coco, build):
     assert plain(examples(build(coco(annotation(), images=images)))[2]["file_name"]) == "2.png"
 
 
-@pytest.mark.parametrize("empty", [[], [[]]])
+@pytest.mark.parametrize("empty", [[], [[]], ""])
 def test_empty_outlines_give_no_masks(coco, build, empty):
     assert "mask" not in build(coco(annotation(segmentation=empty))).info.features["objects"].keys()  # noqa: SIM118
 

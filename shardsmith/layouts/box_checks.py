@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from shardsmith.core.findings import Findings
+from shardsmith.core.tuning import tuning
 from shardsmith.errors import counted, list_some
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.options import Options
@@ -39,9 +40,14 @@ class Canvases(NamedTuple):
         is_sideways = np.isin(orientations, SIDEWAYS)[:, None]
         return cls(np.where(is_sideways, sizes[:, ::-1], sizes), orientations)
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         """Returns the canvases at some positions, or where a mask is true."""
         return type(self)(self.sizes[rows], self.orientations[rows])
+
+    def stripes(self, row_bytes: int) -> list[slice]:
+        """Cuts the rows into one or more stripes, since a check makes many copies of its own."""
+        height = max(1, tuning.stripe_bytes // row_bytes)
+        return [slice(top, top + height) for top in range(0, max(1, len(self.sizes)), height)]
 
     def fractions(self, points: np.ndarray, in_pixels: bool) -> np.ndarray:
         """Turns [canvas, point, (x, y)] into y and x as fractions, and forgives rounding."""
@@ -97,6 +103,23 @@ def check_boxes(
     corners: np.ndarray, in_pixels: bool, canvases: Canvases, options: Options
 ) -> CheckedBoxes:
     """Checks rows of left, top, right and bottom against the canvas of each."""
+    parts = [
+        _check_stripe(corners[rows], in_pixels, canvases.take(rows), options)
+        for rows in canvases.stripes(corners.itemsize * 4)
+    ]
+    boxes, faults, is_clipped, is_dropped = zip(*parts, strict=True)
+    joined_faults = [
+        alike[0]._replace(is_at_fault=np.concatenate([each.is_at_fault for each in alike]))
+        for alike in zip(*faults, strict=True)
+    ]
+    return CheckedBoxes(
+        np.concatenate(boxes), joined_faults, np.concatenate(is_clipped), np.concatenate(is_dropped)
+    )
+
+
+def _check_stripe(
+    corners: np.ndarray, in_pixels: bool, canvases: Canvases, options: Options
+) -> CheckedBoxes:
     points = canvases.fractions(corners.reshape(-1, 2, 2), in_pixels)
     faults = []
     is_bad = np.zeros(len(points), bool)

@@ -12,6 +12,7 @@ from shardsmith.layouts.box_checks import Canvases
 from shardsmith.options import Options
 
 _VISIBILITIES = (0, 1, 2)
+_POINT_BYTES = 24
 
 
 class CheckedKeypoints(NamedTuple):
@@ -42,6 +43,16 @@ def check_keypoints(
     lists: pa.Array, count: int, in_pixels: bool, canvases: Canvases
 ) -> CheckedKeypoints:
     """Checks lists of x, y and visibility, each of which should have `count` points or none."""
+    parts = [
+        _check_stripe(lists[rows], count, in_pixels, canvases.take(rows))
+        for rows in canvases.stripes(count * _POINT_BYTES)
+    ]
+    return CheckedKeypoints(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _check_stripe(
+    lists: pa.Array, count: int, in_pixels: bool, canvases: Canvases
+) -> CheckedKeypoints:
     lengths = arrays.to_numpy(pc.list_value_length(lists).fill_null(0))
     is_whole = lengths == 3 * count
     stated = np.zeros((len(lists), count, 3))

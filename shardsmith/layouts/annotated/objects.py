@@ -179,6 +179,8 @@ def _label_field(objects: StatedObjects, faults: Faults) -> Field:
 def _corners(boxes: pa.Array) -> np.ndarray:
     """Returns a row for each box. One that is not four numbers is NaN."""
     is_whole = arrays.to_numpy(pc.list_value_length(boxes).fill_null(0)) == len(_SIDES)
+    if is_whole.all():  # Millions of boxes should not be copied.
+        return arrays.to_numpy(boxes.flatten()).reshape(-1, len(_SIDES))
     corners = np.full((len(boxes), len(_SIDES)), np.nan)
     corners[is_whole] = arrays.to_numpy(boxes.filter(is_whole).flatten()).reshape(-1, len(_SIDES))
     return corners

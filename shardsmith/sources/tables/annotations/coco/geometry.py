@@ -102,8 +102,8 @@ def keypoints(
         placed[np.ix_(np.flatnonzero(fits), places)] = values.reshape(-1, len(places), 3)
         is_placed |= fits
     offsets = offsets_of(is_placed * placed.shape[1] * 3)
-    lists = nest(offsets, pa.array(placed[is_placed].ravel()), pa.array(~is_placed))
-    return lists, (sizes > 0) & ~is_placed
+    numbers = pa.array(placed[is_placed].ravel()).cast(pa.float32())  # As they will be stored.
+    return nest(offsets, numbers, pa.array(~is_placed)), (sizes > 0) & ~is_placed
 
 
 def box_faults(items: Items, boxes: np.ndarray) -> Iterator[tuple[np.ndarray, str]]:

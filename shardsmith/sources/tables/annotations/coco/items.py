@@ -118,7 +118,7 @@ def _read_item(item: object, fields: Fields) -> dict[str, Any]:
     row = {}
     for key, value in item.items():
         name, value = _in_usual_form(key, value)
-        if name not in fields or value is None:
+        if name not in fields or value is None or (value == "" and name != "caption"):
             continue
         type_ = pa.string() if name in ID_KEYS and isinstance(value, str) else fields[name]
         try:
