@@ -23,8 +23,9 @@ from shardsmith.loading.records.split_syntax import split_info
 from shardsmith.loading.records.stored_files import check_files
 from shardsmith.loading.tf import augment_targets
 from shardsmith.loading.tf.batching import Batching
-from shardsmith.loading.tf.padding import convert_unpadded, pad
+from shardsmith.loading.tf.padding import pad
 from shardsmith.loading.tf.parsing import batch_parser
+from shardsmith.loading.tf.positions import convert_unpadded
 from shardsmith.loading.tf.records import checked_each_epoch, read_records, with_length
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder

@@ -14,10 +14,16 @@ from shardsmith.core.tf_mapping import mapped
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import Role
 from shardsmith.loading.padding.anchors import Anchor, Anchors
-from shardsmith.loading.padding.box_format import Conversion
 from shardsmith.loading.padding.plan import plan_padding
 from shardsmith.loading.padding.rules import Choice, Padding, Rule, Sizes, by_suffix
 from shardsmith.loading.tf.batching import Batching
+from shardsmith.loading.tf.image_sizes import (
+    count_examples,
+    fixed_size_of,
+    own_sizes_of,
+    padded_size_of,
+    to_ragged,
+)
 from shardsmith.loading.tf.object_masks import fit_masks
 from shardsmith.loading.tf.positions import convert_positions, move_positions
 
@@ -119,8 +125,8 @@ def pad(
     plan = plan_padding(padding, features, roles, anchors or {})
 
     def image_sizes(anchor: Anchor) -> tuple[tf.Tensor, tf.Tensor]:
-        own = _own_sizes(tensors[anchor.image])
-        return own, _padded_size(own, plan.rules.get(anchor.image))
+        own = own_sizes_of(tensors[anchor.image])
+        return own, padded_size_of(own, plan.rules.get(anchor.image))
 
     def pad_if_needed(place: Place, tensor: Any) -> dict[str, Any]:
         rule = plan.rules.get(place)
@@ -129,66 +135,20 @@ def pad(
             tensor = move_positions(tensor, anchor, own / padded, plan.rules[anchor.image])
         if conversion := plan.conversions.get(place):
             units = image_sizes(conversion.anchor)[1] if conversion.in_pixels else tf.ones(2)
-            tensor = convert_positions(tensor, conversion, tf.tile([units], [_count(tensor), 1]))
+            tensor = convert_positions(
+                tensor, conversion, tf.tile([units], [count_examples(tensor), 1])
+            )
         if rule is None:
             return {"": tensor}
         if anchor := plan.masks.get(place):
             image_rule = plan.rules.get(anchor.image)
             left = image_rule is not None and image_rule.pads_left
-            tensor = fit_masks(_to_ragged(tensor, 3), anchor, rule, left, *image_sizes(anchor))
-            size = _fixed_size(features[anchor.image], image_rule)
+            tensor = fit_masks(to_ragged(tensor, 3), anchor, rule, left, *image_sizes(anchor))
+            size = fixed_size_of(features[anchor.image], image_rule)
             rule = replace(rule, leaf=rule.leaf._replace(shape=(None, *size, tensor.shape[-1])))
         return _pad_feature(tensor, rule)
 
     return rebuilt(batch, pad_if_needed)
-
-
-def convert_unpadded(element: Any, conversions: Mapping[Place, Conversion], is_batch: bool) -> Any:
-    """Applies `box_format` to an example or a ragged batch, where each image keeps its size."""
-    tensors = leaves(element)
-
-    def as_batch(tensor: Any) -> Any:
-        return tensor if is_batch else tf.expand_dims(tensor, 0)
-
-    def convert(place: Place, tensor: Any) -> dict[str, Any]:
-        if conversion := conversions.get(place):
-            batch = as_batch(tensor)
-            units = tf.ones([_count(batch), 2])
-            if conversion.in_pixels:
-                units = _own_sizes(as_batch(tensors[conversion.anchor.image]))
-            batch = convert_positions(batch, conversion, units)
-            tensor = batch if is_batch else batch[0]
-        return {"": tensor}
-
-    return rebuilt(element, convert) if conversions else element
-
-
-def _count(batch: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
-    return batch.nrows(tf.int32) if isinstance(batch, tf.RaggedTensor) else tf.shape(batch)[0]
-
-
-def _own_sizes(images: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
-    """Returns each image's height and width."""
-    if isinstance(images, tf.Tensor):
-        return tf.tile([tf.shape(images, tf.int64)[1:3]], [_count(images), 1])
-    rows = _to_ragged(images, 2)
-    widths = tf.reduce_max(rows.row_lengths(axis=2), axis=1)
-    return tf.maximum(tf.stack([rows.row_lengths(), widths], axis=1), 0)
-
-
-def _padded_size(own_sizes: tf.Tensor, rule: Rule | None) -> tf.Tensor:
-    """Returns the height and width that images of these sizes are padded to."""
-    size = tf.unstack(tf.reduce_max(own_sizes, axis=0))
-    if rule is not None:
-        for axis in range(min(rule.rank, 2)):
-            size[axis] = rule.sizes[axis] or round_up(size[axis], rule.multiples[axis])
-    return tf.stack([tf.cast(each, tf.int64) for each in size])
-
-
-def _fixed_size(image: Leaf, rule: Rule | None) -> tuple[int | None, ...]:
-    """Returns the padded images' height and width, as far as every batch has the same."""
-    sizes = rule.sizes if rule else ()
-    return (*sizes, *image.shape[len(sizes) :])[:2]
 
 
 def _describe(batch: tf.Tensor | tf.RaggedTensor) -> Leaf:
@@ -199,7 +159,7 @@ def _describe(batch: tf.Tensor | tf.RaggedTensor) -> Leaf:
 def _pad_feature(batch: tf.Tensor | tf.RaggedTensor, rule: Rule) -> dict[str, tf.Tensor]:
     """Pads one feature of a batch. To pad on the left, it mirrors, pads, and mirrors back."""
     batch_size = batch.shape[0]
-    ragged = _to_ragged(batch, rule.rank)
+    ragged = to_ragged(batch, rule.rank)
     if rule.pads_left:
         ragged = _mirror(ragged)
     if rule.truncates and any(rule.sizes):
@@ -230,19 +190,6 @@ def _pad_feature(batch: tf.Tensor | tf.RaggedTensor, rule: Rule) -> dict[str, tf
     if rule.adds_lengths:
         lengths = [to_dense(ragged.row_lengths(axis + 1), 0, axis) for axis in range(rule.rank)]
     return by_suffix(padded, mask, lengths)
-
-
-def _to_ragged(batch: tf.Tensor | tf.RaggedTensor, ragged_rank: int) -> tf.RaggedTensor:
-    """Returns a batch in which every axis that is to be padded is ragged."""
-    if not isinstance(batch, tf.RaggedTensor):
-        return tf.RaggedTensor.from_tensor(batch, ragged_rank=ragged_rank)
-    missing_axes = ragged_rank - batch.ragged_rank
-    if missing_axes > 0:
-        inner = tf.RaggedTensor.from_tensor(
-            batch.flat_values, ragged_rank=missing_axes, row_splits_dtype=batch.row_splits.dtype
-        )
-        batch = batch.with_flat_values(inner)
-    return batch.with_row_splits_dtype(tf.int64)
 
 
 def _mirror(batch: tf.RaggedTensor) -> tf.RaggedTensor:

@@ -4,13 +4,16 @@
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import tensorflow as tf
 
+from shardsmith.core.structure import Place, leaves, rebuilt
 from shardsmith.loading.padding.anchors import LARGEST_FRACTION, WIDTHS, Anchor
 from shardsmith.loading.padding.box_format import Conversion
 from shardsmith.loading.padding.rules import Rule
+from shardsmith.loading.tf.image_sizes import count_examples, own_sizes_of
 
 
 def move_positions(
@@ -39,6 +42,26 @@ def convert_positions(
     """Returns boxes or keypoints in another format, given the size that 1 is in each example."""
     convert = functools.partial(conversion.apply, concatenate=tf.concat)
     return _changed(batch, conversion.anchor, sizes, convert)
+
+
+def convert_unpadded(element: Any, conversions: Mapping[Place, Conversion], is_batch: bool) -> Any:
+    """Applies `box_format` to an example or a ragged batch, where each image keeps its size."""
+    tensors = leaves(element)
+
+    def as_batch(tensor: Any) -> Any:
+        return tensor if is_batch else tf.expand_dims(tensor, 0)
+
+    def convert(place: Place, tensor: Any) -> dict[str, Any]:
+        if conversion := conversions.get(place):
+            batch = as_batch(tensor)
+            units = tf.ones([count_examples(batch), 2])
+            if conversion.in_pixels:
+                units = own_sizes_of(as_batch(tensors[conversion.anchor.image]))
+            batch = convert_positions(batch, conversion, units)
+            tensor = batch if is_batch else batch[0]
+        return {"": tensor}
+
+    return rebuilt(element, convert) if conversions else element
 
 
 def _changed(
