@@ -162,7 +162,7 @@ def _keypoints(stated: Mapping[str, Any]) -> tuple[KeypointLayout, int]:
 
 
 def _texts(value: object, key: str) -> list[str]:
-    items = value if isinstance(value, list) else [value]
+    items: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValueError(f"{key} must have plain text. Put quotes around its values.")
     return [item.strip() for item in items]
