@@ -291,6 +291,10 @@ def test_stray_values_have_no_gallery(mask_page):
     assert re.findall(r"</i>(\d+)</b>", section(mask_page, "gallery-mask")) == ["0", "128"]
 
 
+def test_the_pixels_of_an_absent_mask_are_not_counted(mask_page):
+    assert f"<dt>values</dt><dd>{6 * HEIGHT * WIDTH:,}</dd>" in mask_page
+
+
 def test_a_stray_pixel_is_named(mask_page):
     assert reasons(mask_page, "STRAY_VALUE") == ["mask has 1 pixel of 7"]
 

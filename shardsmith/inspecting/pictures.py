@@ -109,7 +109,8 @@ class Painter:
             window = _window_around(sets[view.feature].corners[view.focus[0]], labels.size)
         picture = _fit(preview.picture, window, side)
 
-        outlines, legend = [], {}
+        outlines = []
+        legend: dict[str, str] = {}
         for feature in [key for key in labels.masks if view.feature in ("", key)][:1]:
             ids = _resized(_fit_ids(labels.masks[feature], window, side), picture.size)
             is_tinted = np.isin(ids, view.focus) if view.focus else ids != 0
@@ -147,6 +148,7 @@ class Painter:
         points, visibility = placed(keypoints[:, :2]).tolist(), keypoints[:, 2]
         layout = objects.layout if len(keypoints) else None
         names, skeleton = (layout.names, layout.skeleton) if layout else ((), ())
+        labelled = np.flatnonzero(visibility).tolist()
         class_id = int(objects.class_ids[row])
         return Outline(
             name=self._scheme.class_name(feature, class_id),
@@ -154,7 +156,7 @@ class Painter:
             box=np.r_[start, (end - start).clip(1)].round(1).tolist(),
             is_crowd=objects.is_crowd[row],
             is_in_focus=False,
-            points=[(*points[i], names[i], visibility[i] > 1) for i in np.flatnonzero(visibility)],
+            points=[(*points[i], names[i], visibility[i] > 1) for i in labelled],
             bones=[points[a] + points[b] for a, b in skeleton if visibility[a] and visibility[b]],
         )
 

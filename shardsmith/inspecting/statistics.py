@@ -129,6 +129,8 @@ class _Tally:
 
     def add(self, batch: MaybeRagged, flags: Mapping[int, np.ndarray]) -> None:
         """Adds a batch of the feature, with its `_present` flags by their depth."""
+        if self._is_image and None in self._feature.shape and 0 in flags:
+            batch = tf.ragged.boolean_mask(batch, flags[0])  # Filler has no pixels to count.
         is_text = batch.dtype == tf.string
         flat = _flat_values(batch)
         values = (tf.strings.length(flat) if is_text else flat).numpy()

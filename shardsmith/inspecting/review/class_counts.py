@@ -51,7 +51,7 @@ def suspect_classes(table: ClassCounts, ledger: Ledger) -> Iterator[Suspect]:
     totals = table.counts.sum(axis=1)
     is_labelled = table.counts.any(axis=0)  # A split with no labels at all is meant to be so.
     is_lacking = (table.counts == 0) & is_labelled
-    for row in np.flatnonzero(is_lacking.any(axis=1) & (totals > 0)):
+    for row in np.flatnonzero(is_lacking.any(axis=1) & (totals > 0)).tolist():
         splits = " or ".join(np.compress(is_lacking[row], table.splits))
         reason = (
             f"{table.feature} is never {table.names[row]} in {splits}, "
@@ -65,7 +65,7 @@ def suspect_classes(table: ClassCounts, ledger: Ledger) -> Iterator[Suspect]:
         yield Suspect(Suspicion.UNUSED_CLASS, reason)
 
     by_spelling = collections.defaultdict(list)
-    for row in np.flatnonzero(totals):
+    for row in np.flatnonzero(totals).tolist():
         by_spelling[_plain_spelling(table.names[row])].append(row)
     for rows in by_spelling.values():
         if len(rows) > 1:

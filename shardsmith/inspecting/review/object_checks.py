@@ -1,6 +1,7 @@
 """Finds suspects among the objects of one image."""
 
 from collections.abc import Iterator
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -95,10 +96,12 @@ class ObjectChecks:
             reason = f"has {layout.names[point]} {distance:,.0f} pixels outside its box"
             yield self._suspect(Suspicion.KEYPOINT_OFF_BOX, reason, distance / margins[row], row)
 
-    def _suspect(self, kind: Suspicion, reason: str, weight: float, *rows: int) -> Suspect:
+    def _suspect(
+        self, kind: Suspicion, reason: str, weight: float, *rows: SupportsIndex
+    ) -> Suspect:
         """Returns a suspect, whose reason begins with the class of its first object."""
         view = self._view._replace(focus=tuple(map(int, rows)))
-        return Suspect(kind, f"{self._name(rows[0])} {reason}", (view,), float(weight))
+        return Suspect(kind, f"{self._name(view.focus[0])} {reason}", (view,), float(weight))
 
     def _name(self, row: int) -> str:
         return self._scheme.class_name(self._view.feature, self._objects.class_ids[row])
