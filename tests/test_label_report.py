@@ -93,7 +93,8 @@ TRAIN = [
     scene("crowd.png", 9, thing("dog"), thing("dog", is_crowd=True)),
     scene("leak.png", 10, thing("dog"), thing("<b>owl</b>", (40, 40, 60, 60))),
 ]
-TEST = [scene("leaked.png", 10, thing("<b>owl</b>", (40, 40, 60, 60)), thing("dog"))]
+# This copy has the same objects, in another order and but for rounding.
+TEST = [scene("leaked.png", 10, thing("<b>owl</b>", (40, 41, 60, 60)), thing("dog"))]
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from shardsmith.inspecting.review.labels import ExampleLabels, LabelScheme, Obje
 from shardsmith.inspecting.review.suspects import View
 
 # A mark is one use of a class: an image's label, an object, or a value within a mask.
-# Its focus is the object's row or the value. Equal outlines mean the same class in the same box.
+# Its focus is the object's row or the value. An outline is a class id and four corners in pixels.
 # An answer is all that one feature says of one image.
 _TABLES = """
     CREATE TABLE examples (example INTEGER PRIMARY KEY, split, name, image);
@@ -92,6 +92,12 @@ class Ledger:
         """Returns the classes that occur."""
         query = "SELECT DISTINCT class_id FROM marks WHERE feature = ? ORDER BY class_id"
         return [class_id for (class_id,) in self.query(query, feature)]
+
+    def outlines(self, view: View) -> np.ndarray:
+        """Returns the outline of each of an example's objects, as a row of five integers."""
+        query = "SELECT outline FROM marks WHERE example = ? AND feature = ? ORDER BY focus"
+        rows = self.query(query, view.example, view.feature)
+        return np.frombuffer(b"".join(each for (each,) in rows), np.int32).reshape(-1, 5)
 
     def samples(self, feature: str, class_id: int, count: int) -> list[View]:
         """Returns some uses of a class from all over the dataset, and the same each time."""

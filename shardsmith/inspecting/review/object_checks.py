@@ -12,7 +12,7 @@ TINY_SIDE = 4  # In pixels.
 _TINY_SHARE = 0.05  # Of the image's side. In a very small image, a few pixels are a fair box.
 _DOUBLED_OVERLAP = 0.9  # As intersection over union.
 _LEAST_MASK_OVERLAP = 0.5
-_SLACK_PIXELS = 2  # Rounding moves an edge by less.
+SLACK_PIXELS = 2  # Rounding moves an edge by less.
 _KEYPOINT_MARGIN = 0.25  # Of the box's longer side.
 _ROWS_COMPARED_AT_ONCE = 256
 
@@ -64,7 +64,7 @@ class ObjectChecks:
 
     def _outside_boxes(self) -> Iterator[Suspect]:
         excess = np.c_[-self._corners[:, :2], self._corners[:, 2:] - self._size].max(axis=1)
-        for row in np.flatnonzero(excess > _SLACK_PIXELS):
+        for row in np.flatnonzero(excess > SLACK_PIXELS):
             reason = f"reaches {excess[row]:,.0f} pixels past the edge"
             yield self._suspect(Suspicion.OUTSIDE_BOX, reason, excess[row], row)
 
@@ -72,7 +72,7 @@ class ObjectChecks:
         for row, mask in self._objects.masks.items():
             extent = mask_extent(mask) * np.tile(self._size, 2)
             overlap = float(_overlap(extent, self._corners[row]))
-            is_near = np.abs(extent - self._corners[row]).max() <= _SLACK_PIXELS
+            is_near = np.abs(extent - self._corners[row]).max() <= SLACK_PIXELS
             if not extent.any():
                 yield self._suspect(Suspicion.MASK_OFF_BOX, "has an empty mask", -1, row)
             elif overlap < _LEAST_MASK_OVERLAP and not is_near:
@@ -89,7 +89,7 @@ class ObjectChecks:
             self._corners[:, None, :2] - points, points - self._corners[:, None, 2:]
         )
         distances = np.where(keypoints[..., 2] > 1, beyond.max(axis=2), 0)
-        margins = _KEYPOINT_MARGIN * self._sides.max(axis=1) + _SLACK_PIXELS
+        margins = _KEYPOINT_MARGIN * self._sides.max(axis=1) + SLACK_PIXELS
         for row in np.flatnonzero(distances.max(axis=1) > margins):
             point = distances[row].argmax()
             distance = distances[row, point]
