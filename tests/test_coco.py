@@ -256,6 +256,24 @@ def test_results_are_named_as_what_they_are(coco, write, refusal):
     assert "a model's results" in refusal(coco(annotation()), metadata="found.json")
 
 
+def test_results_alone_are_named_as_what_they_are(coco, write, refusal):
+    source = coco()
+    write("coco.json", json.dumps([annotation(score=0.5)]))
+    assert "a model's results" in refusal(source)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [([annotation(iscrowd=1)], [annotation()]), ([{"image_id": 1, "caption": "a"}], [])],
+    ids=["no iscrowd", "no captions"],
+)
+def test_a_split_that_lacks_a_key_adds_no_feature(write, source, build, train, test):
+    for seed, (split, annotations) in enumerate({"train": train, "test": test}.items()):
+        write(f"{split}/1.png", saved(picture(seed, HEIGHT, WIDTH)))
+        write(f"{split}/coco.json", document(*annotations, images=[image(1)]))
+    assert repr(build(source).info.features) == repr(build(source / "train").info.features)
+
+
 def test_results_may_be_grouped_as_any_table_is(coco, write, build):
     write("found.json", json.dumps([annotation(image_id=id_, score=0.5) for id_ in (1, 1, 2)]))
     builder = build(coco(), metadata="found.json", group_as="found", id_column="image_id")

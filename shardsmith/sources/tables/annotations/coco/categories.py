@@ -50,7 +50,7 @@ def _category(item: dict[str, Any]) -> Category:
 def shared_layout(categories: Sequence[Category]) -> KeypointLayout | None:
     """Returns a layout with the keypoints of all the categories. Those of one name are one."""
     names = list(dict.fromkeys(name for each in categories for name in _keypoint_names(each)))
-    skeleton = {}
+    skeleton: dict[tuple[int, int], None] = {}
     for category in categories:
         places = places_in(names, category)
         skeleton |= dict.fromkeys((places[a], places[b]) for a, b in category.skeleton)

@@ -26,7 +26,11 @@ from shardsmith.sources.tables.annotations.coco.items import (
     read_items,
 )
 from shardsmith.sources.tables.annotations.coco.outline import ListPart, Member, outline
-from shardsmith.sources.tables.annotations.coco.tables import CocoTables, with_one_type_of_id
+from shardsmith.sources.tables.annotations.coco.tables import (
+    CocoTables,
+    are_captions,
+    with_one_type_of_id,
+)
 from shardsmith.sources.tables.annotations.model import Annotations
 from shardsmith.sources.text_files import open_text
 from shardsmith.storage import paths
@@ -66,8 +70,9 @@ class CocoFormat(AnnotationFormat):
         if options.columns is None:
             _warn_of_unread_keys(all_lists, workspace.findings)
         images = _read_images(all_lists, workspace)
+        keys = {key for lists in all_lists for key in lists.annotations.item_keys}
         files = [
-            _begin(*each, workspace.findings)
+            _begin(*each, keys, workspace.findings)
             for each in zip(group.files, all_lists, images, strict=True)
         ]
         owners, tasks = [], []
@@ -126,16 +131,22 @@ def _read_images(all_lists: Sequence[_Lists], workspace: Workspace) -> list[pa.T
     return [pa.concat_tables(islice(parts, len(lists.images.parts))) for lists in all_lists]
 
 
-def _begin(file: SourceFile, lists: _Lists, images: pa.Table, findings: Findings) -> CocoTables:
-    """Returns a file's images and categories, to which its annotations are yet to be added."""
-    if not lists.annotations.item_keys:
+def _begin(
+    file: SourceFile, lists: _Lists, images: pa.Table, keys: set[str], findings: Findings
+) -> CocoTables:
+    """Returns a file's images and categories, to which its annotations are yet to be added.
+
+    `keys` are those of the whole group's annotations, so that all splits get the same features.
+    """
+    own_keys = lists.annotations.item_keys
+    if not own_keys:
         findings.warn(
             f"{file.name} has no annotations, so its images are stored as showing no objects. "
             "If they are only unlabelled, do not train or score on them."
         )
     items = (item for part in lists.categories.parts for item in part.parse())
     categories = read_categories(items, file.name)
-    return CocoTables(file, images, categories, lists.annotations.item_keys)
+    return CocoTables(file, images, categories, keys, are_captions(own_keys or keys))
 
 
 def _warn_of_unread_keys(all_lists: Sequence[_Lists], findings: Findings) -> None:

@@ -99,7 +99,7 @@ def keypoints(
             places = places_in(layout.names, categories[label])
         fits = (labels == label) & (sizes == 3 * len(places))
         values = to_numpy(items["keypoints"].filter(fits).flatten())
-        placed[np.ix_(np.flatnonzero(fits), places)] = values.reshape(-1, len(places), 3)
+        placed[np.flatnonzero(fits)[:, None], places] = values.reshape(-1, len(places), 3)
         is_placed |= fits
     offsets = offsets_of(is_placed * placed.shape[1] * 3)
     numbers = pa.array(placed[is_placed].ravel()).cast(pa.float32())  # As they will be stored.

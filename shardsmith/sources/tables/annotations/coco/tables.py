@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -37,13 +37,15 @@ class CocoTables:
         file: The file.
         images: Its images, as `read_items` gives them.
         categories: Its categories, by their ids.
-        keys: The keys that its annotations have.
+        keys: The keys that annotations have, here or in another split.
+        has_captions: Whether its annotations are captions of whole images.
     """
 
     file: SourceFile
     images: pa.Table
     categories: Mapping[int, Category]
-    keys: Sequence[str]
+    keys: Collection[str]
+    has_captions: bool
 
     def __post_init__(self) -> None:
         self._ids = single_array(self.images["id"])
@@ -51,7 +53,6 @@ class CocoTables:
         # The last row, of no stated size, stands for an image that the file lacks.
         self._sizes = np.vstack([np.column_stack(sides), [0, 0]])
         self._is_faulty = np.zeros(len(self.images), bool)
-        self._has_captions = "caption" in self.keys and "category_id" not in self.keys
         self._layout = shared_layout(list(self.categories.values()))
         self._parts: list[pa.Table] = []
         self._problems = list(self._image_problems())
@@ -65,7 +66,7 @@ class CocoTables:
         rows = self._image_rows(items["image_id"])
         columns = {"image": pa.array(rows)}
         faults = [(to_numpy(items["image_id"].is_null()), "it has no image_id.")]
-        if self._has_captions:
+        if self.has_captions:
             columns["caption"] = items["caption"]
             faults.append((to_numpy(items["caption"].is_null()), "it has no caption."))
         else:
@@ -79,7 +80,7 @@ class CocoTables:
         """Returns all that was added, in the neutral form."""
         images = self._image_columns()
         extras = {"image_id": _feature_of(self._ids.type)}
-        if self._has_captions:
+        if self.has_captions:
             images["captions"] = self._captions()
             extras["captions"] = features.Sequence(features.Text())
             return Annotations(pa.table(images), None, features=extras, problems=self._problems)
@@ -193,9 +194,15 @@ class CocoTables:
 
     def _captions(self) -> pa.Array:
         """Returns the captions of each image, in the file's order."""
-        captions = pa.concat_tables(self._parts).sort_by("image")
+        none = pa.schema({"image": pa.int64(), "caption": TEXT}).empty_table()
+        captions = pa.concat_tables(self._parts or [none]).sort_by("image")
         counts = np.bincount(captions["image"].to_numpy(), minlength=len(self.images))
         return nest(offsets_of(counts), single_array(captions["caption"].cast(TEXT)))
+
+
+def are_captions(keys: Collection[str]) -> bool:
+    """Tells whether annotations with these keys are captions, and not objects."""
+    return "caption" in keys and "category_id" not in keys
 
 
 def with_one_type_of_id(parts: Sequence[pa.Table]) -> Sequence[pa.Table]:
