@@ -10,7 +10,7 @@ import shardsmith
 from shardsmith import DataError, augment
 from shardsmith.schema.keypoints import KeypointLayout, declared_keypoints, keypoints_feature
 from tests.helpers import picture, plain
-from tests.test_batch_geometry import store
+from tests.test_batch_geometry import SCENE_FEATURES, SCENES, store
 from tests.test_object_geometry import FACES, FEATURES
 
 features = tfds.features
@@ -116,6 +116,18 @@ def test_steps_that_displace_nothing_ask_nothing():
     assert fitted({"image": IMAGE, **DOUBTFUL}, [augment.Hue()]).targets == {"image": "image"}
 
 
+def test_a_resize_asks_about_a_picture_that_would_keep_its_size():
+    with pytest.raises(DataError, match="'annotation': 'mask'"):
+        fitted({"image": IMAGE, "annotation": IMAGE}, [augment.Resize(8)])
+
+
+def test_the_loaders_options_settle_a_doubt(tmp_path):
+    scenes = store(tmp_path, SCENE_FEATURES, SCENES[:1])
+    steps = augment.Compose([MIRROR])
+    (example,) = shardsmith.load(scenes, augment=steps, keypoints={"corners": "image"})
+    assert_allclose(example["corners"][:, 1], [0.9, 0.45], atol=1e-6)
+
+
 def test_given_targets_are_kept():
     assert fitted(FEATURES, targets={"image": "grid"}).targets == {"image": "grid"}
 
@@ -205,6 +217,15 @@ IN_A_RECORD = {"image": "image", "objects/bbox": "boxes", "objects/mask": "mask"
 def test_a_list_of_masks_may_be_named_as_a_mask():
     result = augment.Compose(CROP, IN_A_RECORD)(FACES[0], 0)
     assert_array_equal(result["objects"]["mask"], CROPPED_MASKS)
+
+
+def test_an_empty_list_of_masks_takes_the_size_of_its_image():
+    assert augment.Compose(CROP, IN_A_RECORD)(FACES[1], 0)["objects"]["mask"].shape == (
+        0,
+        32,
+        60,
+        1,
+    )
 
 
 def test_lists_beside_the_boxes_are_dropped_with_them():

@@ -17,6 +17,7 @@ from shardsmith.augment.kinds import check_kinds
 from shardsmith.augment.scene import Scene
 from shardsmith.augment.steps.base import Chain, Group, Operation
 from shardsmith.augment.steps.mosaic import around_joining, check_mosaics
+from shardsmith.augment.strays import stray_warnings
 from shardsmith.augment.targets import Targets
 from shardsmith.augment.tensors import dimensions
 from shardsmith.augment.tiling import join_batch
@@ -192,33 +193,9 @@ class Compose(Chain):
 
     def warn_of_stray_features(self, targets: Targets) -> None:
         """Warns of features that are no targets, and that the steps would make untrue."""
-        if self.moves:
-            for name in targets.stray_masks():
-                self._warn_once(
-                    f"The steps leave {name!r} where it was. Augment before you pad, or add "
-                    f"{name!r}: 'mask' to targets."
-                )
-        if self.mirrors:
-            for name in targets.kinds.keys() & self._layouts.keys() - self.flipped.keys():
-                if len(self._layouts[name].names) > 1:
-                    self._warn_once(
-                        f"The steps mirror {name!r}, and nothing says which keypoints are left "
-                        "and right, so each keeps its place in the list. Give the pairs that "
-                        "swap, as in flip_pairs=[(0, 1)], or flip_pairs=[] if none do."
-                    )
-        if self.may_hide:
-            for name, boxes in targets.stray_box_labels().items():
-                self._warn_once(
-                    f"The steps may drop boxes from {boxes!r}, and leave {name!r} as it is. If it "
-                    f"has an entry for each box, add {name!r}: 'box_labels' to targets. If not, "
-                    f"add {name!r}: 'label'."
-                )
-        if self.needs_batch and "label" not in targets.kinds.values():
-            for name in targets.stray_labels():
-                self._warn_once(
-                    f"The steps mix examples, and leave {name!r} as it is. To mix it too, name it "
-                    "in targets."
-                )
+        unpaired = {name: each for name, each in self._layouts.items() if name not in self.flipped}
+        for sentence in stray_warnings(self, targets, unpaired):
+            self._warn_once(sentence)
 
     def kinds_in_use(self, targets: Targets) -> dict[str, str]:
         """Returns the kind of each target that the steps may need."""

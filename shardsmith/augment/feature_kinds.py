@@ -77,8 +77,10 @@ def targets_of(
         if guesses[place].kind != "image" and not _may_overlay(shapes[place], shapes[pictures[0]]):
             guesses[place] = guesses[place]._replace(is_certain=False)
 
-    # Steps that displace nothing can leave nothing behind, so only the main picture must be known.
-    at_stake = places if displaces(steps) else pictures[:1]
+    if displaces(steps):
+        at_stake = places
+    else:  # Positions stay true, and so do the other pictures unless they are resized or mixed.
+        at_stake = pictures if steps.moves or steps.needs_batch else pictures[:1]
     doubtful = [at for at in at_stake if not guesses[at].is_certain and at not in unused]
     if doubtful:
         raise DataError(_question({place: guesses[place] for place in places}, doubtful))

@@ -9,19 +9,18 @@ import tensorflow as tf
 from shardsmith.augment.batch_detection import looks_batched
 from shardsmith.augment.coordinates import check_boxes, check_keypoints, is_padding
 from shardsmith.augment.flip_pairs import check_count
-from shardsmith.augment.kinds import COORDINATES, PICTURES, RASTERS, check_form, check_kinds
+from shardsmith.augment.kinds import COORDINATES, MASKS, PICTURES, RASTERS, check_form, check_kinds
 from shardsmith.augment.object_masks import channels_as_masks, masks_as_channels
 from shardsmith.augment.objects import Objects
 from shardsmith.augment.tensors import MaybeRagged, pad_entries
 from shardsmith.core.filling import round_up
-from shardsmith.core.names import is_named_as_labels
 from shardsmith.core.structure import Place, leaves, name_of, places_named, rebuilt
 from shardsmith.errors import DataError
 
 # Counts of boxes and keypoints are rounded up to this, so that XLA need not compile for each.
 _COORDINATES_AT_A_TIME = 64
 # An empty list has lost its other axes, so it gets these.
-_EMPTY_SHAPES = {"boxes": [0, 4], "keypoints": [0, 2], "object_masks": [0, 0, 0, 1]}
+_EMPTY_SHAPES = {"boxes": (0, 4), "keypoints": (0, 2)} | dict.fromkeys(MASKS, (0, 0, 0, 1))
 
 
 class Targets:
@@ -74,6 +73,15 @@ class Targets:
             self.values[name] = self._to_dense_batch(name)
         self._check_batch_sizes()
 
+    def places_of(self, *kinds: str) -> list[Place]:
+        """Returns where the targets of these kinds lie."""
+        return [place for name in self._names_of(*kinds) for place in self.places[name]]
+
+    def other_places(self) -> list[Place]:
+        """Returns where the features that are no targets lie."""
+        taken = {place for places in self.places.values() for place in places}
+        return [place for place in self._features if place not in taken]
+
     def check_coordinates(self, flipped: Mapping[str, Sequence[int]]) -> None:
         """Refuses positions that are plainly no fractions, and keypoints that lack a partner."""
         for name, partners in flipped.items():
@@ -83,27 +91,6 @@ class Targets:
                 check_boxes(name, self.values[name])
             elif kind == "keypoints":
                 check_keypoints(name, self.values[name])
-
-    def stray_labels(self) -> list[str]:
-        """Returns the features that are named as labels are, and that are no targets."""
-        return [name for name in self._other_names() if is_named_as_labels(name)]
-
-    def stray_masks(self) -> list[str]:
-        """Returns the masks that padding put beside the rasters, if they are no targets."""
-        masks = {f"{name_of(place)}_mask" for place in self._places_of(*RASTERS)}
-        return [name for name in self._other_names() if name in masks]
-
-    def stray_box_labels(self) -> dict[str, str]:
-        """Maps each stray label that is as long as some boxes without labels to those boxes."""
-        labels = self.stray_labels()
-        all_objects = {name: self.objects(name) for name in self._names_of("boxes")}
-        followers = {place for objects in all_objects.values() for place in objects.places}
-        return {
-            name_of(place): name
-            for name, objects in all_objects.items()
-            for place in objects.lists_as_long()
-            if name_of(place) in labels and place not in followers
-        }
 
     def put_back(self, values: dict[str, tf.Tensor], kept_boxes: dict[str, tf.Tensor]) -> Any:
         """Returns the example or batch with new values for its targets.
@@ -132,9 +119,6 @@ class Targets:
     def _names_of(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
 
-    def _places_of(self, *kinds: str) -> list[Place]:
-        return [place for name in self._names_of(*kinds) for place in self.places[name]]
-
     def _example_rank(self, name: str) -> int:
         return self._originals[name].shape.rank - self.is_batched
 
@@ -143,11 +127,6 @@ class Targets:
         *record, _ = self.places[name][0] or (None,)
         is_in_record = any(isinstance(key, str) for key in record)
         return kind == "mask" and is_in_record and self._example_rank(name) == 4
-
-    def _other_names(self) -> list[str]:
-        """Returns the names of the features that are no targets."""
-        taken = {place for places in self.places.values() for place in places}
-        return [name_of(place) for place in self._features if place not in taken]
 
     def _find(self, feature_name: str | int) -> Place:
         """Returns where in the data a feature lies."""
@@ -246,7 +225,7 @@ class Targets:
             poses = [name for name in self._names_of("keypoints") if self._example_rank(name) == 3]
             places = [self.places[name][0] for name in (*poses, *self._names_of("object_masks"))]
             followers += [place for place in places if place[:-1] == box_place[:-1]]
-        pictures = self._places_of(*PICTURES)
+        pictures = self.places_of(*PICTURES)
         return Objects(self._features, box_place, followers, pictures, self.is_batched)
 
     def _without_padding(self, name: str, is_kept: tf.Tensor) -> tf.Tensor:
