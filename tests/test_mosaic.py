@@ -146,6 +146,15 @@ def test_two_hosts_give_the_batches_of_one(whole):
     np.testing.assert_equal(rows_of(parts), rows_of(whole))
 
 
+def test_a_host_with_no_examples_pads_a_fixed_count_as_the_others_do(tmp_path):
+    boxes = features.Sequence(features.BBoxFeature(), length=1)
+    example = {"image": np.zeros((4, 4, 3), np.uint8), "boxes": [np.float32([0, 0, 1, 1])]}
+    dataset = store(tmp_path, {"image": features.Image(shape=(4, 4, 3)), "boxes": boxes}, [example])
+    steps = augment.Compose([augment.Mosaic()])
+    (batch,) = shardsmith.batches(dataset, batch_size=1, host=(1, 2), augment=steps)
+    assert batch["boxes"].shape == (0, 4, 4)
+
+
 SQUARES = np.arange(4 * 4 * 4, dtype=np.float32).reshape(4, 4, 4, 1)
 BOXES = np.float32([[[0, 0, 0.5, 1], [0, 0, 0, 0]]] * 4)
 PADDED = {
