@@ -85,7 +85,7 @@ class _FileSource:
         join, annotated = None, None
         if self._reads_annotations(examples, workspace):
             examples, annotated = join_annotations(examples, self.annotations, options, workspace)
-            tables_used = []
+            tables_used: list[str] = []
         else:
             examples, join, tables_used = join_metadata(examples, self.join_inputs, [], workspace)
         tables_used += self.annotations.locations

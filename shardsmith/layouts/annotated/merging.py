@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -36,7 +37,7 @@ def merge_parts(parts: Sequence[Annotations], name: str) -> Annotations:
         if column not in images.column_names:
             images = images.append_column(column, pa.nulls(len(images), type_))
 
-    first_rows = arrays.offsets_of([len(part.images) for part in parts])
+    first_rows = arrays.offsets_of(np.array([len(part.images) for part in parts]))
     objects = [
         _with_rows_from(part.objects, int(first_row))
         for part, first_row in zip(parts, first_rows, strict=False)
