@@ -217,7 +217,7 @@ def test_a_packed_table_beside_loose_ones_is_a_warning(tables, write, build, sou
 )
 def test_a_file_that_looks_like_labels_is_a_warning(images, write, build, source, warned, name):
     images("1.png")
-    write(name, "0 .5 .5 .2 .2")
+    write(name, "7 3")  # No format reads this, so it can only be left out.
     build(source)
     assert f"may hold labels or splits: {name!r}" in warned()
 
