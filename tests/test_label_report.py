@@ -87,7 +87,7 @@ TRAIN = [
     scene("doubled.png", 3, thing("dog"), thing("dog", (8, 10, 28, 41))),
     scene("disputed.png", 4, thing("dog"), thing("Cat")),
     scene("tiny.png", 5, thing("dog", (50, 50, 52, 53))),
-    scene("mask.png", 6, thing("dog", mask_box=(50, 50, 70, 70))),
+    scene("mask.png", 6, thing("dog", mask_box=(50, 50, 70, 70), nose=(12, 30))),
     scene("nose.png", 7, thing("dog", nose=(8, 90))),
     scene("huge.png", 8, thing("cat", (0, 0, 80, 80))),
     scene("crowd.png", 9, thing("dog"), thing("dog", is_crowd=True)),
@@ -184,7 +184,7 @@ def test_only_labelled_keypoints_are_drawn(page):
     points = re.findall(
         r'cx="(\S+)" cy="(\S+)" r="2.5"><title>(\w+)', section(page, "MASK_OFF_BOX")
     )
-    assert points[0] == ("28.0", "22.4", "nose")
+    assert points[0] == ("84.0", "33.6", "nose")
     assert {name for *_, name in points} == {"nose"}
 
 
