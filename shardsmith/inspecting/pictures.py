@@ -37,7 +37,7 @@ class Outline(NamedTuple):
     box: list[float]  # Left, top, width and height.
     is_crowd: bool
     is_in_focus: bool
-    points: list[tuple[float, float, str, bool]]  # Each with its name, and whether it is visible.
+    points: list[tuple[list[float], str, bool]]  # Each with its name, and whether it is visible.
     bones: list[list[float]]
 
 
@@ -156,7 +156,7 @@ class Painter:
             box=np.r_[start, (end - start).clip(1)].round(1).tolist(),
             is_crowd=objects.is_crowd[row],
             is_in_focus=False,
-            points=[(*points[i], names[i], visibility[i] > 1) for i in labelled],
+            points=[(points[i], names[i], visibility[i] > 1) for i in labelled],
             bones=[points[a] + points[b] for a, b in skeleton if visibility[a] and visibility[b]],
         )
 
