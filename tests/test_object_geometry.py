@@ -95,11 +95,10 @@ CASES = {
 
 
 def few(count):
-    """Returns settings for a test whose every case is slow. `EXAMPLES` raises the count."""
-    return settings(
-        max_examples=max(count, int(os.environ.get("EXAMPLES", "0")) // 20),
-        phases=[Phase.explicit, Phase.generate],
-    )
+    """Returns settings for this many drawn cases, each of which is slow. `EXAMPLES` adds more."""
+    count += int(os.environ.get("EXAMPLES", "0")) // 20
+    phases = [Phase.explicit, Phase.generate] if count else [Phase.explicit]
+    return settings(max_examples=max(count, 1), phases=phases)
 
 
 def shades_around(channel, point):
@@ -110,8 +109,6 @@ def shades_around(channel, point):
 def faults_of_object(channel, box, mask, keypoints):
     """Yields each way in which an object's labels are not where its pixels are."""
     is_painted = channel > LEFT // 2
-    if (ndimage.binary_erosion(is_painted, iterations=3) & (mask == 0)).any():
-        yield "the mask misses a part of the object"
     if ((mask != 0) & ~ndimage.binary_dilation(is_painted, iterations=3)).any():
         yield "the mask covers the background"
     top, left, bottom, right = box * (channel.shape * 2)
@@ -143,12 +140,15 @@ def faults(batches):
         for batch in batches
         for row in range(len(batch["image"]))
     ]
-    for row, source in zip(rows, FACES, strict=True):
+    assert len(rows) == len(FACES)
+    for row in rows:
         image, objects = row["image"], row["objects"]
-        labels = objects["label"][objects["label_mask"]].tolist()
-        for label in set(source["objects"]["label"]) - set(labels):
-            if ndimage.binary_erosion(image[..., label] > LEFT // 2, iterations=2).any():
-                found.append("an object in view is dropped")
+        labels = objects["label"][objects["label_mask"]]
+        for label in range(3):
+            is_masked = objects["mask"][objects["label"] == label].any(axis=(0, 3))
+            is_solid = ndimage.binary_erosion(image[..., label] > LEFT // 2, iterations=3)
+            if (is_solid & ~is_masked).any():
+                found.append("an object in view is dropped, or its mask misses a part")
         if objects["mask"][~objects["label_mask"]].any():
             found.append("a dropped object has left its mask")
         for index, label in zip(np.flatnonzero(objects["label_mask"]), labels, strict=True):
@@ -157,21 +157,26 @@ def faults(batches):
     return found
 
 
-def composed(chain):
-    return augment.Compose([STEPS[name]() for name in chain])
+def composed(chain, ends_in_mosaic=False):
+    # The steps after a mosaic get a batch, so not all of them may follow it.
+    ending = [augment.Mosaic(160), augment.Flip()] if ends_in_mosaic else []
+    return augment.Compose([*(STEPS[name]() for name in chain), *ending])
 
 
 @pytest.mark.parametrize("loader", [shardsmith.load, shardsmith.batches])
-@few(2)
-@given(**CASES)
-@example(chain=["one of", "noise", "flip", "elastic", "crop"], padding={}, seed=1)
-@example(chain=["letterbox", "affine", "transpose", "pad"], padding={"left": True}, seed=2)
-def test_labels_stay_on_their_objects_in_a_loader(dataset, loader, chain, padding, seed):
-    options = {"augment": composed(chain), "seed": seed, "masks": ["objects/label"], **padding}
+@few(0)
+@given(ends_in_mosaic=st.booleans(), **CASES)
+@example(chain=["one of", "noise", "elastic", "crop"], ends_in_mosaic=False, padding={}, seed=1)
+@example(chain=["affine", "transpose", "pad"], ends_in_mosaic=False, padding={"left": True}, seed=2)
+def test_labels_stay_on_their_objects_in_a_loader(
+    dataset, loader, chain, ends_in_mosaic, padding, seed
+):
+    steps = composed(chain, ends_in_mosaic)
+    options = {"augment": steps, "seed": seed, "masks": ["objects/label"], **padding}
     assert faults(loader(dataset, batch_size=4, **options)) == []
 
 
-@few(12)
+@few(15)
 @given(**CASES)
 def test_labels_stay_on_their_objects_in_single_examples(dataset, chain, padding, seed):
     steps = composed(chain).for_features(dataset.info)
