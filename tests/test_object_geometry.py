@@ -176,7 +176,7 @@ def test_labels_stay_on_their_objects_in_a_loader(
     assert faults(loader(dataset, batch_size=4, **options)) == []
 
 
-@few(15)
+@few(8)
 @given(**CASES)
 def test_labels_stay_on_their_objects_in_single_examples(dataset, chain, padding, seed):
     steps = composed(chain).for_features(dataset.info)

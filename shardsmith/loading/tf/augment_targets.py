@@ -37,9 +37,8 @@ def fitted(
     """
     if not compose.targets:
         read = select_features(features, list(map(name_of, leaves)))
-        stated = {
-            at: anchor and anchor.kind for at, anchor in given_anchors(padding, leaves).items()
-        }
+        given = given_anchors(padding, leaves)
+        stated = {place: anchor.kind if anchor else None for place, anchor in given.items()}
         unused = () if returned is None else leaves.keys() - returned
         compose = compose.with_targets(targets_of(read, compose, stated, unused))
     return compose.for_features(features)
