@@ -170,7 +170,7 @@ def _cover(
     start = np.float64(np.floor(unrounded * _SUBDIVISIONS + HALF) / _SUBDIVISIONS)
     stop = start + np.float64(span)
     first = np.int64(np.floor(start))
-    count = min(np.int64(np.ceil(stop)) - first, len(offsets))
+    count = min(int(np.ceil(stop) - first), len(offsets))
     for step in range(count):
         cell = first + step
         offsets[step] = min(max(cell, 0), length - 1) * stride

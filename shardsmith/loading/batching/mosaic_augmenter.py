@@ -100,7 +100,7 @@ class MosaicAugmenter:
         tiles = np.repeat(bounds[:-1], lengths) + within % np.repeat(lengths, lengths)
         for place, kind in self._kinds.items():
             if place not in sizes:  # Its shape is fixed, but objects may yet be dropped.
-                sizes[place] = np.tile(self._first.leaves[place].shape, (len(positions), 1))
+                sizes[place] = np.tile(np.array(self._first.leaves[place].shape), (bounds[-1], 1))
             four = sizes[place][tiles]
             sizes[place] = four.max(axis=0)
             sizes[place][:, _sides(kind)] *= 2
