@@ -166,8 +166,12 @@ def composed(chain, ends_in_mosaic=False):
 @pytest.mark.parametrize("loader", [shardsmith.load, shardsmith.batches])
 @few(0)
 @given(ends_in_mosaic=st.booleans(), **CASES)
-@example(chain=["one of", "noise", "elastic", "crop"], ends_in_mosaic=False, padding={}, seed=1)
-@example(chain=["affine", "transpose", "pad"], ends_in_mosaic=False, padding={"left": True}, seed=2)
+@example(
+    chain=["affine", "one of", "noise", "flip", "elastic", "crop", "pad"],
+    ends_in_mosaic=False,
+    padding={"left": True},
+    seed=1,
+)
 def test_labels_stay_on_their_objects_in_a_loader(
     dataset, loader, chain, ends_in_mosaic, padding, seed
 ):
