@@ -16,12 +16,13 @@ import shardsmith
 from shardsmith import DataError, augment
 from shardsmith.loading.batching.hosts import Host
 from shardsmith.schema.keypoints import KeypointLayout, keypoints_feature
+from shardsmith.schema.object_masks import object_mask_feature
 from tests.test_batch_geometry import store
 
 features = tfds.features
 
 SIDE = 64
-MASK = features.Image(shape=(None, None, 1), use_colormap=True)
+MASK = object_mask_feature()
 FEATURES = {
     "id": np.int64,
     "image": features.Image(shape=(None, None, 1), encoding_format="png"),

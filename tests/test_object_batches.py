@@ -7,6 +7,7 @@ import tensorflow_datasets as tfds
 import shardsmith
 from shardsmith import DataError
 from shardsmith.schema.keypoints import KeypointLayout, keypoints_feature
+from shardsmith.schema.object_masks import object_mask_feature
 from tests.helpers import saved
 from tests.test_batch_geometry import store
 
@@ -18,7 +19,7 @@ FEATURES = {
         {
             "bbox": features.BBoxFeature(),
             "keypoints": keypoints_feature(KeypointLayout(["corner"])),
-            "mask": features.Image(shape=(None, None, 1), use_colormap=True),
+            "mask": object_mask_feature(),
         }
     ),
 }
@@ -64,6 +65,7 @@ def by_collate(builder, **options):
 
 def by_padded_batch(builder, **options):
     anchors = {"boxes": {"objects/bbox": "image"}, "keypoints": {"objects/keypoints": "image"}}
+    anchors["object_masks"] = {"objects/mask": "image"}
     examples = builder.as_dataset(split="train")
     (batch,) = shardsmith.padded_batch(examples, 3, **anchors, **options).as_numpy_iterator()
     return batch
@@ -119,13 +121,43 @@ def halve_masks(example, _):
 
 
 def test_masks_of_another_size_than_their_image_are_refused(scenes):
-    with pytest.raises(DataError, match=r"shapes=\{'objects/mask': \(None, None, None\)\}"):
+    with pytest.raises(DataError, match=r"object_masks=\{'objects/mask': None\}"):
         by_batches(scenes, transform=halve_masks)
 
 
-def test_masks_with_a_shape_of_their_own_are_padded_by_themselves(scenes):
-    batch = by_batches(scenes, transform=halve_masks, shapes={"objects/mask": (None, None, None)})
+@pytest.mark.parametrize(
+    "options",
+    [{"shapes": {"objects/mask": (None, None, None)}}, {"object_masks": {"objects/mask": None}}],
+)
+def test_masks_that_are_parted_from_their_image_are_padded_by_themselves(scenes, options):
+    batch = by_batches(scenes, transform=halve_masks, **options)
     assert batch["objects"]["mask"].shape == (3, 2, 8, 10, 1)
+
+
+@pytest.fixture(scope="module")
+def undeclared(tmp_path_factory):
+    """Stores the scenes as another program would, with nothing that ties masks to the image."""
+    fields = dict(FEATURES["objects"].feature.items())
+    fields["mask"] = features.Image(shape=(None, None, 1), use_colormap=True)
+    plain = FEATURES | {"objects": features.Sequence(fields)}
+    return store(tmp_path_factory.mktemp("data"), plain, [scene(*each) for each in SCENES])
+
+
+@pytest.mark.parametrize("route", [by_load, by_batches])
+def test_masks_that_declare_nothing_are_padded_and_marked_on_all_their_axes(undeclared, route):
+    batch = route(undeclared, masks=True, boxes={"objects/bbox": "image"})
+    assert batch["objects"]["mask_mask"].shape == (3, 2, 16, 20)
+
+
+@pytest.mark.parametrize("options", [{}, {"transform": lambda each, _: each}])
+def test_masks_that_declare_nothing_follow_the_image_that_is_named(undeclared, options):
+    batch = by_batches(undeclared, object_masks={"objects/mask": "image"}, **options)
+    np.testing.assert_array_equal(batch["objects"]["mask"], painted(batch))
+
+
+def test_a_feature_that_is_no_list_of_masks_is_refused_as_one(scenes):
+    with pytest.raises(DataError, match="Name a list of masks"):
+        by_batches(scenes, object_masks={"objects/bbox": "image"})
 
 
 def test_boxes_beside_masks_with_no_image_are_warned_of(scenes, warned):

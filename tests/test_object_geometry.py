@@ -17,6 +17,7 @@ from scipy import ndimage
 import shardsmith
 from shardsmith import augment
 from shardsmith.schema.keypoints import KeypointLayout, keypoints_feature
+from shardsmith.schema.object_masks import object_mask_feature
 from tests.test_batch_geometry import store
 
 features = tfds.features
@@ -29,7 +30,7 @@ FEATURES = {
             "bbox": features.BBoxFeature(),
             "label": features.ClassLabel(num_classes=3),
             "keypoints": keypoints_feature(KeypointLayout(["left_eye", "right_eye", "chin"])),
-            "mask": features.Image(shape=(None, None, 1), use_colormap=True),
+            "mask": object_mask_feature(),
         }
     ),
 }

@@ -171,7 +171,7 @@ def _tensors_by_name(example: Any) -> dict[str, MaybeRagged]:
 
 def _batch_size(info: tfds.core.DatasetInfo) -> int:
     """Returns a number of examples that takes little memory."""
-    if Role.FRAMES in declared_roles(info.features).values():
+    if {Role.FRAMES, Role.OBJECT_MASKS} & set(declared_roles(info.features).values()):
         return 1  # One example may have a hundred masks.
     if any(is_image(feature) for feature in leaf_features(info.features).values()):
         return _IMAGE_BATCH_SIZE

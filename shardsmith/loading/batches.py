@@ -84,7 +84,8 @@ def batches(
         box_format: The form to give boxes and keypoints, such as "xyxy" for corners in pixels or
             "rel_cxcywh" for centres and sizes from 0 to 1. `padded_batch` lists them all.
         **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
-            `boxes` and `keypoints`, as for `padded_batch`. Labels are padded with -1.
+            `boxes`, `keypoints` and `object_masks`, as for `padded_batch`. Labels are padded
+            with -1.
 
     Returns:
         An iterable of batches, with `len`, `position` and `as_dataset`.

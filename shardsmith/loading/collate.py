@@ -41,7 +41,7 @@ def collate(
         box_format: The form to give boxes and keypoints, such as "xyxy" for corners in pixels or
             "rel_cxcywh" for centres and sizes from 0 to 1. `padded_batch` lists them all.
         **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
-            `boxes` and `keypoints`, as for `padded_batch`.
+            `boxes`, `keypoints` and `object_masks`, as for `padded_batch`.
 
     Returns:
         A function to use as a DataLoader's `collate_fn`. It can be pickled.

@@ -14,12 +14,12 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.names import is_chosen
 from shardsmith.errors import Problem, ProblemKind, counted
 from shardsmith.layouts.annotated.keypoints import check_keypoints
-from shardsmith.layouts.annotated.masks.drawing import mask_feature
 from shardsmith.layouts.annotated.masks.field import check_masks
 from shardsmith.layouts.box_checks import Canvases, check_boxes, some_images, warn_of_changed_boxes
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.options import Options
 from shardsmith.schema.keypoints import KeypointLayout, keypoints_feature
+from shardsmith.schema.object_masks import object_mask_feature
 from shardsmith.schema.types import Feature, features
 
 OBJECTS = "objects"
@@ -144,7 +144,7 @@ def add_objects(
         for is_at_fault, reason in masks.faults():
             faults.add(is_at_fault & ~checked.is_dropped, reason)
         lacks_outline = masks.is_absent & ~checked.is_dropped
-        fields["mask"] = Field(masks.references, mask_feature())
+        fields["mask"] = Field(masks.references, object_mask_feature())
 
     findings.add_problems(faults.problems)
     examples = examples.without(owners[faults.is_bad])

@@ -21,7 +21,7 @@ from shardsmith.loading.features.roles import Role, declared_roles
 from shardsmith.loading.features.selection import Selection, select_from_leaves
 from shardsmith.loading.order.steps import Steps
 from shardsmith.loading.packing.packer import MARKS
-from shardsmith.loading.padding.anchors import Anchors, declared_anchors
+from shardsmith.loading.padding.anchors import Anchors, declared_anchors, given_anchors
 from shardsmith.loading.padding.padder import Padder
 from shardsmith.loading.padding.rules import Padding
 
@@ -105,8 +105,10 @@ def _keep_channels_fixed(
     transformer: Transformer, anchors: Anchors, inputs: Mapping[Place, Leaf], padding: Padding
 ) -> None:
     """Marks the channels that a transform leaves last, which tells where height and width are."""
+    if padding.object_masks:
+        anchors = anchors | given_anchors(padding, transformer.leaves)
     for place, anchor in anchors.items():
-        if anchor is None or (anchor.kind != "masks" and padding.box_format is None):
+        if anchor is None or (anchor.kind != "object_masks" and padding.box_format is None):
             continue
         for raster in {place, anchor.image} & inputs.keys() & transformer.seen_shapes.keys():
             stored, seen = inputs[raster].shape, transformer.seen_shapes[raster]

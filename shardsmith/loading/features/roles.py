@@ -14,6 +14,7 @@ from shardsmith.core.structure import Place, name_of
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.schema.keypoints import declared_keypoints
 from shardsmith.schema.leaf_features import has_usual_format, leaf_features
+from shardsmith.schema.object_masks import is_object_mask
 
 
 class Role(enum.Enum):
@@ -57,7 +58,7 @@ def _role_of(feature: tfds.features.FeatureConnector, is_in_list: bool) -> Role:
         return Role.BOXES if has_usual_format(feature) else Role.OTHER_BOXES
     if isinstance(feature, tfds.features.Image):
         if is_in_list:
-            return Role.OBJECT_MASKS if upstream.is_mask(feature) else Role.FRAMES
+            return Role.OBJECT_MASKS if is_object_mask(feature) else Role.FRAMES
         return Role.MASK if upstream.is_mask(feature) else Role.IMAGE
     if declared_keypoints(feature) is not None:
         return Role.KEYPOINTS

@@ -18,7 +18,7 @@ from shardsmith.loading.padding.rules import Padding
 
 WIDTHS = {"boxes": (4,), "keypoints": (2, 3)}  # How many numbers make one position.
 LARGEST_FRACTION = 2  # A position with a larger number is taken to be in pixels.
-KINDS = {Role.BOXES: "boxes", Role.KEYPOINTS: "keypoints", Role.OBJECT_MASKS: "masks"}
+KINDS = {Role.BOXES: "boxes", Role.KEYPOINTS: "keypoints", Role.OBJECT_MASKS: "object_masks"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Anchor:
 
     Attributes:
         name: The feature's name, for errors.
-        kind: "boxes", "keypoints" or "masks".
+        kind: "boxes", "keypoints" or "object_masks".
         image: The place of the image.
     """
 
@@ -47,8 +47,8 @@ class Anchor:
         """Returns the error for masks that do not cover their image."""
         return (
             f"A mask of {self.name!r} does not have the size of {name_of(self.image)!r}. Resize "
-            f"them together, or set shapes={{{self.name!r}: (None, None, None)}} to pad the masks "
-            "by themselves."
+            f"them together, or set object_masks={{{self.name!r}: None}} to pad the masks by "
+            "themselves."
         )
 
 
@@ -70,24 +70,15 @@ def declared_anchors(features: tfds.features.FeatureConnector) -> Anchors:
     return {place: Anchor(name_of(place), kind, images[0]) for place, kind in kinds.items()}
 
 
-def masks_beside(anchors: Anchors, features: Mapping[Place, Leaf]) -> Anchors:
-    """Ties lists of masks to the image of the boxes or keypoints that share their record."""
-    images = {place[:-1]: anchor.image for place, anchor in anchors.items() if anchor}
-    return {
-        place: Anchor(name_of(place), "masks", images[place[:-1]])
-        for place, leaf in features.items()
-        if len(place) > 1 and place[:-1] in images and leaf[:2] == ((None, None, None, 1), "uint8")
-    }
-
-
 def given_anchors(padding: Padding, features: Mapping[Place, Leaf]) -> Anchors:
-    """Returns what the options `boxes` and `keypoints` say.
+    """Returns what the options `boxes`, `keypoints` and `object_masks` say.
 
     Raises:
         DataError: If a feature cannot be what they say.
     """
     anchors: Anchors = {}
-    for kind, setting in (("boxes", padding.boxes), ("keypoints", padding.keypoints)):
+    for kind in KINDS.values():
+        setting = getattr(padding, kind)
         if not isinstance(setting, Mapping | None):
             raise DataError(f"{kind} must map features to images, as in {{{kind!r}: 'image'}}.")
         for name, image_name in (setting or {}).items():
@@ -109,9 +100,10 @@ def _one_place(name: Any, features: Mapping[Place, Leaf], option: str) -> Place:
 
 
 def _check_forms(anchor: Anchor, positions: Leaf, image: Leaf) -> None:
-    widths = (*WIDTHS[anchor.kind], None)  # A list's length is checked as it is read.
-    if positions.dtype.kind != "f" or not positions.shape or positions.shape[-1] not in widths:
-        raise DataError(anchor.wrong_form_message())
+    if anchor.kind in WIDTHS:
+        widths = (*WIDTHS[anchor.kind], None)  # A list's length is checked as it is read.
+        if positions.dtype.kind != "f" or not positions.shape or positions.shape[-1] not in widths:
+            raise DataError(anchor.wrong_form_message())
     if len(image.shape) not in (2, 3):
         raise DataError(
             f"{anchor.kind}: {name_of(anchor.image)!r} has the shape {image.shape}. Name an image "

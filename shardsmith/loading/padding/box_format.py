@@ -70,7 +70,7 @@ def plan_conversions(
             anchor = anchors[place]
         else:
             anchor = _without_image(place, roles.get(place), order if in_pixels else None)
-        if anchor is not None and anchor.kind != "masks":
+        if anchor is not None and anchor.kind != "object_masks":
             conversions[place] = Conversion(anchor, order, in_pixels)
     if not conversions:
         raise DataError(

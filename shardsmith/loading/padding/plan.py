@@ -9,10 +9,10 @@ import numpy as np
 from shardsmith.core.findings import log_warning
 from shardsmith.core.names import is_named_as_labels
 from shardsmith.core.structure import Place, name_of
-from shardsmith.errors import list_some
+from shardsmith.errors import DataError, list_some
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import RASTERS, Role, suspected_positions
-from shardsmith.loading.padding.anchors import KINDS, Anchor, Anchors, given_anchors, masks_beside
+from shardsmith.loading.padding.anchors import KINDS, Anchor, Anchors, given_anchors
 from shardsmith.loading.padding.box_format import Conversion, plan_conversions
 from shardsmith.loading.padding.rules import Padding, Rule
 
@@ -65,14 +65,14 @@ def plan_padding(
     rules = {place: rule for place, rule in rules.items() if rule.rank > 0}
     anchors = _anchors_among(leaves, padding, known)
     conversions = plan_conversions(padding.box_format, leaves, roles, anchors)
-    masks = _masks_that_follow(padding, leaves, rules, masks_beside(anchors, leaves) | anchors)
+    masks = _masks_that_follow(padding, leaves, rules, anchors)
     for place in masks:
         rule = rules[place]
         rules[place] = dataclasses.replace(rule, sizes=rule.sizes[:1], multiples=rule.multiples[:1])
     moving = {
         place: anchor
         for place, anchor in anchors.items()
-        if anchor and anchor.kind != "masks" and anchor.image in rules
+        if anchor and anchor.kind != "object_masks" and anchor.image in rules
     }
 
     images = [
@@ -126,11 +126,17 @@ def _masks_that_follow(
     sized_by_user = padding.places_with_inner_sizes(leaves)
     masks = {}
     for place, anchor in anchors.items():
-        if anchor and anchor.kind == "masks" and place in rules and place not in sized_by_user:
-            shape, image_shape = leaves[place].shape, leaves[anchor.image].shape
-            has_channels_last = len(shape) == 4 and None not in (shape[-1], image_shape[-1])
-            if has_channels_last and shape[1:3] in ((None, None), image_shape[:2]):
-                masks[place] = anchor
+        if anchor is None or anchor.kind != "object_masks" or place in sized_by_user:
+            continue
+        shape, image_shape = leaves[place].shape, leaves[anchor.image].shape
+        has_channels_last = len(shape) == 4 and None not in (shape[-1], image_shape[-1])
+        if place in rules and has_channels_last and shape[1:3] in ((None, None), image_shape[:2]):
+            masks[place] = anchor
+        elif place in given_anchors(padding, leaves):
+            raise DataError(
+                f"object_masks: {anchor.name!r} has the shape {shape}, and its image has "
+                f"{image_shape}. Name a list of masks of the image's size, with channels last."
+            )
     return masks
 
 

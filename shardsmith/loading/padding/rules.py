@@ -103,6 +103,7 @@ class Padding:
     lengths: Choice = False
     boxes: Mapping[Any, Any] | None = None
     keypoints: Mapping[Any, Any] | None = None
+    object_masks: Mapping[Any, Any] | None = None
     box_format: str | None = None
 
     def rules(self, leaves: Mapping[Place, Leaf]) -> dict[Place, Rule]:

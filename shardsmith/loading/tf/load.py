@@ -78,7 +78,7 @@ def load(
         box_format: The form to give boxes and keypoints, such as "xyxy" for corners in pixels or
             "rel_cxcywh" for centres and sizes from 0 to 1. `padded_batch` lists them all.
         **padding: `shapes`, `multiples`, `values`, `truncate`, `left`, `masks`, `lengths`,
-            `boxes` and `keypoints`, as for `padded_batch`.
+            `boxes`, `keypoints` and `object_masks`, as for `padded_batch`.
 
     Returns:
         A dataset of batches, or of examples. It knows its length, unless there are buckets.

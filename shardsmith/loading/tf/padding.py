@@ -43,6 +43,7 @@ def padded_batch(
     lengths: Choice = False,
     boxes: Mapping[Any, Any] | None = None,
     keypoints: Mapping[Any, Any] | None = None,
+    object_masks: Mapping[Any, Any] | None = None,
     box_format: str | None = None,
     buckets: Sequence[int] | None = None,
     bucket_by: str | int | None = None,
@@ -68,6 +69,7 @@ def padded_batch(
         boxes: Maps features of boxes to the images that they lie on, so that they move as those
             are padded. None in place of an image leaves a feature alone.
         keypoints: The same for features of keypoints.
+        object_masks: The same for lists with a mask for each object, which get their image's size.
         box_format: The form to give those boxes: "xyxy", "xywh" or "cxcywh", or with y first
             "yxyx", "yxhw" or "cycxhw". These count pixels of the padded images, and with "rel_"
             before them they are fractions. Keypoints get the same order and units.
@@ -91,6 +93,7 @@ def padded_batch(
         lengths=lengths,
         boxes=boxes,
         keypoints=keypoints,
+        object_masks=object_masks,
         box_format=box_format,
     )
     batches = Batching(batch_size, drop_remainder, buckets, bucket_by).batch_examples(dataset)

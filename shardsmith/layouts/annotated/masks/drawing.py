@@ -12,14 +12,10 @@ from pycocotools import mask as coco_masks
 from shardsmith.core import arrays
 from shardsmith.layouts.annotated.masks.run_lengths import paint, plain_runs, unpacked_runs
 from shardsmith.layouts.annotated.masks.shapes import FEWEST_NUMBERS, Polygons, polygons_in_pixels
-from shardsmith.schema.types import Feature, features
+from shardsmith.schema.object_masks import object_mask_feature
+from shardsmith.schema.types import Feature
 from shardsmith.sources.media.image_files.opening import MIRRORED, SIDEWAYS, UPSIDE_DOWN
 from shardsmith.sources.media.image_files.pixels import resize_pixels
-
-
-def mask_feature() -> Feature:
-    """Returns the feature that stores one object's mask."""
-    return features.Image(shape=(None, None, 1), encoding_format="png", use_colormap=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +33,7 @@ class MaskLoader:
 
     @property
     def feature(self) -> Feature:
-        return mask_feature()
+        return object_mask_feature()
 
     def load(self, references: pa.Array) -> pa.Array:
         """Returns a file for each `shape`, given the `height`, `width` and `orientation`."""
