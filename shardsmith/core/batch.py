@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -103,6 +103,7 @@ class Batch:
         left_out: The names of the columns that the user did not ask for.
         warnings: What may be lost or misread in the rows that were kept. Of those with one column
             and reason, the user sees the first, so a reason should not quote a value.
+        dropped: Functions that give what can be read of the rows that were left out.
     """
 
     columns: Mapping[str, Column]
@@ -111,6 +112,16 @@ class Batch:
     problems: tuple[Problem, ...] = ()
     left_out: tuple[str, ...] = ()
     warnings: tuple[Problem, ...] = ()
+    dropped: tuple[Callable[[], list[dict[str, Any]]], ...] = ()
+
+    def cells_at(self, rows: np.ndarray) -> list[dict[str, Any]]:
+        """Returns some rows, each with its values by column."""
+        taken = {name: column.values.take(rows) for name, column in self.columns.items()}
+        return pa.table(taken).to_pylist()
+
+    def with_dropped(self, cells: Callable[[], list[dict[str, Any]]]) -> Self:
+        """Returns the batch with a way to read some rows that were left out of it."""
+        return dataclasses.replace(self, dropped=(*self.dropped, cells))
 
     def take(self, rows: np.ndarray) -> Self:
         """Returns a batch of the rows at these positions, which must be rising."""
@@ -127,7 +138,8 @@ class Batch:
         """Returns the batch without these rows, and with a problem made from each reason."""
         if len(rows) == 0:
             return self
-        return self.drop_rows(rows, self.origin.problems(rows, reasons, column))
+        kept = self.drop_rows(rows, self.origin.problems(rows, reasons, column))
+        return kept.with_dropped(lambda: self.cells_at(rows))
 
     def warn(self, row: int, reason: str, column: str | None = None) -> Self:
         """Returns the batch with a warning about one of its rows."""

@@ -9,6 +9,7 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
 from shardsmith.layouts import labelling, left_out
+from shardsmith.layouts.annotated import near_misses
 from shardsmith.layouts.annotated.columns import add_annotated_columns
 from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.layouts.annotated.joining import join_annotations
@@ -79,6 +80,11 @@ class _FileSource:
     options: Options
 
     def open(self, workspace: Workspace) -> OpenedSource:
+        tables = [] if self.annotations else self.join_inputs.tables
+        with near_misses.explaining_results(tables, self.options):
+            return self._open(workspace)
+
+    def _open(self, workspace: Workspace) -> OpenedSource:
         options, findings, name = self.options, workspace.findings, self.media.name
         path_splits = PathSplits.of(self.files, options)
         examples = FileExamples.of(self.files, path_splits.splits)
@@ -95,8 +101,10 @@ class _FileSource:
                 examples, options.label_pattern, options, findings
             )
         elif annotated is not None:
-            labelling.warn_of_unused_folders(path_splits.folders(), findings)
+            examples = labelling.add_labels_beside_objects(examples, path_splits, options, findings)
         elif join is None:
+            if options.metadata is None and options.sidecars is None:
+                near_misses.warn_of_labels_in_pixels(self.listing, self.files, findings)
             examples = labelling.add_labels_from_folders(
                 examples, path_splits, name, options, findings
             )

@@ -80,6 +80,24 @@ def add_labels_from_folders(
     return _add_labels(examples, labels, options, findings)
 
 
+def add_labels_beside_objects(
+    examples: FileExamples, splits: PathSplits, options: Options, findings: Findings
+) -> FileExamples:
+    """Adds the feature `label`, if every annotated image lies in a class folder."""
+    folders = splits.folders()
+    kept = dict.fromkeys(itertools.compress(folders, examples.is_kept))
+    names = splits.names_below_splits()
+    classes = classes_of_folders({folder: names[folder] for folder in kept})
+    found = set(classes.values())
+    # Classes that are listed for `label` may be those of the objects.
+    listed = getattr(declared_features(options).get("label"), "names", None) or found
+    if len(found) < 2 or len(classes) < len(kept) or not found.issubset(listed):
+        warn_of_unused_folders(kept, findings)
+        return examples
+    findings.note("Took each image's label from its folder.")
+    return _add_labels(examples, [classes.get(folder) for folder in folders], options, findings)
+
+
 def warn_of_unused_folders(folders: Iterable[Folder], findings: Findings) -> None:
     """Warns if unlabelled examples of one split lie in folders that may be their classes."""
     by_split: dict[str | None, dict[tuple[str, ...], str]] = collections.defaultdict(dict)

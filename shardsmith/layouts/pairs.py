@@ -115,6 +115,9 @@ class _PairSource:
         groups = group_files(self.files, self.patterns, optional, options)
         if not groups.ids:
             raise DataError.listing(groups.problems, "No example is left to build from.")
+        if groups.problems and self.annotations and options.unmatched == "error":
+            mend = f"To build the pairs that are whole, set unmatched to skip. {self._to_objects()}"
+            raise DataError.listing(groups.problems, mend)
         findings.add_problems(groups.problems)
         if not options.pairs and len(self.patterns) > 1:
             findings.infer_option("pairs", self.patterns)
@@ -128,9 +131,8 @@ class _PairSource:
         if self.annotations:
             tables_used += self.annotations.locations
             findings.warn(
-                "Made pairs, and left out the annotations. To build their objects instead, set "
-                f"metadata to {self.annotations.choices[0].group.name!r} and images to a glob of "
-                "the photos. To keep the pairs, set metadata to ''."
+                f"Made pairs, and left out the annotations. {self._to_objects()} To keep the "
+                "pairs, set metadata to ''."
             )
         groups.path_splits.warn_of_doubts(examples.splits, False, findings)
         if not options.pairs:
@@ -167,6 +169,14 @@ class _PairSource:
             self.listing, all_files, tables_used + beside, options, findings
         )
         return assemble(examples, self.listing.root, key, options, workspace)
+
+    def _to_objects(self) -> str:
+        """Says how to build from the annotations."""
+        photos = next(iter(self.patterns.values())).replace(ID, "*")
+        return (
+            "To build the annotated objects instead, set metadata to "
+            f"{self.annotations.choices[0].group.name!r} and images to {photos!r}."
+        )
 
     def _question_the_guess(self, groups: Groups, is_labelled: bool, findings: Findings) -> None:
         """Asks or warns where files that were paired by their names may mean something else."""

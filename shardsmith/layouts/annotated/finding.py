@@ -42,8 +42,7 @@ class FoundAnnotations:
             files = listing.files
         elif isinstance(named, str | os.PathLike) and os.fspath(named):
             files = listing.resolve(named)
-        expects_table = bool(options.group_as or options.id_column)
-        search = AnnotationSearch(files, named is not None, listing, images, expects_table)
+        search = AnnotationSearch(files, named is not None, listing, images)
         choices = [
             Choice(annotation_format, group)
             for annotation_format in (formats.annotation_formats() if files else ())

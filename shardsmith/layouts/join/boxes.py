@@ -104,9 +104,9 @@ def read_boxes(
         advice = "Scale its boxes and mend this, or see exif_frame if EXIF turns it."
         for differs, column in _wrong_sizes(table, corners, all_boxes, rows, canvases.sizes):
             faults.append((differs, column, f"{reason} {advice}"))
-    hint = "" if options.box_format else " If the columns are in another form, set box_format."
+    hint = " If the columns are in another order, set box_columns; in another form, set box_format."
     for is_at_fault, side, reason in checked.faults:
-        faults.append((is_at_fault, corners[side], reason + hint))
+        faults.append((is_at_fault, corners[side], reason if options.box_format else reason + hint))
 
     problems = []
     is_bad = np.zeros(len(rows), bool)

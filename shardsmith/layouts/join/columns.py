@@ -109,11 +109,6 @@ def _make_boxes(
     has_box = boxes.has_box(table, join.corners)[matches.right]
     if empty_count := np.count_nonzero(~has_box):
         findings.note(f"{counted(int(empty_count), 'row')} with no corners gave no box.")
-    if table.findings.problems:
-        findings.warn(
-            f"The bad rows of {table.file} may be boxes, whose images were kept without them. "
-            "Mend those rows, or their objects will pass for background."
-        )
     matches = matches[has_box]
     owners, rows = matches.left.to_numpy(), matches.right.to_numpy()
     canvases = Canvases.of(examples, options).take(owners)

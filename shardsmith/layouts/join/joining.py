@@ -146,6 +146,8 @@ def _join_table(
         raise DataError("Boxes cannot be cut into tiles. Leave tile out, or box_columns empty.")
     sequence = options.group_as or (BOX_SEQUENCE if corners else None)
 
+    if corners and metadata.table.findings.problems:
+        examples = row_matching.reject_owners_of_bad_rows(examples, file_paths, metadata, findings)
     examples = row_matching.reject_unmatched(examples, matches, metadata, options, findings)
     examples = row_matching.reject_shared_rows(
         examples, file_paths, matches, metadata, options, findings

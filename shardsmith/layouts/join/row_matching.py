@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shardsmith.core.findings import Findings
-from shardsmith.errors import DataError, ProblemKind, list_some
+from shardsmith.errors import DataError, ProblemKind, counted, list_some
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join import key_matching
 from shardsmith.layouts.join.candidates import are_homes, folders_above
@@ -81,6 +81,27 @@ def reject_unmatched(
     unnamed = np.setdiff1d(np.flatnonzero(examples.is_kept), matches.left)
     reason = f"no row of {metadata.candidate.name} names it."
     return examples.reject(unnamed.tolist(), reason, ProblemKind.NO_ROW, findings)
+
+
+def reject_owners_of_bad_rows(
+    examples: FileExamples, file_paths: pd.Series, metadata: Metadata, findings: Findings
+) -> FileExamples:
+    """Rejects the images that bad rows name, whose objects would pass for background."""
+    table = metadata.table
+    keys = key_matching.tidy(table.texts_of_bad_rows(metadata.key.column))
+    ids = metadata.key.id_rule.ids(file_paths, keys)
+    matches = key_matching.best_matches(key_matching.match_keys(ids, keys))
+    if names := [examples.files[index].name for index in matches.left.unique()]:
+        findings.warn(
+            f"Left out {counted(len(names), 'image')} with a bad row in {table.file}: "
+            f"{list_some(names, 3)}. To keep them, mend those rows."
+        )
+    if matches.right.nunique() < len(table.findings.problems):
+        findings.warn(
+            f"Some bad rows of {table.file} name no image. If they are boxes, mend them, or "
+            "their objects will pass for background."
+        )
+    return examples.without(matches.left)
 
 
 def reject_shared_rows(

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.core.batch import Column
+from shardsmith.core.batch import Column, Piece
 from shardsmith.core.findings import Findings
-from shardsmith.core.names import resolve_name
+from shardsmith.core.names import resolve_name, with_resolved_keys
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, ProblemKind, suggestion
 from shardsmith.layouts.join import key_matching
@@ -38,6 +38,7 @@ class WholeTable:
         features: The columns' features.
         places: Each row's `file`, `unit`, `number` and `split`. The split may be "".
         findings: What reading it revealed. This counts only if the build goes on to use it.
+        pieces: What it was read from, with the bad rows.
     """
 
     sources: Sequence[Table]
@@ -45,6 +46,7 @@ class WholeTable:
     features: dict[str, Feature]
     places: pd.DataFrame
     findings: Findings
+    pieces: Sequence[Piece] = ()
 
     @classmethod
     def read(
@@ -74,7 +76,9 @@ class WholeTable:
                 places.append(pd.DataFrame(place))
         features = {name: field.feature for name, field in schema.table.fields.items()}
         columns = {name: pa.concat_arrays([batch[name] for batch in batches]) for name in features}
-        return cls(sources, columns, features, pd.concat(places, ignore_index=True), trial.findings)
+        all_places = pd.concat(places, ignore_index=True)
+        unchecked = [piece for pieces in opened.pieces.values() for piece in pieces]
+        return cls(sources, columns, features, all_places, trial.findings, unchecked)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -92,6 +96,19 @@ class WholeTable:
             for name, values in self.columns.items()
             if not (pa.types.is_nested(values.type) or arrays.is_bytes(values.type))
         }
+
+    def texts_of_bad_rows(self, column: str) -> pd.Series:
+        """Reads the table again for a column's text in each bad row. It is "" if unreadable."""
+        rows = []
+        for piece in self.pieces:
+            batch = piece.read()
+            good = self.places.number[self.places.file == batch.origin.file]
+            rows += batch.cells_at(np.flatnonzero(~np.isin(batch.origin.numbers(), good)))
+            rows += [row for cells in batch.dropped for row in cells()]
+        values = [with_resolved_keys(row, [column]).get(column) for row in rows]
+        return key_matching.texts(
+            ["" if value is None else str(value).strip('" \r\n') for value in values]
+        )
 
     def with_column(self, name: str, values: pa.Array, feature: Feature) -> Self:
         """Adds a column, or replaces one."""

@@ -1,14 +1,16 @@
 """Gives examples the features that their sidecars hold."""
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import ProblemKind, counted, list_some
+from shardsmith.errors import DataError, ProblemKind, counted, list_some
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.sidecars.finding import CAPTIONS, JSON, Sidecars
 from shardsmith.layouts.sidecars.geometry import may_be_geometry
@@ -47,11 +49,48 @@ def add_sidecars(
     else:
         chosen = {suffix: sidecars.by_suffix[suffix] for suffix in options.sidecars}
     if chosen:
-        workspace.findings.infer_option("sidecars", list(chosen))
-        for suffix, files in chosen.items():
-            examples = _settle_gaps(examples, suffix, files, bool(used), options, workspace)
-        examples = _add_features(examples, chosen, options, workspace)
+        examples = _add_if_readable(examples, chosen, bool(used), options, workspace)
     return examples, Sidecars(unread | chosen).locations
+
+
+def _add_if_readable(
+    examples: FileExamples,
+    by_suffix: dict[str, dict[str, SourceFile]],
+    has_table: bool,
+    options: Options,
+    workspace: Workspace,
+) -> FileExamples:
+    """Adds the features. Sidecars that nobody asked for cost neither an example nor the build."""
+    trial = dataclasses.replace(workspace, findings=Findings())
+    trial.findings.infer_option("sidecars", list(by_suffix))
+    described, is_optional = examples, not _are_asked_for(examples, options)
+    for suffix, files in by_suffix.items():
+        described = _settle_gaps(described, suffix, files, has_table, options, trial)
+    try:
+        described = _add_features(described, by_suffix, options, trial)
+        faults = [str(each) for each in trial.findings.problems if each.kind.option == "bad_rows"]
+    except DataError as error:
+        if not is_optional:
+            raise
+        faults = [str(error)]
+    if faults and is_optional:
+        workspace.findings.warn(
+            f"Left out the {' and '.join(by_suffix)} files beside the examples, as not all can be "
+            f"read. To have every fault listed, set sidecars to {','.join(by_suffix)!r}. "
+            f"The first is {faults[0]}"
+        )
+        return examples
+    workspace.findings.merge(trial.findings)
+    return described
+
+
+def _are_asked_for(examples: FileExamples, options: Options) -> bool:
+    """Tells whether an option names the sidecars, or a feature that only they could give."""
+    others = {*examples.media_columns, *examples.columns, *examples.spent_columns}
+    named = [*(options.columns or ()), *(options.features or ()), *(options.class_names or ())]
+    return options.sidecars is not None or any(
+        resolve_name(name.partition("/")[0], others) not in others for name in named
+    )
 
 
 def _without_geometry(

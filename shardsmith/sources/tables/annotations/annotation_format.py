@@ -22,14 +22,12 @@ class AnnotationSearch(NamedTuple):
         is_named: Whether `metadata` names them.
         listing: The source, which may hold their companions, such as lists of splits.
         images: The source's images.
-        expects_table: Whether an option says how to join or group the rows of a table.
     """
 
     files: Sequence[SourceFile]
     is_named: bool
     listing: Listing
     images: Sequence[SourceFile]
-    expects_table: bool = False
 
 
 class FileGroup(NamedTuple):

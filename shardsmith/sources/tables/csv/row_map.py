@@ -53,7 +53,14 @@ class RowMap:
             for row in np.flatnonzero(has_stray_quote | is_ragged).tolist()
             if self._bytes_of(row).tobytes().strip(blanks)
         ]
-        return batch.drop_rows(np.flatnonzero(has_stray_quote[self._is_parsed]), problems)
+        kept = batch.drop_rows(np.flatnonzero(has_stray_quote[self._is_parsed]), problems)
+        lines = [problem.line or 0 for problem in problems]
+        return kept.with_dropped(lambda: list(map(self._cells_of, self._lines.searchsorted(lines))))
+
+    def _cells_of(self, row: int) -> dict[str, str]:
+        """Returns the cells of a malformed row, as far as delimiters alone tell them apart."""
+        cells = self._bytes_of(row).tobytes().decode().split(self._dialect.delimiter)
+        return dict(zip(self._names, cells, strict=False))
 
     def _bytes_of(self, row: int) -> np.ndarray:
         return self._data[self._starts[row] : self._stops[row]]

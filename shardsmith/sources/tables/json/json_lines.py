@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -27,6 +28,8 @@ _ONE_EXAMPLE = (
     "the file is one object, which became one example. If the rows lie inside it, save them as "
     "one array of objects. If it is one row, name the file .jsonl."
 )
+
+_PLAIN_PAIR = re.compile(r'"([^"]*)"\s*:\s*("[^"]*"|[\d.]+)')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +71,10 @@ class JsonPiece:
             return self._batch(columns_of(table, Notation.DECIMAL), lines)
         self.span.decode(data)  # This raises if the text is not UTF-8.
         texts = [data[start:stop].tobytes() for start, stop in zip(starts, stops, strict=True)]
-        return self._read_row_by_row(texts, lines)
+        batch = self._read_row_by_row(texts, lines)
+        bad_rows = lines.searchsorted([problem.line or 0 for problem in batch.problems])
+        bad_texts = [texts[row].decode() for row in bad_rows]
+        return batch.with_dropped(lambda: [dict(_PLAIN_PAIR.findall(text)) for text in bad_texts])
 
     def _read_row_by_row(self, texts: list[bytes], lines: np.ndarray) -> Batch:
         """Parses each row in Python, and leaves out those that are wrong, each with a problem."""

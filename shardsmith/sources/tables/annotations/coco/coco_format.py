@@ -88,13 +88,6 @@ def _find_lists(file: SourceFile, encoding: str, copy: paths.Location) -> _Lists
     """Finds a file's three lists, and refuses the kinds of COCO file that have no objects."""
     span = open_text(file.location, encoding, copy)
     head = span.read(_PEEK_BYTES).tobytes().lstrip()
-    if head.startswith(b"["):
-        raise _bad_file(
-            file,
-            "these are a model's results, which name no image files and no classes. Set metadata "
-            "to a COCO file that has images, annotations and categories. To join them as a "
-            "table, set id_column and group_as.",
-        )
     if b"\0" in head:
         raise _bad_file(file, "the text is not utf-8. Set encoding to utf-16.")
     members = outline(span)

@@ -29,22 +29,20 @@ _COCO_TASK = re.compile(r"instances|captions|person_keypoints|stuff|panoptic|ima
 
 
 def find_coco_groups(search: AnnotationSearch) -> list[FileGroup]:
-    """Returns the groups of COCO files. Results count if named or alone, to be refused as such."""
+    """Returns the groups of COCO files."""
     candidates = [file for file in search.files if file.suffix == ".json"]
     if not candidates:
         return []
     if not search.is_named or len(candidates) > 1:
         candidates = _not_named_as_images(candidates, search.images)
     files = [file for file in candidates if _is_coco(_head(file))]
-    is_meant = search.is_named or len(search.files) == len(search.images) + 1
-    if not files and is_meant and not search.expects_table:
-        files = [file for file in candidates if _is_results(_head(file))]
     families = _by_task(files) if search.is_named else _by_place(files, search.images)
     return [FileGroup(_name_of(family, files, search), family) for family in families]
 
 
-def _is_results(head: bytes) -> bool:
-    """Tells whether a text begins as a model's detections do in COCO's format for results."""
+def holds_results(file: SourceFile) -> bool:
+    """Tells whether a file begins as a model's detections do in COCO's format for results."""
+    head = _head(file) if file.suffix == ".json" else b""
     return head.lstrip().startswith(b"[") and all(key in head for key in _RESULT_KEYS)
 
 

@@ -81,6 +81,11 @@ def find_groups(search: AnnotationSearch) -> list[FileGroup]:
     return [FileGroup(name, [*lists, *labels])]
 
 
+def has_label_lines(files: Sequence[SourceFile]) -> bool:
+    """Tells whether a sample of some text files has a line of YOLO's form."""
+    return any(map(_LABEL_LINE.search, sample_heads(files)))
+
+
 def _dataset_yamls(files: Iterable[SourceFile]) -> list[SourceFile]:
     """Leaves out the YAML files of models and of training runs."""
     yamls = []
