@@ -94,11 +94,11 @@ def _example_count(arguments: argparse.Namespace) -> int:
 
 
 def _format_json(builder: "tfds.core.DatasetBuilder", split: str, count: int) -> str:
-    from shardsmith.inspecting.reading import as_python, first_examples, leaf_features
+    from shardsmith.inspecting.reading import as_python, features_by_name, first_examples
     from shardsmith.schema.types import describe
 
     info = builder.info
-    features = leaf_features(info.features)
+    features = features_by_name(info.features)
     examples = []
     for example in first_examples(builder, split, count):
         examples.append({name: as_python(value, features[name]) for name, value in example.items()})
@@ -113,10 +113,10 @@ def _format_json(builder: "tfds.core.DatasetBuilder", split: str, count: int) ->
 def _format_text(builder: "tfds.core.DatasetBuilder", split: str, count: int) -> str:
     from shardsmith.builders.staleness import read_manifest
     from shardsmith.cli import summary
-    from shardsmith.inspecting.reading import as_text, first_examples, leaf_features
+    from shardsmith.inspecting.reading import as_text, features_by_name, first_examples
     from shardsmith.storage import paths
 
-    features = leaf_features(builder.info.features)
+    features = features_by_name(builder.info.features)
     sections = summary.splits_and_features(builder.info)
     if manifest := read_manifest(paths.as_path(builder.data_dir)):
         sections["Warnings"] = manifest.warnings

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from shardsmith.core.structure import leaves, name_of
-from shardsmith.inspecting.reading import is_image, leaf_features
+from shardsmith.inspecting.reading import features_by_name, is_image
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
 
@@ -88,7 +88,7 @@ def _record_set(info: tfds.core.DatasetInfo, split: str) -> mlc.RecordSet:
     """Describes the examples of a split."""
     tensor_infos = leaves(info.features.get_tensor_info())
     by_name = {name_of(place): tensor_info for place, tensor_info in tensor_infos.items()}
-    features = leaf_features(info.features)
+    features = features_by_name(info.features)
     return mlc.RecordSet(
         id=split,
         name=split,

@@ -40,15 +40,15 @@ _CHECKSUM_BYTES = 4
 _MOST_CELLS_SHOWN = 32  # A larger grid is shown as its shape.
 
 
-def leaf_features(feature: Feature, name: str = "") -> dict[str, Feature]:
+def features_by_name(feature: Feature, name: str = "") -> dict[str, Feature]:
     """Returns the features within records and sequences, by names such as "objects/bbox"."""
     if types.is_sequence(feature):
-        return leaf_features(feature.feature, name)
+        return features_by_name(feature.feature, name)
     if not isinstance(feature, tfds.features.FeaturesDict):
         return {name or "value": feature}
     features = {}
     for key, field in feature.items():
-        features.update(leaf_features(field, f"{name}/{key}" if name else key))
+        features.update(features_by_name(field, f"{name}/{key}" if name else key))
     return features
 
 
@@ -173,7 +173,7 @@ def _batch_size(info: tfds.core.DatasetInfo) -> int:
     """Returns a number of examples that takes little memory."""
     if {Role.FRAMES, Role.OBJECT_MASKS} & set(declared_roles(info.features).values()):
         return 1  # One example may have a hundred masks.
-    if any(is_image(feature) for feature in leaf_features(info.features).values()):
+    if any(is_image(feature) for feature in features_by_name(info.features).values()):
         return _IMAGE_BATCH_SIZE
     examples = _BATCH_BYTES * info.splits.total_num_examples // max(1, int(info.dataset_size))
     return min(max(1, examples), tuning.statistics_batch_rows)

@@ -14,7 +14,7 @@ from shardsmith.errors import DataError, by_kind, counted
 from shardsmith.inspecting import pictures, reading
 from shardsmith.inspecting.label_sections import MOST_CLASSES_SHOWN, LabelSections, painter_for
 from shardsmith.inspecting.pictures import Drawing, Painter
-from shardsmith.inspecting.reading import as_text, first_examples, leaf_features
+from shardsmith.inspecting.reading import as_text, features_by_name, first_examples
 from shardsmith.inspecting.review.labels import LabelScheme
 from shardsmith.inspecting.review.ledger import Ledger
 from shardsmith.inspecting.review.survey import LabelSurvey
@@ -42,7 +42,7 @@ class _Card:
 
 def report(builder: Any, split: str, count: int) -> str:
     """Returns the HTML page about a split, with its first `count` examples."""
-    leaves = leaf_features(builder.info.features)
+    leaves = features_by_name(builder.info.features)
     splits = reading.split_sizes(builder.info, split)
     summaries, label_counts = _tally(builder, splits, leaves)
     examples = first_examples(builder, split, count)

@@ -14,9 +14,9 @@ from shardsmith.inspecting.reading import (
     MaybeRagged,
     batches,
     class_names,
+    features_by_name,
     is_image,
     is_multi_hot_vector,
-    leaf_features,
 )
 from shardsmith.schema import presence, types
 from shardsmith.schema.keypoints import declared_keypoints
@@ -82,7 +82,7 @@ def statistics(
         of its own: it counts toward its feature's `missing`.
     """
     builder = open_builder(name, data_dir)
-    tallies = Tallies(leaf_features(builder.info.features))
+    tallies = Tallies(features_by_name(builder.info.features))
     for batch in batches(builder, split):
         tallies.add(batch)
     return tallies.results()

@@ -8,9 +8,9 @@ import numpy as np
 
 from shardsmith.core.structure import name_of
 from shardsmith.inspecting.reading import class_names, is_image, is_multi_hot_vector
-from shardsmith.loading.features.roles import leaf_features
 from shardsmith.schema import presence, types
 from shardsmith.schema.keypoints import KeypointLayout, declared_keypoints
+from shardsmith.schema.leaf_features import leaf_features
 from shardsmith.schema.types import Feature, features
 
 Example: TypeAlias = Mapping[str, Any]  # Values by flat names, such as "objects/bbox".

@@ -29,7 +29,7 @@ _SCATTERED = "(example * 2654435761 + ifnull(focus, 0) * 1640531527) % 429496729
 _MOST_CLASSES_IN_SUMMARY = 5
 
 
-class _Mark(NamedTuple):
+class _Occurrence(NamedTuple):
     class_id: int
     focus: int | None = None
     size: float | None = None
@@ -53,7 +53,7 @@ class Ledger:
 
         answers = {}
         for feature, ids in labels.classes.items():
-            self._mark(feature, example, map(_Mark, ids.tolist()))
+            self._mark(feature, example, map(_Occurrence, ids.tolist()))
             names = [self.scheme.class_name(feature, each) for each in ids]
             answers[feature] = _digest(ids), ", ".join(names) or "no class"
         for feature, mask in labels.masks.items():
@@ -108,7 +108,7 @@ class Ledger:
         )
         return [View(example, feature, () if row is None else (row,)) for example, row in rows]
 
-    def _mark(self, feature: str, example: int, marks: Iterable[_Mark]) -> None:
+    def _mark(self, feature: str, example: int, marks: Iterable[_Occurrence]) -> None:
         self._database.executemany(
             "INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?)",
             ((feature, example, *mark) for mark in marks),
@@ -125,24 +125,26 @@ class Ledger:
         return ", ".join(parts) or "no objects"
 
 
-def _mask_marks(mask: np.ndarray) -> list[_Mark]:
+def _mask_marks(mask: np.ndarray) -> list[_Occurrence]:
     """Returns each value, with its number of pixels and how many of them it surrounds."""
     middle = mask[1:-1, 1:-1]
     is_inner = (middle == mask[:-2, 1:-1]) & (middle == mask[2:, 1:-1])
     is_inner &= (middle == mask[1:-1, :-2]) & (middle == mask[1:-1, 2:])
     inner = count_integers(middle[is_inner])
     counts = count_integers(mask)
-    return [_Mark(value, value, pixels, inner.get(value, 0)) for value, pixels in counts.items()]
+    return [
+        _Occurrence(value, value, pixels, inner.get(value, 0)) for value, pixels in counts.items()
+    ]
 
 
-def _object_marks(objects: ObjectSet, image_size: tuple[int, ...]) -> list[_Mark]:
+def _object_marks(objects: ObjectSet, image_size: tuple[int, ...]) -> list[_Occurrence]:
     """Returns each object, with the side of a square of its area. A crowd has no size."""
     sizes = np.sqrt(objects.sides(image_size).clip(0).prod(axis=1))
     sizes[objects.is_crowd] = np.nan  # SQLite stores it as NULL.
     corners = np.rint(objects.corners * (image_size * 2))
     outlines = np.c_[objects.class_ids, corners].astype(np.int32)
     return [
-        _Mark(int(outline[0]), row, size, outline=outline.tobytes())
+        _Occurrence(int(outline[0]), row, size, outline=outline.tobytes())
         for row, (outline, size) in enumerate(zip(outlines, sizes.tolist(), strict=True))
     ]
 

@@ -60,7 +60,7 @@ class StatedObjects:
         return ["bbox", "label", *self.features, *keypoints, *mask]
 
 
-class Field(NamedTuple):
+class _ObjectField(NamedTuple):
     """Holds one field of every object."""
 
     values: pa.Array
@@ -116,7 +116,9 @@ def add_objects(
         return examples
     owners, faults = objects.owners, Faults(objects, examples)
     canvases = Canvases.of(examples, options).take(owners)
-    fields = {name: Field(objects.column(name), type_) for name, type_ in objects.features.items()}
+    fields = {
+        name: _ObjectField(objects.column(name), type_) for name, type_ in objects.features.items()
+    }
     if "label" in names:
         fields["label"] = _label_field(objects, faults)
 
@@ -124,7 +126,7 @@ def add_objects(
     checked = check_boxes(corners, objects.in_pixels, canvases, options)
     for is_at_fault, side, reason in checked.faults:
         faults.add(is_at_fault, partial(_describe_side, reason, corners, side))
-    fields["bbox"] = Field(arrays.rows_as_lists(checked.boxes), features.BBoxFeature())
+    fields["bbox"] = _ObjectField(arrays.rows_as_lists(checked.boxes), features.BBoxFeature())
 
     lost_points = np.zeros(len(owners), np.int64)
     if objects.keypoint_layout and "keypoints" in names:
@@ -133,7 +135,7 @@ def add_objects(
         for is_at_fault, reason in points.faults(options):
             faults.add(is_at_fault, reason)
         lost_points = points.outside_counts * ~checked.is_dropped
-        fields["keypoints"] = Field(
+        fields["keypoints"] = _ObjectField(
             arrays.rows_as_lists(points.values), keypoints_feature(objects.keypoint_layout)
         )
 
@@ -144,7 +146,7 @@ def add_objects(
         for is_at_fault, reason in masks.faults():
             faults.add(is_at_fault & ~checked.is_dropped, reason)
         lacks_outline = masks.is_absent & ~checked.is_dropped
-        fields["mask"] = Field(masks.references, object_mask_feature())
+        fields["mask"] = _ObjectField(masks.references, object_mask_feature())
 
     findings.add_problems(faults.problems)
     examples = examples.without(owners[faults.is_bad])
@@ -163,7 +165,7 @@ def add_objects(
     return examples.with_column(OBJECTS, values, sequence)
 
 
-def _label_field(objects: StatedObjects, faults: Faults) -> Field:
+def _label_field(objects: StatedObjects, faults: Faults) -> _ObjectField:
     labels, stated = objects.column("class_name"), objects.column("label")
 
     def reason(row: int) -> str:
@@ -173,7 +175,7 @@ def _label_field(objects: StatedObjects, faults: Faults) -> Field:
         )
 
     faults.add(arrays.to_numpy(labels.is_null()), reason, ProblemKind.UNKNOWN_CLASS)
-    return Field(labels, features.ClassLabel(names=objects.class_names))
+    return _ObjectField(labels, features.ClassLabel(names=objects.class_names))
 
 
 def _corners(boxes: pa.Array) -> np.ndarray:

@@ -25,7 +25,7 @@ from shardsmith.sources.tables.annotations.coco.items import (
     Fields,
     read_items,
 )
-from shardsmith.sources.tables.annotations.coco.outline import ListPart, Member, outline
+from shardsmith.sources.tables.annotations.coco.outline import ListPart, OutlinedValue, outline
 from shardsmith.sources.tables.annotations.coco.tables import (
     CocoTables,
     are_captions,
@@ -42,9 +42,9 @@ _PEEK_BYTES = 256
 
 
 class _Lists(NamedTuple):
-    images: Member
-    annotations: Member
-    categories: Member
+    images: OutlinedValue
+    annotations: OutlinedValue
+    categories: OutlinedValue
 
 
 class CocoFormat(AnnotationFormat):
@@ -91,7 +91,7 @@ def _find_lists(file: SourceFile, encoding: str, copy: paths.Location) -> _Lists
     if b"\0" in head:
         raise _bad_file(file, "the text is not utf-8. Set encoding to utf-16.")
     members = outline(span)
-    lists = _Lists(*(members.get(key, Member([], [])) for key in _Lists._fields))
+    lists = _Lists(*(members.get(key, OutlinedValue([], [])) for key in _Lists._fields))
     for key, member in lists._asdict().items():
         if not member.is_list:
             raise _bad_file(file, f"its {key} are not a list. Write them as a list of objects.")

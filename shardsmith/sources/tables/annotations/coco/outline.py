@@ -66,7 +66,7 @@ class ListPart:
             raise _not_json(self.file, self.start, "a number is too long") from None
 
 
-class Member(NamedTuple):
+class OutlinedValue(NamedTuple):
     """Describes the value of one key.
 
     Attributes:
@@ -80,9 +80,9 @@ class Member(NamedTuple):
     is_list: bool = True
 
 
-def outline(file: Span) -> dict[str, Member]:
+def outline(file: Span) -> dict[str, OutlinedValue]:
     """Returns the members of the object that a file holds, by their keys."""
-    members: dict[str, Member] = {}
+    members: dict[str, OutlinedValue] = {}
     bounds: list[int] = []  # What precedes the member, its colon, and the commas to cut it at.
     item_keys: list[str] = []
     for offset, depth, text in _marks(file):
@@ -108,19 +108,19 @@ def _parse_key(file: Span, start: int, stop: int) -> str:
         raise _not_json(file, stop, "a key must be in double quotes") from None
 
 
-def _member(file: Span, bounds: list[int], item_keys: list[str]) -> Member:
+def _member(file: Span, bounds: list[int], item_keys: list[str]) -> OutlinedValue:
     head = _between(file, bounds[0] + 1, min(bounds[1], bounds[0] + _KEY_BYTES)).strip()
     if not head.startswith(b"["):
-        return Member([], [], is_list=head == b"null")
+        return OutlinedValue([], [], is_list=head == b"null")
     last = len(bounds) - 2
     parts = [
         ListPart(file, bounds[number] + 1, bounds[number + 1], number == 0, number == last)
         for number in range(last + 1)
     ]
-    return Member(parts, item_keys)
+    return OutlinedValue(parts, item_keys)
 
 
-class _State(NamedTuple):
+class _ScanState(NamedTuple):
     """Carries what is open at the end of one block into the next."""
 
     depth: int
@@ -132,7 +132,7 @@ class _State(NamedTuple):
 
 def _marks(file: Span) -> Iterator[tuple[int, int, bytes]]:
     """Yields the offset and the depth of each byte that matters, and the text that it ends."""
-    state = _State(0, False, False, 0, tuning.piece_bytes)
+    state = _ScanState(0, False, False, 0, tuning.piece_bytes)
     is_key_seen = np.zeros(_KEY_HASHES, np.bool_)
     has_begun = False
     for start in range(file.start, file.stop, _BLOCK_BYTES):
@@ -156,8 +156,8 @@ def _marks(file: Span) -> Iterator[tuple[int, int, bytes]]:
 
 @kernel(steps=lambda block, *_: len(block) // 4)
 def _scan_block(
-    block: np.ndarray, state: _State, is_key_seen: np.ndarray, part_bytes: int
-) -> tuple[list[tuple[int, int]], _State]:
+    block: np.ndarray, state: _ScanState, is_key_seen: np.ndarray, part_bytes: int
+) -> tuple[list[tuple[int, int]], _ScanState]:
     """Finds the position and depth of each byte that matters, and the state after the block.
 
     Those bytes are the object's own punctuation, a comma of a list every `part_bytes`, the colon
@@ -195,7 +195,7 @@ def _scan_block(
         elif depth == _IN_ITEM and byte == _COLON and not is_key_seen[string_hash]:
             marks.append((position, depth))
             is_key_seen[string_hash] = True
-    return marks, _State(depth, in_string, is_escaped, string_hash, next_cut - len(block))
+    return marks, _ScanState(depth, in_string, is_escaped, string_hash, next_cut - len(block))
 
 
 def _between(file: Span, start: int, stop: int) -> bytes:
