@@ -169,7 +169,7 @@ def _cover(
     unrounded = position * np.float32(length) - span * HALF
     start = np.float64(np.floor(unrounded * _SUBDIVISIONS + HALF) / _SUBDIVISIONS)
     stop = start + np.float64(span)
-    first = np.int64(np.floor(start))
+    first = int(np.floor(start))
     count = min(int(np.ceil(stop) - first), len(offsets))
     for step in range(count):
         cell = first + step
