@@ -138,7 +138,7 @@ def _marks(file: Span) -> Iterator[tuple[int, int, bytes]]:
     for start in range(file.start, file.stop, _BLOCK_BYTES):
         overlap = min(_KEY_BYTES, start - file.start)  # A key may begin in the block before.
         block = dataclasses.replace(file, start=start - overlap).read(overlap + _BLOCK_BYTES)
-        marks, state = _scan_block(block[overlap:], state, is_key_seen, tuning.piece_bytes)
+        marks, state = _marks_in_block(block[overlap:], state, is_key_seen, tuning.piece_bytes)
         for position, depth in marks:
             stop = overlap + position + 1
             text = block[max(0, stop - _KEY_BYTES) : stop].tobytes()
@@ -155,7 +155,7 @@ def _marks(file: Span) -> Iterator[tuple[int, int, bytes]]:
 
 
 @kernel(steps=lambda block, *_: len(block) // 4)
-def _scan_block(
+def _marks_in_block(
     block: np.ndarray, state: _ScanState, is_key_seen: np.ndarray, part_bytes: int
 ) -> tuple[list[tuple[int, int]], _ScanState]:
     """Finds the position and depth of each byte that matters, and the state after the block.
