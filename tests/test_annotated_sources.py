@@ -37,15 +37,23 @@ def images(write, source):
         ("boxes.csv", CSV + "a.png,abc,1,4,4\n"),
         ("boxes.csv", CSV + '"a.png",1,1\n'),
         ("boxes.csv", CSV.replace("a.png,1,1,4,4", "a.png,1,1,4,4,4")),
+        ("boxes.csv", (CSV + "a.png,1\n").replace("\na.png", "\n/other/machine/a.png")),
         ("boxes.jsonl", JSONL + '{"file": "a.png", "xmin": 1, "ym\n'),
         ("boxes.jsonl", JSONL + '{"file": "a.png", "xmin": "abc"}\n'),
     ],
-    ids=["word", "short", "only row", "cut json", "word in json"],
+    ids=["word", "short", "only row", "moved", "cut json", "word in json"],
 )
 def test_an_unreadable_box_takes_its_image_out(images, write, build, name, text):
     write(name, text)
     built = build(images("a.png", "b.png"), bad_rows="skip", features={"xmin": "int64"})
     assert column(built, "file_name") == ["b.png"]
+
+
+def test_an_unreadable_box_spares_a_namesake_in_another_split(images, write, build):
+    write("train/boxes.csv", CSV + "a.png,1\n")
+    write("test/boxes.csv", HEADER + "a.png,1,1,4,4\n")
+    built = build(images("train/a.png", "train/b.png", "test/a.png"), bad_rows="skip")
+    assert column(built, "file_name", "test") == ["test/a.png"]
 
 
 def test_an_unreadable_box_of_no_image_is_a_warning(images, write, build, warned):

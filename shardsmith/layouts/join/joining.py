@@ -147,7 +147,9 @@ def _join_table(
     sequence = options.group_as or (BOX_SEQUENCE if corners else None)
 
     if corners and metadata.table.findings.problems:
-        examples = row_matching.reject_owners_of_bad_rows(examples, file_paths, metadata, findings)
+        examples = row_matching.reject_owners_of_bad_rows(
+            examples, file_paths, matches, metadata, findings
+        )
     examples = row_matching.reject_unmatched(examples, matches, metadata, options, findings)
     examples = row_matching.reject_shared_rows(
         examples, file_paths, matches, metadata, options, findings

@@ -84,24 +84,35 @@ def reject_unmatched(
 
 
 def reject_owners_of_bad_rows(
-    examples: FileExamples, file_paths: pd.Series, metadata: Metadata, findings: Findings
+    examples: FileExamples,
+    file_paths: pd.Series,
+    matches: pd.DataFrame,
+    metadata: Metadata,
+    findings: Findings,
 ) -> FileExamples:
     """Rejects the images that bad rows name, whose objects would pass for background."""
-    table = metadata.table
-    keys = key_matching.tidy(table.texts_of_bad_rows(metadata.key.column))
+    table, column = metadata.table, metadata.key.column
+    bad = table.keys_of_bad_rows(column)
+    # A good row with the same key has already settled which image that is.
+    good = pd.DataFrame({"file": table.places.file, "key": table.texts[column].str.strip()})
+    settled = bad.reset_index(names="bad").merge(matches.join(good.astype(object), on="right"))
+    keys = key_matching.tidy(key_matching.texts(bad.key).drop(settled.bad))
     ids = metadata.key.id_rule.ids(file_paths, keys)
-    matches = key_matching.best_matches(key_matching.match_keys(ids, keys))
-    if names := [examples.files[index].name for index in matches.left.unique()]:
+    others = key_matching.best_matches(key_matching.match_keys(ids, keys))
+    owners = np.union1d(settled.left, others.left).tolist()
+    if owners:
         findings.warn(
-            f"Left out {counted(len(names), 'image')} with a bad row in {table.file}: "
-            f"{list_some(names, 3)}. To keep them, mend those rows."
+            f"Left out {counted(len(owners), 'image')} with a bad row in "
+            f"{metadata.candidate.name}: "
+            f"{list_some([examples.files[index].name for index in owners], 3)}. To keep them, "
+            "mend those rows."
         )
-    if matches.right.nunique() < len(table.findings.problems):
+    if settled.bad.nunique() + others.right.nunique() < len(table.findings.problems):
         findings.warn(
-            f"Some bad rows of {table.file} name no image. If they are boxes, mend them, or "
-            "their objects will pass for background."
+            f"Some bad rows of {metadata.candidate.name} name no image. If they are boxes, mend "
+            "them, or their objects will pass for background."
         )
-    return examples.without(matches.left)
+    return examples.without(owners)
 
 
 def reject_shared_rows(

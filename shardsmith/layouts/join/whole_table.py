@@ -97,18 +97,17 @@ class WholeTable:
             if not (pa.types.is_nested(values.type) or arrays.is_bytes(values.type))
         }
 
-    def texts_of_bad_rows(self, column: str) -> pd.Series:
-        """Reads the table again for a column's text in each bad row. It is "" if unreadable."""
-        rows = []
+    def keys_of_bad_rows(self, column: str) -> pd.DataFrame:
+        """Reads the table again for each bad row's `file` and `key`, if the key can be read."""
+        found = []
         for piece in self.pieces:
             batch = piece.read()
             good = self.places.number[self.places.file == batch.origin.file]
-            rows += batch.cells_at(np.flatnonzero(~np.isin(batch.origin.numbers(), good)))
-            rows += [row for cells in batch.dropped for row in cells()]
-        values = [with_resolved_keys(row, [column]).get(column) for row in rows]
-        return key_matching.texts(
-            ["" if value is None else str(value).strip('" \r\n') for value in values]
-        )
+            rows = batch.cells_at(np.flatnonzero(~np.isin(batch.origin.numbers(), good)))
+            for row in [*rows, *(row for cells in batch.dropped for row in cells())]:
+                if (key := with_resolved_keys(row, [column]).get(column)) is not None:
+                    found.append((batch.origin.file, str(key).strip('" \r\n')))
+        return pd.DataFrame(found, columns=["file", "key"], dtype=object)
 
     def with_column(self, name: str, values: pa.Array, feature: Feature) -> Self:
         """Adds a column, or replaces one."""
