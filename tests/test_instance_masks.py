@@ -203,3 +203,8 @@ def test_a_bad_outline_does_not_matter_without_masks(source, build):
 
 def test_masks_match_the_reference_writer(outlined):
     assert_matches_reference(shardsmith.ImageBuilder, outlined, name="outlined")
+
+
+def test_stored_masks_declare_that_they_lie_on_the_image(built):
+    (batch,) = shardsmith.batches(built, "train[1:2]", batch_size=1, shapes={"objects": 4})
+    assert batch["objects"]["mask"].shape == (1, 4, HEIGHT, WIDTH, 1)
