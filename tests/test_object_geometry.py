@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
-from hypothesis import Phase, example, given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
@@ -98,8 +98,7 @@ CASES = {
 def few(count):
     """Returns settings for this many drawn cases, each of which is slow. `EXAMPLES` adds more."""
     count += int(os.environ.get("EXAMPLES", "0")) // 20
-    phases = [Phase.explicit, Phase.generate] if count else [Phase.explicit]
-    return settings(max_examples=max(count, 1), phases=phases)
+    return settings(max_examples=count, phases=[Phase.generate])
 
 
 def shades_around(channel, point):
@@ -165,14 +164,8 @@ def composed(chain, ends_in_mosaic=False):
 
 
 @pytest.mark.parametrize("loader", [shardsmith.load, shardsmith.batches])
-@few(0)
+@few(2)
 @given(ends_in_mosaic=st.booleans(), **CASES)
-@example(
-    chain=["affine", "one of", "noise", "flip", "elastic", "crop", "pad"],
-    ends_in_mosaic=False,
-    padding={"left": True},
-    seed=1,
-)
 def test_labels_stay_on_their_objects_in_a_loader(
     dataset, loader, chain, ends_in_mosaic, padding, seed
 ):
@@ -188,3 +181,21 @@ def test_labels_stay_on_their_objects_in_single_examples(dataset, chain, padding
     collate = shardsmith.collate(dataset.info.features, masks=["objects/label"], **padding)
     examples = [steps(face, (seed, index)) for index, face in enumerate(FACES)]
     assert faults([collate(examples)]) == []
+
+
+def test_steps_take_their_targets_from_the_columns_of_a_data_source(dataset):
+    source = shardsmith.data_source(dataset, columns=["image", "objects/keypoints"])
+    steps = augment.Compose([augment.Flip(p=1)]).for_features(source.features)
+    stored = next(face for face in source if len(face["objects"]["keypoints"]))
+    mirrored = stored["objects"]["keypoints"][:, [1, 0, 2]] * (1, -1, 1) + (0, 1, 0)
+    np.testing.assert_allclose(steps(stored, 0)["objects"]["keypoints"], mirrored, atol=1e-6)
+
+
+def test_steps_take_the_tuples_of_a_data_source_by_position(dataset):
+    source = shardsmith.data_source(
+        dataset, columns=["image", "objects/bbox"], as_supervised=("image", "objects")
+    )
+    steps = augment.Compose([augment.Flip(p=1)], {0: "image", "1/bbox": "boxes"})
+    stored = next(face for face in source if len(face[1]["bbox"]))
+    mirrored = stored[1]["bbox"][:, [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, 1, 0, 1)
+    np.testing.assert_allclose(steps(stored, 0)[1]["bbox"], mirrored, atol=1e-6)

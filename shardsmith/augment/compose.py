@@ -137,7 +137,8 @@ class Compose(Chain):
         if not self.targets:
             raise DataError(
                 "Only load and batches tell a Compose its targets. Here, call "
-                "steps.for_features(builder.info) first, or give targets, as in {'image': 'image'}."
+                "steps.for_features(builder.info) first, with source.features for a data_source. "
+                "Or give targets, as in {'image': 'image'}."
             )
         if halves := around_joining(self):
             before, after = halves

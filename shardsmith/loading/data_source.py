@@ -81,6 +81,11 @@ class ExampleSource:
             self._info = read_info(self._folder)
         return self._info
 
+    @property
+    def features(self) -> tfds.features.FeatureConnector:
+        """The features that an example has, without those that `columns` leaves out."""
+        return self.selection.returned
+
     def __getstate__(self) -> dict[str, Any]:
         # The info would bring its builder along, which each worker would have to make anew.
         return vars(self) | {"_info": None}
