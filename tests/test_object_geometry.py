@@ -16,6 +16,7 @@ from scipy import ndimage
 
 import shardsmith
 from shardsmith import augment
+from shardsmith.augment.tiling import join_batch
 from shardsmith.schema.keypoints import KeypointLayout, keypoints_feature
 from shardsmith.schema.object_masks import object_mask_feature
 from tests.test_batch_geometry import store
@@ -199,3 +200,10 @@ def test_steps_take_the_tuples_of_a_data_source_by_position(dataset):
     stored = next(face for face in source if len(face[1]["bbox"]))
     mirrored = stored[1]["bbox"][:, [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, 1, 0, 1)
     np.testing.assert_allclose(steps(stored, 0)[1]["bbox"], mirrored, atol=1e-6)
+
+
+def test_a_keypoint_that_is_out_of_view_moves_to_its_tile_of_a_mosaic():
+    batch = {"image": tf.zeros([1, 8, 8, 3]), "points": tf.constant([[[-0.5, 0.25, 0]]])}
+    joined = join_batch(batch, {"image": "image", "points": "keypoints"}, (), batched=True)
+    expected = [[y, x, 0] for y in (-0.25, 0.25) for x in (0.125, 0.625)]
+    assert sorted(joined["points"][0].numpy().tolist()) == expected

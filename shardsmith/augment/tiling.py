@@ -88,14 +88,16 @@ def _of_one_size(pictures: MaybeRagged, place: Place) -> tf.Tensor:
 
 
 def _moved(positions: MaybeRagged, kind: str, tile: tuple[int, int]) -> MaybeRagged:
-    """Moves boxes or keypoints to a tile. Padding, and points that are not visible, stay."""
+    """Moves boxes or keypoints to a tile. Padding stays, and a point that is out of view moves."""
 
     def move(values: tf.Tensor) -> tf.Tensor:
         if kind == "boxes":
             moved = (tf.clip_by_value(values, 0, 1) + tile * 2) / 2
             return tf.where(is_padding(values)[..., None], values, moved)
         moved = tf.concat([(values[..., :2] + tile) / 2, values[..., 2:]], axis=-1)
-        return tf.where(tf.reduce_all(values[..., 2:] > 0, axis=-1, keepdims=True), moved, values)
+        is_unseen = tf.reduce_any(values[..., 2:] <= 0, axis=-1, keepdims=True)
+        is_one_value = tf.reduce_all(values == values[..., :1], axis=-1, keepdims=True)
+        return tf.where(is_unseen & is_one_value, values, moved)
 
     return _map_entries(move, positions, [None] * positions.shape.rank)
 
