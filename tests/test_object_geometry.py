@@ -207,3 +207,10 @@ def test_a_keypoint_that_is_out_of_view_moves_to_its_tile_of_a_mosaic():
     joined = join_batch(batch, {"image": "image", "points": "keypoints"}, (), batched=True)
     expected = [[y, x, 0] for y in (-0.25, 0.25) for x in (0.125, 0.625)]
     assert sorted(joined["points"][0].numpy().tolist()) == expected
+
+
+def test_a_mosaic_in_batches_keeps_the_shape_of_a_face_that_a_crop_cut(dataset):
+    steps = augment.Compose([augment.CenterCrop((64, 16)), augment.Mosaic(160)])
+    batch = next(iter(shardsmith.batches(dataset, batch_size=4, augment=steps)))
+    left_eye, right_eye, chin = np.moveaxis(batch["objects"]["keypoints"][..., 1], -1, 0)
+    np.testing.assert_allclose(chin, (left_eye + right_eye) / 2, atol=1e-5)

@@ -195,9 +195,11 @@ def _paste(rasters: np.ndarray, joined: np.ndarray, tile: tuple[int, int]) -> No
 
 
 def _moved(positions: np.ndarray, kind: str, corners: np.ndarray) -> np.ndarray:
-    """Moves each entry of boxes or keypoints to its tile. Points that are not visible stay."""
+    """Moves each entry of boxes or keypoints to its tile. Padding stays, as it does in `load`."""
     if kind == "boxes":
         return (positions.clip(0, 1) + np.tile(corners, 2)) / 2
     corners = np.expand_dims(corners, tuple(range(1, positions.ndim - 1)))
     moved = np.concatenate([(positions[..., :2] + corners) / 2, positions[..., 2:]], axis=-1)
-    return np.where((positions[..., 2:] > 0).all(axis=-1, keepdims=True), moved, positions)
+    is_unseen = (positions[..., 2:] <= 0).any(axis=-1, keepdims=True)
+    is_one_value = (positions == positions[..., :1]).all(axis=-1, keepdims=True)
+    return np.where(is_unseen & is_one_value, positions, moved)
