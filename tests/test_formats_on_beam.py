@@ -1,0 +1,37 @@
+"""Every kind of source gives the same bytes on Beam as on threads."""
+
+import json
+
+import pytest
+
+from tests.helpers import shard_bytes
+
+# Each function takes the `write` fixture, and returns a tiny source and its options. A stage goes
+# to Beam only if it has several tasks, so a source needs two files, or over 500 bytes.
+SOURCES = []
+
+
+def on_beam(make_source):
+    SOURCES.append(pytest.param(make_source, id=make_source.__name__))
+    return make_source
+
+
+@on_beam
+def json_rows(write):
+    rows = [{"n": n, "tags": ["a"] * (n % 3)} for n in range(30)]
+    return write("rows.json", json.dumps(rows)), {}
+
+
+@pytest.mark.parametrize("make_source", SOURCES)
+def test_beam_gives_the_bytes_of_threads(make_source, write, build, tune, tmp_path):
+    tune(piece_bytes=500, beam_stage_bytes=1, beam_io_stage_bytes=1)
+
+    def shards(folder, **running):
+        source, options = make_source(write)  # Anew each time, since an iterator is used up.
+        options = {"name": "tiny", "shuffle": True, "data_dir": tmp_path / folder} | options
+        return shard_bytes(build(source, **options, **running))
+
+    from_threads = shards("threads")
+    assert from_threads
+    # This runner stays in the process, but tasks and their results are pickled as on any other.
+    assert shards("beam", beam_options="runner=FnApiRunner", workers=1) == from_threads
