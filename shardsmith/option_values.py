@@ -1,7 +1,9 @@
 """Checks the values of options, and brings each to one spelling."""
 
 import codecs
+import dataclasses
 import datetime
+import decimal
 import math
 import numbers
 import re
@@ -15,6 +17,8 @@ from shardsmith.errors import DataError, short_repr
 # A tab, two control characters that exports use, or any printable ASCII but the double quote.
 _DELIMITER = re.compile(r"[\t\x01\x1f !#-~]")
 _SIZE = re.compile(r"(?P<height>[1-9]\d{0,4})(?:[x,](?P<width>[1-9]\d{0,4}))?")
+_STEPS = re.compile(r"(?P<steps>[1-9]\d{0,11})(?:[x,](?P<width>[1-9]\d{0,4}))?")
+_SECONDS = re.compile(r"(?P<number>\d{1,9}(?:\.\d{0,9})?|\.\d{1,9}) ?(?P<unit>m?s)")
 _MASK_VALUE = re.compile(r" *-?[0-9]{1,10} *")
 # The shuffle hashes a split's name and a row number as one MD5 block, which bounds the length.
 _SPLIT_NAME = re.compile(r"[\w-]{1,32}", re.ASCII)
@@ -86,6 +90,60 @@ def parse_size(name: str, value: Any) -> tuple[int, int] | None:
             f"{name} must be a height and a width, as in 224x160, not {short_repr(value)}."
         )
     return int(match["height"]), int(match["width"] or match["height"])
+
+
+@dataclasses.dataclass(frozen=True)
+class Extent:
+    """The value of `window` or `stride`: steps (24), seconds (1.5s), or cells of a grid (32x64).
+
+    Attributes:
+        option: The name of the option, for errors.
+        text: The value in its one spelling.
+    """
+
+    option: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def steps(self, unit: str) -> int:
+        """Returns the number of steps. `unit` says what they are, such as "rows"."""
+        if not self.text.isdigit():
+            raise DataError(f"{self.option} counts {unit} here. Give a whole number, not {self}.")
+        return int(self.text)
+
+    def samples(self, sample_rate: int) -> int:
+        """Returns the number of samples of audio, to the nearest if it was given in seconds."""
+        if not self.text.endswith("s"):
+            return self.steps("samples, or seconds as in 1.5s,")
+        samples = round(float(self.text.removesuffix("s")) * sample_rate)
+        if samples == 0:
+            raise DataError(f"{self.option} is {self}, less than one sample. Make it longer.")
+        return samples
+
+    def cells(self) -> tuple[int, int]:
+        """Returns a height and a width in cells of a grid."""
+        height, _, width = self.text.partition("x")
+        if not height.isdigit():
+            raise DataError(f"{self.option} counts cells here. Write 32 or 32x64, not {self}.")
+        return int(height), int(width or height)
+
+
+def parse_extent(name: str, value: Any) -> Extent | None:
+    """Returns a window or a stride, from 24, "1.5s", "250ms", "32x64" or a pair."""
+    if value is None:
+        return None
+    text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value).strip()
+    if _STEPS.fullmatch(text):
+        return Extent(name, text.replace(",", "x"))
+    if (match := _SECONDS.fullmatch(text)) and float(match["number"]) > 0:
+        seconds = decimal.Decimal(match["number"]) / (1000 if match["unit"] == "ms" else 1)
+        return Extent(name, f"{seconds.normalize():f}s")
+    raise DataError(
+        f"{name} must be a whole number from 1 up, such as a count of rows, not "
+        f"{short_repr(value)}. Audio also takes seconds, as in 1.5s, and tiles a stride of HxW."
+    )
 
 
 def parse_mask_values(setting: Any) -> list[int] | None:

@@ -277,6 +277,31 @@ class Options:
         "this is detected.",
     )
 
+    group_by: Sequence[str] | None = _option(
+        "sequences",
+        "Make one example of all the rows of a table that share a value of these columns. Every "
+        "other column becomes a sequence.",
+        metavar="A,B",
+    )
+    order_by: Sequence[str] | None = _option(
+        "sequences",
+        "Sort the rows of each group or series by these columns, such as a date. By default, rows "
+        "keep the order of the source.",
+        metavar="A,B",
+    )
+    window: Any = _option(
+        "sequences",
+        "Cut windows of this length, each of which is an example. It counts rows of a table, steps "
+        "along an array, or samples of audio, which also takes seconds, as in 1.5s.",
+        metavar="N",
+    )
+    stride: Any = _option(
+        "sequences",
+        "Start each window this far after the one before, or each tile, as in 16 or 16x32. By "
+        "default it is their own size, so that they do not overlap.",
+        metavar="N",
+    )
+
     splits: Mapping[str, float] | None = _option(
         "splits",
         "Divide the training examples into splits, as in train=0.9,validation=0.1. The fractions "
@@ -340,6 +365,12 @@ class Options:
     def __post_init__(self) -> None:
         self.resize = option_values.parse_size("resize", self.resize)
         self.tile = option_values.parse_size("tile", self.tile)
+        self.window = option_values.parse_extent("window", self.window)
+        self.stride = option_values.parse_extent("stride", self.stride)
+        if isinstance(self.group_by, str):
+            self.group_by = [self.group_by]
+        if isinstance(self.order_by, str):
+            self.order_by = [self.order_by]
         if isinstance(self.sidecars, str):
             self.sidecars = self.sidecars.split(",")
         self.mask_values = option_values.parse_mask_values(self.mask_values)
