@@ -1,6 +1,8 @@
 """Moves the cells of images, masks, grids, vectors and directions with a warp."""
 
+import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -64,9 +66,18 @@ def _warp_compiled(raster: tf.Tensor, kind: str, warp: Warp, size: Size, fill: A
     bits = tf.math.ceil(tf.math.log(tf.cast(count, tf.float64) + 0.5) / math.log(2))
     room = tf.maximum(tf.cast(2**bits, tf.int32), _FEWEST_PADDED_CELLS)
     cells = Cells(tf.pad(values, [[0, room - count], [0, 0]]), batch_size, old_size)
-    return tf.function(
-        lambda: _warp_cells(cells, kind, warp, size, fill), autograph=False, jit_compile=True
-    )()
+
+    def compiled(warp: Warp) -> Callable[[], tf.Tensor]:
+        return tf.function(
+            lambda: _warp_cells(cells, kind, warp, size, fill), autograph=False, jit_compile=True
+        )
+
+    if not warp.may_antialias:
+        return compiled(warp)()
+    # XLA fuses nothing across a branch, so this one is taken outside.
+    is_averaged = tf.reduce_any(antialiasing.cell_spans(warp, old_size, size) > 1)
+    without_averaging = dataclasses.replace(warp, antialias_above=math.inf)
+    return tf.cond(is_averaged, compiled(warp), compiled(without_averaging))
 
 
 def _warp_cells(cells: Cells, kind: str, warp: Warp, size: Size, fill: Any) -> tf.Tensor:
