@@ -18,6 +18,7 @@ from shardsmith.augment.steps.crops_and_resizes import (
     ResizedCrop,
 )
 from shardsmith.augment.steps.distortions import Affine, Elastic, Perspective
+from shardsmith.augment.steps.filling import FillNaN
 from shardsmith.augment.steps.flips_and_turns import Flip, Transpose, Turn
 from shardsmith.augment.steps.mixing import CutMix, MixUp
 from shardsmith.augment.steps.mosaic import Mosaic
@@ -36,6 +37,7 @@ __all__ = [
     "CutMix",
     "Elastic",
     "Erase",
+    "FillNaN",
     "Flip",
     "Gamma",
     "Hue",

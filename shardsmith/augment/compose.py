@@ -16,6 +16,7 @@ from shardsmith.augment.flip_pairs import FlipPairs, flipped_keypoints
 from shardsmith.augment.kinds import check_kinds
 from shardsmith.augment.scene import Scene
 from shardsmith.augment.steps.base import Chain, Group, Operation
+from shardsmith.augment.steps.filling import check_fill_steps, fill_gaps
 from shardsmith.augment.steps.mosaic import around_joining, check_mosaics
 from shardsmith.augment.strays import stray_warnings
 from shardsmith.augment.targets import Targets
@@ -62,6 +63,7 @@ class Compose(Chain):
     ) -> None:
         super().__init__(steps, p)
         check_mosaics(self)
+        check_fill_steps(self)
         borders.check_border(border, fill)
         if isinstance(flip_pairs, np.ndarray):
             flip_pairs = flip_pairs.tolist()
@@ -150,7 +152,8 @@ class Compose(Chain):
             targets.check_coordinates(self.flipped)  # Compiled steps would skip the checks.
         self.warn_of_stray_features(targets)
         values, kept_boxes = self._transform(targets, _seed_vector(seed))
-        return targets.put_back(targets.values | values, kept_boxes if self.moves else {})
+        data = targets.put_back(targets.values | values, kept_boxes if self.moves else {})
+        return fill_gaps(self, self.targets, data)
 
     def apply(
         self,

@@ -14,6 +14,7 @@ from shardsmith import upstream
 from shardsmith.augment.kinds import COORDINATES, KINDS, PICTURES
 from shardsmith.augment.steps.base import Operation
 from shardsmith.augment.steps.displacing import displaces
+from shardsmith.augment.steps.filling import has_fill_step
 from shardsmith.core.names import is_named_as_labels, positions_named
 from shardsmith.core.structure import Place, leaves, name_of
 from shardsmith.errors import DataError, list_some
@@ -79,8 +80,9 @@ def targets_of(
 
     if displaces(steps):
         at_stake = places
-    else:  # Positions stay true, and so do the other pictures unless they are resized or mixed.
-        at_stake = pictures if steps.moves or steps.needs_batch else pictures[:1]
+    else:  # Positions stay true, and so do the other pictures unless they are all changed.
+        changes_all = steps.moves or steps.needs_batch or has_fill_step(steps)
+        at_stake = pictures if changes_all else pictures[:1]
     doubtful = [at for at in at_stake if not guesses[at].is_certain and at not in unused]
     if doubtful:
         raise DataError(_question({place: guesses[place] for place in places}, doubtful))

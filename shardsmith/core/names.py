@@ -8,6 +8,7 @@ from typing import TypeVar
 
 Value = TypeVar("Value")
 
+VALID_SUFFIX = "_valid"  # Of the mask that `FillNaN` puts beside a feature.
 SPLIT_WORDS = {
     "train": "train",
     "training": "train",

@@ -10,7 +10,9 @@ import tensorflow_datasets as tfds
 from shardsmith.augment import Compose
 from shardsmith.augment.keyed.arrays import Arrays
 from shardsmith.augment.keyed.runtime import trace
+from shardsmith.augment.keyed.splitting import replace_single_steps
 from shardsmith.augment.kinds import COORDINATES, PICTURES
+from shardsmith.augment.steps.filling import has_fill_step, plan_fills
 from shardsmith.augment.steps.mosaic import TILES, around_joining
 from shardsmith.augment.targets import Targets
 from shardsmith.augment.tiling import joined_kinds, one_size_message
@@ -19,13 +21,14 @@ from shardsmith.core.structure import Place, name_of, nested
 from shardsmith.errors import DataError
 from shardsmith.loading.batching import augment_columns
 from shardsmith.loading.batching.augmenter import Augmenter
+from shardsmith.loading.batching.filling_augmenter import FillingAugmenter
 from shardsmith.loading.columns import Column, Columns, with_offsets
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import Role
 from shardsmith.loading.padding.rules import Padding
 from shardsmith.loading.tf import augment_targets
 
-AnyAugmenter: TypeAlias = "Augmenter | MosaicAugmenter"
+AnyAugmenter: TypeAlias = "Augmenter | MosaicAugmenter | FillingAugmenter"
 
 _PARTNERS = len(TILES) - 1
 
@@ -42,6 +45,13 @@ def augmenter_for(
     halves = None
     if isinstance(steps, Compose):  # `Augmenter` refuses anything else.
         steps = augment_targets.fitted(steps, features, leaves, roles, padding)
+        if has_fill_step(steps):
+            # An empty step keeps the place, on which the draws of the others depend.
+            others = replace_single_steps(
+                steps, lambda step: Compose([]) if has_fill_step(step) else step
+            )
+            inner = augmenter_for(others, features, leaves, seed, roles, padding)
+            return FillingAugmenter(inner, plan_fills(steps, steps.targets, inner.leaves))
         halves = around_joining(steps)
     if halves is None:
         return Augmenter(steps, features, leaves, seed, roles, padding)

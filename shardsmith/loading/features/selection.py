@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from shardsmith import upstream
+from shardsmith.core.names import VALID_SUFFIX
 from shardsmith.core.structure import Place, leaves, name_of, nested
 from shardsmith.errors import DataError, list_some, suggestion
 from shardsmith.loading.padding.rules import EXAMPLE_MASK
@@ -100,12 +101,14 @@ class Selection:
         return picked[key] if isinstance(key, str) and len(picked) == 1 else picked
 
     def _with_companions(self, name: str, batch: dict[str, Any]) -> dict[str, Any]:
-        """Returns a feature with the mask and lengths that padding put beside it."""
+        """Returns a feature with the mask and lengths that padding or `FillNaN` put beside it."""
         *record_path, own_name = self._places.get(name, (name,))
         record = functools.reduce(lambda record, key: record[key], record_path, batch)
         picked = {name: record[own_name]}
         for other in record:
-            if other.startswith((f"{own_name}_mask", f"{own_name}_length")):
+            if other.startswith(
+                (f"{own_name}_mask", f"{own_name}_length", own_name + VALID_SUFFIX)
+            ):
                 other_name = name + other.removeprefix(own_name)
                 marks_rows = other_name == EXAMPLE_MASK and self._has_example_mask(batch)
                 if other_name not in self._places and not marks_rows:
