@@ -263,6 +263,12 @@ class Options:
         "differ in resolution, the size is in cells of the coarsest.",
         metavar="HxW",
     )
+    empty_tiles: Literal["keep", "skip", "skip_any"] = _option(
+        "grids",
+        "With 'skip', a tile is left out if every feature is empty in it, and with 'skip_any' if "
+        "one is. Empty means all NaN, or all 0 in integers. The default is 'keep'.",
+        default="keep",
+    )
     nodata: float | None = _option(
         "grids", "Store grid cells that have this value, such as -9999, as NaN.", metavar="NUMBER"
     )

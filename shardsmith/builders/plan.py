@@ -100,6 +100,8 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     check_mask_options(source.loaders, options, findings)
     split_key = options.split_by or source.key or options.id_column
     dividers = from_rows.choose_dividers(list(source.pieces), options, split_key)
+    if source.divider is not None:
+        dividers = dict.fromkeys(dividers, source.divider)
 
     scanned = _scan_source(source, dividers, split_key, options, workspace)
     scanned, dividers = from_rows.unite_spellings(scanned, dividers, workspace)

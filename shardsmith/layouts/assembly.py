@@ -9,10 +9,12 @@ from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, list_some, suggestion
 from shardsmith.layouts import cutting, tiles
+from shardsmith.layouts.empty_tiles import without_empty_tiles
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.splits.from_names import with_default_split
 from shardsmith.layouts.splits.leaks import warn_of_shared_files
+from shardsmith.layouts.tile_bands import cut_into_bands
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.missing import columns_named_by
@@ -36,6 +38,7 @@ def assemble(
         DataError: If there are problems that the options do not excuse.
     """
     findings = workspace.findings
+    tiles.check_tile_options(options)
     if options.tile:
         examples = tiles.align_tiles(examples, options.tile, findings)
     _stop_on_problems(examples, options, findings)
@@ -44,21 +47,27 @@ def assemble(
     _refuse_unknown_names(examples, options)
 
     kept = np.flatnonzero(examples.is_kept).tolist()
-    row_counts = np.ones(len(kept), np.int64)
-    tile_columns: dict[str, pa.Array] = {}
-    if options.tile:
-        row_counts, tile_columns = tiles.list_tiles(examples, options.tile, findings)
-    owners = np.repeat(np.arange(len(kept)), row_counts)  # Of each row, among the kept examples.
-
-    loaders, columns = {}, {}
+    loaders, fields = {}, {}
     loaded_sizes = np.zeros(len(kept), np.int64)
     for name, column in examples.media_columns.items():
         facts = [column.facts[index] for index in kept]
         loaders[name] = media = column.media.settle(facts, findings)
-        fields = column.reference_fields(media, kept)
-        references = {field: values.take(owners) for field, values in fields.items()}
-        columns[name] = arrays.struct_array(references | tile_columns)
+        fields[name] = column.reference_fields(media, kept)
         loaded_sizes += media.loaded_sizes(column.sizes[kept], facts)
+
+    row_counts, bands = np.ones(len(kept), np.int64), None
+    tile_columns: dict[str, pa.Array] = {}
+    if options.tile:
+        cut = tiles.list_tiles(examples, options, findings)
+        if options.empty_tiles != "keep":
+            cut = without_empty_tiles(cut, loaders, fields, loaded_sizes, options, workspace)
+        if len(kept) == 1 and len(options.splits or ()) > 1 and not options.split_by:
+            cut, bands = cut_into_bands(cut, options, findings)
+        row_counts = np.bincount(cut.owners, minlength=len(kept))
+        columns = {name: cut.references(fields[name]) for name in loaders}
+        tile_columns = {name: pa.array(numbers) for name, numbers in cut.places.items()}
+    else:
+        columns = {name: arrays.struct_array(fields[name]) for name in loaders}
     for name, values in examples.columns.items():
         columns[name] = values.take(np.repeat(kept, row_counts))
 
@@ -81,6 +90,7 @@ def assemble(
         loads_whole_local_files=are_whole_files and not paths.is_remote(root),
         key=key,
         lookups=examples.lookups,
+        divider=bands,
     )
 
 

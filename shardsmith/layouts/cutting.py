@@ -65,7 +65,8 @@ def cut_tiles_ahead(
     references = arrays.struct_array(arrays.fields_of(references) | fields)
 
     tasks = []
-    for first, stop in itertools.pairwise(arrays.offsets_of(np.bincount(blocks.owners))):
+    _, block_counts = np.unique(blocks.owners, return_counts=True)
+    for first, stop in itertools.pairwise(arrays.offsets_of(block_counts)):
         if is_shared[first]:
             tiles = references.take(np.arange(blocks.bounds[first], blocks.bounds[stop]))
             size = int(blocks.sizes[first:stop].sum())

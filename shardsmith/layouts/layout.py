@@ -8,6 +8,7 @@ import pandas as pd
 
 from shardsmith.core.batch import Piece
 from shardsmith.core.tasks import Workspace
+from shardsmith.layouts.splits.from_rows import Divider
 from shardsmith.schema.schema import Loader
 from shardsmith.schema.types import Feature
 from shardsmith.sources.tables.opening import Table
@@ -30,6 +31,7 @@ class OpenedSource:
         key: The column that identifies an example.
         lookups: The mappings to store beside the shards.
         named_columns: Further columns that the options name, and that some file must have.
+        divider: What divides the rows in place of the hash of their keys, if `splits` is set.
     """
 
     pieces: Mapping[str, Sequence[Piece]]
@@ -40,6 +42,7 @@ class OpenedSource:
     key: str | None = None
     lookups: Lookups = dataclasses.field(default_factory=dict)
     named_columns: Sequence[str] = ()
+    divider: Divider | None = None
 
 
 @dataclasses.dataclass(frozen=True)

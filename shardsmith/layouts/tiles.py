@@ -1,15 +1,47 @@
 """Cuts the files of each example into tiles that cover the same ground."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
-from shardsmith.errors import Problem, ProblemKind, list_some
+from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts.examples import FileExamples
+from shardsmith.options import Options
+
+_PLACE_NAMES = ("tile_row", "tile_column")
+
+
+class Tiles(NamedTuple):
+    """Lists tiles, example after example.
+
+    Attributes:
+        owners: The position of each tile's example, among those that are kept.
+        rows: How many strides from the top each tile starts.
+        columns: How many from the left.
+    """
+
+    owners: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+
+    @property
+    def places(self) -> dict[str, np.ndarray]:
+        """The rows and the columns, by the names of their features."""
+        return dict(zip(_PLACE_NAMES, (self.rows, self.columns), strict=True))
+
+    def take(self, indices: np.ndarray) -> "Tiles":
+        """Returns the tiles at these positions."""
+        return Tiles(self.owners[indices], self.rows[indices], self.columns[indices])
+
+    def references(self, fields: Mapping[str, pa.Array]) -> pa.Array:
+        """Returns a reference for each tile, given the fields of each example's reference."""
+        own = {name: values.take(self.owners) for name, values in fields.items()}
+        return arrays.struct_array(own | {name: pa.array(at) for name, at in self.places.items()})
 
 
 def align_tiles(examples: FileExamples, tile: Sequence[int], findings: Findings) -> FileExamples:
@@ -54,20 +86,44 @@ def _commonest_scales(shapes: np.ndarray, coarsest: np.ndarray) -> np.ndarray:
     return whole[firsts[counts == counts.max()].min()]
 
 
-def list_tiles(
-    examples: FileExamples, tile: Sequence[int], findings: Findings
-) -> tuple[np.ndarray, dict[str, pa.Array]]:
-    """Returns how many tiles each kept example has, and the row and column of every tile."""
+def list_tiles(examples: FileExamples, options: Options, findings: Findings) -> Tiles:
+    """Returns the tiles of the kept examples. The last of a row is the first to reach the edge."""
     coarsest = _shapes_of_kept(examples).min(axis=1)
-    if (coarsest % tile).any():
+    tile, stride = np.array(options.tile), np.array(stride_of(options))
+    to_reach_edge = 1 + np.ceil((coarsest - tile).clip(min=0) / stride)
+    sides = np.minimum(to_reach_edge, np.ceil(coarsest / stride)).astype(np.int64)
+    if ((sides - 1) * stride + tile > coarsest).any():
         findings.note(
             "Tiles that pass the edge are filled with NaN; in masks 255, in other integers 0."
         )
-    rows, columns = np.ceil(coarsest / tile).astype(np.int64).T
-    counts = rows * columns
-    number_in_example = arrays.positions_in_runs(counts)
-    tile_rows, tile_columns = np.divmod(number_in_example, np.repeat(columns, counts))
-    return counts, {"tile_row": pa.array(tile_rows), "tile_column": pa.array(tile_columns)}
+    if (stride > tile).any():
+        findings.note("stride is larger than tile, so the cells between tiles are left out.")
+    counts = sides.prod(axis=1)
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return Tiles(owners, *np.divmod(arrays.positions_in_runs(counts), sides[owners, 1]))
+
+
+def stride_of(options: Options) -> tuple[int, ...]:
+    """Returns how far apart tiles start, in cells of an example's coarsest file."""
+    return options.stride.cells() if options.stride else tuple(options.tile or ())
+
+
+def check_tile_options(options: Options) -> None:
+    """Refuses options that have no tiles to act on, or that would put a cell in two splits."""
+    if not options.tile:
+        if options.empty_tiles != "keep":
+            raise DataError("empty_tiles is for tiles. Set tile, as in 64x64, or leave it out.")
+        if options.stride and not options.window:
+            raise DataError("stride is for tiles or windows. Set tile or window, or leave it out.")
+    elif options.window:
+        raise DataError("Set tile or window, not both.")
+    elif options.split_by in _PLACE_NAMES:
+        axis = _PLACE_NAMES.index(options.split_by)
+        if stride_of(options)[axis] < options.tile[axis]:
+            raise DataError(
+                f"Tiles overlap, so splitting by {options.split_by} would put the same cells in "
+                "two splits. Leave out split_by or stride."
+            )
 
 
 def _shapes_of_kept(examples: FileExamples) -> np.ndarray:

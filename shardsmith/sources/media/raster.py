@@ -82,6 +82,16 @@ class RasterMedia(Media):
             with paths.writing(tiles_file) as stream:
                 np.save(stream, np.stack([next(tiles) for _ in group]))
 
+    def find_empty(self, references: pa.Array) -> np.ndarray:
+        """Tells of each tile whether it is all NaN, or in integers all 0, padding or `nodata`."""
+        blanks = [0, self.integer_padding, self.options.nodata or 0]
+        return np.array(
+            [
+                (np.isnan(tile) if tile.dtype.kind == "f" else np.isin(tile, blanks)).all()
+                for tile in self._decode(references.to_pylist())
+            ]
+        )
+
     def _decode(self, references: Iterable[Reference]) -> Iterator[np.ndarray]:
         location, whole = None, np.empty(0)
         for reference in references:
@@ -109,6 +119,9 @@ class RasterMedia(Media):
     ) -> np.ndarray:
         height, width = size
         top, left = reference["tile_row"] * height, reference["tile_column"] * width
+        if self.options.stride and self.options.tile:  # Both count cells of the coarsest file.
+            (down, across), (rows, columns) = self.options.stride.cells(), self.options.tile
+            top, left = top * down // rows, left * across // columns
         part = whole[top : top + height, left : left + width]
         tile = self._blank((height, width, *whole.shape[2:]), whole.dtype)
         tile[: part.shape[0], : part.shape[1]] = part
