@@ -1,7 +1,7 @@
 """Runs the `FillNaN` steps of an `augment.Compose` on columns, for `shardsmith.batches`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,19 +12,16 @@ from shardsmith.errors import DataError
 from shardsmith.loading.columns import Column, Columns
 from shardsmith.loading.features.leaves import Leaf
 
-if TYPE_CHECKING:
-    from shardsmith.loading.batching.mosaic_augmenter import AnyAugmenter
-
 
 class FillingAugmenter:
     """Augments, and then fills NaN. It has the attributes and the methods of `Augmenter`.
 
     Args:
-        first: Runs the other steps.
+        first: The augmenter of the other steps, with a mosaic or without.
         fills: The step that fills each feature.
     """
 
-    def __init__(self, first: "AnyAugmenter", fills: Mapping[Place, FillNaN]) -> None:
+    def __init__(self, first: Any, fills: Mapping[Place, FillNaN]) -> None:
         self._first = first
         self._fills = fills
         self._masks = {
