@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from shardsmith import option_values
@@ -415,7 +415,9 @@ class Options:
         option_values.check_pattern(
             "label_pattern", self.label_pattern, "the class, as in ^([a-z]+)"
         )
-        if not isinstance(self.metadata, str | os.PathLike | _Table | None):
+        if not isinstance(
+            self.metadata, str | os.PathLike | _Table | Iterable | None
+        ) and not callable(self.metadata):
             raise DataError(f"metadata must be a file or a table, not {short_repr(self.metadata)}.")
         if self.box_columns and len(self.box_columns) != 4:
             raise DataError("box_columns takes four columns: left, top, right and bottom.")

@@ -284,8 +284,8 @@ def test_an_index_of_numbers_is_dropped(build):
     assert rows(build(frame)) == [{"x": 1}, {"x": 2}]
 
 
-def test_a_list_of_frames_is_refused(refusal):
-    assert "pd.concat" in refusal([pd.DataFrame({"x": [1]})] * 2)
+def test_a_list_of_frames_is_one_table(build):
+    assert rows(build([pd.DataFrame({"x": [1]})] * 2)) == [{"x": 1}] * 2
 
 
 def test_a_part_with_no_header_is_refused(write, refusal, source):

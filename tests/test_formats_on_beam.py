@@ -22,6 +22,11 @@ def json_rows(write):
     return write("rows.json", json.dumps(rows)), {}
 
 
+@on_beam
+def python_generator(write):
+    return ({"n": n, "tags": ["a"] * (n % 3)} for n in range(30)), {}
+
+
 @pytest.mark.parametrize("make_source", SOURCES)
 def test_beam_gives_the_bytes_of_threads(make_source, write, build, tune, tmp_path):
     tune(piece_bytes=500, beam_stage_bytes=1, beam_io_stage_bytes=1)

@@ -25,9 +25,9 @@ def build(
     """Builds a TFDS dataset, unless the one of that name has these very sources and options.
 
     Args:
-        source: A file, a folder, an archive, a glob, a list of those, a pandas DataFrame or an
-            Arrow table; a mapping from split names to any of these; a `.toml` recipe; or the name
-            of a dataset in the catalog.
+        source: A file, a folder, an archive, a glob, or a list of those; a table or an iterable of
+            rows, as in docs/python_sources.md; a mapping from split names to any of these; a
+            `.toml` recipe; or the name of a dataset in the catalog.
         name: What `tfds.load` will call it. By default, the name of the file or folder.
         data_dir: Where TFDS keeps datasets. By default, `~/tensorflow_datasets`.
         **options: See docs/options.md.

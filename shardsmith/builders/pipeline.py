@@ -40,6 +40,7 @@ from shardsmith.shards.ownership import check_replaceable
 from shardsmith.shards.publish import work_folder
 from shardsmith.shards.runners.threads import ThreadRunner
 from shardsmith.sources.fingerprints import fingerprint_files, fingerprint_table
+from shardsmith.sources.tables.python.row_stream import RowStream, raising_source_faults
 from shardsmith.storage import paths
 from shardsmith.storage.checksums import checksum
 from shardsmith.storage.locks import READ_ONLY_ERRORS
@@ -64,7 +65,11 @@ def run_build(
     """
     own_scratch = scratch_folder(target, request.options)
     was_outdated = threading.Event()  # A try may publish, and meet a fault only after that.
-    with explaining_lack_of_memory(), _explaining_write_faults(target, own_scratch):
+    with (
+        raising_source_faults(),
+        explaining_lack_of_memory(),
+        _explaining_write_faults(target, own_scratch),
+    ):
         # Runners retry their tasks. After a fault between tasks, the build resumes by itself.
         retry(
             partial(_try_build, request, info, target, own_scratch, only_if_changed, was_outdated)
@@ -85,7 +90,7 @@ def _try_build(
         check_replaceable(target, request.layout.files)
         scratch = own_scratch or work
         run = _choose_runner(request.options, scratch)
-        sources = _fingerprint_sources(request.layout, run)
+        sources = _fingerprint_sources(request.layout, run, scratch / resuming.SPILL_FOLDER)
         is_current = only_if_changed and staleness.is_up_to_date(target, request, sources, run)
         if not is_current:
             was_outdated.set()
@@ -148,9 +153,15 @@ def _choose_runner(options: Options, work: Path) -> Runner:
     return BeamRunner.of(options.beam_options, options.workers, work)
 
 
-def _fingerprint_sources(layout: Layout, run: Runner) -> list[Fingerprint]:
+def _fingerprint_sources(layout: Layout, run: Runner, spill: Path) -> list[Fingerprint]:
+    """Digests the sources. Those that can be read only once are kept in `spill` meanwhile."""
     files = fingerprint_files(layout.files, run)
-    frames = [fingerprint_table(frame.location, frame.rows) for frame in layout.frames]
+    frames = [
+        frame.rows.spill(spill / str(number)).fingerprint
+        if isinstance(frame.rows, RowStream)
+        else fingerprint_table(frame.location, frame.rows)
+        for number, frame in enumerate(layout.frames)
+    ]
     return files + frames
 
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:  # Loading a dataset checks its staleness, and should not impo
     from shardsmith.layouts.detection import Source
     from shardsmith.layouts.layout import Layout
 
+_A_TABLE = "a table"  # Its content is among the fingerprints.
+
 
 @dataclasses.dataclass(frozen=True)
 class BuildRequest:
@@ -58,7 +60,7 @@ def recorded_options(options: Options) -> dict[str, Any]:
 def recorded_values(values: Mapping[str, Any]) -> dict[str, Any]:
     """Does the work of `recorded_options` for the values of some options, by their names."""
     recorded = {
-        name: _to_json(value)
+        name: _to_json(_without_rows(name, value))
         for name, value in values.items()
         if FIELDS[name].metadata["group"] != "running"
     }
@@ -69,15 +71,33 @@ def recorded_values(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def recorded_source(source: object) -> Any:
     """Returns a source as a JSON value, with absolute paths."""
+    from shardsmith.layouts.python_sources import is_python_source  # Only a build gets here.
+
+    if is_python_source(source):
+        return _A_TABLE
     if isinstance(source, str | os.PathLike):
         return paths.absolute(paths.as_path(source))
     if isinstance(source, Listing):
         return [file.name for file in source.files]
     if isinstance(source, Mapping):
-        return {split: recorded_source(part) for split, part in source.items()}
+        return {str(split): recorded_source(part) for split, part in source.items()}
     if isinstance(source, list | tuple):
         return [recorded_source(part) for part in source]
     return _to_json(source)
+
+
+def _without_rows(option: str, value: Any) -> Any:
+    """Returns an option's value with a word in place of each table that Python holds."""
+    if option == "metadata":
+        return value if isinstance(value, str | os.PathLike | None) else _A_TABLE
+    if option != "lookups" or not value:
+        return value
+    return {
+        column: {**given, "table": _without_rows("metadata", given["table"])}
+        if isinstance(given, Mapping) and "table" in given
+        else _without_rows("metadata", given)
+        for column, given in value.items()
+    }
 
 
 def _to_json(value: Any) -> Any:
@@ -93,5 +113,5 @@ def _to_json(value: Any) -> Any:
     if types.is_sequence(value):
         return {"list": _to_json(value.feature), "length": upstream.sequence_length(value)}
     if isinstance(value, pd.DataFrame | pa.Table | pa.RecordBatch):
-        return "a table"  # Its content is among the fingerprints.
+        return _A_TABLE
     return str(value)

@@ -18,6 +18,8 @@ from shardsmith.shards.runners.journal import Journal
 from shardsmith.shards.shuffle import runs
 from shardsmith.storage import paths
 
+SPILL_FOLDER = "spilled"  # In scratch. It has the rows that this very build took from Python.
+
 _log = logging.getLogger("shardsmith")
 
 
@@ -57,7 +59,7 @@ def start_or_resume(
         if was_begun:
             _log.info("Starting over: an interrupted build left damaged files.")
         for folder in folders:
-            paths.remove_folder(folder)
+            _clear(folder, keeps_spill=bool(request.layout.frames))
 
     paths.make_folder(draft)
     paths.make_folder(scratch)
@@ -66,6 +68,15 @@ def start_or_resume(
     digests = {each.name: each.digest for each in sources if not paths.has_versions(each.name)}
     runner = journal if can_resume else run
     return Attempt(draft, Workspace(runner, scratch, sizes=sizes, digests=digests))
+
+
+def _clear(folder: Path, keeps_spill: bool) -> None:
+    if not keeps_spill or not paths.exists(folder / SPILL_FOLDER):
+        paths.remove_folder(folder)
+        return
+    for entry in paths.entries(folder):
+        if entry.is_folder and entry.name != SPILL_FOLDER:
+            paths.remove_folder(folder / entry.name)
 
 
 def _request_key(request: BuildRequest, sources: list[Fingerprint], folders: list[Path]) -> str:

@@ -3,6 +3,7 @@
 The options have the last word, and a declaration counts only if every table with the column agrees.
 """
 
+import dataclasses
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from shardsmith.schema import types
 from shardsmith.schema.labels.from_columns import LABEL_COLUMNS
 from shardsmith.schema.types import Feature, features
 from shardsmith.sources.tables.arrow_types import FieldPath
-from shardsmith.sources.tables.declarations import Declarations
+from shardsmith.sources.tables.declarations import Declarations, shared_shape
 from shardsmith.upstream import sequence_length
 
 
@@ -96,7 +97,9 @@ def agreed_features(
         return {}
     known = Declarations("", {})
     for table in typed:
-        known.shapes |= table.shapes
+        for path, shape in table.shapes.items():
+            earlier = known.shapes.get(path, shape)
+            known.shapes[path] = shape if shape == earlier else shared_shape([earlier, shape])
         for path, type_ in table.decimals.items():
             if path[-1].lower() not in LABEL_COLUMNS:  # There, the digits name classes.
                 agrees = known.decimals.get(path, type_) == type_
@@ -131,6 +134,9 @@ def _feature_of(
     if tensor := _tensor_of(type_, known.shapes.get(path, ())):
         return tensor
     if arrays.is_list(type_):
+        # TFDS cannot load a list of tensors whose size varies, so those become lists too.
+        fixed = {place: shape for place, shape in known.shapes.items() if None not in shape}
+        known = dataclasses.replace(known, shapes=fixed)
         length = getattr(type_, "list_size", None)
         return features.Sequence(_feature_of(type_.value_type, path, known, classes), length)
     if pa.types.is_struct(type_):
@@ -151,13 +157,13 @@ def _feature_of(
     return types.number_feature(type_.to_pandas_dtype())
 
 
-def _tensor_of(type_: pa.DataType, shape: tuple[int, ...]) -> Feature | None:
+def _tensor_of(type_: pa.DataType, shape: types.Shape) -> Feature | None:
     """Returns a tensor of this shape, if the type is numbers within a list for each axis."""
     for _ in shape:
         if not arrays.is_list(type_):
             return None
         type_ = type_.value_type
-    if not shape or not all(shape) or not pa.types.is_primitive(type_):
+    if not shape or 0 in shape or not pa.types.is_primitive(type_):
         return None
     return types.number_feature(type_.to_pandas_dtype(), shape)
 

@@ -2,12 +2,9 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Literal, TypeAlias
-
-import pandas as pd
-import pyarrow as pa
+from typing import Any, Literal, Protocol, TypeAlias
 
 from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
@@ -19,6 +16,8 @@ from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.option_inputs import existing_files, inputs_of_archives, is_frame
 from shardsmith.layouts.pairing.missed_pairs import question_about_pairs
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
+from shardsmith.layouts.python_joins import with_joined_tables
+from shardsmith.layouts.python_sources import is_python_source
 from shardsmith.layouts.sidecars.finding import Sidecars
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
 from shardsmith.layouts.table_choice import ChosenTables, choose_tables
@@ -37,10 +36,16 @@ from shardsmith.sources.media.grid import GridMedia
 from shardsmith.sources.media.image import ImageMedia
 from shardsmith.sources.tables import in_memory
 from shardsmith.sources.tables.opening import Table, table_files, table_suffixes
+from shardsmith.sources.tables.python.row_stream import RowStream
 from shardsmith.storage import paths
 
+
+class _ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
 _SplitSource: TypeAlias = (
-    "str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame | pa.Table"
+    "str | os.PathLike[str] | Iterable[Any] | Callable[[], Any] | _ArrowStream"
 )
 Source: TypeAlias = "_SplitSource | Mapping[str, _SplitSource] | Listing"
 # "images" is the files layout, whatever the medium.
@@ -49,16 +54,22 @@ LayoutKind: TypeAlias = Literal["table", "images", "pairs", "any"]
 # So few pictures, beside so much table, only illustrate it.
 _FEW_IMAGES = 5
 _LARGE_TABLE_BYTES = 1 << 20
+_OPTIONS_THAT_KEEP_ROWS = {
+    *("max_examples_per_split", "columns", "features", "class_names", "na_values", "resize"),
+    *("max_side", "shuffle", "num_shards", "file_format", "workers", "scratch_dir", "beam_options"),
+}
 
 
 def find_layout(source: Source, options: Options, hook: Hook | None, kind: LayoutKind) -> Layout:
     """Returns the layout of whatever the user named, from the names of its files alone."""
     if options.images and options.metadata is None and _is_table(source):
         source, options = _table_as_metadata(source, options)
-    by_split = source if isinstance(source, Mapping) else {DEFAULT_SPLIT: source}
-    _refuse_lists_of_frames(by_split.values())
-    if any(map(is_frame, by_split.values())):
-        layout = rows.layout_of_tables(*_tables_by_split(by_split, options), options, hook)
+    options = with_joined_tables(options)
+    by_split: Mapping[str, Any] = {DEFAULT_SPLIT: source}
+    if isinstance(source, Mapping) and not is_python_source(source):
+        by_split = source
+    if any(map(is_python_source, by_split.values())):
+        layout = rows.layout_of_tables(*_tables_by_split(by_split, options, hook), options, hook)
     else:
         listing = list_files(source)
         if kind in ("any", "images") and _may_be_only_annotations(listing, options):
@@ -207,7 +218,7 @@ def _locate_class_files(listing: Listing, options: Options) -> Options:
 def _table_as_metadata(table: Any, options: Options) -> tuple[Source, Options]:
     """Makes the images the source. They lie beside the table, or where their glob says."""
     pattern = options.images or ""
-    if not is_frame(table):
+    if not is_python_source(table):
         table = paths.absolute(paths.as_path(table))
         folder = paths.as_path(table).parent
         if list_files(folder).matching(pattern):
@@ -215,13 +226,19 @@ def _table_as_metadata(table: Any, options: Options) -> tuple[Source, Options]:
     return pattern, dataclasses.replace(options, metadata=table, images=None)
 
 
-def _tables_by_split(by_split: Mapping[str, Any], options: Options) -> ChosenTables:
+def _tables_by_split(
+    by_split: Mapping[str, Any], options: Options, hook: Hook | None
+) -> ChosenTables:
     tables, findings = [], Findings()
-    for split, source in by_split.items():
+    for key, source in by_split.items():
+        split = str(key)  # Hugging Face has a class for the names of splits.
         check_split_name(split)
+        name = f"the {split} table"
         if is_frame(source):
-            name = f"the {split} table"
             tables.append(Table(name, split, in_memory.as_table(source, name, options)))
+        elif is_python_source(source):
+            stream = RowStream(source, name, options, _rows_needed(options, hook))
+            tables.append(Table(name, split, stream))
         else:
             chosen = choose_tables(list_files({split: source}), options)
             tables += chosen.tables
@@ -229,16 +246,13 @@ def _tables_by_split(by_split: Mapping[str, Any], options: Options) -> ChosenTab
     return ChosenTables(tables, findings)
 
 
-def _refuse_lists_of_frames(sources: Iterable[object]) -> None:
-    for source in sources:
-        if isinstance(source, list | tuple) and any(map(is_frame, source)):
-            raise DataError(
-                "A list can hold only files. Join tables with pd.concat or pa.concat_tables, "
-                "or give a mapping from split names to them."
-            )
+def _rows_needed(options: Options, hook: Hook | None) -> int | None:
+    """Returns how many rows of a stream make a trial, if each is sure to be one of its examples."""
+    is_row_for_row = hook is None and options.given().keys() <= _OPTIONS_THAT_KEEP_ROWS
+    return options.max_examples_per_split if is_row_for_row else None
 
 
 def _is_table(source: object) -> bool:
     if isinstance(source, str | os.PathLike):
         return suffix_of(str(source)) in (*table_suffixes(), ".txt")
-    return is_frame(source)
+    return is_python_source(source)

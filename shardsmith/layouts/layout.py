@@ -69,5 +69,5 @@ class Layout:
 
     @property
     def frames(self) -> list[Table]:
-        """Every table in memory that the result depends on."""
+        """Every table from Python that the result depends on."""
         return [table for table in self.tables if table.rows is not None]

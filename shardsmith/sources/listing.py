@@ -106,7 +106,7 @@ def list_files(source: object) -> Listing:
     if not isinstance(source, str | os.PathLike):
         raise DataError(
             f"A source cannot be a {type(source).__name__}. Give a file, a folder, a glob, "
-            "a DataFrame, an Arrow table, or a mapping from split names to those."
+            "a table, an iterable of dicts, or a mapping from split names to those."
         )
     path = paths.as_path(source)
     if paths.is_folder(path):

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts.join import key_column, key_matching
 from shardsmith.layouts.join.candidates import Candidate, named_tables
 from shardsmith.layouts.join.whole_table import WholeTable
+from shardsmith.layouts.python_joins import lookup_settings
 from shardsmith.options import Options, make_options
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform
@@ -79,7 +80,7 @@ def given_lookups(listing: Listing, options: Options) -> list[LookupSpec]:
     """Returns the lookups that the `lookups` option names."""
     specs = []
     for column, given in (options.lookups or {}).items():
-        settings = dict(given) if isinstance(given, Mapping) else {"table": given}
+        settings = lookup_settings(given)
         if "table" not in settings:
             raise DataError(f"lookups: {column!r} needs a table, and may have a key and values.")
         tables = named_tables(listing, settings.pop("table"), f"the table for {column}", options)

@@ -1,12 +1,16 @@
 """Collects what a typed table says of its columns, beyond the values that its batches hold."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterable
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardsmith.core import arrays
+from shardsmith.errors import DataError, Problem
+from shardsmith.schema.types import Shape
 from shardsmith.sources.tables import hugging_face
 from shardsmith.sources.tables.arrow_types import FieldPath, leaves, plain_columns, tensor_shape
 
@@ -34,7 +38,7 @@ class Declarations:
     class_names: dict[FieldPath, list[str]] = dataclasses.field(default_factory=dict)
     categories: dict[FieldPath, pa.Array] = dataclasses.field(default_factory=dict)
     decimals: dict[FieldPath, pa.DataType] = dataclasses.field(default_factory=dict)
-    shapes: dict[FieldPath, tuple[int, ...]] = dataclasses.field(default_factory=dict)
+    shapes: dict[FieldPath, Shape] = dataclasses.field(default_factory=dict)
     images: dict[str, bool] = dataclasses.field(default_factory=dict)
 
     @classmethod
@@ -65,6 +69,28 @@ class Declarations:
                 self.decimals[path] = type_
         for name, has_bytes in later.images.items():
             self.images[name] |= has_bytes
+
+    def widen(self, later: "Declarations") -> None:
+        """Takes in later rows of the same table, whose columns and types may differ."""
+        shapes = {}
+        for path in self.shapes | later.shapes:
+            holders = [
+                each for each in (self, later) if each.type_at(path) not in (None, pa.null())
+            ]
+            found = [each.shapes.get(path, ()) for each in holders]
+            if found and (shape := shared_shape(found)):
+                shapes[path] = shape
+        self.shapes = shapes
+        for name, type_ in later.types.items():
+            schemas = [pa.schema({name: each}) for each in (self.types.get(name, type_), type_)]
+            with contextlib.suppress(pa.ArrowException):  # The scan names the rows that differ.
+                self.types[name] = pa.unify_schemas(schemas, promote_options="permissive")[0].type
+        for path, names in later.class_names.items():
+            if self.class_names.setdefault(path, names) != names:
+                reason = "its batches declare different classes. Cast them to the same features."
+                raise DataError(Problem(self.file, reason, column="/".join(path)))
+        self.images = dict.fromkeys(later.images, False) | self.images
+        self.add(later)
 
     def type_at(self, path: FieldPath) -> pa.DataType | None:
         """Returns the type of the values at a path, within any lists, or None if there are none."""
@@ -103,12 +129,21 @@ class Declarations:
                 self.decimals[path] = _exact_type(leaf)
 
     def _add_categories(self, path: FieldPath, dictionary: pa.Array) -> None:
-        if not arrays.is_text(dictionary.type):
+        if not (arrays.is_text(dictionary.type) or pa.types.is_string_view(dictionary.type)):
             return
         categories = dictionary.cast(arrays.TEXT)
         known = self.categories.setdefault(path, categories)
         if not known.equals(categories):
             self.categories[path] = pc.unique(pa.concat_arrays([known, categories]))
+
+
+def shared_shape(shapes: Iterable[Shape]) -> Shape:
+    """Returns the shape that fits tensors of all these shapes. It is empty if ranks differ."""
+    distinct = set(shapes)
+    if len(set(map(len, distinct))) > 1:
+        return ()
+    axes = [set(sizes) for sizes in zip(*distinct, strict=True)]
+    return tuple((sizes.pop() or None) if len(sizes) == 1 else None for sizes in axes)
 
 
 def holds_images(type_: pa.DataType | None) -> bool:

@@ -118,7 +118,7 @@ def _to_arrow(series: pd.Series) -> pa.Array | pa.ChunkedArray:
         return arrays.nested_lists(series.tolist())
     values = pa.array(series, from_pandas=True)
     if isinstance(values, pa.Array):
-        _check_times(series, values)
+        check_times(series, values)
     return values
 
 
@@ -127,7 +127,7 @@ def _is_matrix(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.ndim > 1
 
 
-def _check_times(objects: pd.Series, converted: pa.Array) -> None:
+def check_times(objects: Iterable[Any], converted: pa.Array) -> None:
     """Raises `ValueError` if Arrow has changed a date or a time, to fit it to the first one."""
     paths = {path for path, leaf in leaves(converted, ()) if pa.types.is_temporal(leaf.type)}
     for path in paths:

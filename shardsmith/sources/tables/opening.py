@@ -15,6 +15,7 @@ from shardsmith.options import Options
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables import formats, in_memory, job_folders
+from shardsmith.sources.tables.python.row_stream import RowStream
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
 from shardsmith.storage import paths
 
@@ -25,13 +26,13 @@ class Table(NamedTuple):
     Attributes:
         location: Its file. For a table in memory, this is what messages call it.
         split: The split that its rows belong to, if that is known.
-        rows: The table itself, if it is in memory.
+        rows: The table itself, if it is in memory or Python yields it.
         partition: The values of the columns that its folders' names give.
     """
 
     location: str
     split: str | None = None
-    rows: "pa.Table | None" = None
+    rows: "pa.Table | RowStream | None" = None
     partition: dict[str, str | None] | None = None
 
 
@@ -71,6 +72,8 @@ def open_tables(
     for table in tables:
         if table.rows is None:
             opened_tables.append(next(opened_files))
+        elif isinstance(table.rows, RowStream):
+            opened_tables.append(table.rows.open(workspace.new_path("python")))
         else:
             opened_tables.append(in_memory.open_table(table.rows, table.location, options))
     empty = [

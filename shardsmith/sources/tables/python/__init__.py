@@ -1,0 +1,1 @@
+"""Reads rows that a Python program holds or yields."""
