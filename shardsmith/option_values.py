@@ -253,3 +253,44 @@ def check_fractions(splits: Mapping[str, float]) -> None:
     total = sum(splits.values())
     if not math.isclose(total, 1, abs_tol=1e-6):
         raise DataError(f"splits must add up to 1, so that no row is lost; these make {total:g}.")
+
+
+def spell_variables(value: object) -> list[str] | None:
+    """Returns `variables` as a list such as ["mask", "wind=u+v"], given that, text or a mapping."""
+    if isinstance(value, str):
+        value = value.split(",")
+    elif isinstance(value, Mapping):
+        value = [f"{name}={_as_sum(names)}" for name, names in value.items()]
+    check_type("variables", value, Sequence[str] | None)
+    spelled = list(typing.cast(Sequence[str], value or ()))
+    parse_variables(spelled)
+    return spelled or None
+
+
+def _as_sum(names: Any) -> str:
+    if isinstance(names, str):
+        return names
+    check_type("variables", names, Sequence[str])
+    return f"{names[0]}+" if len(names) == 1 else "+".join(names)
+
+
+def parse_variables(variables: Iterable[str]) -> dict[str, str]:
+    """Returns what each feature is made of, as in {"mask": "mask", "wind": "u+v"}."""
+    parsed = {}
+    for entry in variables:
+        name, equals, parts = (text.strip() for text in entry.partition("="))
+        if not name or (equals and not parts):
+            raise DataError(f"variables has {entry!r}, which is not like A, or NAME=A+B.")
+        if name in parsed:
+            raise DataError(f"variables has {name!r} twice. Remove or rename one.")
+        parsed[name] = parts or name
+    return parsed
+
+
+def parse_axis(value: object) -> str | None:
+    """Returns an axis's name or number as text."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Integral) or value == "":
+        raise DataError(f"along must be an axis's name or number, not {short_repr(value)}.")
+    return str(value)

@@ -283,6 +283,19 @@ class Options:
         "this is detected.",
     )
 
+    variables: Any = _option(
+        "arrays",
+        "Read these variables of NetCDF, HDF5 or .npz files, each as a feature. Write NAME=A+B to "
+        "stack some as the channels of one feature. By default, all that have the axis are read.",
+        metavar="A,B",
+    )
+    along: Any = _option(
+        "arrays",
+        "Make an example of each step of this axis, given by name or number, or write 'none' for "
+        "one example from each file. By default it is time, if the file has such an axis.",
+        metavar="AXIS",
+    )
+
     group_by: Sequence[str] | None = _option(
         "sequences",
         "Make one example of all the rows of a table that share a value of these columns. Every "
@@ -371,6 +384,8 @@ class Options:
     def __post_init__(self) -> None:
         self.resize = option_values.parse_size("resize", self.resize)
         self.tile = option_values.parse_size("tile", self.tile)
+        self.variables = option_values.spell_variables(self.variables)
+        self.along = option_values.parse_axis(self.along)
         self.window = option_values.parse_extent("window", self.window)
         self.stride = option_values.parse_extent("stride", self.stride)
         if isinstance(self.group_by, str):

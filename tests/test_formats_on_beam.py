@@ -2,8 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
 
+from tests.array_files import write_weather
 from tests.helpers import shard_bytes
 
 # Each function takes the `write` fixture, and returns a tiny source and its options. A stage goes
@@ -25,6 +27,20 @@ def json_rows(write):
 @on_beam
 def python_generator(write):
     return ({"n": n, "tags": ["a"] * (n % 3)} for n in range(30)), {}
+
+
+@on_beam
+def netcdf_files(write):
+    for number, kind in enumerate(["NETCDF3_CLASSIC", "NETCDF4"]):
+        write_weather(write(f"{number}.nc", ""), kind, first_day=10 * number)
+    return write("notes.md", "").parent, {}
+
+
+@on_beam
+def npz_arrays(write):
+    path = write("digits.npz", "")
+    np.savez_compressed(path, x=np.arange(240.0).reshape(20, 3, 4), y=np.arange(20))
+    return path, {}
 
 
 @pytest.mark.parametrize("make_source", SOURCES)

@@ -19,6 +19,7 @@ _SPECIAL_PARSERS: dict[str, Callable[[str], Any]] = {
     "label_columns": flag_values.parse_lists_by_name,
     "na_values": flag_values.parse_na_values,
     "splits": flag_values.parse_fractions,
+    "variables": flag_values.parse_list,
 }
 
 

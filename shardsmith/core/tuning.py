@@ -18,6 +18,7 @@ class Tuning:
     small_files_per_task: int = 512
     file_piece_bytes: int = 16 * MB  # The images or grids that one task loads.
     file_piece_examples: int = 1024
+    array_chunk_bytes: int = 32 * MB  # The most of an HDF5 file that is read to follow its chunks.
     stripe_bytes: int = 4 * MB  # The rows of a large grid that are converted at a time.
     vector_bytes: int = 32 * MB  # The multi-hot vectors that one task makes for a split.
     file_read_bytes: int = 4 * MB  # The small files that are read in one call.

@@ -24,6 +24,7 @@ from shardsmith.layouts.table_choice import ChosenTables, choose_tables
 from shardsmith.option_values import check_split_name
 from shardsmith.options import Options
 from shardsmith.sources import archives
+from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.listing import (
     Listing,
     SourceFile,
@@ -69,6 +70,7 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
     if isinstance(source, Mapping) and not is_python_source(source):
         by_split = source
     if any(map(is_python_source, by_split.values())):
+        _refuse_idle_array_options([], options)
         layout = rows.layout_of_tables(*_tables_by_split(by_split, options, hook), options, hook)
     else:
         listing = list_files(source)
@@ -97,6 +99,7 @@ def _may_be_only_annotations(listing: Listing, options: Options) -> bool:
 def _find_loose_layout(
     listing: Listing, options: Options, hook: Hook | None, kind: LayoutKind
 ) -> Layout:
+    _refuse_idle_array_options(listing.with_suffix(ARRAY_SUFFIXES), options)
     patterns = None
     if kind == "any":
         kind, patterns = _recognise_kind(listing, options)
@@ -105,6 +108,14 @@ def _find_loose_layout(
     if kind == "pairs":
         return pairs.find_layout(listing, options, hook, patterns)
     return rows.layout_of_tables(*choose_tables(listing, options), options, hook)
+
+
+def _refuse_idle_array_options(array_files: list[SourceFile], options: Options) -> None:
+    if not array_files and (options.variables or options.along):
+        raise DataError(
+            "variables and along are for NetCDF, HDF5 and .npz files, and the source has none. "
+            "Leave them out. To choose the columns of a table, set columns."
+        )
 
 
 def _recognise_kind(
@@ -117,6 +128,8 @@ def _recognise_kind(
         return "table", None
     if options.pairs:
         return "pairs", options.pairs
+    if options.variables or options.along:
+        return "table", None
     if patterns := recognise_patterns(listing.files):
         names_annotations = options.metadata is not None and _has_annotations(listing, options)
         return ("images", None) if names_annotations else ("pairs", patterns)

@@ -10,6 +10,7 @@ from shardsmith.layouts.join.candidates import is_contest_form
 from shardsmith.layouts.splits.from_names import has_split_word
 from shardsmith.options import Options
 from shardsmith.sources import archives
+from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.listing import Listing, SourceFile
 from shardsmith.sources.media import registry
 from shardsmith.sources.tables.opening import table_files, table_suffixes
@@ -40,6 +41,7 @@ def report_beside_tables(
         for file in unused
         if (file.suffix in suffixes and not is_contest_form(file))
         or (_may_hold_labels(file) and _LABEL_WORDS.search(file.name))
+        or file.suffix in ARRAY_SUFFIXES
         or (_is_packed_table(file) and file.stem.rpartition(".")[0] not in stems)
     ]
     advice = "Set files to a glob of the tables to read."

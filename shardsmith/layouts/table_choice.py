@@ -8,6 +8,7 @@ from shardsmith.errors import DataError, list_some
 from shardsmith.layouts import left_out
 from shardsmith.layouts.splits.of_tables import splits_of_tables
 from shardsmith.options import Options
+from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
 from shardsmith.sources.tables import job_folders
 from shardsmith.sources.tables.opening import Table, table_files, table_suffixes
@@ -29,7 +30,7 @@ def choose_tables(listing: Listing, options: Options) -> ChosenTables:
     if pattern:
         files = listing.matching(pattern)
     else:
-        claimed = set(table_files(listing.files))
+        claimed = set(_files_with_rows(listing, options))
         files = [file for file in listing.files if file.is_named or file in claimed]
     if not files:
         sought = f"that matches {pattern!r}" if pattern else f"of {', '.join(table_suffixes())}"
@@ -45,6 +46,12 @@ def choose_tables(listing: Listing, options: Options) -> ChosenTables:
         Table(file.location, splits[file], partition=partition_of(file.name)) for file in files
     ]
     return ChosenTables(tables, findings)
+
+
+def _files_with_rows(listing: Listing, options: Options) -> list[SourceFile]:
+    """Returns the tables, or the files of arrays if there are none or the options ask for them."""
+    tables = [] if options.variables or options.along else table_files(listing.files)
+    return tables or listing.with_suffix(ARRAY_SUFFIXES)
 
 
 def _warn_of_copies(

@@ -6,6 +6,7 @@ from shardsmith.sources.tables.annotations.annotation_format import AnnotationFo
 from shardsmith.sources.tables.annotations.coco.coco_format import CocoFormat
 from shardsmith.sources.tables.annotations.voc.voc_format import VocFormat
 from shardsmith.sources.tables.annotations.yolo.yolo_format import YoloFormat
+from shardsmith.sources.tables.array_format import ArrayFormat
 from shardsmith.sources.tables.csv.delimited_format import DelimitedFormat
 from shardsmith.sources.tables.excel import ExcelFormat
 from shardsmith.sources.tables.json.json_format import JsonFormat
@@ -14,6 +15,7 @@ from shardsmith.sources.tables.table_format import TableFormat
 
 # If several formats claim a file, the first reads it.
 FORMATS: tuple[TableFormat, ...] = (
+    ArrayFormat(),
     DelimitedFormat(),
     ExcelFormat(),
     JsonFormat(),

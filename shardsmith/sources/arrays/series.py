@@ -1,0 +1,195 @@
+"""Opens a file of arrays as a series of steps, which tasks can read a few at a time."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from shardsmith.core.findings import Findings
+from shardsmith.core.tuning import tuning
+from shardsmith.errors import DataError, Problem, ProblemKind, UnreadableFile
+from shardsmith.option_values import parse_variables
+from shardsmith.sources.archives import shown_name
+from shardsmith.sources.arrays import selection
+from shardsmith.sources.arrays.decoding import has_time_units
+from shardsmith.sources.arrays.fields import Field, Variable
+from shardsmith.sources.arrays.files import list_arrays
+from shardsmith.sources.arrays.selection import WHOLE_FILE, Arrays
+from shardsmith.sources.media.size_limit import MAX_BYTES
+
+STEP = "step"  # The coordinate of an axis that has none in the file. It counts from 0.
+
+
+@dataclasses.dataclass(frozen=True)
+class Series:
+    """The chosen variables of a file, as steps of one axis.
+
+    Attributes:
+        file: What messages call the file.
+        along: The axis's name, or else its number.
+        length: How many steps it has.
+        coordinate: The name of the values that label the steps. It is in `fields` too, unless
+            those are only counted.
+        fields: The source of each feature.
+        piece_steps: How many steps to read at once.
+        notes: Sentences about what was decided.
+        warnings: Sentences about what is lost.
+    """
+
+    file: str
+    along: str
+    length: int
+    coordinate: str
+    fields: Mapping[str, Field]
+    piece_steps: int
+    notes: Sequence[str]
+    warnings: Sequence[str]
+
+    def read(self, name: str, start: int, stop: int) -> np.ndarray:
+        """Returns some steps of a field, or of the coordinate."""
+        if name not in self.fields and name == self.coordinate:
+            return np.arange(start, stop)
+        with _blaming(self.file):
+            return self.fields[name].read(start, stop)
+
+
+def open_series(
+    location: str, variables: Sequence[str] | None, along: str | None, scratch: Path
+) -> Series:
+    """Opens a file as the options `variables` and `along` say.
+
+    Whatever must be unpacked first goes to paths that begin with `scratch`.
+
+    Raises:
+        DataError: If the file cannot be read so.
+    """
+    file, findings = shown_name(location), Findings()
+    with _blaming(file):
+        arrays = {array.name: array for array in list_arrays(location, scratch)}
+        axis, fields = _choose_fields(arrays, variables, along, findings)
+        length = _count_steps(axis, fields)
+        coordinate, fields = _with_coordinate(axis, fields, arrays, length)
+        piece_steps = _steps_to_read_at_once(fields)
+        fields = _prepared(fields, piece_steps, scratch)
+    if along is None:
+        findings.note(f"Made an example of each step of axis {axis!r}. Set along for another.")
+    for variable in _variables_of(fields):
+        _report(variable, findings)
+    return Series(
+        file, axis, length, coordinate, fields, piece_steps, findings.notes, findings.warnings
+    )
+
+
+@contextlib.contextmanager
+def _blaming(file: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableFile as fault:
+        raise DataError(Problem(file, str(fault), kind=ProblemKind.BAD_FILE)) from None
+
+
+def _variables_of(fields: Mapping[str, Field]) -> list[Variable]:
+    return [variable for field in fields.values() for variable in field.variables]
+
+
+def _choose_fields(
+    arrays: Arrays, variables: Sequence[str] | None, along: str | None, findings: Findings
+) -> tuple[str, dict[str, Field]]:
+    """Returns the axis of the steps, and the fields by the names of their features."""
+    if variables:
+        chosen = selection.named_arrays(variables, arrays)
+        axis = selection.settle_axis(along, list(itertools.chain(*chosen.values())), arrays)
+    else:
+        axis = selection.settle_axis(along, selection.data_arrays(arrays), arrays)
+        chosen = selection.arrays_along(axis, arrays, findings)
+    spellings = parse_variables(variables or ())
+    fields = {}
+    for name, parts in chosen.items():
+        spelled = spellings.get(name, name)
+        feature = name.strip("/").replace("/", "_")  # To TFDS, a slash means a nested feature.
+        if name == spelled and "+" in name and name not in arrays:
+            raise UnreadableFile(f"the channels {name} need a name, as in input={name}.")
+        if feature in fields:
+            raise UnreadableFile(
+                f"two features would be named {feature!r}. Rename one in variables, as in "
+                f"other={spelled}."
+            )
+        fields[feature] = Field.of(parts, axis, "+" in spelled and spelled not in arrays)
+    return axis, fields
+
+
+def _count_steps(along: str, fields: Mapping[str, Field]) -> int:
+    variables = _variables_of(fields)
+    lengths = {each.array.shape[each.axis] for each in variables if each.axis is not None}
+    if len(lengths) > 1:
+        raise UnreadableFile(
+            f"its variables differ in the length of axis {along!r}: "
+            f"{selection.describe_arrays(each.array for each in variables)}. "
+            "Set variables to those that belong together."
+        )
+    return lengths.pop() if lengths else 1
+
+
+def _with_coordinate(
+    along: str, fields: dict[str, Field], arrays: Arrays, length: int
+) -> tuple[str, dict[str, Field]]:
+    """Adds the variable that labels the steps: the one in the nearest group that has one."""
+    first = _variables_of(fields)[0].array.name
+    labels = [
+        array
+        for array in arrays.values()
+        if array.is_coordinate and not array.fault and array.axes[0] == along
+        if array.shape[0] == length and first.startswith(array.name.removesuffix(along))
+    ]
+    if along == WHOLE_FILE or not labels:
+        return STEP, fields
+    nearest = max(labels, key=lambda array: len(array.name))
+    if along in fields and fields[along].variables[0].array is not nearest:
+        raise UnreadableFile(f"{along!r} is the coordinate's name. Choose another in variables.")
+    return along, {along: Field.of([nearest], along, is_stacked=False)} | fields
+
+
+def _steps_to_read_at_once(fields: Mapping[str, Field]) -> int:
+    """Returns a whole number of the file's chunks, unless even one would take too much memory."""
+    step_bytes = sum(field.step_bytes for field in fields.values())
+    if step_bytes > MAX_BYTES:
+        raise UnreadableFile(
+            f"one example would take {step_bytes:,} bytes, and the limit is 2 GB. "
+            "Set along to another axis, or variables to fewer."
+        )
+    largest = max(fields.values(), key=lambda field: field.step_bytes)
+    chunk = max(
+        1 if variable.axis is None else variable.array.chunk_steps(variable.axis)
+        for variable in largest.variables
+    )
+    if chunk * step_bytes > tuning.array_chunk_bytes:
+        chunk = 1
+    return chunk * max(1, tuning.piece_bytes // (chunk * step_bytes))
+
+
+def _prepared(fields: Mapping[str, Field], steps: int, scratch: Path) -> dict[str, Field]:
+    unused_paths = (scratch.with_name(f"{scratch.name}-{number}") for number in itertools.count())
+
+    def prepare(variable: Variable) -> Variable:
+        array = variable.array.prepared(variable.axis, steps, next(unused_paths))
+        return dataclasses.replace(variable, array=array)
+
+    return {
+        name: dataclasses.replace(field, variables=tuple(map(prepare, field.variables)))
+        for name, field in fields.items()
+    }
+
+
+def _report(variable: Variable, findings: Findings) -> None:
+    """Tells where a variable's values are not what the file's description leads one to expect."""
+    array = variable.array
+    if list(variable.order) != sorted(variable.order):
+        findings.note(f"The axes of {array.name!r} are stored as {', '.join(variable.axes)}.")
+    if has_time_units(array) and not variable.decoder.clock:
+        findings.note(
+            f"{array.name!r} stays a number of {array.attributes['units']!r}, "
+            "since its calendar gives no dates for that unit."
+        )

@@ -1,0 +1,125 @@
+"""Reads NetCDF, HDF5 and `.npz` files as tables, with a row for each step of one axis."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from shardsmith.core import arrays
+from shardsmith.core.batch import Batch, Column, Origin
+from shardsmith.core.tasks import Workspace
+from shardsmith.options import Options
+from shardsmith.sources.arrays import comparing
+from shardsmith.sources.arrays.decoding import TEXT
+from shardsmith.sources.arrays.fields import Field
+from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
+from shardsmith.sources.arrays.selection import WHOLE_FILE
+from shardsmith.sources.arrays.series import Series, open_series
+from shardsmith.sources.listing import SourceFile
+from shardsmith.sources.tables.declarations import Declarations
+from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
+
+_NEVER_WRITTEN = 9.969209968386869e36  # NetCDF's own fill value, in floats of either size.
+_EXACT_INTEGERS = 2**53  # Of a float64.
+
+
+@dataclasses.dataclass(frozen=True)
+class StepsPiece:
+    """Stands for some consecutive steps of a file."""
+
+    series: Series
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        step_bytes = sum(field.step_bytes for field in self.series.fields.values())
+        return (self.stop - self.start) * step_bytes
+
+    @property
+    def is_costly_to_read(self) -> bool:
+        # h5py decompresses under one lock for all threads, so that is done only once.
+        fields = self.series.fields.values()
+        return any(each.array.is_compressed for field in fields for each in field.variables)
+
+    def read(self) -> Batch:
+        series, start, stop = self.series, self.start, self.stop
+        values = {name: series.read(name, start, stop) for name in _column_names(series)}
+        columns = {name: Column(_as_lists(steps)) for name, steps in values.items()}
+        origin = Origin(series.file, "row", lambda: np.arange(start, stop) + 1)
+        batch = Batch(columns, stop - start, origin)
+        for name, field in series.fields.items():
+            if doubt := _first_doubt(field, values[name]):
+                batch = batch.warn(*doubt, name)
+        return batch
+
+
+class ArrayFormat(TableFormat[StepsPiece]):
+    """Reads files of named arrays."""
+
+    suffixes = ARRAY_SUFFIXES
+
+    def claims(self, file: SourceFile) -> bool:
+        return False  # Beside tables or images, such a file is more often a model than data.
+
+    def accepts(self, file: SourceFile, options: Options) -> bool:
+        return file.suffix in self.suffixes
+
+    def open(self, location: str, options: Options, scratch: Path) -> OpenedTable[StepsPiece]:
+        series = open_series(location, options.variables, options.along, scratch)
+        pieces = [
+            StepsPiece(series, start, min(start + series.piece_steps, series.length))
+            for start in range(0, series.length, series.piece_steps)
+        ]
+        return OpenedTable(pieces, series.notes, series.warnings, _declarations(series))
+
+    def finish(
+        self, tables: Sequence[OpenedTable[StepsPiece]], options: Options, workspace: Workspace
+    ) -> Sequence[OpenedTable[StepsPiece]]:
+        comparing.compare_files([table.pieces[0].series for table in tables], options, workspace)
+        return tables
+
+
+def _column_names(series: Series) -> list[str]:
+    coordinate = [] if series.along == WHOLE_FILE else [series.coordinate]
+    return list(dict.fromkeys([*coordinate, *series.fields]))
+
+
+def _declarations(series: Series) -> Declarations:
+    declarations = Declarations(series.file, dict.fromkeys(_column_names(series), pa.int64()))
+    for name, field in series.fields.items():
+        declarations.types[name] = _as_lists(np.empty((0, *field.shape), field.dtype)).type
+        if field.shape and field.dtype != TEXT:
+            declarations.shapes[name,] = field.shape
+    return declarations
+
+
+def _as_lists(steps: np.ndarray) -> pa.Array:
+    """Returns a row for each step. Lists of a fixed size need no offsets."""
+    nested = pa.array(steps.ravel(), arrays.TEXT if steps.dtype == TEXT else None)
+    for size in reversed(steps.shape[1:]):
+        nested = pa.FixedSizeListArray.from_arrays(nested, size)
+    return nested
+
+
+def _first_doubt(field: Field, steps: np.ndarray) -> tuple[int, str] | None:
+    """Returns the first step whose numbers may not be what was meant, and the warning for it."""
+    if steps.dtype not in (np.float32, np.float64):
+        return None
+    stored_types = [variable.array.dtype for variable in field.variables]
+    if any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in stored_types):
+        is_doubtful = np.abs(steps) >= _EXACT_INTEGERS
+        reason = (
+            "integers this large are rounded, since a fill value, a scale or another channel "
+            "makes them floats. To keep them, save and read the variable without those."
+        )
+    else:
+        is_doubtful = steps == _NEVER_WRITTEN
+        reason = (
+            "cells hold 9.97e36, which NetCDF puts where nothing was written. To have NaN there, "
+            "give the variable that number as its missing_value."
+        )
+    rows = np.flatnonzero(is_doubtful.reshape(len(steps), -1).any(axis=1))
+    return (int(rows[0]), reason) if len(rows) else None
