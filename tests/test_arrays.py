@@ -336,7 +336,7 @@ def test_a_damaged_chunk_is_named(source, refusal):
     with h5py.File(source / "a.h5", "w") as file:
         dataset = file.create_dataset("x", data=CUBE, compression="gzip", chunks=(1, 3, 4))
         dataset.id.write_direct_chunk((1, 0, 0), b"not deflated")
-    assert "a.h5: it is damaged" in refusal(source, along=0)
+    assert "a.h5: it is cut short or damaged" in refusal(source, along=0)
 
 
 def test_a_fault_of_the_storage_is_not_called_damage(weather, monkeypatch):

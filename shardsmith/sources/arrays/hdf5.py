@@ -176,5 +176,5 @@ def _is_fault_of_storage(error: Exception) -> bool:
 def _reason_for(message: str) -> str:
     if "signature not found" in message:
         return "it is not NetCDF, HDF5 or .npz, whatever its name says. Save it as one of those."
-    state = "cut short" if "truncated file" in message else "damaged"
+    state = "cut short" if "truncated file" in message else "cut short or damaged"
     return f"it is {state} ({message}). Copy or download it again."

@@ -11,6 +11,7 @@ from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column, Origin
 from shardsmith.core.tasks import Workspace
 from shardsmith.options import Options
+from shardsmith.schema.labels.from_columns import LABEL_COLUMNS
 from shardsmith.sources.arrays import comparing
 from shardsmith.sources.arrays.decoding import TEXT
 from shardsmith.sources.arrays.fields import Field
@@ -91,7 +92,8 @@ def _declarations(series: Series) -> Declarations:
     declarations = Declarations(series.file, dict.fromkeys(_column_names(series), pa.int64()))
     for name, field in series.fields.items():
         declarations.types[name] = _as_lists(np.empty((0, *field.shape), field.dtype)).type
-        if field.shape and field.dtype != TEXT:
+        is_label = not field.shape and name.lower() in LABEL_COLUMNS  # As in any table.
+        if field.dtype != TEXT and not is_label:
             declarations.shapes[name,] = field.shape
     return declarations
 
