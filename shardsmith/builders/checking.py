@@ -100,7 +100,7 @@ def dry_run(source: Source, options: Options, finds_leaks: bool = True) -> Check
         notes=findings.notes,
         splits=plan.counts,
         features={name: describe(feature) for name, feature in features.items()},
-        columns=_declarable_columns(plan.schema),
+        columns=_declarable_columns(plan.row_schema),
         inferred_options=findings.inferred_options,
     )
 

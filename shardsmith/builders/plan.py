@@ -15,6 +15,7 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, suggestion
 from shardsmith.layouts.layout import OpenedSource
+from shardsmith.layouts.sequences.planning import plan_sequences
 from shardsmith.layouts.splits import from_rows
 from shardsmith.layouts.splits.from_names import in_usual_order
 from shardsmith.layouts.splits.from_rows import Divider, RowsBySplit
@@ -78,6 +79,7 @@ class Plan:
 
     Attributes:
         schema: The features.
+        row_schema: Those of single rows, which differ if several rows make an example.
         parts: The rows, in source order.
         counts: The number of examples in each split.
         supervised_keys: The features that `as_supervised` returns.
@@ -87,6 +89,7 @@ class Plan:
     """
 
     schema: Schema
+    row_schema: Schema
     parts: list[Part]
     counts: dict[str, int]
     supervised_keys: tuple[str, ...]
@@ -98,16 +101,26 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     """Scans a source, and plans its dataset."""
     findings = workspace.findings
     check_mask_options(source.loaders, options, findings)
+    _refuse_idle_grouping(source, options)
     split_key = options.split_by or source.key or options.id_column
     dividers = from_rows.choose_dividers(list(source.pieces), options, split_key)
     if source.divider is not None:
         dividers = dict.fromkeys(dividers, source.divider)
+    series_shares = {}
+    if source.grouping and options.splits and not options.split_by:  # They divide series, not rows.
+        series_shares, dividers = dict.fromkeys(dividers, options.splits), {}
 
     scanned = _scan_source(source, dividers, split_key, options, workspace)
     scanned, dividers = from_rows.unite_spellings(scanned, dividers, workspace)
     scanned = _check_and_select_columns(scanned, source, findings)
-    schema = scanned.infer_schema(findings, source.loaders)
+    schema = row_schema = scanned.infer_schema(findings, source.loaders)
     note_lookalike_classes(schema.table, findings)
+    if source.grouping:
+        from_rows.refuse_empty_splits(_place_rows(scanned, dividers, None)[1], options)
+        pieces, schema = plan_sequences(
+            scanned, row_schema, source.grouping, dividers, series_shares, workspace
+        )
+        scanned, dividers = dataclasses.replace(scanned, pieces=pieces), {}
     supervised_keys = _resolve_supervised_keys(options, schema)
     if not schema.features().keys() >= set(supervised_keys):
         findings.note("Plain TFDS takes no paths for as_supervised, so use shardsmith's loaders.")
@@ -116,9 +129,9 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     most = _most_examples_at_once(schema)
     parts = [smaller for part in parts for smaller in part.cut(most)]
     from_rows.refuse_empty_splits(counts, options)
-    from_rows.note_unused_split_column(schema, counts, findings)
+    from_rows.note_unused_split_column(row_schema, counts, findings)
     if len(source.pieces) == 1:
-        from_rows.warn_of_overruled_split_column(schema, options, findings)
+        from_rows.warn_of_overruled_split_column(row_schema, options, findings)
     _note_lone_json_object(scanned, findings)
     if options.max_examples_per_split is not None:
         findings.note(trial_note(options.max_examples_per_split))
@@ -126,8 +139,22 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
         parts, counts = [], {}
     counts = {split: counts[split] for split in in_usual_order(counts)}
     return Plan(
-        schema, parts, counts, supervised_keys, source.lookups, source.loads_whole_local_files
+        schema,
+        row_schema,
+        parts,
+        counts,
+        supervised_keys,
+        source.lookups,
+        source.loads_whole_local_files,
     )
+
+
+def _refuse_idle_grouping(source: OpenedSource, options: Options) -> None:
+    if source.grouping is None and (options.group_by or options.order_by):
+        raise DataError(
+            "group_by and order_by are for the rows of tables, and this source was not read as "
+            "one. Leave them out. To collect a table's rows for each file, set group_as."
+        )
 
 
 def trial_note(limit: int) -> str:
@@ -152,6 +179,8 @@ def _scan_source(
     columns_to_read = source.columns
     if source.columns and split_key and dividers:
         columns_to_read = [*source.columns, split_key]
+    # Pieces stay apart if they are cut by the files that they load, or if each file is a series.
+    files_are_series = source.grouping is not None and not source.grouping.keys
     return scan(
         source.pieces,
         source.declared,
@@ -159,7 +188,7 @@ def _scan_source(
         skip_bad_rows=options.bad_rows == "skip",
         columns=columns_to_read,
         split_counters={split: divider.count_by_key for split, divider in dividers.items()},
-        joins_small_pieces=not source.loaders,  # Those pieces are cut by the files that they load.
+        joins_small_pieces=not source.loaders and not files_are_series,
     )
 
 

@@ -65,6 +65,10 @@ class Origin:
 
         return cls(first.file, first.unit, numbers, tuple(origin.file for origin in later))
 
+    def file_numbers(self) -> np.ndarray:
+        """Returns which source each row came from, counted from 0."""
+        return self.numbers() // _NUMBERS_PER_FILE
+
     def places(self, rows: np.ndarray) -> list[tuple[str, int]]:
         """Returns the source and the number of each of these positions in the batch."""
         files = (self.file, *self.later_files)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from shardsmith.core.batch import Piece
 from shardsmith.core.tasks import Workspace
+from shardsmith.layouts.sequences.grouping import Grouping
 from shardsmith.layouts.splits.from_rows import Divider
 from shardsmith.schema.schema import Loader
 from shardsmith.schema.types import Feature
@@ -32,6 +33,7 @@ class OpenedSource:
         lookups: The mappings to store beside the shards.
         named_columns: Further columns that the options name, and that some file must have.
         divider: What divides the rows in place of the hash of their keys, if `splits` is set.
+        grouping: How several rows make one example, if they do.
     """
 
     pieces: Mapping[str, Sequence[Piece]]
@@ -43,6 +45,7 @@ class OpenedSource:
     lookups: Lookups = dataclasses.field(default_factory=dict)
     named_columns: Sequence[str] = ()
     divider: Divider | None = None
+    grouping: Grouping | None = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Makes one example of each row of some tables."""
 
+import dataclasses
 from collections.abc import Collection, Iterable
 from functools import partial
 
@@ -9,6 +10,7 @@ from shardsmith.errors import DataError
 from shardsmith.layouts import cell_options, embedded_images
 from shardsmith.layouts.declared_types import TableRows, with_declared_types
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
+from shardsmith.layouts.sequences.grouping import Grouping, PlaceablePiece
 from shardsmith.layouts.splits import from_names, leaks
 from shardsmith.layouts.transform import apply_hook
 from shardsmith.options import FIELDS, Options
@@ -27,7 +29,21 @@ def layout_of_tables(
 ) -> Layout:
     """Returns the layout of some tables. Opening it reports the findings of their choice."""
     _refuse_options(_OPTION_GROUPS_FOR_FILES, options)
-    return Layout(tables, partial(_open, tables, findings, options, hook))
+    grouping = Grouping.of(options)
+    if grouping is None:
+        return Layout(tables, partial(_open, tables, findings, options, hook))
+    open_table_rows = partial(_open, tables, findings, grouping.reading_options(options), hook)
+    return Layout(tables, lambda workspace: _grouped(open_table_rows(workspace), grouping))
+
+
+def _grouped(source: OpenedSource, grouping: Grouping) -> OpenedSource:
+    """Returns a source whose rows are to be made sequences."""
+    pieces = {
+        split: [PlaceablePiece(piece, grouping) for piece in own]
+        for split, own in source.pieces.items()
+    }
+    named = [*source.named_columns, *grouping.columns]
+    return dataclasses.replace(source, pieces=pieces, named_columns=named, grouping=grouping)
 
 
 def _refuse_options(groups: Collection[str], options: Options) -> None:

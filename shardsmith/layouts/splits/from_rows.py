@@ -92,6 +92,10 @@ class Fractions(Divider):
             return None
         if self.aliases is not None:
             keys = self.aliases.resolve(keys)
+        return self.by_hash(keys)
+
+    def by_hash(self, keys: pa.Array) -> RowsBySplit:
+        """Returns the rows of each split, for keys that are text or bytes."""
         return self._divide_points(hash_strings(*arrays.string_buffers(keys)))
 
     def by_position(self, first: int, count: int) -> RowsBySplit:

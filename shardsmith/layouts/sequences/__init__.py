@@ -1,0 +1,1 @@
+"""Makes sequences of the rows of tables: one for each group, or for each window."""

@@ -1,0 +1,112 @@
+"""Turns the checked rows of tables into pieces of sequences: it sorts, divides and cuts them."""
+
+import collections
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+
+from shardsmith.core.tasks import Workspace
+from shardsmith.errors import DataError, list_some
+from shardsmith.layouts.sequences.cutter import Cut, Cutter
+from shardsmith.layouts.sequences.grouping import Grouping
+from shardsmith.layouts.sequences.keyed_rows import KeyedRows, Keying, keyed_rows
+from shardsmith.layouts.sequences.orders import Order
+from shardsmith.layouts.sequences.series import BlockEnds, SeriesIndex
+from shardsmith.layouts.sequences.sorting import sort_rows
+from shardsmith.layouts.splits.from_names import in_usual_order
+from shardsmith.layouts.splits.from_rows import Divider
+from shardsmith.schema.scan import Scan, ScannedPiece
+from shardsmith.schema.schema import Schema
+
+
+def plan_sequences(
+    scanned: Scan,
+    rows: Schema,
+    grouping: Grouping,
+    row_dividers: Mapping[str, Divider],
+    shares: Mapping[str, Mapping[str, float]],
+    workspace: Workspace,
+) -> tuple[dict[str, list[ScannedPiece]], Schema]:
+    """Returns the pieces of examples for each final split, and their schema.
+
+    Args:
+        scanned: The rows.
+        rows: Their schema.
+        grouping: How they make examples.
+        row_dividers: What divides rows by a column, before they are grouped.
+        shares: The fractions that divide the series of some of the source's splits.
+        workspace: What runs the tasks.
+    """
+    grouping = grouping.resolved(rows)
+    schema = grouping.schema_of_examples(rows)
+    first_piece = next(each.piece for own in scanned.pieces.values() for each in own if each.rows)
+    first_row = first_piece.read().take(np.arange(1))
+    keying = Keying.of(rows, grouping, first_row)
+    _note_text_orders(keying, workspace)
+
+    parts: dict[str, list[KeyedRows]] = collections.defaultdict(list)
+    for part in keyed_rows(scanned, row_dividers, keying):
+        parts[part.split].append(part)
+    pieces: dict[str, list[ScannedPiece]] = {}
+    for split, own in parts.items():
+        index = SeriesIndex(sort_rows(own, keying.sort_columns(first_row), BlockEnds.of, workspace))
+        if not grouping.keys and index.count > 1:
+            workspace.findings.note(
+                "Each file is a series of its own, so no window crosses from one to the next. To "
+                "join files, set group_by to a column that names the series."
+            )
+        columns = tuple(schema.table.fields)
+        cutter = Cutter(grouping, columns, rows.vector_bytes, split, shares.get(split))
+        pieces |= _cut_split(cutter, index, workspace)
+    return pieces, schema
+
+
+def _note_text_orders(keying: Keying, workspace: Workspace) -> None:
+    for name, order in keying.orders.items():
+        if order is Order.TEXT:
+            workspace.findings.note(
+                f"{name!r} is text, so it is sorted letter by letter, with runs of digits as "
+                "numbers. For another order, list its values in class_names."
+            )
+
+
+def _cut_split(
+    cutter: Cutter, index: SeriesIndex, workspace: Workspace
+) -> dict[str, list[ScannedPiece]]:
+    """Cuts whole series if there are enough for every split, and else stretches of each."""
+    grouping = cutter.grouping
+    noun = "group" if grouping.keys else "file"
+    shares = cutter.shares or {}
+    may_cut_stretches = grouping.window is not None and len(shares) > 1
+    cut: Cut | None = None
+    if not may_cut_stretches or index.count * min(shares.values()) >= 1:
+        cut = cutter.cut(index, workspace)
+    if cut is None or (may_cut_stretches and not all(cut.pieces.values())):
+        cut = dataclasses.replace(cutter, cuts_stretches=True).cut(index, workspace)
+        workspace.findings.note(
+            f"There are too few {noun}s to give each split its own, so the rows of each were cut "
+            f"in order into {list_some(in_usual_order(shares))}. No window crosses a cut."
+        )
+        noun = f"{noun} part"
+    _refuse_empty_splits(cut, grouping, noun)
+    cut.remarks.report(
+        grouping, f"{cutter.split} {noun}" if not shares else noun, workspace.findings
+    )
+    return cut.pieces
+
+
+def _refuse_empty_splits(cut: Cut, grouping: Grouping, noun: str) -> None:
+    for split, pieces in cut.pieces.items():
+        if pieces:
+            continue
+        if grouping.window is None:
+            raise DataError(
+                f"Split {split!r} would have no examples, since no group falls to it. Give it a "
+                "larger fraction, or set window to cut the groups."
+            )
+        mend = ", or give the split a larger fraction" if len(cut.pieces) > 1 else ""
+        raise DataError(
+            f"Split {split!r} would have no examples, since no {noun} in it has the "
+            f"{grouping.window:,} rows of a window. Shorten the window{mend}."
+        )
