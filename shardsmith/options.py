@@ -9,6 +9,7 @@ from shardsmith import option_values
 from shardsmith.errors import DataError, short_repr, suggestion
 
 _BEST_JPEG_QUALITY = 100
+_SAMPLE_RATES = range(100, 1_000_001)
 
 
 def _option(group: str, help: str, *, metavar: str = "", default: Any = None) -> Any:
@@ -139,7 +140,7 @@ class Options:
 
     metadata: Any = _option(
         "joining",
-        "Join images or grids to this table, or to these COCO, YOLO or VOC annotations: a file, a "
+        "Join images, audio or grids to this table, or to COCO, YOLO or VOC annotations: a file, a "
         "glob or a folder. By default it is looked for in the source, and '' means none.",
         metavar="TABLE",
     )
@@ -216,13 +217,13 @@ class Options:
 
     images: str | None = _option(
         "images",
-        "Read only the images that match this glob. By default, all are read.",
+        "Read only the images or audio files that match this glob. By default, all are read.",
         metavar="GLOB",
     )
-    channels: Literal[1, 3, 4] | None = _option(
+    channels: Literal[1, 2, 3, 4] | None = _option(
         "images",
         "Store images as grey (1), RGB (3) or RGBA (4). The default is 1 if all images are grey, "
-        "and 3 otherwise.",
+        "and 3 otherwise. Audio is mixed down to mono with 1, and mono is doubled with 2.",
     )
     resize: Sequence[int] | None = _option(
         "images", "Resize every image to this height and width, as in 224x160.", metavar="HxW"
@@ -249,6 +250,13 @@ class Options:
         "List the values that grey or palette masks store, in the order of their class ids, as in "
         "0,128,255. By default, the stored values are the ids.",
         metavar="N,N",
+    )
+
+    sample_rate: int | None = _option(
+        "audio",
+        "Resample audio to this many samples a second, such as 16000. It must be set if the "
+        "files differ in their rates.",
+        metavar="HZ",
     )
 
     pairs: Mapping[str, str] | None = _option(
@@ -408,6 +416,8 @@ class Options:
         self._check_lists()
         self._check_joining()
         self._check_images()
+        if self.sample_rate is not None and self.sample_rate not in _SAMPLE_RATES:
+            raise DataError("sample_rate is in Hz, from 100 to 1000000. For 16 kHz, write 16000.")
         option_values.check_date_formats(self.date_format)
         if self.supervised_keys is not None and len(self.supervised_keys) not in (2, 3):
             raise DataError("supervised_keys takes an input, a target and optionally a weight.")

@@ -29,6 +29,19 @@ def is_lazy(audio: tfds.features.Audio) -> bool:
     return audio._lazy_decode
 
 
+@functools.cache
+def make_audio_without_tensorflow() -> None:
+    """Keeps a feature of decoded samples from importing TensorFlow, for a dtype it never uses."""
+
+    def initialise(decoder: Any, file_format: str | None, np_dtype: Any, shape: Any) -> None:
+        decoder._file_format, decoder._np_dtype, decoder._shape = file_format, np_dtype, shape
+        decoder._channels = shape[1] if len(shape) > 1 else 1
+
+    from tensorflow_datasets.core.features import audio_feature
+
+    audio_feature._EagerDecoder.__init__ = initialise
+
+
 def is_mask(image: tfds.features.Image) -> bool:
     """Tells whether an image's pixels are class ids, which TFDS draws with a colour map."""
     return image._use_colormap

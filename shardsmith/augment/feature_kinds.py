@@ -108,6 +108,8 @@ def _guess(place: Place, feature: Feature, shape: Shape, is_listed: bool) -> _Gu
         return _Guess("boxes") if is_usual else _Guess(None, is_certain=False)
     if isinstance(feature, features.Image):
         return _guess_image(name, feature, shape)
+    if isinstance(feature, features.Audio):
+        return None
     if isinstance(feature, features.Tensor) and np.dtype(feature.np_dtype).kind in "biuf":
         return _guess_tensor(name, np.dtype(feature.np_dtype), shape, is_listed)
     return None

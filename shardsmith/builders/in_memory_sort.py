@@ -127,7 +127,7 @@ class _Locator:
         fields = arrays.fields_of(references)
         locations = np.array(fields["location"])
         sizes = np.array(fields["size"])
-        starts = np.zeros_like(sizes)
+        starts = np.array(fields["start"]) if "start" in fields else np.zeros_like(sizes)
 
         to_convert = np.flatnonzero(~arrays.to_numpy(fields["is_ready"]))
         if len(to_convert):

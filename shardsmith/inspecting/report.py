@@ -3,6 +3,7 @@
 The template escapes every value, and has no script.
 """
 
+import base64
 import contextlib
 import dataclasses
 from collections.abc import Iterable
@@ -37,6 +38,7 @@ class _Card:
 
     pictures: dict[str, Drawing]
     heat_maps: list[str]  # The pictures whose colours stand for numbers.
+    sounds: dict[str, str]  # A WAV file in Base64, for each picture that is a waveform.
     texts: dict[str, str]
 
 
@@ -122,15 +124,17 @@ def _make_card(
         name: value for name, value in example.items() if name not in drawn - {*scheme.labels}
     }
 
-    heat_maps = []
+    heat_maps, sounds = [], {}
     for name, value in others.items():
         if preview := pictures.preview_of(leaves[name], value, _value_range(summaries.get(name))):
             drawings[name] = pictures.plain_drawing(preview.picture, PREVIEW_SIDE)
             if preview.is_heat_map:
                 heat_maps.append(name)
+            if preview.wav:
+                sounds[name] = base64.b64encode(preview.wav).decode()
     in_order = sorted((name for name in others if name not in drawings), key=lambda n: "/" in n)
     texts = {name: as_text(others[name], leaves[name], _MAX_TEXT_LENGTH) for name in in_order}
-    return _Card(drawings, heat_maps, texts)
+    return _Card(drawings, heat_maps, sounds, texts)
 
 
 def _value_range(summary: Statistics | None) -> tuple[float, float]:

@@ -147,6 +147,8 @@ def layout_of(feature: Feature, path: str = "", sequence_lengths: Shape = ()) ->
 
 def _is_stored_plainly(feature: Feature) -> bool:
     """Tells whether a feature's elements are stored as they are. A subclass may change them."""
+    if types.is_raw_audio(feature):
+        return True
     plain_classes = (
         features.Tensor,
         features.Scalar,

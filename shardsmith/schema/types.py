@@ -8,13 +8,15 @@ import pyarrow as pa
 import tensorflow_datasets as tfds
 
 from shardsmith.core.arrays import BYTES, TEXT
-from shardsmith.upstream import is_mask, is_optional
+from shardsmith.upstream import is_mask, is_optional, make_audio_without_tensorflow
 
 Feature: TypeAlias = Any  # A tfds.features.FeatureConnector.
 Shape: TypeAlias = tuple[int | None, ...]  # None stands for a size that varies.
 features = tfds.features
+make_audio_without_tensorflow()
 
 MULTI_HOT = "0 or 1 for each class"  # As the `value_range` of a feature's doc, this marks it.
+_RAW_SAMPLES = "samples at full scale"  # And this marks audio that is encoded from its raw bytes.
 
 
 def number_feature(dtype: npt.DTypeLike, shape: Shape = ()) -> Feature:
@@ -29,6 +31,14 @@ def number_feature(dtype: npt.DTypeLike, shape: Shape = ()) -> Feature:
 def bytes_feature() -> Feature:
     """Returns the feature that stores a string of bytes."""
     return features.Tensor(shape=(), dtype=np.object_)
+
+
+def audio_feature(dtype: np.dtype, shape: Shape, sample_rate: int) -> Feature:
+    """Returns the feature that stores samples as raw bytes, which TFDS reads with no decoder."""
+    doc = features.Documentation(value_range=_RAW_SAMPLES)
+    return features.Audio(
+        shape=shape, dtype=dtype.type, sample_rate=sample_rate, encoding="bytes", doc=doc
+    )
 
 
 # These test for exact classes, since a subclass may encode its values in a way of its own.
@@ -55,6 +65,11 @@ def is_tensor(feature: Feature) -> bool:
         return feature.encoder is None
     plain_classes = (features.Tensor, features.Scalar, features.BBoxFeature)
     return type(feature) in plain_classes and not is_optional(feature)
+
+
+def is_raw_audio(feature: Feature) -> bool:
+    """Tells whether `audio_feature` made a feature."""
+    return type(feature) is features.Audio and feature.doc.value_range == _RAW_SAMPLES
 
 
 def is_number(feature: Feature) -> bool:
@@ -102,6 +117,9 @@ def describe(feature: Feature) -> str:
     if type(feature) is features.Image:
         name = "mask" if is_mask(feature) else "image"
         return name + _describe_shape(feature.shape)
+    if is_raw_audio(feature):
+        samples = np.dtype(feature.np_dtype).name + _describe_shape(feature.shape)
+        return f"audio ({samples} at {feature.sample_rate:,} Hz)"
     if is_tensor(feature):
         name = describe_element(element_type(feature))
         return name + _describe_shape(feature.shape) if feature.shape else name

@@ -62,6 +62,8 @@ def _role_of(feature: tfds.features.FeatureConnector, is_in_list: bool) -> Role:
         return Role.MASK if upstream.is_mask(feature) else Role.IMAGE
     if declared_keypoints(feature) is not None:
         return Role.KEYPOINTS
+    if isinstance(feature, tfds.features.Audio):
+        return Role.OTHER
     if isinstance(feature, tfds.features.Tensor) and not is_in_list:
         return Role.GRID if len(feature.shape) in (2, 3) else Role.OTHER
     return Role.OTHER

@@ -114,6 +114,8 @@ def _python_value(value: Any, feature: Feature) -> Any:
         return {name: _python_value(value[name], field) for name, field in feature.items()}
     if types.is_sequence(feature):
         return [_python_value(item, feature.feature) for item in value]
+    if types.is_raw_audio(feature) and isinstance(value, bytes):
+        return np.array(value, object)  # `Audio` passes an array on, and forgets to encode it.
     if types.is_tensor(feature) and feature.shape:
         array = np.array(value, feature.np_dtype)
         # An empty list does not show the axes within it.
@@ -128,7 +130,7 @@ def _is_columnar(feature: Feature, arrow_type: pa.DataType) -> bool:
         return all(_is_columnar(feature[field.name], field.type) for field in arrow_type)
     if types.is_sequence(feature):
         return _is_columnar(feature.feature, arrow_type.value_type)
-    if type(feature) is features.Image:
+    if type(feature) is features.Image or types.is_raw_audio(feature):
         return arrays.is_bytes(arrow_type)
     if types.is_tensor(feature):
         return layout_of(feature) is not None

@@ -106,7 +106,8 @@ def _leaf_entries(
     values: pa.Array, layout: LeafLayout, sequence_offsets: list[np.ndarray]
 ) -> Iterator[Entry]:
     """Yields the entries of a column of tensors, labels, texts or images."""
-    if not layout.shape and not layout.is_raw:
+    is_encoded = layout.is_raw and arrays.is_bytes(values.type)
+    if is_encoded or (not layout.shape and not layout.is_raw):
         yield from _list_entries(layout.values, values, None, sequence_offsets)
         return
     tensors = _flatten_tensors(values, layout.shape)

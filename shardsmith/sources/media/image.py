@@ -86,6 +86,8 @@ class ImageMedia(PictureMedia):
         return tuple(losses)
 
     def settle_pictures(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
+        if self.options.channels == 2:
+            raise DataError("channels can be 2 only for audio. For images, set it to 1, 3 or 4.")
         channels = self.options.channels or max(file.channels for file in facts)
         wide_count = sum(file.is_wide for file in facts)
         if 0 < wide_count < len(facts):

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
+from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, UnreadableFile
 from shardsmith.options import Options
@@ -40,10 +41,12 @@ class Preview:
     Attributes:
         picture: An RGB picture of any size.
         is_heat_map: Whether its colours stand for numbers, and so need a scale.
+        wav: A WAV file to play with it, if the value is a sound.
     """
 
     picture: Image.Image
     is_heat_map: bool = False
+    wav: bytes | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Media(abc.ABC):
         suffixes: The suffixes of the files that it reads, and that are never tables.
         shared_suffixes: The suffixes of files that it reads, but that may be tables too.
         stands_alone: Whether a folder of its files is a dataset, with an example for each file.
+        idle_options: Options for other media. One that no feature has a use for is refused.
         name: The feature's name.
         options: The build's options.
     """
@@ -67,6 +71,7 @@ class Media(abc.ABC):
     suffixes: ClassVar[frozenset[str]] = frozenset()
     shared_suffixes: ClassVar[frozenset[str]] = frozenset()
     stands_alone: ClassVar[bool] = True
+    idle_options: ClassVar[frozenset[str]] = frozenset({"sample_rate"})
 
     name: str
     options: Options
@@ -75,6 +80,11 @@ class Media(abc.ABC):
     def claims(cls, name: str, file: SourceFile) -> bool:
         """Tells whether a feature of this name, with files like this one, is of this medium."""
         return file.suffix in cls.suffixes
+
+    @classmethod
+    def of_numbers(cls, name: str, options: Options, feature: Feature) -> Self | None:
+        """Returns the medium for a declared type of number, or None if the files are then grids."""
+        return None
 
     @abc.abstractmethod
     def inspect_file(self, location: str) -> Facts:
@@ -133,6 +143,7 @@ class Media(abc.ABC):
         """Whether each value is an encoded file, which can then go straight to its shard.
 
         Such a medium has the reference field `is_ready`, for the files that need no converting.
+        With a field `start`, the value is the `size` bytes that begin there.
         """
         return False
 
@@ -147,6 +158,10 @@ class Media(abc.ABC):
     def reference_fields(self, facts: Sequence[Any]) -> dict[str, pa.Array]:
         """Returns what `load` must know of each file, beyond its location and size."""
         return {}
+
+    def references(self, fields: dict[str, pa.Array]) -> pa.Array:
+        """Returns what `load` takes, given the fields of each file and of its tile or clip."""
+        return arrays.struct_array(fields)
 
     def loaded_sizes(self, sizes: np.ndarray, facts: Sequence[Any]) -> np.ndarray:
         """Estimates how many bytes `load` makes of each file, or of one of its tiles.

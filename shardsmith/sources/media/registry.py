@@ -9,13 +9,14 @@ from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.declared import declared_features
 from shardsmith.sources.listing import SourceFile
+from shardsmith.sources.media.audio import AudioMedia
 from shardsmith.sources.media.grid import GridMedia
 from shardsmith.sources.media.image import ImageMedia
 from shardsmith.sources.media.mask import MaskMedia
 from shardsmith.sources.media.medium import Media
 
 # The first that claims a feature gets it.
-MEDIA: tuple[type[Media], ...] = (MaskMedia, ImageMedia, GridMedia)
+MEDIA: tuple[type[Media], ...] = (MaskMedia, ImageMedia, AudioMedia, GridMedia)
 
 
 def media_suffixes() -> frozenset[str]:
@@ -43,15 +44,17 @@ def commonest_medium(files: Iterable[SourceFile]) -> type[Media]:
 def media_for(name: str, file: SourceFile, options: Options) -> Media:
     """Returns the medium of a feature: the declared one, or else the one that claims its file."""
     declared = (options.features or {}).get(name)
+    claimant = next((medium for medium in MEDIA if medium.claims(name, file)), GridMedia)
     if declared is None:
-        claimants = (medium for medium in MEDIA if medium.claims(name, file))
-        return next(claimants, GridMedia)(name, options)
+        return claimant(name, options)
     for medium in MEDIA:
         if isinstance(declared, str) and declared == medium.kind:
             return medium(name, options)
     feature = declared_features(Options(features={name: declared}))[name]
     if not _is_numbers(feature):
         raise DataError(f"{name!r} is a file. Make it an image, a mask or a type of number.")
+    if media := claimant.of_numbers(name, options, feature):
+        return media
     dtype = np.dtype(feature.np_dtype)
     return GridMedia(name, options, dtype=dtype, shape=feature.shape, is_declared=True)
 
