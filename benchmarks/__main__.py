@@ -31,6 +31,7 @@ WORKLOADS = {
     "build-30k-images": building.images_at_scale,
     "build-coco": coco.beside_a_table,
     "coco-memory": coco.large_files,
+    "build-wav": building.wav_files,
     "build-grids": building.grids,
     "media-shapes": media_shapes.peak_memory,
     "load-text": loading.text,

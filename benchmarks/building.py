@@ -99,6 +99,18 @@ def images_at_scale(inputs: Inputs) -> None:
     )
 
 
+def wav_files(inputs: Inputs) -> None:
+    """Compares builds of WAV files in class folders. Only shardsmith finds those that are cut."""
+    whole = inputs.wav_files(20_000)
+    small = inputs.wav_files(SMALL_FILES)
+    compare(
+        "Build: one-second WAV files in class folders",
+        "Files",
+        Contender("Stock TFDS, unchecked", stock.wav_files, whole, small),
+        Contender("shardsmith", build_with_shardsmith, whole, small, warm_up=whole),
+    )
+
+
 def grids(inputs: Inputs) -> None:
     """Compares builds of pairs of CSV grids."""
     whole = inputs.grid_pairs(2_000)

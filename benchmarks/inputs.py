@@ -5,6 +5,7 @@ import io
 import json
 import string
 import tempfile
+import wave
 from collections.abc import Callable
 from pathlib import Path
 
@@ -57,6 +58,10 @@ class Inputs:
     def images(self, count: int, suffix: str = ".jpg") -> Path:
         count = self.scaled(count, SMALL_FILES)
         return self._write_once(f"{suffix[1:]}_{count}", write_images, count, suffix)
+
+    def wav_files(self, count: int) -> Path:
+        count = self.scaled(count, SMALL_FILES)
+        return self._write_once(f"wav_{count}", write_wav_files, count)
 
     def grid_pairs(self, count: int) -> Path:
         count = self.scaled(count, SMALL_FILES)
@@ -126,6 +131,17 @@ def write_images(folder: Path, count: int, suffix: str) -> None:
         (folder / name).write_bytes(contents[index % _DISTINCT_IMAGES])
     table = pd.DataFrame({"file_name": names, "value": random.random(count).round(3)})
     table.to_csv(folder / "metadata.csv", index=False)
+
+
+def write_wav_files(folder: Path, count: int) -> None:
+    """Writes about a second of noise at 16 kHz to each file, in ten folders."""
+    random = np.random.default_rng(0)
+    for index in range(count):
+        path = folder / f"word_{index % 10}" / f"{index}.wav"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with wave.open(str(path), "wb") as file:
+            file.setparams((1, 2, 16_000, 0, "NONE", ""))
+            file.writeframes(random.integers(-9000, 9000, random.integers(12_000, 20_000), "i2"))
 
 
 def _picture(random: np.random.Generator, suffix: str) -> bytes:

@@ -1,6 +1,7 @@
 """Builds with plain TFDS builders, written as an expert would write them."""
 
 import json
+import wave
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,26 @@ def images(source: Path, output: Path) -> Work:
         "image": tfds.features.Image(shape=IMAGE_SHAPE),
         "file_name": tfds.features.Text(),
         "value": np.float32,
+    }
+    return _build(features, examples, output)
+
+
+def wav_files(source: Path, output: Path) -> Work:
+    """Builds folders of 16-bit WAV files, which `wave` reads faster than TFDS's pydub does."""
+    import tensorflow_datasets as tfds
+
+    def examples() -> Examples:
+        for key, path in enumerate(sorted(source.glob("*/*.wav"))):
+            with wave.open(str(path)) as file:
+                # `Audio` stores raw samples only if it is given their bytes within an array.
+                audio = np.array(file.readframes(file.getnframes()), object)
+            name = f"{path.parent.name}/{path.name}"
+            yield key, {"audio": audio, "file_name": name, "label": path.parent.name}
+
+    features = {
+        "audio": tfds.features.Audio(dtype=np.int16, sample_rate=16_000, encoding="bytes"),
+        "file_name": tfds.features.Text(),
+        "label": tfds.features.ClassLabel(names=sorted(path.name for path in source.iterdir())),
     }
     return _build(features, examples, output)
 

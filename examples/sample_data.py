@@ -5,6 +5,7 @@ python examples/sample_data.py FOLDER
 
 import json
 import sys
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +104,18 @@ def write_detection(folder, random, count):
     (folder / "annotations.json").write_text(json.dumps(coco))
 
 
+def write_audio(folder, random, count):
+    """Writes high and low tones of up to a second, in a folder for each class."""
+    for index in range(count):
+        name, pitch = [("high", 880), ("low", 220)][index % 2]
+        seconds = np.arange(random.integers(4000, 8000)) / 8000
+        tone = 20_000 * np.sin(2 * np.pi * pitch * seconds) * np.exp(-4 * seconds)
+        (folder / name).mkdir(exist_ok=True)
+        with wave.open(str(folder / name / f"{index}.wav"), "wb") as file:
+            file.setparams((1, 2, 8000, 0, "NONE", ""))
+            file.writeframes(tone.astype(np.int16))
+
+
 WRITERS = {
     "text_table": write_text_table,
     "nested_sequences": write_nested_sequences,
@@ -110,6 +123,7 @@ WRITERS = {
     "product_images": write_product_images,
     "grid_pairs": write_grid_pairs,
     "detection": write_detection,
+    "audio": write_audio,
 }
 
 

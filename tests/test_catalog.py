@@ -26,6 +26,7 @@ DUMMY_SPLITS = {
     "nested_sequences": {"train": 2},
     "product_images": {"train": 2},
     "quickdraw_strokes": {"train": 2},
+    "spoken_digits": {"train": 2},
     "text_table": {"train": 3},
 }
 
@@ -132,6 +133,7 @@ def served(monkeypatch):
         ("quickdraw_strokes", {"train": 292}),
         ("country_flags", {"train": 249}),
         ("landslide_grids", {"train": 40}),
+        ("spoken_digits", {"train": 60}),
     ],
 )
 def test_real_downloads_build_and_load(served, data_dir, name, counts):

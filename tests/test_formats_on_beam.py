@@ -7,6 +7,7 @@ import pytest
 
 from tests.array_files import write_weather
 from tests.helpers import shard_bytes
+from tests.sounds import noise, sound_file
 
 # Each function takes the `write` fixture, and returns a tiny source and its options. A stage goes
 # to Beam only if it has several tasks, so a source needs two files, or over 500 bytes.
@@ -41,6 +42,13 @@ def npz_arrays(write):
     path = write("digits.npz", "")
     np.savez_compressed(path, x=np.arange(240.0).reshape(20, 3, 4), y=np.arange(20))
     return path, {}
+
+
+@on_beam
+def audio_clips(write):
+    write("a/1.wav", sound_file(noise(900), 8000))
+    path = write("b/2.flac", sound_file(noise(900), 16_000, "FLAC"))
+    return path.parents[1], {"sample_rate": 8000, "window": 200}
 
 
 @pytest.mark.parametrize("make_source", SOURCES)

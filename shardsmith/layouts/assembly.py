@@ -3,15 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, list_some, suggestion
-from shardsmith.layouts import cutting, tiles
+from shardsmith.layouts import clips, cutting, tiles
 from shardsmith.layouts.empty_tiles import without_empty_tiles
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.layout import OpenedSource
+from shardsmith.layouts.media_columns import refuse_idle_options
 from shardsmith.layouts.splits.from_names import with_default_split
 from shardsmith.layouts.splits.leaks import warn_of_shared_files
 from shardsmith.layouts.tile_bands import cut_into_bands
@@ -25,7 +25,7 @@ from shardsmith.storage import paths
 def assemble(
     examples: FileExamples, root: str, key: str, options: Options, workspace: Workspace
 ) -> OpenedSource:
-    """Returns a row for each kept example, or for each of its tiles.
+    """Returns a row for each kept example, or for each of its tiles or clips.
 
     Args:
         examples: The examples, with all their features.
@@ -38,9 +38,12 @@ def assemble(
         DataError: If there are problems that the options do not excuse.
     """
     findings = workspace.findings
+    refuse_idle_options([column.media for column in examples.media_columns.values()], options)
     tiles.check_tile_options(options)
     if options.tile:
         examples = tiles.align_tiles(examples, options.tile, findings)
+    elif options.window:
+        examples = clips.align_clips(examples, options, findings)
     _stop_on_problems(examples, options, findings)
     _refuse_idle_cell_options(examples, key, options)
     _refuse_idle_box_options(examples, options)
@@ -56,7 +59,7 @@ def assemble(
         loaded_sizes += media.loaded_sizes(column.sizes[kept], facts)
 
     row_counts, bands = np.ones(len(kept), np.int64), None
-    tile_columns: dict[str, pa.Array] = {}
+    place_columns: dict[str, pa.Array] = {}
     if options.tile:
         cut = tiles.list_tiles(examples, options, findings)
         if options.empty_tiles != "keep":
@@ -65,9 +68,14 @@ def assemble(
             cut, bands = cut_into_bands(cut, options, findings)
         row_counts = np.bincount(cut.owners, minlength=len(kept))
         columns = {name: cut.references(fields[name]) for name in loaders}
-        tile_columns = {name: pa.array(numbers) for name, numbers in cut.places.items()}
+        place_columns = {name: pa.array(numbers) for name, numbers in cut.places.items()}
+    elif options.window:
+        clipped = clips.list_clips(examples, loaders, options, findings)
+        row_counts = np.bincount(clipped.owners, minlength=len(kept))
+        columns = {name: clipped.references(loaders[name], fields[name]) for name in loaders}
+        place_columns, bands = clipped.columns, clipped.bands
     else:
-        columns = {name: arrays.struct_array(fields[name]) for name in loaders}
+        columns = {name: loaders[name].references(fields[name]) for name in loaders}
     for name, values in examples.columns.items():
         columns[name] = values.take(np.repeat(kept, row_counts))
 
@@ -79,7 +87,7 @@ def assemble(
                 columns[name] = cutting.cut_tiles_ahead(media, columns[name], blocks, workspace)
 
     splits = _settle_splits(examples, kept, workspace)
-    table = pa.table(columns | tile_columns)
+    table = pa.table(columns | place_columns)
     are_whole_files = all(
         media.stores_whole_files or media.has_fixed_size for media in loaders.values()
     )

@@ -1,19 +1,40 @@
 """Cuts the recordings of each example into clips of one length."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
-from shardsmith.errors import DataError, ProblemKind, counted
+from shardsmith.errors import DataError, ProblemKind, counted, list_some
 from shardsmith.layouts.examples import FileExamples
+from shardsmith.layouts.splits.bands import Bands, share_out
 from shardsmith.options import Options
 from shardsmith.sources.media.audio import AudioMedia
 from shardsmith.sources.media.medium import Media
 
 _MOST_CLIPS = 50_000_000  # Their references are held in memory.
+
+
+class Clips(NamedTuple):
+    """Lists clips, example after example.
+
+    Attributes:
+        owners: The position of each clip's example, among those that are kept.
+        columns: Each clip's `clip_start` and `clip_length`.
+        bands: What divides them among the splits, if all are of one recording.
+    """
+
+    owners: np.ndarray
+    columns: dict[str, pa.Array]
+    bands: Bands | None
+
+    def references(self, media: Media, fields: Mapping[str, pa.Array]) -> pa.Array:
+        """Returns a reference for each clip, given the fields of each example's reference."""
+        own = {name: values.take(self.owners) for name, values in fields.items()}
+        return media.references(own | self.columns)
 
 
 def align_clips(examples: FileExamples, options: Options, findings: Findings) -> FileExamples:
@@ -44,26 +65,59 @@ def align_clips(examples: FileExamples, options: Options, findings: Findings) ->
 
 def list_clips(
     examples: FileExamples, loaders: Mapping[str, Media], options: Options, findings: Findings
-) -> tuple[np.ndarray, dict[str, pa.Array]]:
-    """Returns how many clips each kept example has, and the start and length of every clip."""
+) -> Clips:
+    """Returns the clips of the kept examples. An example's last is the first to reach its end."""
     name, media = next(iter(loaders.items()))
     assert isinstance(media, AudioMedia)
-    lengths = examples.media_columns[name].heights_and_widths()[examples.is_kept, 0]
+    totals = examples.media_columns[name].heights_and_widths()[examples.is_kept, 0]
     window = options.window.samples(media.rate)
     stride = (options.stride or options.window).samples(media.rate)
-
-    # Clips go on until one reaches the end, but none starts beyond it.
-    counts = np.minimum(-(-np.maximum(lengths - window, 0) // stride) + 1, -(-lengths // stride))
+    to_reach_end = 1 + np.ceil((totals - window).clip(min=0) / stride)
+    counts = np.minimum(to_reach_end, np.ceil(totals / stride)).astype(np.int64)
     if counts.sum() > _MOST_CLIPS:
         raise DataError(
             f"window and stride give {counts.sum():,} clips, and the limit is {_MOST_CLIPS:,}. "
             "A plain number counts samples. For seconds, write 2s."
         )
-    starts = arrays.positions_in_runs(counts) * stride
-    clip_lengths = np.minimum(window, np.repeat(lengths, counts) - starts)
-    if short_count := int((clip_lengths < window).sum()):
+    if stride > window:
+        findings.note("stride is larger than window, so the samples between clips are left out.")
+    elif stride < window and options.split_by == "clip_start":
+        raise DataError(
+            "Clips overlap, so splitting by clip_start would put the same samples in two splits. "
+            "Leave out split_by or stride."
+        )
+
+    owners, starts = np.repeat(np.arange(len(counts)), counts), arrays.positions_in_runs(counts)
+    starts, bands = starts * stride, None
+    if len(totals) == 1 and len(options.splits or ()) > 1 and not options.split_by:
+        bands = _stretches(len(starts), window, stride, options.splits or {}, findings)
+        inside = np.concatenate(list(bands.divide_numbers(starts).values()))
+        owners, starts = owners[inside], starts[inside]
+    lengths = np.minimum(window, totals[owners] - starts)
+    if short_count := int((lengths < window).sum()):
         findings.note(
             f"Filled {counted(short_count, 'clip')} with silence, where a recording ends. "
             "clip_length says how many samples are real."
         )
-    return counts, {"clip_start": pa.array(starts), "clip_length": pa.array(clip_lengths)}
+    columns = {"clip_start": pa.array(starts), "clip_length": pa.array(lengths)}
+    return Clips(owners, columns, bands)
+
+
+def _stretches(
+    count: int, window: int, stride: int, shares: Mapping[str, float], findings: Findings
+) -> Bands:
+    """Divides the clips of a lone recording among the splits, so that no two share a sample."""
+    gap = (window - 1) // stride
+    usable = count - gap * (len(shares) - 1)
+    if usable < len(shares):
+        raise DataError(
+            f"The one recording is too short for {len(shares)} splits whose clips share no sample. "
+            "Make window shorter, or leave splits out."
+        )
+    ranges = share_out(shares, 0, usable, gap)
+    note = f"There is one recording, so the splits are stretches of it: {list_some(ranges)}."
+    if usable < count:
+        note += f" Left out {counted(count - usable, 'clip')} that would overlap another split."
+    findings.note(note)
+    starts = {name: range(at.start * stride, at.stop * stride) for name, at in ranges.items()}
+    return Bands("clip_start", starts)

@@ -1,4 +1,4 @@
-"""Makes features of the images that a table holds in its cells, by the rules for image files."""
+"""Makes features of the images and audio in a table's cells, by the rules for such files."""
 
 import dataclasses
 import itertools
@@ -27,8 +27,9 @@ from shardsmith.sources.tables.declarations import Declarations, holds_images
 from shardsmith.storage import paths
 from shardsmith.storage.stored_piece import StoredPiece
 
-_KINDS = ("image", "mask")  # As the `features` option calls them.
-_NO_BYTES = "the cell holds no image. Mend it, or set columns to leave the column out."
+_PICTURE_KINDS = ("image", "mask")  # As the `features` option calls them.
+_SOUND_KINDS = ("audio", "int16", "int32", "float32", "float64")
+_NO_BYTES = "the cell holds no {kind}. Mend it, or set columns to leave the column out."
 
 
 def image_columns(
@@ -41,16 +42,23 @@ def image_columns(
     wanted = [resolve_name(name, declared) for name in options.columns or declared]
     names = []
     for name in declared:
-        if name not in wanted or given.get(name, "image") not in _KINDS:
+        if name not in wanted or (name in given and given[name] not in _kinds_of(name, typed)):
             continue
         if any(table.images.get(name) for table in typed):
             names.append(name)
         else:
+            files = "sounds" if _kinds_of(name, typed) == _SOUND_KINDS else "images"
             findings.warn(
-                f"{name!r} holds only the paths of its images, so it stays a record. "
-                "Write the table again with the images embedded."
+                f"{name!r} holds only the paths of its {files}, so it stays a record. "
+                f"Write the table again with the {files} embedded."
             )
     return names
+
+
+def _kinds_of(name: str, tables: Sequence[Declarations | None]) -> tuple[str, ...]:
+    """Returns the types that `features` can give a column whose cells a medium reads."""
+    is_audio = any(table and name in table.sample_rates for table in tables)
+    return _SOUND_KINDS if is_audio else _PICTURE_KINDS
 
 
 def without_image_features(options: Options, tables: Sequence[Declarations | None]) -> Options:
@@ -59,7 +67,8 @@ def without_image_features(options: Options, tables: Sequence[Declarations | Non
     others = {
         name: spec
         for name, spec in (options.features or {}).items()
-        if resolve_name(name, declared) not in declared or spec not in _KINDS
+        if resolve_name(name, declared) not in declared
+        or spec not in _kinds_of(resolve_name(name, declared), tables)
     }
     class_names = {
         name: classes
@@ -69,13 +78,26 @@ def without_image_features(options: Options, tables: Sequence[Declarations | Non
     return dataclasses.replace(options, features=others, class_names=class_names)
 
 
-def with_images(
-    source: OpenedSource, name: str, options: Options, workspace: Workspace
-) -> OpenedSource:
-    """Returns the source with a column's images as files in scratch, which a medium loads."""
+def media_of_column(name: str, tables: Sequence[Declarations | None], options: Options) -> Media:
+    """Returns the medium that reads a column's cells. Audio gets the rate that it declares."""
     given = with_resolved_keys(options.features or {}, [name])
-    media_options = dataclasses.replace(options, features=given)
-    media = registry.media_for(name, SourceFile("cell.png", ""), media_options)
+    options = dataclasses.replace(options, features=given)
+    rates = {table.sample_rates[name] for table in tables if table and name in table.sample_rates}
+    if not rates:
+        return registry.media_for(name, SourceFile("cell.png", ""), options)
+    if options.window:
+        raise DataError(
+            f"window cannot cut {name!r}, since that audio lies within a table. "
+            "Leave window out, or save the sounds as files."
+        )
+    if len(rates) == 1 and options.sample_rate is None:
+        options = dataclasses.replace(options, sample_rate=rates.pop())
+    return registry.media_for(name, SourceFile("cell.wav", ""), options)
+
+
+def with_images(source: OpenedSource, media: Media, workspace: Workspace) -> OpenedSource:
+    """Returns the source with a column's cells as files in scratch, which the medium loads."""
+    name = media.name
     tasks = [
         Task(
             partial(_unpack, piece, media, workspace.new_path(f"{PARSED_FOLDER}/cell")), piece.size
@@ -137,7 +159,8 @@ def _unpack(piece: Piece, media: Media, path: Path) -> _UnpackedImages:
         paths.write_bytes(location, contents[row])
     results = media.inspect(locations, sizes, None) if rows else []
 
-    faults = {row: _NO_BYTES for row, content in enumerate(contents) if not content}
+    no_bytes = _NO_BYTES.format(kind=media.kind)
+    faults = {row: no_bytes for row, content in enumerate(contents) if not content}
     kept, facts = [], []
     for position, result in enumerate(results):
         if isinstance(result, UnreadableFile):
@@ -179,7 +202,7 @@ def _cut(images: _UnpackedImages, media: Media) -> list[Piece]:
         "size": pa.array(images.sizes),
         **media.reference_fields(images.facts),
     }
-    references = arrays.struct_array(fields)
+    references = media.references(fields)
     groups = [Group(slice(0, 0), 0)]  # A piece with no usable image still has its remarks.
     if images.facts:
         sizes = media.loaded_sizes(images.sizes, images.facts) + images.row_size

@@ -13,6 +13,7 @@ from shardsmith.sources import archives
 from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.listing import Listing, SourceFile
 from shardsmith.sources.media import registry
+from shardsmith.sources.media.audio import AudioMedia
 from shardsmith.sources.tables.opening import table_files, table_suffixes
 
 _LABEL_WORDS = re.compile(r"label|annot|ground.?truth|target|answer|(?<![a-z])gt(?![a-z])", re.I)
@@ -23,6 +24,7 @@ _ANNOTATION_SUFFIXES = frozenset(
     | {".geojson", ".shp", ".pts", ".names", ".lst", ".caption"}
 )
 _UNREAD_IMAGE_SUFFIXES = frozenset({".heic", ".heif", ".jxl", ".jp2", ".dcm", ".exr"})
+_UNREAD_AUDIO_SUFFIXES = frozenset({".m4a", ".aac", ".wma", ".amr", ".ape", ".wv", ".webm"})
 _UNREAD_PACKING_SUFFIXES = frozenset({".bz2", ".xz", ".zst", ".lz4", ".7z", ".rar"})
 _NAMES_SHOWN = 3
 
@@ -108,6 +110,8 @@ def _like_labels(unused: list[SourceFile], examples: Sequence[SourceFile]) -> li
 def _like_examples(unused: list[SourceFile], examples: Sequence[SourceFile]) -> list[SourceFile]:
     """Returns the pictures and grids, and the archives that do not seem to be unpacked already."""
     suffixes = registry.media_suffixes() | _UNREAD_IMAGE_SUFFIXES
+    if examples and examples[0].suffix in AudioMedia.suffixes:
+        suffixes |= _UNREAD_AUDIO_SUFFIXES
     suffixes |= {file.suffix for file in examples} - {".txt"}
     folder_names = {name for file in examples for name in file.folder.split("/")}
     suspects = []

@@ -9,8 +9,9 @@ import numpy as np
 
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import Problem, ProblemKind, UnreadableFile
+from shardsmith.errors import DataError, Problem, ProblemKind, UnreadableFile
 from shardsmith.layouts.examples import FileExamples, MediaColumn
+from shardsmith.options import Options
 from shardsmith.sources.fingerprints import digest_content
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media.medium import Facts, Media
@@ -38,6 +39,16 @@ def add_media(
     file_sizes = np.array([sizes.get(file.location, 0) for file in files])
     examples = examples.without(index for index, known in enumerate(facts) if known is None)
     return examples.with_media(MediaColumn(media, files, file_sizes, facts))
+
+
+def refuse_idle_options(media: Sequence[Media], options: Options) -> None:
+    """Raises an error if an option is set that none of the media has a use for."""
+    for name in options.given():
+        if media and all(name in medium.idle_options for medium in media):
+            raise DataError(
+                f"{name} does not apply to {media[0].name!r}, which is read as {media[0].kind}. "
+                "Leave it out."
+            )
 
 
 def size_of(file: SourceFile, workspace: Workspace) -> int:

@@ -10,6 +10,7 @@ from shardsmith.errors import DataError
 from shardsmith.layouts import cell_options, embedded_images
 from shardsmith.layouts.declared_types import TableRows, with_declared_types
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
+from shardsmith.layouts.media_columns import refuse_idle_options
 from shardsmith.layouts.sequences.grouping import Grouping, PlaceablePiece
 from shardsmith.layouts.splits import from_names, leaks
 from shardsmith.layouts.transform import apply_hook
@@ -51,8 +52,9 @@ def _refuse_options(groups: Collection[str], options: Options) -> None:
     for name in options.given():
         is_for_files = FIELDS[name].metadata["group"] in groups
         if is_for_files and name not in _OPTIONS_HARMLESS_TO_TABLES:
+            files = "audio" if FIELDS[name].metadata["group"] == "audio" else "images and grids"
             raise DataError(
-                f"{name} is for images and grids, and this source was read as a table. "
+                f"{name} is for {files}, and this source was read as a table. "
                 "Leave it out, or set images or pairs to say where those files are."
             )
 
@@ -114,7 +116,9 @@ def _open(
     declarations = [table.declarations for table in rows]
     names = embedded_images.image_columns(declarations, options, workspace.findings)
     if not names:
-        _refuse_options(["images"], options)
-    for name in names:
-        source = embedded_images.with_images(source, name, options, workspace)
+        _refuse_options(["images", "audio"], options)
+    columns = [embedded_images.media_of_column(name, declarations, options) for name in names]
+    refuse_idle_options(columns, options)
+    for media in columns:
+        source = embedded_images.with_images(source, media, workspace)
     return source

@@ -180,6 +180,7 @@ def _inherit(
     for name, has_bytes in own.images.items():
         if holds_images(result.types.get(name)):
             result.images[name] = has_bytes
+    result.sample_rates |= own.sample_rates
     return lost
 
 

@@ -30,7 +30,8 @@ class Declarations:
         decimals: Where there are decimals, which a batch holds as text, the type that holds all of
             them exactly. If no number does, it is text.
         shapes: The shapes of tensors.
-        images: The columns of images, and whether each holds any bytes or only paths.
+        images: The columns of images or audio, and whether each holds any bytes or only paths.
+        sample_rates: Those of them that are audio, each with the rate that it declares, if any.
     """
 
     file: str
@@ -40,6 +41,7 @@ class Declarations:
     decimals: dict[FieldPath, pa.DataType] = dataclasses.field(default_factory=dict)
     shapes: dict[FieldPath, Shape] = dataclasses.field(default_factory=dict)
     images: dict[str, bool] = dataclasses.field(default_factory=dict)
+    sample_rates: dict[str, int | None] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, rows: pa.Table, file: str) -> Self:
@@ -109,8 +111,12 @@ class Declarations:
             kind = feature["_type"]
             if kind == "ClassLabel" and pa.types.is_integer(type_) and feature.get("names"):
                 self.class_names[path] = [str(name) for name in feature["names"]]
-            elif kind == "Image" and len(path) == 1 and holds_images(self.types[path[0]]):
+            elif (
+                kind in ("Image", "Audio") and len(path) == 1 and holds_images(self.types[path[0]])
+            ):
                 self.images[path[0]] = False
+                if kind == "Audio":
+                    self.sample_rates[path[0]] = feature.get("sampling_rate")
             elif kind.startswith("Array") and all(feature.get("shape") or [None]):
                 self.shapes[path] = tuple(feature["shape"])
 

@@ -52,7 +52,7 @@ def fewest_mp3_samples(stream: BinaryIO, file_size: int) -> int:
     """
     position = _after_tags(stream, 0)
     stream.seek(position)
-    declared_count = _declared_frames(stream.read(64))
+    declared_count, declared_bytes = _declared_extent(stream.read(64))
     count = samples = 0
     while True:
         stream.seek(position)
@@ -63,9 +63,11 @@ def fewest_mp3_samples(stream: BinaryIO, file_size: int) -> int:
         count, samples = count + 1, samples + frame.samples
     if position > file_size:
         raise cut_short("it ends within a frame")
-    if count < declared_count and file_size - position < 4:
+    # Encoders disagree on whether the header's own frame counts.
+    is_short = count < declared_count or (count == declared_count and file_size < declared_bytes)
+    if is_short and file_size - position < 4:
         raise cut_short(f"it declares {declared_count:,} frames, and has {count - 1:,}")
-    return samples - _MOST_TRIMMED_SAMPLES
+    return samples * max(count, declared_count) // max(1, count) - _MOST_TRIMMED_SAMPLES
 
 
 def _after_tags(stream: BinaryIO, position: int) -> int:
@@ -81,13 +83,13 @@ def _after_tags(stream: BinaryIO, position: int) -> int:
             return position
 
 
-def _declared_frames(first_frame: bytes) -> int:
-    """Returns the number of frames that a Xing header states, or 0 if there is none."""
+def _declared_extent(first_frame: bytes) -> tuple[int, int]:
+    """Returns how many frames and bytes a Xing header states. Each is 0 if it is not stated."""
     for mark in (b"Xing", b"Info"):
         _, _, fields = first_frame.partition(mark)
         if len(fields) >= 8 and fields[3] & 1:
-            return int.from_bytes(fields[4:8])
-    return 0
+            return int.from_bytes(fields[4:8]), int.from_bytes(fields[8:12]) if fields[3] & 2 else 0
+    return 0, 0
 
 
 def _parse_frame(header: bytes) -> _Frame | None:

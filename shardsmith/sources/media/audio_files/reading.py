@@ -60,8 +60,8 @@ class Recording:
     def _explain_shortfall(self, length: int) -> str:
         if self._sound.format == "MP3":
             return (
-                f"only {length:,} samples can be decoded, since no header states the length of "
-                "all its frames. Convert it to FLAC or WAV."
+                f"only {length:,} of its samples can be decoded. Either no header states the "
+                "length of all its frames, or some are lost. Convert it to FLAC or WAV."
             )
         return (
             f"it is cut short or damaged: it declares {self.least_length:,} samples, and has "

@@ -1,0 +1,44 @@
+"""Gives each split a range of the tiles or clips that one file is cut into."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+
+from shardsmith.core import arrays
+from shardsmith.core.batch import Batch
+from shardsmith.layouts.splits.from_names import in_usual_order
+from shardsmith.layouts.splits.from_rows import Divider, RowsBySplit
+
+
+@dataclasses.dataclass(frozen=True)
+class Bands(Divider):
+    """Gives each split a range of the column `key`, such as `tile_row` or `clip_start`."""
+
+    key: str
+    ranges: Mapping[str, range]
+
+    def by_key(self, batch: Batch) -> RowsBySplit:
+        return self.divide_numbers(arrays.to_numpy(batch.columns[self.key].values))
+
+    def by_position(self, first: int, count: int) -> RowsBySplit:
+        return {}  # Every row has its key.
+
+    def divide_numbers(self, numbers: np.ndarray) -> RowsBySplit:
+        """Returns the rows of each split, given the key of every row."""
+        return {
+            split: np.flatnonzero((band.start <= numbers) & (numbers < band.stop))
+            for split, band in self.ranges.items()
+        }
+
+
+def share_out(shares: Mapping[str, float], first: int, usable: int, gap: int) -> dict[str, range]:
+    """Returns ranges that begin at `first`, hold `usable` numbers in all, and lie `gap` apart."""
+    names = in_usual_order(shares)
+    ranges, used = {}, 0
+    for index, total in enumerate(np.cumsum([shares[name] for name in names])):
+        most = usable - (len(names) - 1 - index)  # Each later split needs a band too.
+        stop = min(max(round(total * usable), used + 1), most)
+        offset = first + index * gap
+        ranges[names[index]], used = range(offset + used, offset + stop), stop
+    return ranges
