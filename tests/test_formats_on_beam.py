@@ -1,5 +1,6 @@
 """Every kind of source gives the same bytes on Beam as on threads."""
 
+import io
 import json
 
 import numpy as np
@@ -49,6 +50,16 @@ def audio_clips(write):
     write("a/1.wav", sound_file(noise(900), 8000))
     path = write("b/2.flac", sound_file(noise(900), 16_000, "FLAC"))
     return path.parents[1], {"sample_rate": 8000, "window": 200}
+
+
+@on_beam
+def paired_steps(write):
+    for name, side in {"coarse": 2, "fine": 4}.items():
+        stream = io.BytesIO()
+        np.savez(stream, height=np.arange(3.0 * side * side).reshape(3, side, side))
+        path = write(f"{name}.npz", stream.getvalue())
+    pairs = {"coarse": "coarse.npz", "fine": "fine.npz"}
+    return path.parent, {"pairs": pairs, "along": 0, "tile": 1, "empty_tiles": "skip"}
 
 
 @pytest.mark.parametrize("make_source", SOURCES)

@@ -20,6 +20,7 @@ from shardsmith.layouts.python_joins import with_joined_tables
 from shardsmith.layouts.python_sources import is_python_source
 from shardsmith.layouts.sidecars.finding import Sidecars
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
+from shardsmith.layouts.steps.layout import files_to_tile, layout_of_tiles
 from shardsmith.layouts.table_choice import ChosenTables, choose_tables
 from shardsmith.option_values import check_split_name
 from shardsmith.options import Options
@@ -100,6 +101,8 @@ def _find_loose_layout(
     listing: Listing, options: Options, hook: Hook | None, kind: LayoutKind
 ) -> Layout:
     _refuse_idle_array_options(listing.with_suffix(ARRAY_SUFFIXES), options)
+    if kind in ("any", "pairs") and (tiled := files_to_tile(listing, options)):
+        return layout_of_tiles(listing, tiled, options, hook)
     patterns = None
     if kind == "any":
         kind, patterns = _recognise_kind(listing, options)

@@ -36,6 +36,16 @@ class MediaColumn:
     facts: Sequence[Any]
     is_absent: np.ndarray | None = None
 
+    def take(self, indices: Sequence[int]) -> "MediaColumn":
+        """Returns the entries at these positions."""
+        return MediaColumn(
+            self.media,
+            [self.files[index] for index in indices],
+            self.sizes[indices],
+            [self.facts[index] for index in indices],
+            None if self.is_absent is None else self.is_absent[indices],
+        )
+
     def reference_fields(self, media: Media, kept: list[int]) -> dict[str, pa.Array]:
         """Returns the references by which the settled medium loads some examples' files."""
         facts = [self.facts[index] for index in kept]
@@ -101,6 +111,17 @@ class FileExamples:
         """Tells, of each example, whether its split has none of those at these positions."""
         splits = {self.splits[index] for index in indices}
         return np.array([split not in splits for split in self.splits])
+
+    def take(self, indices: Sequence[int]) -> Self:
+        """Returns the examples at these positions, which may repeat."""
+        return dataclasses.replace(
+            self,
+            files=[self.files[index] for index in indices],
+            splits=[self.splits[index] for index in indices],
+            is_kept=self.is_kept[indices],
+            media_columns={name: each.take(indices) for name, each in self.media_columns.items()},
+            columns={name: values.take(indices) for name, values in self.columns.items()},
+        )
 
     def with_column(self, name: str, values: pa.Array, feature: Feature) -> Self:
         """Adds a feature, given its value in every example."""

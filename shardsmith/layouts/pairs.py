@@ -24,10 +24,11 @@ from shardsmith.layouts.media_columns import add_media
 from shardsmith.layouts.pairing import doubts
 from shardsmith.layouts.pairing.absent import add_media_with_gaps
 from shardsmith.layouts.pairing.grouping import Groups, group_files
-from shardsmith.layouts.pairing.patterns import ID, files_by_pattern, id_regex
+from shardsmith.layouts.pairing.patterns import ID, are_arrays, files_by_pattern, id_regex
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.layouts.sidecars.columns import add_sidecars
 from shardsmith.layouts.sidecars.finding import Sidecars
+from shardsmith.layouts.steps.layout import add_paired_arrays
 from shardsmith.options import Options
 from shardsmith.schema.types import features
 from shardsmith.sources.listing import (
@@ -61,7 +62,10 @@ def find_layout(
     if not options.follow_links:
         refuse_links_out(all_files)
     refuse_undecodable_names(all_files)
-    media = [registry.media_for(name, files[name][0], options) for name in files]
+    plain = [name for name in files if not are_arrays(files[name])]
+    media = [registry.media_for(name, files[name][0], options) for name in plain]
+    if len(plain) == len(files) and (options.variables or options.along):
+        raise DataError("variables and along are for array files, and pairs names none.")
     column_types = {
         name: declared for name, declared in (options.features or {}).items() if name not in files
     }
@@ -163,6 +167,10 @@ class _PairSource:
         if key is None or not options.id_pattern:  # Only id_pattern makes groups of examples.
             key = _ID_FEATURE
         examples, beside = add_sidecars(examples, self.sidecars, tables_used, options, workspace)
+        if stepped := {name: files for name, files in self.files.items() if are_arrays(files)}:
+            examples = add_paired_arrays(
+                examples, stepped, self.patterns, groups, options, workspace
+            )
 
         all_files = [file for files in self.files.values() for file in files]
         left_out.report_beside_examples(

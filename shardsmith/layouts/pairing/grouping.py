@@ -100,7 +100,9 @@ def group_files(
     if not parsed:
         lead_name = next(iter(files))
         only_id = posixpath.splitext(files[lead_name][0].name)[0]
-        return Groups(lead_name, [only_id], [None], files, [], PathSplits(files[lead_name], [None]))
+        firsts = {name: files[name][:1] for name in files}
+        path_splits = PathSplits(firsts[lead_name], [None])
+        return Groups(lead_name, [only_id], [None], firsts, [], path_splits)
     lead_folders, *other_folders = (set(names.folders) for names in parsed.values())
     if not all(folders <= lead_folders for folders in other_folders):
         # Such as inputs/input_1.csv and labels/label_1.csv, under patterns with no folder.

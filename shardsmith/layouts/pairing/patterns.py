@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from shardsmith.errors import DataError, list_some
+from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.listing import Listing, SourceFile, glob_regex
 
 ID = "{id}"
@@ -37,12 +38,20 @@ def files_by_pattern(listing: Listing, patterns: Mapping[str, str]) -> dict[str,
             raise DataError(f"pairs: {pattern!r} leaves the source folder. Start it from there.")
         fits = re.compile(id_regex(pattern), re.DOTALL).match
         files[name] = [file for file in listing.files if fits(file.name) and file not in taken]
+        if not files[name]:  # A file of arrays may hold several features.
+            twins = (files[other] for other in files if patterns[other] == pattern)
+            files[name] = next(filter(are_arrays, twins), [])
         if not files[name]:
             raise _wrong_count("No file", pattern, listing.root, listing.files)
-        if ID not in pattern and len(files[name]) > 1:
+        if ID not in pattern and len(files[name]) > 1 and not are_arrays(files[name]):
             raise _wrong_count("More than one file", pattern, listing.root, files[name])
         taken.update(files[name])
     return {name: files[name] for name in patterns}
+
+
+def are_arrays(files: list[SourceFile]) -> bool:
+    """Tells whether a feature's files are NetCDF, HDF5 or .npz, which may hold many steps."""
+    return bool(files) and all(file.suffix in ARRAY_SUFFIXES for file in files)
 
 
 def _wrong_count(count: str, pattern: str, root: str, files: list[SourceFile]) -> DataError:

@@ -37,6 +37,7 @@ class Series:
         piece_steps: How many steps to read at once.
         notes: Sentences about what was decided.
         warnings: Sentences about what is lost.
+        ends: The first and the last coordinate of each other axis that has numbers.
     """
 
     file: str
@@ -47,6 +48,7 @@ class Series:
     piece_steps: int
     notes: Sequence[str]
     warnings: Sequence[str]
+    ends: Mapping[str, tuple[float, float]]
 
     def read(self, name: str, start: int, stop: int) -> np.ndarray:
         """Returns some steps of a field, or of the coordinate."""
@@ -72,6 +74,7 @@ def open_series(
         axis, fields = _choose_fields(arrays, variables, along, findings)
         length = _count_steps(axis, fields)
         coordinate, fields = _with_coordinate(axis, fields, arrays, length)
+        ends = _ends_of_axes(fields, arrays)
         piece_steps = _steps_to_read_at_once(fields)
         fields = _prepared(fields, piece_steps, scratch)
     if along is None:
@@ -79,7 +82,7 @@ def open_series(
     for variable in _variables_of(fields):
         _report(variable, findings)
     return Series(
-        file, axis, length, coordinate, fields, piece_steps, findings.notes, findings.warnings
+        file, axis, length, coordinate, fields, piece_steps, findings.notes, findings.warnings, ends
     )
 
 
@@ -150,6 +153,18 @@ def _with_coordinate(
     if along in fields and fields[along].variables[0].array is not nearest:
         raise UnreadableFile(f"{along!r} is the coordinate's name. Choose another in variables.")
     return along, {along: Field.of([nearest], along, is_stacked=False)} | fields
+
+
+def _ends_of_axes(fields: Mapping[str, Field], arrays: Arrays) -> dict[str, tuple[float, float]]:
+    axes = {axis for variable in _variables_of(fields) for axis in variable.axes}
+    ends = {}
+    for axis in axes & arrays.keys():
+        array = arrays[axis]
+        if array.axes == (axis,) and array.shape[0] > 1 and not array.fault:
+            values = Variable.of(array, axis).read(0, array.shape[0])
+            if values.dtype.kind in "iuf":
+                ends[axis] = float(values[0]), float(values[-1])
+    return ends
 
 
 def _steps_to_read_at_once(fields: Mapping[str, Field]) -> int:

@@ -92,15 +92,18 @@ class RasterMedia(Media):
             ]
         )
 
-    def _decode(self, references: Iterable[Reference]) -> Iterator[np.ndarray]:
+    def read_uncut(self, references: Iterable[Reference]) -> Iterator[np.ndarray]:
+        """Yields the whole array that each reference names, or that its tile is a part of."""
         location, whole = None, np.empty(0)
         for reference in references:
             if reference["location"] != location:  # The tiles of a file come together.
                 location, whole = reference["location"], self._read_inspected(reference)
-            if self.tile:
-                yield self._cut_tile(whole, self.tile, reference)
-            else:
-                yield whole
+            yield whole
+
+    def _decode(self, references: Iterable[Reference]) -> Iterator[np.ndarray]:
+        listed = list(references)
+        for reference, whole in zip(listed, self.read_uncut(listed), strict=True):
+            yield self._cut_tile(whole, self.tile, reference) if self.tile else whole
 
     def _read_inspected(self, reference: Reference) -> np.ndarray:
         if shape := reference.get("blank_shape"):
