@@ -1,0 +1,1 @@
+"""Reads text that is no table: prose, and the tagged sentences of CoNLL."""
