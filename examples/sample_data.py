@@ -116,7 +116,17 @@ def write_audio(folder, random, count):
             file.writeframes(tone.astype(np.int16))
 
 
+def write_prose(folder, random, count):
+    """Writes short letters, in a folder for each mood."""
+    for number in range(count):
+        label = random.choice(list(WORDS_BY_LABEL))
+        word = random.choice(WORDS_BY_LABEL[label])
+        (folder / label).mkdir(exist_ok=True)
+        (folder / label / f"{number}.txt").write_text(f"Hello,\n\nOrder {number} was {word}.\n")
+
+
 WRITERS = {
+    "prose": write_prose,
     "text_table": write_text_table,
     "nested_sequences": write_nested_sequences,
     "image_metadata": write_image_metadata,

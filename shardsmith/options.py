@@ -41,6 +41,11 @@ class Options:
         metavar="NAME",
         default="utf-8",
     )
+    text_unit: Literal["line", "paragraph", "file", "conll"] | None = _option(
+        "reading",
+        "Read the files as prose, with an example for each line, paragraph or file. With 'conll', "
+        "read them as tagged sentences that have a line for each token.",
+    )
     delimiter: str | None = _option(
         "reading",
         "Cut each line into cells at this character, or write 'tab' for a tab. By default, it is "
@@ -454,6 +459,11 @@ class Options:
             raise DataError("Set mask_colors or mask_values, not both.")
         if self.jpeg_quality is not None and self.jpeg_quality > _BEST_JPEG_QUALITY:
             raise DataError("jpeg_quality goes from 1 to 100.")
+
+    def names_table_shape(self) -> bool:
+        """Tells whether the user has said how a text is laid out as a table."""
+        shaping = (self.delimiter, self.header, self.column_names, self.skip_rows)
+        return any(value is not None for value in shaping)
 
     def given(self) -> dict[str, Any]:
         """Returns the options that differ from their defaults."""

@@ -28,6 +28,7 @@ DUMMY_SPLITS = {
     "quickdraw_strokes": {"train": 2},
     "spoken_digits": {"train": 2},
     "text_table": {"train": 3},
+    "wnut17": {"train": 2, "validation": 1},
 }
 
 
@@ -85,7 +86,7 @@ def test_the_collection_has_the_datasets_that_cite_a_source():
     public = set(tfds.dataset_collection("shardsmith_public").collection.get_collection())
     cited = {name for name in CATALOG if dummy_data(name).with_name("CITATIONS.bib").exists()}
     assert public == cited
-    assert len(public) == 7
+    assert len(public) == 9
 
 
 def test_list_shows_the_catalog(command, data_dir):
@@ -134,6 +135,7 @@ def served(monkeypatch):
         ("country_flags", {"train": 249}),
         ("landslide_grids", {"train": 40}),
         ("spoken_digits", {"train": 60}),
+        ("wnut17", {"train": 3_394, "validation": 1_009}),
     ],
 )
 def test_real_downloads_build_and_load(served, data_dir, name, counts):

@@ -62,6 +62,17 @@ def paired_steps(write):
     return path.parent, {"pairs": pairs, "along": 0, "tile": 1, "empty_tiles": "skip"}
 
 
+@on_beam
+def prose(write):
+    write("long/a.txt", "".join(f"Line {n},\nand more.\n\n" for n in range(60)))
+    return write("short/b.txt", "One line.").parents[1], {"text_unit": "paragraph"}
+
+
+@on_beam
+def conll(write):
+    return write("a.conll", "".join(f"w{n}\tB-x\n#\tO\n\n" for n in range(60))), {}
+
+
 @pytest.mark.parametrize("make_source", SOURCES)
 def test_beam_gives_the_bytes_of_threads(make_source, write, build, tune, tmp_path):
     tune(piece_bytes=500, beam_stage_bytes=1, beam_io_stage_bytes=1)

@@ -69,6 +69,12 @@ class Origin:
         """Returns which source each row came from, counted from 0."""
         return self.numbers() // _NUMBERS_PER_FILE
 
+    @classmethod
+    def of_lines(cls, files: Sequence[str], owners: np.ndarray, lines: np.ndarray) -> Self:
+        """Returns the origin of rows, given each one's line and the position of its file."""
+        first, *later = files or [""]
+        return cls(first, "line", lambda: lines + owners * _NUMBERS_PER_FILE, tuple(later))
+
     def places(self, rows: np.ndarray) -> list[tuple[str, int]]:
         """Returns the source and the number of each of these positions in the batch."""
         files = (self.file, *self.later_files)

@@ -58,7 +58,13 @@ def with_declared_types(
     }
     classes = declared_classes.agreed_classes(every, labels, findings)
     classes = {path: names for path, names in classes.items() if path[0] not in indicators}
-    own = agreed_features(every, classes)
+    unlisted: dict[FieldPath, list[str]] = {
+        path: [] for each in filter(None, every) for path in sorted(each.labels)
+    }
+    own = agreed_features(every, unlisted | classes)
+    for name, *_ in unlisted:  # Classes that are given for a list of tags are those of its items.
+        if name in given and types.is_label(given[name]) and types.is_sequence(own.get(name)):
+            given[name] = features.Sequence(given[name])
     undeclared = indicators | _decimal_split_keys(every, given, options, findings)
     declared = {name: own[name] for name in own if name not in undeclared} | given
     for path, names in classes.items():

@@ -9,13 +9,14 @@ from typing import Any, Literal, Protocol, TypeAlias
 from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, list_some
-from shardsmith.layouts import files, pairs, rows
+from shardsmith.layouts import files, pairs, prose, rows
 from shardsmith.layouts.annotated import as_source
 from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.option_inputs import existing_files, inputs_of_archives, is_frame
 from shardsmith.layouts.pairing.missed_pairs import question_about_pairs
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
+from shardsmith.layouts.prose_files import prose_among
 from shardsmith.layouts.python_joins import with_joined_tables
 from shardsmith.layouts.python_sources import is_python_source
 from shardsmith.layouts.sidecars.finding import Sidecars
@@ -72,6 +73,8 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
         by_split = source
     if any(map(is_python_source, by_split.values())):
         _refuse_idle_array_options([], options)
+        if options.text_unit:
+            raise DataError("text_unit is for files of text, not for rows from Python.")
         layout = rows.layout_of_tables(*_tables_by_split(by_split, options, hook), options, hook)
     else:
         listing = list_files(source)
@@ -90,6 +93,8 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
 
 
 def _may_be_only_annotations(listing: Listing, options: Options) -> bool:
+    if options.text_unit:
+        return False
     if options.files or options.images or options.pairs or options.metadata is not None:
         return False
     return not any(archives.is_archive(file.name) for file in listing.files) and not _holds_media(
@@ -103,6 +108,10 @@ def _find_loose_layout(
     _refuse_idle_array_options(listing.with_suffix(ARRAY_SUFFIXES), options)
     if kind in ("any", "pairs") and (tiled := files_to_tile(listing, options)):
         return layout_of_tiles(listing, tiled, options, hook)
+    if options.text_unit:
+        if kind not in ("any", "table"):
+            raise DataError("text_unit is for prose. Leave it out, or subclass TableBuilder.")
+        return prose.find_layout(listing, options, hook)
     patterns = None
     if kind == "any":
         kind, patterns = _recognise_kind(listing, options)
@@ -174,7 +183,9 @@ def _archives_to_open(listing: Listing, options: Options, kind: LayoutKind) -> l
     packed = [file for file in listing.files if archives.is_archive(file.name)]
     if not packed:
         return []
-    if kind == "table" or options.files:
+    if options.text_unit:
+        has_loose_examples = bool(prose_among(listing.files, options))
+    elif kind == "table" or options.files:
         has_loose_examples = bool(table_files(listing.files))
     else:
         has_loose_examples = _holds_media(listing)
@@ -191,7 +202,8 @@ def _open_archives(
 ) -> OpenedSource:
     """Unpacks archives, and opens what they hold. One beside loose tables may be their backup."""
     unpacked = archives.unpacked(listing, packed, workspace)
-    if table_files(listing.files) and not packed[0].is_named and not _holds_media(unpacked):
+    has_loose_tables = table_files(listing.files) and not options.text_unit
+    if has_loose_tables and not packed[0].is_named and not _holds_media(unpacked):
         _warn_of_packed_tables(listing, unpacked, options, workspace.findings)
         return _find_loose_layout(listing, options, hook, kind).open(workspace)
     if nested := _archives_to_open(unpacked, options, kind):

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
@@ -25,6 +25,8 @@ from shardsmith.schema.missing import blank_column, markers_by_column
 from shardsmith.sources.listing import parts_of_names
 
 GROUP_FEATURE = "group"
+NO_CLASS_IN_NAME = "label_pattern finds no class in its name."
+BESIDE_CLASS_FOLDERS = "it lies beside the class folders. Move it into one."
 
 # Words for one view of a scene, as in `DIV2K_train_HR`, `gtFine` and `depth`.
 _VIEW_WORD = re.compile(
@@ -40,8 +42,7 @@ def add_labels_from_names(
     labels = parts_of_names(list(examples.files), pattern)
     if options.unmatched != "keep":
         unlabelled = [index for index, label in enumerate(labels) if label is None]
-        reason = "label_pattern finds no class in its name."
-        examples = examples.reject(unlabelled, reason, ProblemKind.NO_CLASS, findings)
+        examples = examples.reject(unlabelled, NO_CLASS_IN_NAME, ProblemKind.NO_CLASS, findings)
     return _add_labels(examples, labels, options, findings)
 
 
@@ -62,22 +63,26 @@ def add_labels_from_folders(
     if not classes:
         warn_of_unused_folders(folders, findings)
         return examples
-    _warn_of_classes_that_end_alike(classes.values(), findings)
+    warn_of_classes_that_end_alike(classes.values(), findings)
     if options.unmatched != "keep":
-        # A whole split may lack labels, as the test split of a contest does.
-        labelled_splits = {None, *(folder.split for folder in classes)}
-        strays = [
-            index
-            for index, folder in enumerate(folders)
-            if folder not in classes and folder.split in labelled_splits
-        ]
-        reason = "it lies beside the class folders. Move it into one."
-        examples = examples.reject(strays, reason, ProblemKind.NO_CLASS, findings)
+        strays = find_strays(folders, classes)
+        examples = examples.reject(strays, BESIDE_CLASS_FOLDERS, ProblemKind.NO_CLASS, findings)
     findings.note(f"Took each {noun}'s label from its folder.")
     labels = [classes.get(folder) for folder in folders]
     if not options.images and not options.pairs:
         _warn_of_classes_that_may_be_pairs(examples, labels, findings)
     return _add_labels(examples, labels, options, findings)
+
+
+def find_strays(folders: Iterable[Folder], classes: Mapping[Folder, str]) -> list[int]:
+    """Returns the positions of the folders that have no class, where others of their split do."""
+    # A whole split may lack labels, as the test split of a contest does.
+    labelled_splits = {None, *(folder.split for folder in classes)}
+    return [
+        index
+        for index, folder in enumerate(folders)
+        if folder not in classes and folder.split in labelled_splits
+    ]
 
 
 def add_labels_beside_objects(
@@ -112,7 +117,8 @@ def warn_of_unused_folders(folders: Iterable[Folder], findings: Findings) -> Non
         )
 
 
-def _warn_of_classes_that_end_alike(classes: Iterable[str], findings: Findings) -> None:
+def warn_of_classes_that_end_alike(classes: Iterable[str], findings: Findings) -> None:
+    """Warns of classes such as `a/cat` and `b/cat`, which may be meant as one."""
     by_last_name = collections.defaultdict(list)
     for name in sorted(set(classes)):
         by_last_name[name.rpartition("/")[2]].append(name)

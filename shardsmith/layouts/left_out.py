@@ -7,14 +7,16 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.names import is_named_as_labels
 from shardsmith.errors import counted
 from shardsmith.layouts.join.candidates import is_contest_form
+from shardsmith.layouts.prose_files import is_about_the_data, prose_among
 from shardsmith.layouts.splits.from_names import has_split_word
 from shardsmith.options import Options
-from shardsmith.sources import archives
+from shardsmith.sources import archives, unread_formats
 from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.listing import Listing, SourceFile
 from shardsmith.sources.media import registry
 from shardsmith.sources.media.audio import AudioMedia
 from shardsmith.sources.tables.opening import table_files, table_suffixes
+from shardsmith.sources.tables.text.recognising import UNIT_ADVICE
 
 _LABEL_WORDS = re.compile(r"label|annot|ground.?truth|target|answer|(?<![a-z])gt(?![a-z])", re.I)
 _WORDS_FOR_FILES = re.compile(r"class|categor|metadata|box|caption|split", re.IGNORECASE)
@@ -27,6 +29,7 @@ _UNREAD_IMAGE_SUFFIXES = frozenset({".heic", ".heif", ".jxl", ".jp2", ".dcm", ".
 _UNREAD_AUDIO_SUFFIXES = frozenset({".m4a", ".aac", ".wma", ".amr", ".ape", ".wv", ".webm"})
 _UNREAD_PACKING_SUFFIXES = frozenset({".bz2", ".xz", ".zst", ".lz4", ".7z", ".rar"})
 _NAMES_SHOWN = 3
+_FEW_FILES = 3  # So many notes may lie beside any dataset.
 
 
 def report_beside_tables(
@@ -48,6 +51,38 @@ def report_beside_tables(
     ]
     advice = "Set files to a glob of the tables to read."
     _warn(suspects, "may hold rows or labels", advice, findings)
+    _warn_of_unread(unused, len(tables), findings)
+    texts = [file for file in prose_among(unused, options) if file.suffix]
+    if len(texts) > max(len(tables), _FEW_FILES):
+        _warn(texts, "may be prose", f"To read those instead, {UNIT_ADVICE}.", findings)
+
+
+def report_beside_prose(
+    listing: Listing, texts: Collection[SourceFile], options: Options, findings: Findings
+) -> None:
+    """Reports what a source holds besides the files that give its texts."""
+    if options.files:
+        return
+    unused = _unused(listing, [file.location for file in texts], options)
+    _note(unused, "not named as texts are (set files to choose)", findings)
+    folders = {file.folder for file in texts} - {""}
+    tables = set(table_files(unused))
+    suspects = [
+        file
+        for file in unused
+        if file in tables
+        or archives.is_archive(file.name)
+        or (file.folder in folders and not is_about_the_data(file, listing.files))
+    ]
+    advice = "Set files to a glob of the texts to read."
+    _warn(suspects, "may hold texts or labels", advice, findings)
+    _warn_of_unread(unused, 0, findings)
+
+
+def _warn_of_unread(unused: list[SourceFile], used_count: int, findings: Findings) -> None:
+    """Warns if so many files are in a format that is not read, that they may be the data."""
+    if sentence := unread_formats.describe(unused, at_least=max(used_count, 2)):
+        findings.warn(sentence)
 
 
 def report_beside_examples(
@@ -71,6 +106,8 @@ def report_beside_examples(
         return
     if not options.images:
         _note(unused, "with no part here", findings)
+    if not (options.images or options.pairs):
+        _warn_of_unread(unused, len(examples), findings)
     labels = _like_labels(unused, examples) if options.metadata is None else []
     advice = "Set metadata to the table that describes the examples, or to '' if none does."
     if any(file.suffix in (".txt", ".names") and is_named_as_labels(file.stem) for file in labels):

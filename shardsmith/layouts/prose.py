@@ -89,6 +89,9 @@ def _open(
 ) -> OpenedSource:
     findings = workspace.findings
     findings.merge(choice)
+    sizes = [_size_of(file, workspace) for file in files]
+    if not any(sizes):
+        raise DataError(f"There is no text in {list_some(file.name for file in files)}.")
     path_splits = PathSplits.of(files, options)
     labels, strays = _find_labels(path_splits, options, findings)
     path_splits.warn_of_doubts(path_splits.splits, any(labels), findings)
@@ -105,7 +108,7 @@ def _open(
     for index, (file, split) in enumerate(zip(files, splits, strict=True)):
         if index not in strays:
             values = {name: column[index] for name, column in shared.items()}
-            by_split[split].append(Document(file.location, _size_of(file, workspace), values))
+            by_split[split].append(Document(file.location, sizes[index], values))
 
     types = dict.fromkeys([TEXT_FEATURE, *shared], arrays.TEXT)
     opened = []

@@ -19,7 +19,7 @@ def prose_among(files: Sequence[SourceFile], options: Options) -> list[SourceFil
     candidates = [
         file
         for file in files
-        if file.location not in class_files and not _is_about_the_data(file, files)
+        if file.location not in class_files and not is_about_the_data(file, files)
     ]
     marked = [file for file in candidates if file.suffix in _SUFFIXES]
     bare = [file for file in candidates if not file.suffix]
@@ -28,7 +28,7 @@ def prose_among(files: Sequence[SourceFile], options: Options) -> list[SourceFil
     return [file for file in candidates if file.suffix in _SUFFIXES or not file.suffix]
 
 
-def _is_about_the_data(file: SourceFile, files: Sequence[SourceFile]) -> bool:
+def is_about_the_data(file: SourceFile, files: Sequence[SourceFile]) -> bool:
     """Tells whether a file is a README or the like, at the top or in a folder that holds all."""
     if not _ABOUT_THE_DATA.fullmatch(file.stem):
         return False

@@ -16,10 +16,13 @@ from shardsmith.layouts.splits import from_names, leaks
 from shardsmith.layouts.transform import apply_hook
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema.declared import declared_features
+from shardsmith.sources.archives import shown_name
 from shardsmith.sources.tables.joining import join_small_files
-from shardsmith.sources.tables.opening import Table, open_tables
+from shardsmith.sources.tables.opening import Table, is_guessed_to_be_delimited, open_tables
 from shardsmith.sources.tables.partitions import PartitionedPiece
 from shardsmith.sources.tables.table_format import OpenedTable
+from shardsmith.sources.tables.text.recognising import check_is_table
+from shardsmith.sources.text_files import first_lines
 
 _OPTION_GROUPS_FOR_FILES = ("joining", "grids")
 _OPTIONS_HARMLESS_TO_TABLES = ("id_column", "unmatched", "follow_links")
@@ -105,6 +108,7 @@ def _open(
     workspace: Workspace,
 ) -> OpenedSource:
     workspace.findings.merge(findings)
+    _ask_about_prose(tables, options, workspace.findings)
     opened = list(zip(tables, open_tables(tables, options, workspace), strict=True))
     # The empty parts of a job's output are all alike, and leak nothing.
     files = [table for table, contents in opened if table.rows is None and contents.pieces]
@@ -112,6 +116,25 @@ def _open(
     leaks.warn_of_shared_files([table.location for table in files], splits, workspace)
     if hook is None:
         opened = join_small_files(opened, workspace)
+    return source_of_tables(opened, options, hook, workspace)
+
+
+def _ask_about_prose(tables: list[Table], options: Options, findings: Findings) -> None:
+    """Asks for `text_unit` if a file such as a `.txt` may be no table."""
+    for table in tables:
+        if is_guessed_to_be_delimited(table, options):
+            head = first_lines(table.location, options.encoding)
+            for warning in check_is_table(head, shown_name(table.location)):
+                findings.warn(warning)
+
+
+def source_of_tables(
+    opened: list[tuple[Table, OpenedTable]],
+    options: Options,
+    hook: Hook | None,
+    workspace: Workspace,
+) -> OpenedSource:
+    """Returns the examples that the rows of some opened tables make."""
     source, rows = _read_as_declared(opened, options, hook, workspace)
     declarations = [table.declarations for table in rows]
     names = embedded_images.image_columns(declarations, options, workspace.findings)

@@ -6,13 +6,16 @@ from typing import NamedTuple
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, list_some
 from shardsmith.layouts import left_out
+from shardsmith.layouts.prose_files import prose_among
 from shardsmith.layouts.splits.of_tables import splits_of_tables
 from shardsmith.options import Options
+from shardsmith.sources import unread_formats
 from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
 from shardsmith.sources.tables import job_folders
 from shardsmith.sources.tables.opening import Table, table_files, table_suffixes
 from shardsmith.sources.tables.partitions import partition_of
+from shardsmith.sources.tables.text.recognising import UNIT_ADVICE
 
 
 class ChosenTables(NamedTuple):
@@ -25,6 +28,7 @@ class ChosenTables(NamedTuple):
 def choose_tables(listing: Listing, options: Options) -> ChosenTables:
     """Returns the tables that the `files` option names, or else all that belong together."""
     pattern, findings = options.files, Findings()
+    unread_formats.refuse_zarr(listing)
     every_file = listing.files
     listing = Listing(listing.root, [file for file in every_file if not job_folders.is_log(file)])
     if pattern:
@@ -34,7 +38,13 @@ def choose_tables(listing: Listing, options: Options) -> ChosenTables:
         files = [file for file in listing.files if file.is_named or file in claimed]
     if not files:
         sought = f"that matches {pattern!r}" if pattern else f"of {', '.join(table_suffixes())}"
-        raise DataError(f"{listing.root} has no file {sought}. Set files to a glob of the tables.")
+        advice = "Set files to a glob of the tables."
+        if not pattern:
+            texts = prose_among(listing.files, options)
+            unread_formats.refuse(texts if len(texts) * 2 > len(every_file) else every_file)
+            if texts:
+                advice += f" For prose, {UNIT_ADVICE}. For tagged tokens, set it to conll."
+        raise DataError(f"{listing.root} has no file {sought}. {advice}")
     job_folders.refuse_tables_with_history(files, every_file)
     splits = splits_of_tables(files, options, findings)
     files = [file for file in files if file in splits]

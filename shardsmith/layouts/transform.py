@@ -29,6 +29,8 @@ from shardsmith.sources.tables.declarations import Declarations, holds_images
 from shardsmith.sources.tables.frames import table_from_frame
 from shardsmith.storage.stored_piece import StoredPiece
 
+_TEXT_TYPES = (pa.string(), pa.large_string())
+
 
 def apply_hook(
     tables: Sequence[TableRows],
@@ -112,6 +114,9 @@ class _Transform:
         if own is not None:
             traced = _traced_inputs(inputs, numbers, result_numbers, own)
             lost_classes = _inherit(declarations, own, traced, outputs)
+            declarations.labels = {
+                path for path in own.labels if declarations.type_at(path) in _TEXT_TYPES
+            }
         # Every bit of a typed table's float64 is meant. Any other may become float32.
         is_precise = own is not None and any(map(_has_float64, inputs.values()))
         notation = Notation.BINARY if is_precise else Notation.DECIMAL

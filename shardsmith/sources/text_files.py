@@ -1,12 +1,13 @@
 """Opens text files as plain UTF-8 that can be read from any offset, and cuts them into spans."""
 
 import codecs
+import contextlib
 import dataclasses
 import gzip
 import itertools
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 
 import numpy as np
 
@@ -121,10 +122,14 @@ class Span:
         return self.stop
 
 
+class RowTooLong(DataError):
+    """A row of a text has more than `MAX_ROW_BYTES`."""
+
+
 def row_too_long(file: str, line: int | None) -> DataError:
     """Returns the error for a row of more than `MAX_ROW_BYTES`."""
     reason = f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB. Is a quote left open?"
-    return DataError(Problem(file, reason, line=line))
+    return RowTooLong(Problem(file, reason, line=line))
 
 
 def check_row_sizes(span: Span, measure_rows: Callable[[], np.ndarray]) -> None:
@@ -159,11 +164,22 @@ def too_sparse(file: str) -> DataError:
 
 def open_text(location: str, encoding: str, copy: paths.Location) -> Span:
     """Returns the trimmed span of a file. One that is not plain UTF-8 is unpacked to `copy`."""
-    if not _is_plain(location, encoding):
-        return write_copy(shown_name(location), copy, _as_utf8(location, encoding)).trimmed()
+    return _open_as_utf8(location, encoding, copy).trimmed()
+
+
+def open_whole_text(location: str, encoding: str, copy: paths.Location) -> Span:
+    """Does as `open_text`, but keeps the blank lines at either end."""
+    span = _open_as_utf8(location, encoding, copy)
+    mark = codecs.BOM_UTF8
+    return span.after(len(mark)) if span.read(len(mark)).tobytes() == mark else span
+
+
+def _open_as_utf8(location: str, encoding: str, copy: paths.Location) -> Span:
+    if not is_plain(location, encoding):
+        return write_copy(shown_name(location), copy, _as_utf8(location, encoding))
     span = Span(shown_name(location), location, 0, paths.size(location))
     is_users_own = span.file == location
-    return (_read_once(span, copy) if is_users_own else span).trimmed()
+    return _read_once(span, copy) if is_users_own else span
 
 
 def _read_once(span: Span, copy: paths.Location) -> Span:
@@ -181,11 +197,20 @@ def _read_once(span: Span, copy: paths.Location) -> Span:
 
 def whole_text(location: str, encoding: str) -> bytes:
     """Returns the whole of a small file, as UTF-8."""
-    if _is_plain(location, encoding):
+    if is_plain(location, encoding):
         data = paths.read_bytes(location)
         if data.isascii():  # Anything else has to be decoded, to be sure that it is UTF-8.
             return data
     return b"".join(_as_utf8(location, encoding))
+
+
+def first_lines(location: str, encoding: str) -> str:
+    """Returns some lines from the start of a file, with LF between them, to guess its kind from."""
+    with contextlib.closing(read_blocks(location)) as blocks:
+        data = next(blocks, b"")
+    text = data[:_PEEK_BYTES].decode(encoding, "replace").removeprefix("\ufeff")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return (text.rpartition("\n")[0] or text) if len(data) > _PEEK_BYTES else text
 
 
 def write_copy(file: str, copy: paths.Location, blocks: Iterable[bytes]) -> Span:
@@ -195,11 +220,13 @@ def write_copy(file: str, copy: paths.Location, blocks: Iterable[bytes]) -> Span
     return Span(file, copy, 0, size)
 
 
-def _is_plain(location: str, encoding: str) -> bool:
-    return not _is_gzipped(location) and encoding in ("utf-8", "utf-8-sig")
+def is_plain(location: str, encoding: str) -> bool:
+    """Tells whether a file's bytes are its text as UTF-8."""
+    return not is_gzipped(location) and encoding in ("utf-8", "utf-8-sig")
 
 
-def _is_gzipped(location: str) -> bool:
+def is_gzipped(location: str) -> bool:
+    """Tells whether a file's name ends in `.gz`."""
     return location.lower().endswith(".gz")
 
 
@@ -218,10 +245,10 @@ def _as_utf8(location: str, encoding: str) -> Iterator[bytes]:
         raise DataError(Problem(shown_name(location), reason)) from None
 
 
-def read_blocks(location: str) -> Iterator[bytes]:
+def read_blocks(location: str) -> Generator[bytes, None, None]:
     """Yields a file's bytes, unpacked if it is gzipped."""
     with paths.reading(location) as packed:
-        stream = gzip.GzipFile(fileobj=packed) if _is_gzipped(location) else packed
+        stream = gzip.GzipFile(fileobj=packed) if is_gzipped(location) else packed
         try:
             while block := stream.read(_BLOCK_BYTES):
                 check_expansion(shown_name(location), packed.tell(), stream.tell())

@@ -1,6 +1,7 @@
 """Names the formats that are well known but not read, each with a way to get at its data."""
 
 import collections
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -39,8 +40,8 @@ _FORMATS = (
         "Save its frames as images, as `ffmpeg -i clip.mp4 frames/%06d.jpg` does, and build those.",
     ),
     UnreadFormat(
-        "AAC or WMA audio",
-        ".m4a .aac .wma",
+        "AAC, MIDI or other such audio",
+        ".m4a .m4b .aac .wma .amr .ape .wv .mid .midi",
         "Convert it to WAV or FLAC, as `ffmpeg -i clip.m4a clip.flac` does.",
     ),
     UnreadFormat(
@@ -78,7 +79,9 @@ _FORMATS = (
     UnreadFormat("SPSS", ".sav", _through_python("pandas.read_spss")),
     UnreadFormat("SAS", ".sas7bdat .xpt", _through_python("pandas.read_sas")),
     UnreadFormat("R data", ".rds .rdata .rda", "Save it from R as CSV or Parquet."),
-    UnreadFormat("an older or OpenDocument workbook", ".xls .xlsb .ods", "Save it as .xlsx or CSV."),
+    UnreadFormat(
+        "an older or OpenDocument workbook", ".xls .xlsb .ods", "Save it as .xlsx or CSV."
+    ),
     UnreadFormat("MATLAB", ".mat", "Read it with scipy.io.loadmat, and save the arrays as .npz."),
     UnreadFormat("GRIB", ".grib .grib2 .grb .grb2", _AS_NETCDF, (0, b"GRIB")),
     UnreadFormat("a shapefile or GeoPackage", ".shp .gpkg", "Export its table as CSV or Parquet."),
@@ -91,6 +94,7 @@ _FORMATS = (
 )
 _BY_SUFFIX = {suffix: each for each in _FORMATS for suffix in each.suffixes.split()}
 _ZARR_MARKERS = ("zarr.json", ".zgroup", ".zarray")
+_ZARR_FILE = re.compile(r"(.*/)?(zarr\.json|c|[\d.]+)")
 _SIGNATURE_BYTES = 132
 
 
@@ -125,9 +129,13 @@ def refuse_zarr(listing: Listing) -> None:
     """Refuses a folder that is a Zarr store, whose own JSON files would pass for tables."""
     if any(file.is_named for file in listing.files[:1]):
         return
-    markers = (f"{listing.root}/{name}" for name in _ZARR_MARKERS)
-    if suffix_of(listing.root) == ".zarr" or any(map(paths.exists, markers)):
+    # Version 2 marks a store with hidden files, which no listing has, and numbers its chunks.
+    is_marked = all(_ZARR_FILE.fullmatch(file.name) for file in listing.files) and any(
+        paths.exists(f"{listing.root}/{name}") for name in _ZARR_MARKERS
+    )
+    if is_marked or suffix_of(listing.root) == ".zarr":
         raise DataError(f"{listing.root} is Zarr, which shardsmith does not read. {_AS_NETCDF}")
+    refuse([file for file in listing.files if file.name.endswith(".zarr/zarr.json")])
 
 
 def describe(files: Iterable[SourceFile], at_least: int = 1) -> str | None:

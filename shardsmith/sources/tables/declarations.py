@@ -32,6 +32,7 @@ class Declarations:
         shapes: The shapes of tensors.
         images: The columns of images or audio, and whether each holds any bytes or only paths.
         sample_rates: Those of them that are audio, each with the rate that it declares, if any.
+        labels: Where texts are classes, which the values alone list.
     """
 
     file: str
@@ -42,6 +43,7 @@ class Declarations:
     shapes: dict[FieldPath, Shape] = dataclasses.field(default_factory=dict)
     images: dict[str, bool] = dataclasses.field(default_factory=dict)
     sample_rates: dict[str, int | None] = dataclasses.field(default_factory=dict)
+    labels: set[FieldPath] = dataclasses.field(default_factory=set)
 
     @classmethod
     def of(cls, rows: pa.Table, file: str) -> Self:

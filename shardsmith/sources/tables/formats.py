@@ -12,10 +12,12 @@ from shardsmith.sources.tables.excel import ExcelFormat
 from shardsmith.sources.tables.json.json_format import JsonFormat
 from shardsmith.sources.tables.parquet import ParquetFormat
 from shardsmith.sources.tables.table_format import TableFormat
+from shardsmith.sources.tables.text.conll import ConllFormat
 
 # If several formats claim a file, the first reads it.
 FORMATS: tuple[TableFormat, ...] = (
     ArrayFormat(),
+    ConllFormat(),
     DelimitedFormat(),
     ExcelFormat(),
     JsonFormat(),
@@ -36,6 +38,9 @@ def format_claiming(file: SourceFile) -> TableFormat | None:
 
 def format_reading(file: SourceFile, options: Options) -> TableFormat | None:
     """Returns the format for a file that is meant as a table, even if none claims it."""
+    for table_format in FORMATS:
+        if table_format.is_chosen_by(options):
+            return table_format
     if claimant := format_claiming(file):
         return claimant
     for table_format in FORMATS:

@@ -12,11 +12,13 @@ from shardsmith.core.tasks import Task, Workspace, run_bundled
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.options import Options
+from shardsmith.sources import unread_formats
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables import formats, in_memory, job_folders
 from shardsmith.sources.tables.python.row_stream import RowStream
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
+from shardsmith.sources.tables.text.recognising import UNIT_ADVICE
 from shardsmith.storage import paths
 
 
@@ -55,6 +57,14 @@ def may_lack_header(location: str) -> bool:
     """Tells whether a file's format leaves it open if the first row names the columns."""
     table_format = format_of(location)
     return table_format is None or table_format.may_lack_header
+
+
+def is_guessed_to_be_delimited(table: Table, options: Options) -> bool:
+    """Tells whether a table will be read as delimited text, though nothing says that it is."""
+    if table.rows is not None or options.names_table_shape() or format_of(table.location):
+        return False
+    table_format = formats.format_reading(_file_at(table.location), options)
+    return table_format is not None and table_format.may_lack_header
 
 
 def open_tables(
@@ -115,13 +125,14 @@ def _open_file(
     table_format: TableFormat | None, location: str, size: int, options: Options, scratch: Path
 ) -> OpenedTable | DataError:
     """Opens one file. An error is returned, so that all the bad files can be named at once."""
-    if table_format is None:
-        reason = (
-            f"the name does not tell the format. Use one of {', '.join(table_suffixes())}, "
-            "or set delimiter if it is delimited text."
-        )
-        return DataError(Problem(shown_name(location), reason))
     try:
+        if table_format is None:
+            unread_formats.refuse([SourceFile(shown_name(location), location)])
+            reason = (
+                f"the name does not tell the format. Use one of {', '.join(table_suffixes())}, "
+                f"or set delimiter if it is delimited text. For prose, {UNIT_ADVICE}."
+            )
+            raise DataError(Problem(shown_name(location), reason))
         # Opening looks at a file's start many times, and a small file is little else.
         with paths.holding({location: size} if size <= tuning.piece_bytes else {}):
             return table_format.open(location, options, scratch)

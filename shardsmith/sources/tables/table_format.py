@@ -48,6 +48,10 @@ class TableFormat(Protocol[PieceType]):
         """Tells whether a file is in this format. In a folder, only claimed files are tables."""
         return file.suffix in self.suffixes
 
+    def is_chosen_by(self, options: Options) -> bool:
+        """Tells whether the options have this format read every table, whatever its name."""
+        return False
+
     def accepts(self, file: SourceFile, options: Options) -> bool:
         """Tells whether to read a file that the user chose as a table, and no format claims."""
         return False

@@ -22,7 +22,7 @@ from shardsmith.sources.text_files import Span, count_lines, open_text
 
 _BLANK_LINES = re.compile(rb"( *(\r\n?|\n|\Z))*")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', re.IGNORECASE)  # As Excel writes it.
-_OTHER_FORMAT = re.compile(r"PK\x03\x04|PAR1\x15|%PDF|\s*<(?i:!doctype|html|\?xml)|\{\s*\"")
+OTHER_FORMAT = re.compile(r"PK\x03\x04|PAR1\x15|%PDF|\s*<(?i:!doctype|html|\?xml)|\{\s*\"")
 
 # Each column of a piece has a fixed cost, so a wide table gets larger pieces.
 _WIDE_COLUMNS = 4_000
@@ -103,7 +103,7 @@ def finish_delimited(
 def _refuse_other_format(span: Span) -> None:
     """Refuses a file that begins as a workbook, Parquet, PDF, HTML, XML or JSON does."""
     head = read_head(span)
-    if _OTHER_FORMAT.match(head):
+    if OTHER_FORMAT.match(head):
         raise headers.header_error(
             span,
             f"it begins {short_repr(head[:20])}, which is not delimited text. "

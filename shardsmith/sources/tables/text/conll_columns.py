@@ -24,7 +24,7 @@ _USUAL_NAMES = {
 _TEXT_NAMES = re.compile(r"(token|word|form|lemma|feat|dep|id|head)s?|misc", re.IGNORECASE)
 _WORD_ID = re.compile(r"\d+([-.]\d+)?")
 _SPAN_TAG = re.compile(r"O|[BIESLU](-\S+)?")
-_BLOCK_END = re.compile(r"\n\s*\n")
+_BLOCK_END = re.compile(r"\n[ \t\n]*\n")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +72,7 @@ def find_columns(head: str, file: str, options: Options) -> ConllColumns:
 
     if names := options.column_names:
         if len(names) != width or len(set(names)) < width:
-            reason = f"it has {counted(width, 'column')}. Set column_names to as many distinct names."
+            reason = f"it has {counted(width, 'column')}. Give column_names a name for each."
             raise DataError(Problem(file, reason))
         words = names[is_numbered + 1 :]
         labels = [name for name in words if not _TEXT_NAMES.fullmatch(name)]
@@ -91,7 +91,7 @@ def find_columns(head: str, file: str, options: Options) -> ConllColumns:
 
 
 def _delimiter_of(head: str) -> str:
-    lines = [line.strip() for line in head.split("\n") if line.strip() and line[0] != "#"]
+    lines = [line.rstrip() for line in head.split("\n") if line.strip() and line[0] != "#"]
     return "\t" if 2 * sum("\t" in line for line in lines) > len(lines) else " "
 
 
@@ -100,8 +100,7 @@ def _sentences(head: str, delimiter: str) -> list[list[list[str]]]:
     sentences = []
     for block in _BLOCK_END.split(head):
         lines = [line.rstrip(" \t") for line in block.split("\n") if line.strip()]
-        lines = [line for line in lines if not line.startswith(("# ", DOCUMENT_START))]
-        lines = [line for line in lines if not re.match(SURE_COMMENT, line)]
+        lines = [line for line in lines if not _may_be_no_token(line)]
         if delimiter == " ":
             sentences.append([re.findall(r"[^ \t]+", line) for line in lines])
         else:
@@ -109,9 +108,15 @@ def _sentences(head: str, delimiter: str) -> list[list[list[str]]]:
     return list(filter(None, sentences))
 
 
+def _may_be_no_token(line: str) -> bool:
+    if line.startswith(DOCUMENT_START) or re.match(SURE_COMMENT, line):
+        return True
+    return line.startswith("# ") and not _SPAN_TAG.fullmatch(line.split()[-1])
+
+
 def _is_numbered(sentences: list[list[list[str]]]) -> bool:
     """Tells whether the first column counts the tokens of each sentence."""
-    firsts = [row[0] for sentence in sentences for row in sentence]
+    firsts = [row[0] for sentence in sentences for row in sentence if not row[0].startswith("#")]
     counting = [
         sentence
         for sentence in sentences

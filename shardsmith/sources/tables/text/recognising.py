@@ -4,6 +4,7 @@ import re
 
 from shardsmith.errors import DataError, Problem, short_repr
 from shardsmith.sources.tables.csv import dialects, titles
+from shardsmith.sources.tables.csv.delimited_format import OTHER_FORMAT
 from shardsmith.sources.tables.csv.samples import FILE_NAME, VALUE, Sample
 
 UNIT_ADVICE = "set text_unit to line, paragraph or file, whichever is one example"
@@ -30,6 +31,8 @@ def check_is_table(head: str, file: str) -> list[str]:
         head: The first lines of the text.
         file: What messages call it.
     """
+    if "\0" in head or OTHER_FORMAT.match(head):
+        return []  # The table's reader says what is wrong with these.
     delimiter = dialects.find_delimiters(head, quoting=True, usual=",")[0]
     sample = Sample.of(head, delimiter, quoting=True)
     if not sample.rows:
@@ -67,9 +70,11 @@ def _has_columns(sample: Sample, delimiter: str, first_line: str) -> bool:
     if len(sample.rows[0].cells) < 2:
         return False
     even_share = sum(len(row.cells) == sample.width for row in sample.rows) / len(sample.rows)
-    if sample.width > 1 and (delimiter in "\t|" or sample.tops_of_value_columns()):
-        return even_share >= 0.5
-    are_names = not any(map(_SENTENCE.search, names)) and not first_line.endswith((".", "!", "?"))
+    ends_as_sentence = first_line.endswith((".", "!", "?"))
+    has_values = bool(sample.tops_of_value_columns()) and not ends_as_sentence
+    if sample.width > 1 and (delimiter in "\t|" or has_values) and even_share >= 0.5:
+        return True
+    are_names = not any(map(_SENTENCE.search, names)) and not ends_as_sentence
     if are_names and (delimiter in "\t|" or _TIGHT_DELIMITER.search(first_line)):
         return True
     is_even = sample.width > 1 and even_share >= _EVEN_SHARE
