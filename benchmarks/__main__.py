@@ -24,6 +24,7 @@ WORKLOADS = {
     "first-build": first_build.compare_caches,
     "build-text": building.text,
     "build-ragged": building.ragged,
+    "build-builder": building.fast_builder,
     "build-60m": building.text_at_scale,
     "table-shapes": table_shapes.compare_shapes,
     "build-jpeg": partial(building.images, suffix=".jpg", count=20_000),

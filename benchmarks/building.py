@@ -1,5 +1,6 @@
 """Measures how fast datasets are built."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,21 @@ def _compare_tables(title: str, stock_job: Job, whole: Path, part: Path, small: 
         ),
         Contender("HF datasets, source order", hugging_face.table_in_source_order, whole, small),
     )
+
+
+def fast_builder(inputs: Inputs) -> None:
+    """Compares builders that differ only in their base class."""
+    for kind, job, make, rows in [
+        ("text CSV", stock.text, inputs.text, 500_000),
+        ("ragged JSONL", stock.ragged, inputs.ragged, 40_000),
+    ]:
+        source, small = make(rows), make(SMALL_ROWS)
+        compare(
+            f"Build: one generator of {kind}, with either base class",
+            "Rows",
+            Contender("GeneratorBasedBuilder", job, source, small),
+            Contender("FastBuilder", partial(job, is_fast=True), source, small, warm_up=source),
+        )
 
 
 def text_at_scale(inputs: Inputs) -> None:

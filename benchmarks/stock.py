@@ -20,7 +20,7 @@ _CHUNK_ROWS = 100_000
 _BEAM_CHUNK_ROWS = 2_500
 
 
-def text(source: Path, output: Path) -> Work:
+def text(source: Path, output: Path, is_fast: bool = False) -> Work:
     """Builds a CSV of text, which pandas reads in chunks."""
     import tensorflow_datasets as tfds
 
@@ -28,7 +28,7 @@ def text(source: Path, output: Path) -> Work:
         for chunk in pd.read_csv(source, chunksize=_CHUNK_ROWS, **_CSV_SETTINGS):
             yield from _text_examples(chunk)
 
-    return _build({"text": tfds.features.Text()}, examples, output)
+    return _build({"text": tfds.features.Text()}, examples, output, is_fast)
 
 
 def text_on_beam(source: Path, output: Path, flags: list[str]) -> Work:
@@ -50,7 +50,7 @@ def _text_examples(chunk: pd.DataFrame) -> Examples:
         yield key, {"text": value}
 
 
-def ragged(source: Path, output: Path) -> Work:
+def ragged(source: Path, output: Path, is_fast: bool = False) -> Work:
     """Builds ragged JSONL."""
     import tensorflow_datasets as tfds
 
@@ -64,7 +64,7 @@ def ragged(source: Path, output: Path) -> Work:
         "sequence_feature": tfds.features.Tensor(shape=(None,), dtype=np.int64),
         "seq_of_seqs_feature": tfds.features.Sequence(tfds.features.Sequence(np.float32)),
     }
-    return _build(features, examples, output)
+    return _build(features, examples, output, is_fast)
 
 
 def images(source: Path, output: Path) -> Work:
@@ -122,12 +122,22 @@ def grids(source: Path, output: Path) -> Work:
 
 
 def _build(
-    features: dict[str, Any], examples: Callable[[], Any], output: Path, **download_config: Any
+    features: dict[str, Any],
+    examples: Callable[[], Any],
+    output: Path,
+    is_fast: bool = False,
+    **download_config: Any,
 ) -> Work:
     """Builds one split from a function that returns examples, or a Beam transform of them."""
     import tensorflow_datasets as tfds
 
-    class Stock(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    base: Any = tfds.core.GeneratorBasedBuilder
+    if is_fast:
+        from shardsmith import FastBuilder
+
+        base = FastBuilder
+
+    class Stock(base, skip_registration=True):
         VERSION = tfds.core.Version("1.0.0")
 
         def _info(self) -> tfds.core.DatasetInfo:

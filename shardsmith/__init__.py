@@ -11,6 +11,7 @@ from shardsmith.errors import DataError
 if TYPE_CHECKING:
     from shardsmith.builders.build import build
     from shardsmith.builders.checking import check
+    from shardsmith.builders.generators.fast_builder import FastBuilder
     from shardsmith.builders.kinds import ImageBuilder, PairBuilder, TableBuilder
     from shardsmith.builders.verifying import verify
     from shardsmith.inspecting.statistics import statistics
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DataError",
+    "FastBuilder",
     "ImageBuilder",
     "Lookup",
     "PairBuilder",
@@ -42,6 +44,7 @@ __all__ = [
 
 # The module of each public name. It is imported when the name is first used.
 _MODULE_OF = {
+    "FastBuilder": "builders.generators.fast_builder",
     "ImageBuilder": "builders.kinds",
     "Lookup": "loading.tf.lookup",
     "PairBuilder": "builders.kinds",

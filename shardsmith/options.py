@@ -486,6 +486,12 @@ class _Table(Protocol):
     columns: Any
 
 
+def check_hook(transform: object) -> None:
+    """Refuses a value of the keyword `transform` that cannot be called."""
+    if transform is not None and not callable(transform):
+        raise DataError("transform must be a function that takes a DataFrame and returns one.")
+
+
 def make_options(*layers: Mapping[str, Any]) -> Options:
     """Makes options from mappings of names to values, of which later ones win.
 
@@ -496,6 +502,11 @@ def make_options(*layers: Mapping[str, Any]) -> Options:
     for layer in layers:
         merged.update(layer)
     for name in merged:
+        if name == "transform":
+            raise DataError(
+                "transform is code, which OPTIONS cannot hold. Pass it as a keyword "
+                "of shardsmith.build, or write it as a method of a builder."
+            )
         if name not in FIELDS:
             raise DataError(f"There is no option {name!r}. {suggestion(name, FIELDS)}")
     return Options(**merged)

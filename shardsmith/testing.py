@@ -21,7 +21,7 @@ def assert_matches_reference(
     The reference is TFDS's writer run over `_generate_examples`, so keep the source small.
 
     Args:
-        builder_cls: A subclass of one of shardsmith's builders.
+        builder_cls: A subclass of one of shardsmith's builders, such as `FastBuilder`.
         *arguments: Arguments for the builder, such as a source in place of its own.
         download_config: A `tfds.download.DownloadConfig` for both builds.
         **keywords: Options for the builder.

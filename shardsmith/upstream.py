@@ -3,10 +3,13 @@
 tests/test_upstream.py fails when TFDS moves one.
 """
 
+import contextlib
 import functools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core import hashing, split_builder
 
 
 def sequence_length(sequence: tfds.features.Sequence) -> int | None:
@@ -129,3 +132,57 @@ def serve_s3(backend: Any) -> None:
     path_class._backend = property(
         lambda path: backend if path._uri_scheme == "s3" else usual_backend(path)
     )
+
+
+def is_plain(tensor: tfds.features.Tensor) -> bool:
+    """Tells whether a tensor is stored as a list of its elements."""
+    return tensor_encoding(tensor) == "none"
+
+
+def sequence_items(value: Any) -> list[Any]:
+    """Returns the items of any value that a `Sequence` takes, such as a dict of lists."""
+    return tfds.core.features.sequence_feature.transpose_dict_list(value)
+
+
+def key_bytes(key: Any) -> bytes:
+    """Returns the bytes of an example's key that TFDS hashes."""
+    return hashing._to_bytes(key)
+
+
+@contextlib.contextmanager
+def standing_in(builder: tfds.core.DatasetBuilder, members: dict[str, Any]) -> Iterator[None]:
+    """Replaces some of one builder's attributes and methods for a while."""
+    earlier = {name: vars(builder)[name] for name in members if name in vars(builder)}
+    vars(builder).update(members)
+    try:
+        yield
+    finally:
+        for name in members:
+            del vars(builder)[name]
+        vars(builder).update(earlier)
+
+
+def generate_dataset(builder: tfds.core.DatasetBuilder, dl_manager: Any, config: Any) -> None:
+    """Has a builder write its shards into its data dir, and tell its info of them."""
+    builder._download_and_prepare(dl_manager=dl_manager, download_config=config)
+
+
+def split_generators(builder: tfds.core.GeneratorBasedBuilder, dl_manager: Any) -> dict[str, Any]:
+    """Returns the generator or Beam transform of each split, from a legacy list too."""
+    unbound: Any = None  # The method does not use its object.
+    generators = split_builder.SplitBuilder.normalize_legacy_split_generators(
+        unbound,
+        builder._split_generators(dl_manager),
+        builder._generate_examples,
+        is_beam=isinstance(builder, tfds.core.BeamBasedBuilder),
+    )
+    tfds.core.dataset_builder._check_split_names(generators)
+    return generators
+
+
+def write_splits(
+    builder: tfds.core.GeneratorBasedBuilder, splits: dict[str, Any], dl_manager: Any, config: Any
+) -> Sequence[tfds.core.SplitInfo]:
+    """Writes some of a builder's splits with TFDS's own writer."""
+    with standing_in(builder, {"_split_generators": lambda _: splits}):
+        return tfds.core.GeneratorBasedBuilder._generate_splits(builder, dl_manager, config)

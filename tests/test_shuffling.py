@@ -24,7 +24,7 @@ from shardsmith.shards import formats
 from shardsmith.shards.encode import encoder
 from shardsmith.shards.records import Records
 from shardsmith.shards.runners.threads import ThreadRunner
-from shardsmith.shards.shuffle import partition, runs
+from shardsmith.shards.shuffle import order, partition, runs
 from shardsmith.shards.shuffle.sorted_piles import SortedPiles
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import column, picture, saved, shard_bytes, tuned
@@ -87,7 +87,8 @@ def test_any_ranks_come_back_sorted(both_kernel_modes, ranks, rows_per_run, pile
     high, _ = ranking(np.arange(len(ranks)))
     with tempfile.TemporaryDirectory() as folder, tuned(pile_bytes=pile_bytes):
         partitions = partitioned(Path(folder), high, encoded.pack(), rows_per_run)
-        blocks = list(SortedPiles(partitions, 0, encoded.keys, ranking).reader(0, len(ranks))())
+        sort = functools.partial(order.order_by_rank, ranking=ranking)
+        blocks = list(SortedPiles(partitions, 0, encoded.keys, sort).reader(0, len(ranks))())
     expected = [value for _, value in sorted(zip(ranks, values, strict=True))]
     assert values_of(blocks) == expected
 

@@ -21,7 +21,7 @@ from shardsmith import checksums, upstream
 from shardsmith.builders import tfds_rules
 from shardsmith.builders.config import Config, options_from_tfds
 from shardsmith.errors import DataError, StoreError
-from shardsmith.options import Options, make_options
+from shardsmith.options import Options, check_hook, make_options
 from shardsmith.storage import data_dir as data_dirs
 from shardsmith.storage import paths, remembered, tfds_paths
 from shardsmith.storage.tfds_files import INFO_FILE
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
     from shardsmith.builders.request import BuildRequest
     from shardsmith.layouts.detection import LayoutKind, Source
     from shardsmith.layouts.layout import Hook
-
-_LOCAL_DOWNLOADS = "~/tensorflow_datasets/downloads"
 
 
 class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
@@ -70,6 +68,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         data_dir: paths.Location | None = None,
         config: str | tfds.core.BuilderConfig | None = None,
         version: str | tfds.core.Version | None = None,
+        transform: Hook | None = None,
         **options: Any,
     ) -> None:
         if name is not None:
@@ -77,6 +76,8 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         if isinstance(options.get("file_format"), tfds.core.FileFormat):
             options["file_format"] = options["file_format"].value
         make_options(options)  # A mistake is clearer here than from inside TFDS.
+        check_hook(transform)
+        self._given_hook = transform
         self._source = source
         self._keywords = options
         self._reference: Reference | None = None
@@ -92,7 +93,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             if not (upstream.has_data_dir(self) and staleness.has_damaged_metadata(self._target)):
                 raise
             self._is_unreadable = True
-        upstream.remember_arguments(self, source=source, name=name, **options)
+        upstream.remember_arguments(self, source=source, name=name, transform=transform, **options)
 
     # What a subclass may override.
 
@@ -182,10 +183,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         info = upstream.blank_info(self)
         source = self._source
         if source is None:
-            if download_dir is None and not tfds_paths.tensorflow_reads(self.data_dir):
-                download_dir = paths.as_path(_LOCAL_DOWNLOADS)  # TFDS unpacks with TensorFlow.
-            tfds_paths.teach_tfds(config.manual_dir or "")
-            dl_manager = upstream.download_manager(self, download_dir, config)
+            dl_manager = tfds_rules.download_manager(self, download_dir, config)
             source = self.source(dl_manager)
             info.download_size = dl_manager.downloaded_size
         warnings = self._warnings(info, config, options)
@@ -273,17 +271,19 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
 
     @property
     def _hook(self) -> Hook | None:
-        """The `transform` method, if a subclass overrides it."""
+        """The `transform` keyword, or else the method of that name if a subclass overrides it."""
+        if self._given_hook is not None:
+            return self._given_hook
         return None if type(self).transform is ColumnarBuilder.transform else self.transform
 
     def _digest_definitions(self, options: Options) -> dict[str, str]:
         from shardsmith.builders.definitions import digest_definitions
 
-        hooks = {
-            name: getattr(self, name)
-            for name in ("source", "transform")
-            if getattr(type(self), name) is not getattr(ColumnarBuilder, name)
-        }
+        hooks: dict[str, Any] = {}
+        if type(self).source is not ColumnarBuilder.source:
+            hooks["source"] = self.source
+        if self._hook is not None:
+            hooks["transform"] = self._hook
         return digest_definitions(hooks, options, self.OPTIONS, self.URLS)
 
     def _request(self, source: Source, options: Options) -> BuildRequest:

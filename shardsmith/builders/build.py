@@ -5,12 +5,16 @@ from typing import Any
 
 import tensorflow_datasets as tfds
 
+from shardsmith.builders import builder_files
 from shardsmith.builders.base import ColumnarBuilder
+from shardsmith.builders.generators.building import build_generated
 from shardsmith.builders.kinds import AnyBuilder
 from shardsmith.builders.naming import check_name, is_catalog_name, name_of
 from shardsmith.builders.recipes import Recipe, is_recipe
 from shardsmith.errors import DataError
 from shardsmith.layouts.detection import Source
+from shardsmith.layouts.layout import Hook
+from shardsmith.options import make_options
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import folder_in_the_way
 
@@ -20,16 +24,20 @@ def build(
     *,
     name: str | None = None,
     data_dir: str | os.PathLike[str] | None = None,
+    transform: Hook | None = None,
     **options: Any,
-) -> ColumnarBuilder:
+) -> tfds.core.GeneratorBasedBuilder:
     """Builds a TFDS dataset, unless the one of that name has these very sources and options.
 
     Args:
         source: A file, a folder, an archive, a glob, or a list of those; a table or an iterable of
             rows, as in docs/python_sources.md; a mapping from split names to any of these; a
-            `.toml` recipe; or the name of a dataset in the catalog.
+            `.toml` recipe; a `.py` file that defines a builder; or the name of a dataset in the
+            catalog.
         name: What `tfds.load` will call it. By default, the name of the file or folder.
         data_dir: Where TFDS keeps datasets. By default, `~/tensorflow_datasets`.
+        transform: A function that takes each batch of the table as a DataFrame, and returns it
+            changed. A dataset that has one is always built again.
         **options: See docs/options.md.
 
     Returns:
@@ -38,15 +46,34 @@ def build(
     Raises:
         DataError: If the files or the options need mending.
     """
-    builder = builder_for(source, name, data_dir, options)
-    refresh(builder)
+    if transform is not None:
+        options["transform"] = transform
+    builder, _ = build_unless_current(source, name, data_dir, options)
     return builder
+
+
+def build_unless_current(
+    source: Source,
+    name: str | None,
+    data_dir: paths.Location | None,
+    options: dict[str, Any],
+    manual_dir: str | None = None,
+) -> tuple[tfds.core.GeneratorBasedBuilder, bool]:
+    """Does the work of `build`. Returns the builder, and whether anything was built."""
+    builder = builder_for(source, name, data_dir, options)
+    if isinstance(builder, ColumnarBuilder):
+        return builder, refresh(builder, manual_dir)
+    settings = make_options(options)
+    build_generated(builder, builder_files.download_config(settings, manual_dir), settings)
+    return builder, True  # Nobody can tell what a generator reads.
 
 
 def builder_for(
     source: Source, name: str | None, data_dir: paths.Location | None, options: dict[str, Any]
-) -> ColumnarBuilder:
+) -> tfds.core.GeneratorBasedBuilder:
     """Returns the builder for the arguments of `build`, without building anything."""
+    if builder_files.is_builder_file(source):
+        return builder_files.builder_in_file(source, name, data_dir, options)
     recipe = as_recipe(source, name, options)
     if _is_in_catalog(recipe.source):
         if recipe.name not in (None, recipe.source):

@@ -3,15 +3,19 @@
 import dataclasses
 from typing import Any
 
+from shardsmith.builders import builder_files, tfds_rules
+from shardsmith.builders.base import ColumnarBuilder
 from shardsmith.builders.build import as_recipe
+from shardsmith.builders.generators.building import try_generated
 from shardsmith.builders.leaks import find_leaks
 from shardsmith.builders.memory_faults import explaining_lack_of_memory
 from shardsmith.builders.plan import make_plan
 from shardsmith.builders.scratch import temporary_scratch
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem
-from shardsmith.layouts.detection import Source, find_layout
-from shardsmith.options import Options, make_options
+from shardsmith.layouts.detection import LayoutKind, Source, find_layout
+from shardsmith.layouts.layout import Hook
+from shardsmith.options import Options, check_hook, make_options
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature, describe, is_label
 from shardsmith.shards.runners.threads import ThreadRunner
@@ -56,11 +60,12 @@ class CheckResult:
         return self.ok
 
 
-def check(source: Source, **options: Any) -> CheckResult:
+def check(source: Source, *, transform: Hook | None = None, **options: Any) -> CheckResult:
     """Reads all of a source, and returns what a build would find. It writes no dataset.
 
     Args:
-        source: The files, frames or recipe, as `build` takes them.
+        source: The files, frames, recipe or builder's file, as `build` takes them.
+        transform: The build's hook.
         **options: The build's options. See docs/options.md.
 
     Returns:
@@ -69,23 +74,58 @@ def check(source: Source, **options: Any) -> CheckResult:
     Raises:
         DataError: If an option or the recipe is not valid.
     """
+    check_hook(transform)
+    if builder_files.is_builder_file(source):
+        hook = {} if transform is None else {"transform": transform}
+        name = options.pop("name", None)
+        return check_builder_file(source, options | hook, name)
     recipe = as_recipe(source, None, options)
-    return dry_run(recipe.source, make_options(recipe.options))
+    return dry_run(recipe.source, make_options(recipe.options), hook=transform)
 
 
-def dry_run(source: Source, options: Options, finds_leaks: bool = True) -> CheckResult:
+def check_builder_file(
+    file: Source, options: dict[str, Any], name: str | None, manual_dir: str | None = None
+) -> CheckResult:
+    """Checks the builder that a Python file defines. It downloads what a build would."""
+    builder = builder_files.builder_in_file(file, name, None, options)
+    settings = builder._options() if isinstance(builder, ColumnarBuilder) else make_options(options)
+    config = builder_files.download_config(settings, manual_dir)
+    try:
+        if isinstance(builder, ColumnarBuilder):
+            source = builder.source(tfds_rules.download_manager(builder, None, config))
+            return dry_run(source, settings, hook=builder._hook, kind=builder._LAYOUT_KIND)
+        findings = try_generated(builder, config, settings)
+    except DataError as error:
+        return CheckResult(str(error))
+    return CheckResult(
+        warnings=findings.warnings,
+        notes=findings.notes,
+        splits={str(name): split.num_examples for name, split in builder.info.splits.items()},
+        features={name: describe(feature) for name, feature in builder.info.features.items()},
+    )
+
+
+def dry_run(
+    source: Source,
+    options: Options,
+    finds_leaks: bool = True,
+    hook: Hook | None = None,
+    kind: LayoutKind = "any",
+) -> CheckResult:
     """Plans a build without stopping at bad rows or files, and returns what it found.
 
     Args:
         source: What a build would read.
         options: The options that it would have.
         finds_leaks: Whether to look for examples that two splits share, which reads them all.
+        hook: The build's `transform`.
+        kind: The layouts that the source may have.
     """
     lenient = _skipping_problems(options)
     with explaining_lack_of_memory(), temporary_scratch(options) as scratch, remembered.listings():
         workspace = Workspace(ThreadRunner(options.workers), scratch, is_dry_run=True)
         try:
-            opened = find_layout(source, lenient, None, "any").open(workspace)
+            opened = find_layout(source, lenient, hook, kind).open(workspace)
             plan = make_plan(opened, lenient, workspace)
             leaks = find_leaks(plan, workspace.run) if finds_leaks else []
             features = plan.schema.features()

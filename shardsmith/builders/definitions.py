@@ -44,6 +44,16 @@ def digest_definitions(
         definitions["features"] = [(type(each), _settings_of(each)) for each in connectors]
     if class_options or urls:
         definitions["class"] = [recorded_values(class_options), dict(urls)]
+    return _digest_each(definitions)
+
+
+def digest_generators(builder: tfds.core.GeneratorBasedBuilder) -> dict[str, str]:
+    """Returns a digest of each method that makes the examples of a generator's builder."""
+    names = ("_split_generators", "_generate_examples")
+    return _digest_each({name: getattr(builder, name) for name in names})
+
+
+def _digest_each(definitions: dict[str, Any]) -> dict[str, str]:
     python = sys.implementation.cache_tag
     return {name: f"{python}:{digest_code(value)}" for name, value in definitions.items()}
 

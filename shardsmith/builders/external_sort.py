@@ -58,9 +58,8 @@ def sort_through_runs(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[s
             partitions = [Partition([part.run], _ONE_PILE) for part in parts]
         size = sum(part.size for part in parts)
         keys = max(part.keys for part in parts)  # All the parts that have any agree.
-        splits[split] = SortedPiles(
-            partitions, size, keys, order.ranking(split) if shuffle else None
-        )
+        sort = partial(order.order_by_rank, ranking=order.ranking(split)) if shuffle else None
+        splits[split] = SortedPiles(partitions, size, keys, sort)
     return splits
 
 

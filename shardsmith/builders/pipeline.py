@@ -68,7 +68,7 @@ def run_build(
     with (
         raising_source_faults(),
         explaining_lack_of_memory(),
-        _explaining_write_faults(target, own_scratch),
+        explaining_write_faults(target, own_scratch),
     ):
         # Runners retry their tasks. After a fault between tasks, the build resumes by itself.
         retry(
@@ -107,7 +107,7 @@ def _try_build(
             with staleness.refusing_changed_sources(sources), _explaining_lost_scratch(scratch):
                 manifest = _write_draft(request, sources, info, target, draft, workspace)
             manifest.write(draft)
-            trials.publish_keeping_full(draft, target, work, request)
+            trials.publish_keeping_full(draft, target, work, request.trial_size)
     log_stored_warnings(info.name, manifest.warnings)
 
 
@@ -200,21 +200,26 @@ def _make_manifest(
     draft: Path,
 ) -> Manifest:
     """Records what the draft was built from, and the checksum of every file in it."""
-    names = {entry.name for entry in paths.entries(draft)}
-    names = {name for name in names if not name.endswith(paths.UNFINISHED)}
-    written = {file.name for split in shards.values() for shard in split for file in shard.files}
     return Manifest(
         source=recorded_source(request.source),
         options=recorded_options(request.options),
         sources=sources,
         splits=shards,
-        metadata={name: checksum(draft / name) for name in sorted(names - written)},
+        metadata=metadata_checksums(draft, shards),
         skipped_count=findings.problem_count,
         skipped=findings.problems,
         notes=findings.notes,
         warnings=findings.warnings,
         mask_colours=findings.mask_colours,
     )
+
+
+def metadata_checksums(draft: Path, shards: dict[str, list[Shard]]) -> dict[str, str]:
+    """Returns the checksum of each file in a draft that is neither a shard nor an index."""
+    names = {entry.name for entry in paths.entries(draft) if not entry.is_folder}
+    names = {name for name in names if not name.endswith(paths.UNFINISHED)}
+    written = {file.name for split in shards.values() for shard in split for file in shard.files}
+    return {name: checksum(draft / name) for name in sorted(names - written)}
 
 
 @contextlib.contextmanager
@@ -229,7 +234,7 @@ def _explaining_lost_scratch(work: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _explaining_write_faults(target: Path, scratch: Path | None) -> Iterator[None]:
+def explaining_write_faults(target: Path, scratch: Path | None) -> Iterator[None]:
     """Turns a write that found no room, or was not allowed, into advice."""
     try:
         yield

@@ -151,6 +151,8 @@ def _check_version(version: Any) -> None:
 
 def _check_keys(content: dict[str, Any]) -> None:
     for key in content:
+        if key == "transform":
+            raise DataError("it cannot hold code. Pass transform to shardsmith.build beside it.")
         if key not in _KEYS:
             raise DataError(f"there is no key {key!r}. {suggestion(key, _KEYS)}")
     if "source" not in content or not isinstance(content.get("name", ""), str):

@@ -25,7 +25,7 @@ def warn_of_changes(
     target: Path, draft: Path, request: BuildRequest, sources: list[Fingerprint], findings: Findings
 ) -> None:
     """Compares a draft with the dataset that it replaces, and adds warnings to the findings."""
-    trials.warn_of_hidden_dataset(target, request, findings)
+    trials.warn_of_hidden_dataset(target, request.trial_size, findings)
     if destination := link_destination(target):
         findings.warn(
             f"This build replaced the link {target} with a folder, and left {destination} as it "

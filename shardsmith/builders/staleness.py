@@ -12,6 +12,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tensorflow_datasets as tfds
+
 from shardsmith.builders import definitions
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
 from shardsmith.core.findings import log_warning
@@ -200,6 +202,20 @@ def warn_if_stale(
     ]
     reasons += _trial_change(manifest, options)
     _warn_of_reuse(name, reasons)
+
+
+def warn_if_generators_changed(builder: tfds.core.GeneratorBasedBuilder) -> None:
+    """Logs a warning if a generator's dataset is a trial, or was built by other code."""
+    manifest = read_manifest(paths.as_path(builder.data_dir))
+    if manifest is None:
+        return
+    digests = definitions.digest_generators(builder)
+    reasons = [
+        f"The method {name} changed."
+        for name in digests
+        if definitions.has_changed(name, manifest.definitions, digests)
+    ]
+    _warn_of_reuse(builder.name, reasons + _trial_change(manifest, Options()))
 
 
 def warn_of_lost_files(name: str, lost: list[str]) -> None:

@@ -2,8 +2,11 @@
 
 import tensorflow_datasets as tfds
 
+from shardsmith import upstream
 from shardsmith.options import Options
+from shardsmith.storage import paths, tfds_paths
 
+_LOCAL_DOWNLOADS = "~/tensorflow_datasets/downloads"
 _UNCALLED_METHODS = (
     "_download_and_prepare",
     "_split_generators",
@@ -34,6 +37,18 @@ def check_buildable(builder: tfds.core.DatasetBuilder) -> None:
         )
 
 
+def download_manager(
+    builder: tfds.core.DatasetBuilder,
+    download_dir: paths.Location | None,
+    config: tfds.download.DownloadConfig,
+) -> tfds.download.DownloadManager:
+    """Returns a builder's download manager, with a folder that TFDS can work in."""
+    if download_dir is None and not tfds_paths.tensorflow_reads(builder.data_dir):
+        download_dir = paths.as_path(_LOCAL_DOWNLOADS)  # TFDS unpacks with TensorFlow.
+    tfds_paths.teach_tfds(config.manual_dir or "")
+    return upstream.download_manager(builder, download_dir, config)
+
+
 def ignored_settings(
     builder: tfds.core.DatasetBuilder, base: type, info: tfds.core.DatasetInfo, options: Options
 ) -> list[str]:
@@ -48,7 +63,7 @@ def ignored_settings(
     subclass = type(builder)
     warnings = [
         f"{subclass.__name__} overrides {name}, which a build does not call. "
-        "Move that code to source or transform."
+        "Move that code to source or transform, or subclass FastBuilder."
         for name in _UNCALLED_METHODS
         if getattr(subclass, name) is not getattr(base, name)
     ]

@@ -41,18 +41,18 @@ def restore_full(
     return True
 
 
-def warn_of_hidden_dataset(target: Path, request: BuildRequest, findings: Findings) -> None:
-    """Adds a warning if the request is for a trial that takes the place of a full dataset."""
-    if request.trial_size is not None and full_dataset(target) and not link_destination(target):
+def warn_of_hidden_dataset(target: Path, trial_size: int | None, findings: Findings) -> None:
+    """Adds a warning if a trial takes the place of a full dataset."""
+    if trial_size is not None and full_dataset(target) and not link_destination(target):
         findings.warn(
             f"This trial loads in place of the full dataset, which is kept in {_aside(target)}. "
             "To bring that back, build without max_examples_per_split."
         )
 
 
-def publish_keeping_full(draft: Path, target: Path, work: Path, request: BuildRequest) -> None:
+def publish_keeping_full(draft: Path, target: Path, work: Path, trial_size: int | None) -> None:
     """Publishes a draft. A trial sets a full dataset aside, and only a full one deletes that."""
-    if request.trial_size is None:
+    if trial_size is None:
         publish(draft, target, work)
         paths.remove_folder(_aside(target))
     elif full_dataset(target) == target and not link_destination(target):

@@ -5,7 +5,7 @@ import json
 from typing import TYPE_CHECKING
 
 from shardsmith.cli import flags, terminal
-from shardsmith.errors import by_kind, counted, describe_problems
+from shardsmith.errors import DataError, by_kind, counted, describe_problems
 
 if TYPE_CHECKING:
     from shardsmith.builders.checking import CheckResult
@@ -15,16 +15,25 @@ USAGE = "shardsmith check SOURCE [--json] [options]"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
-    flags.add_source(parser)
+    flags.add_source(parser, "It may also be a .py file that defines a builder.")
+    parser.add_argument("--name", help="If SOURCE defines several builders, check this one.")
+    flags.add_manual_dir_flag(parser)
     parser.add_argument("--json", action="store_true", help="Print the findings as JSON.")
     flags.add_option_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Prints the findings. Returns 0 if the source would build, and 1 if not."""
-    from shardsmith.builders.checking import check
+    from shardsmith.builders.builder_files import is_builder_file
+    from shardsmith.builders.checking import check, check_builder_file
 
-    result = check(flags.source_from(arguments), **flags.options_from(arguments))
+    source, options = flags.source_from(arguments), flags.options_from(arguments)
+    if is_builder_file(source):
+        result = check_builder_file(source, options, arguments.name, arguments.manual_dir)
+    elif arguments.name or arguments.manual_dir:
+        raise DataError("--name and --manual-dir are for checking a builder. Leave them out.")
+    else:
+        result = check(source, **options)
     print(_format_json(result) if arguments.json else _format_text(result))
     return 0 if result.ok else 1
 

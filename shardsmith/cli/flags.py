@@ -73,6 +73,17 @@ def add_data_dir_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data_dir", help=argparse.SUPPRESS)
 
 
+def add_manual_dir_flag(parser: argparse.ArgumentParser) -> None:
+    """Adds `--manual-dir`, and TFDS's spelling of it."""
+    parser.add_argument(
+        "--manual-dir",
+        "--manual_dir",
+        metavar="DIR",
+        help="If SOURCE is a builder or a name from the catalog, look in this folder for the files "
+        "that you supply or have downloaded yourself.",
+    )
+
+
 def add_option_flags(parser: argparse.ArgumentParser) -> None:
     """Adds the flags of every build option, under the heading of its group."""
     groups = {}

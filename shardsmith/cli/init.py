@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Checks the source, and writes its recipe even if it would not build yet."""
     from shardsmith.builders.build import as_recipe
+    from shardsmith.builders.builder_files import is_builder_file
     from shardsmith.builders.checking import dry_run
     from shardsmith.builders.naming import free_name, name_of
     from shardsmith.builders.recipes import is_recipe
@@ -34,6 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
     from shardsmith.sources.listing import list_files
 
     recipe = as_recipe(flags.source_from(arguments), arguments.name, flags.options_from(arguments))
+    if is_builder_file(recipe.source):
+        raise DataError(f"A builder needs no recipe. Run `shardsmith build` on {recipe.source}.")
     name = recipe.name or free_name(name_of(recipe.source))
     path = Path(arguments.output or f"{name}.toml")
     if path.exists():

@@ -8,6 +8,7 @@ import contextlib
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 
@@ -45,11 +46,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # A reader such as `head` has seen enough.
         os._exit(_EXIT_BROKEN_PIPE)
     except (DataError, OSError) as error:
+        if isinstance(error, OSError) and _is_from_a_builders_code(error):
+            raise
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Stopped. The same command resumes a build.", file=sys.stderr, flush=True)
         os._exit(_EXIT_INTERRUPTED)  # An ordinary exit would wait for the tasks that are running.
+
+
+def _is_from_a_builders_code(error: Exception) -> bool:
+    """Tells whether an error came through a user's generator, whose traceback shows the cause."""
+    return any(
+        frame.f_code.co_name in ("_split_generators", "_generate_examples")
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
 
 
 def _make_parser() -> argparse.ArgumentParser:

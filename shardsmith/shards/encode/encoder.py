@@ -82,8 +82,21 @@ def encode(examples: pa.StructArray, feature: Feature) -> Encoded:
     Raises:
         Unencodable: An example is too large, or TFDS refused it. `blaming` tells the user.
     """
-    encoder = _EncodedByColumn if _is_columnar(feature, examples.type) else _EncodedByRow
-    encoded = encoder(examples, feature)
+    encoder = _EncodedByColumn if _is_columnar(feature, examples.type) else _encode_by_row
+    return _within_limit(encoder(examples, feature))
+
+
+def serialise_features(example: Any, feature: Feature) -> bytes:
+    """Returns the features of one example as TFDS's own encoder makes them, with sorted keys."""
+    return example_proto(feature, example).features.SerializeToString(deterministic=True)
+
+
+def from_serialised(serialised: list[bytes]) -> Encoded:
+    """Joins results of `serialise_features` into a batch, or raises `Unencodable`."""
+    return _within_limit(_EncodedByRow(serialised))
+
+
+def _within_limit(encoded: Encoded) -> Encoded:
     if encoded.sizes.max(initial=0) > MAX_EXAMPLE_BYTES:
         row = int(np.argmax(encoded.sizes > MAX_EXAMPLE_BYTES))
         raise Unencodable(
@@ -159,19 +172,23 @@ class _EncodedByColumn(Encoded):
             entry.put_values(out, cursors)
 
 
-class _EncodedByRow(Encoded):
-    """Examples that TFDS encodes one by one. This is slow, but knows every feature."""
+def _encode_by_row(examples: pa.StructArray, feature: Feature) -> Encoded:
+    """Has TFDS encode examples one by one. This is slow, but knows every feature."""
+    serialised = []
+    for row, example in enumerate(python_examples(examples, feature)):
+        try:
+            serialised.append(serialise_features(example, feature))
+        except Exception as error:
+            if fault := passing_cause(error):  # TFDS wraps what a connector raises.
+                raise fault from None
+            raise Unencodable(row, " ".join(str(error).split())) from error
+    return _EncodedByRow(serialised)
 
-    def __init__(self, examples: pa.StructArray, feature: Feature) -> None:
-        serialised = []
-        for row, example in enumerate(python_examples(examples, feature)):
-            try:
-                message = example_proto(feature, example).features
-                serialised.append(message.SerializeToString(deterministic=True))
-            except Exception as error:
-                if fault := passing_cause(error):  # TFDS wraps what a connector raises.
-                    raise fault from None
-                raise Unencodable(row, " ".join(str(error).split())) from error
+
+class _EncodedByRow(Encoded):
+    """Examples that TFDS has encoded."""
+
+    def __init__(self, serialised: list[bytes]) -> None:
         self._offsets, self._data = arrays.string_buffers(pa.array(serialised, arrays.BYTES))
         sizes = np.diff(self._offsets)
         super().__init__(keys=(), full_sizes=sizes, packed_sizes=sizes)

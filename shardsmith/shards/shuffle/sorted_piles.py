@@ -1,29 +1,32 @@
 """Reads a split's piles of packed examples in turn, and sorts each, to give the final order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from shardsmith.core.arrays import offsets_of
 from shardsmith.shards.encode.packing import Key, unpack
 from shardsmith.shards.records import Records
-from shardsmith.shards.shuffle.order import Ranking, order_by_rank
 from shardsmith.shards.shuffle.partition import Partition
 from shardsmith.shards.shuffle.runs import Pile
 from shardsmith.shards.writer import Reader
+
+# It takes the ranks and the positions of a pile, and returns the indices that sort it.
+Sorter: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class SortedPiles:
     """Presents the piles of one split as `Ordered` examples."""
 
     def __init__(
-        self, partitions: list[Partition], size: int, keys: tuple[Key, ...], ranking: Ranking | None
+        self, partitions: list[Partition], size: int, keys: tuple[Key, ...], sort: Sorter | None
     ) -> None:
-        """`size` is that of the serialised examples. With no ranking, they stay as they lie."""
+        """`size` is that of the serialised examples. With no `sort`, they stay as they lie."""
         self._partitions = partitions
         self._keys = keys
-        self._ranking = ranking
+        self._sort = sort
         self._piles = [pile for partition in partitions for pile in partition.piles]
         self._pile_starts = offsets_of(np.array([len(pile) for pile in self._piles]))
         self._partition_stops = self._pile_starts[np.cumsum([len(p.piles) for p in partitions])]
@@ -36,7 +39,7 @@ class SortedPiles:
             (self._piles[index], slice(max(start - pile_start, 0), stop - pile_start))
             for index, pile_start in enumerate(self._pile_starts[first : last + 1].tolist(), first)
         ]
-        return partial(_read_shard, shares, self._keys, self._ranking)
+        return partial(_read_shard, shares, self._keys, self._sort)
 
     def spent_by(self, start: int, stop: int) -> list[str]:
         first, end = np.searchsorted(self._partition_stops, [start, stop], side="right")
@@ -44,13 +47,13 @@ class SortedPiles:
 
 
 def _read_shard(
-    shares: list[tuple[Pile, slice]], keys: tuple[Key, ...], ranking: Ranking | None
+    shares: list[tuple[Pile, slice]], keys: tuple[Key, ...], sort: Sorter | None
 ) -> Iterator[Records]:
     """Yields a shard's serialised examples, given the rows that it has of each sorted pile."""
     for pile, rows in shares:
-        yield from unpack(_read_sorted(pile, rows, ranking), keys)
+        yield from unpack(_read_sorted(pile, rows, sort), keys)
 
 
-def _read_sorted(pile: Pile, rows: slice, ranking: Ranking | None) -> Records:
+def _read_sorted(pile: Pile, rows: slice, sort: Sorter | None) -> Records:
     ranks, positions, records = pile.read()
-    return records[order_by_rank(ranks, positions, ranking)[rows] if ranking else rows]
+    return records[sort(ranks, positions)[rows] if sort else rows]

@@ -1,0 +1,1 @@
+"""Builds the datasets of TFDS builders that yield their examples one by one."""
