@@ -6,6 +6,7 @@ tests/test_upstream.py fails when TFDS moves one.
 import contextlib
 import functools
 from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import tensorflow_datasets as tfds
@@ -34,15 +35,21 @@ def is_lazy(audio: tfds.features.Audio) -> bool:
 
 @functools.cache
 def make_audio_without_tensorflow() -> None:
-    """Keeps a feature of decoded samples from importing TensorFlow, for a dtype it never uses."""
+    """Lets `Audio` be made and saved without TensorFlow, which it asks only for dtypes."""
+    from tensorflow_datasets.core.features import audio_feature
+
+    to_json_content = audio_feature.Audio.to_json_content
 
     def initialise(decoder: Any, file_format: str | None, np_dtype: Any, shape: Any) -> None:
         decoder._file_format, decoder._np_dtype, decoder._shape = file_format, np_dtype, shape
         decoder._channels = shape[1] if len(shape) > 1 else 1
 
-    from tensorflow_datasets.core.features import audio_feature
+    def describe(audio: Any) -> Any:
+        public = {"shape": audio.shape, "dtype": audio.np_dtype}
+        return to_json_content(SimpleNamespace(**vars(audio) | public))
 
     audio_feature._EagerDecoder.__init__ = initialise
+    audio_feature.Audio.to_json_content = describe
 
 
 def is_mask(image: tfds.features.Image) -> bool:

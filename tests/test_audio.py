@@ -76,9 +76,11 @@ def test_audio_matches_the_writer_of_tfds(folders, options):
     assert_matches_reference(shardsmith.ImageBuilder, folders, **options)
 
 
-def test_the_feature_is_made_without_tensorflow(monkeypatch):
+def test_the_feature_is_made_and_saved_without_tensorflow(monkeypatch):
     monkeypatch.setattr(tfds.core.features.audio_feature, "tf", None)
-    assert tfds.features.Audio(dtype=np.int16, sample_rate=8000).sample_rate == 8000
+    monkeypatch.setattr(tfds.core.features.feature, "tf", None)
+    stored = tfds.features.Audio(dtype=np.int16, sample_rate=8000).to_json_content()
+    assert (stored.dtype, stored.sample_rate) == ("int16", 8000)
 
 
 def test_the_report_plays_each_sound(pets):
@@ -216,12 +218,14 @@ def test_an_idle_option_is_refused(write, refusal, name, options):
 
 
 @pytest.mark.parametrize(("declared_rate", "length"), [(None, 50), (16_000, 100)])
-def test_audio_in_a_hugging_face_table_has_its_declared_rate(source, build, declared_rate, length):
+@pytest.mark.parametrize("is_stream", [False, True])
+def test_hugging_face_audio_has_its_declared_rate(source, build, declared_rate, length, is_stream):
     declared = {"info": {"features": {"said": {"_type": "Audio", "sampling_rate": declared_rate}}}}
     table = pa.table({"said": [{"bytes": sound_file(noise(50), 8000, "FLAC"), "path": "a.flac"}]})
     table = table.replace_schema_metadata({"huggingface": json.dumps(declared)})
     pq.write_table(table, source / "a.parquet")
-    assert [len(samples) for samples in values(build(source), "said")] == [length]
+    built = build(table.to_reader() if is_stream else source)
+    assert [len(samples) for samples in values(built, "said")] == [length]
 
 
 @needs_real_data

@@ -6,6 +6,11 @@ from tensorflow_datasets.core import dataset_collection_builder, naming
 
 from shardsmith.datasets import CATALOG
 
+_FIRST_SIX = frozenset(
+    {"banking77", "country_flags", "csabstruct", "grocery_store"}
+    | {"landslide_grids", "quickdraw_strokes"}
+)
+
 
 class ShardsmithPublic(dataset_collection_builder.DatasetCollection):
     """Collects the datasets of the catalog that have a licence, which are the public ones."""
@@ -14,8 +19,12 @@ class ShardsmithPublic(dataset_collection_builder.DatasetCollection):
     def info(self) -> dataset_collection_builder.DatasetCollectionInfo:
         return dataset_collection_builder.DatasetCollectionInfo(
             name="shardsmith_public",
-            description="Small public datasets of text, sequences, images and grids.",
-            release_notes={"1.0.0": "Six datasets.", "1.1.0": "Adds blood_cell_boxes."},
+            description="Small public datasets of text, sequences, images, grids and audio.",
+            release_notes={
+                "1.0.0": "Six datasets.",
+                "1.1.0": "Adds blood_cell_boxes.",
+                "1.2.0": "Adds tagged text, audio, climate grids and time series.",
+            },
         )
 
     @property
@@ -25,5 +34,8 @@ class ShardsmithPublic(dataset_collection_builder.DatasetCollection):
             for name, builder in CATALOG.items()
             if builder.LICENSE
         }
-        first = {name: version for name, version in public.items() if name != "blood_cell_boxes"}
-        return {"1.0.0": naming.references_for(first), "1.1.0": naming.references_for(public)}
+        members = {"1.0.0": _FIRST_SIX, "1.1.0": _FIRST_SIX | {"blood_cell_boxes"}, "1.2.0": public}
+        return {
+            release: naming.references_for({name: public[name] for name in sorted(names)})
+            for release, names in members.items()
+        }

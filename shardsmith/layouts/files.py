@@ -106,7 +106,7 @@ class _FileSource:
             if options.metadata is None and options.sidecars is None:
                 near_misses.warn_of_labels_in_pixels(self.listing, self.files, findings)
             examples = labelling.add_labels_from_folders(
-                examples, path_splits, name, options, findings
+                examples, path_splits, self.media.file_noun, options, findings
             )
         path_splits.warn_of_doubts(examples.splits, "label" in examples.columns, findings)
         examples = add_media(examples, self._choose_media(join, findings), self.files, workspace)

@@ -91,12 +91,12 @@ def _names_by_role(files: Sequence[SourceFile]) -> dict[str, list[_Name]]:
 
 
 def _are_class_folders(by_role: dict[str, list[_Name]], plain: list[_Name]) -> bool:
-    """Tells whether folders of pictures are classes, some of which have the names of roles.
+    """Tells whether folders of examples are classes, some of which have the names of roles.
 
     So are `mask` and `no_mask`, and `x` and `y` among the folders of an alphabet.
     """
     in_folders = [name for names in by_role.values() for name in names if "/" in name.stem]
-    if not in_folders or in_folders[0].suffix not in ImageMedia.suffixes:
+    if not in_folders or in_folders[0].suffix not in registry.standalone_suffixes():
         return False
     other_folders = {last_part(folder) for folder in {name.folder for name in plain}}
     if by_role.keys() <= {"x", "y"} and any(map(_LETTER.fullmatch, other_folders)):

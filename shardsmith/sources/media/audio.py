@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -40,6 +41,7 @@ class AudioMedia(Media):
     """
 
     kind = "audio"
+    file_noun = "recording"
     suffixes = AUDIO_SUFFIXES
     idle_options = frozenset(
         {"resize", "max_side", "image_format", "jpeg_quality", "tile"}
@@ -123,7 +125,10 @@ class AudioMedia(Media):
         dtypes = {sound.dtype for sound in facts}
         dtype = np.result_type(*dtypes)
         if len(dtypes) > 1:
-            findings.note(f"{self.name!r} is {dtype}, to which files of less depth are scaled.")
+            findings.note(
+                f"{self.name!r} is {dtype}, to which files of less depth are scaled. "
+                "For another type, name it in features."
+            )
         settled = dataclasses.replace(self, dtype=dtype, rate=rate, channels=facts[0].shape[1])
         if (settled.clip_length or 0) * settled._frame_bytes > size_limit.MAX_BYTES:
             raise DataError("window gives clips of more than the limit of 2 GB. Make it shorter.")
@@ -162,19 +167,17 @@ class AudioMedia(Media):
         is_ready = is_decoded & (arrays.to_numpy(fields["dtype"]) == self.dtype.str)
         if self.clip_length:
             is_ready &= lengths == self.clip_length
-        if "blank_shape" in fields:
-            is_ready &= arrays.to_numpy(fields["blank_shape"].is_null())
-        changed = {
+        located = {
             "location": pc.coalesce(fields["ready_file"], fields["location"]),
             "start": pa.array(arrays.to_numpy(fields["ready_start"]) + firsts * frame_bytes),
             "size": pa.array(lengths * frame_bytes),
             "first": pa.array(firsts),
             "length": pa.array(lengths),
+            "dtype": fields["dtype"],
             "is_decoded": pa.array(is_decoded),
             "is_ready": pa.array(is_ready),
         }
-        kept = {name: fields[name] for name in ("dtype", "blank_shape") if name in fields}
-        return arrays.struct_array(changed | kept)
+        return arrays.struct_array(located)
 
     def loaded_sizes(self, sizes: np.ndarray, facts: Sequence[AudioFacts]) -> np.ndarray:
         lengths = [self.clip_length or sound.shape[0] for sound in facts]
@@ -188,7 +191,7 @@ class AudioMedia(Media):
             content = read_ranges(fields["location"].to_pylist(), starts, starts + sizes)
             return arrays.binary_array(arrays.offsets_of(sizes), content)
         values = []
-        for _, group in itertools.groupby(references.to_pylist(), _source_of):
+        for _, group in itertools.groupby(references.to_pylist(), itemgetter("location")):
             for sound in self._read_clips(list(group)):
                 size = (self.clip_length or len(sound)) * self._frame_bytes
                 values.append(samples.with_type(sound, self.dtype).tobytes().ljust(size, b"\0"))
@@ -220,9 +223,7 @@ class AudioMedia(Media):
     def _read_clips(self, clips: list[Reference]) -> Iterator[np.ndarray]:
         """Yields the samples of references that lead to one file."""
         location = clips[0]["location"]
-        if clips[0].get("blank_shape"):
-            yield from (np.zeros((clip["length"], self.channels), self.dtype) for clip in clips)
-        elif clips[0]["is_decoded"]:
+        if clips[0]["is_decoded"]:
             for clip in clips:
                 start = np.array([clip["start"]])
                 content = read_ranges([location], start, start + clip["size"])
@@ -232,13 +233,8 @@ class AudioMedia(Media):
                 spans = [(clip["first"], clip["first"] + clip["length"]) for clip in clips]
                 yield from self._conversion.read_spans(location, spans)
             except UnreadableFile:
-                raise DataError(
-                    Problem(location, "the file changed while it was being read.")
-                ) from None
-
-
-def _source_of(reference: Reference) -> tuple[str, bool]:
-    return reference["location"], reference.get("blank_shape") is None
+                reason = "the file changed while it was being read."
+                raise DataError(Problem(location, reason)) from None
 
 
 def _census(files: Sequence[SourceFile], values: list[int], unit: str = "") -> str:

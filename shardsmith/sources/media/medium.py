@@ -76,6 +76,11 @@ class Media(abc.ABC):
     name: str
     options: Options
 
+    @property
+    def file_noun(self) -> str:
+        """What messages call one of its files."""
+        return self.name
+
     @classmethod
     def claims(cls, name: str, file: SourceFile) -> bool:
         """Tells whether a feature of this name, with files like this one, is of this medium."""

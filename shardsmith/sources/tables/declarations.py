@@ -15,6 +15,7 @@ from shardsmith.sources.tables import hugging_face
 from shardsmith.sources.tables.arrow_types import FieldPath, leaves, plain_columns, tensor_shape
 
 _DIGITS_OF_FLOAT64 = 15  # It gives back every decimal of this many digits.
+_FILE_KINDS = ("Image", "Audio")
 _IMAGE_FIELDS = {"bytes", "path"}
 
 
@@ -94,6 +95,7 @@ class Declarations:
                 reason = "its batches declare different classes. Cast them to the same features."
                 raise DataError(Problem(self.file, reason, column="/".join(path)))
         self.images = dict.fromkeys(later.images, False) | self.images
+        self.sample_rates |= later.sample_rates
         self.add(later)
 
     def type_at(self, path: FieldPath) -> pa.DataType | None:
@@ -113,9 +115,7 @@ class Declarations:
             kind = feature["_type"]
             if kind == "ClassLabel" and pa.types.is_integer(type_) and feature.get("names"):
                 self.class_names[path] = [str(name) for name in feature["names"]]
-            elif (
-                kind in ("Image", "Audio") and len(path) == 1 and holds_images(self.types[path[0]])
-            ):
+            elif kind in _FILE_KINDS and len(path) == 1 and holds_images(self.types[path[0]]):
                 self.images[path[0]] = False
                 if kind == "Audio":
                     self.sample_rates[path[0]] = feature.get("sampling_rate")
