@@ -50,6 +50,14 @@ def _text_examples(chunk: pd.DataFrame) -> Examples:
         yield key, {"text": value}
 
 
+def dicts(rows: Iterator[dict[str, Any]], output: Path) -> Work:
+    """Builds rows of an id, a text and a score."""
+    import tensorflow_datasets as tfds
+
+    features = {"id": np.int64, "text": tfds.features.Text(), "score": np.float32}
+    return _build(features, lambda: enumerate(rows), output)
+
+
 def ragged(source: Path, output: Path, is_fast: bool = False) -> Work:
     """Builds ragged JSONL."""
     import tensorflow_datasets as tfds

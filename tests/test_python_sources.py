@@ -40,6 +40,7 @@ SOURCES = {
     "iterator": lambda: iter(ROWS),
     "function": lambda: lambda: iter(ROWS),
     "named tuples": lambda: [Row(**row) for row in ROWS],
+    "series": lambda: map(pd.Series, ROWS),
     "columns": TABLE.to_pydict,
     "batches": lambda: TABLE.to_batches(3),
     "reader": lambda: TABLE.to_reader(7),
@@ -132,6 +133,17 @@ def test_mixed_values_may_be_declared_as_text(build):
     assert column(build([{"x": 1}, {"x": "b"}], features={"x": "text"}), "x") == ["1", "b"]
 
 
+def test_numpy_dates_become_text(build):
+    assert column(build([{"day": np.datetime64("2020-01-31")}]), "day") == ["2020-01-31"]
+
+
+def test_a_missing_array_is_flagged(build):
+    values = [None, np.ones((1, 2), np.uint8), np.ones((2, 1), np.uint8)]
+    builder = build({"x": value} for value in values)
+    assert column(builder, "x_present") == [False, True, True]
+    assert column(builder, "x")[1:] == [[[1, 1]], [[1], [1]]]
+
+
 def test_a_column_that_is_left_out_may_hold_anything(build):
     assert rows(build([{"x": 1, "y": object()}], columns=["x"])) == [{"x": 1}]
 
@@ -221,6 +233,7 @@ def test_splits_are_told_from_columns(source, splits):
         ({"a": [1, 2], "b": [1]}, "differ in length"),
         (enumerate(ROWS), "without its key"),
         (lambda: {"train": ROWS, "test": ROWS}, "may hold splits"),
+        ([], "empty list"),
         (lambda: None, "returned None"),
         ([{"x": {1, 2}}], "sorted"),
         ([{"x": np.ones(2)}, {"x": np.ones((2, 2))}], "number of axes"),

@@ -67,6 +67,8 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
     """Returns the layout of whatever the user named, from the names of its files alone."""
     if options.images and options.metadata is None and _is_table(source):
         source, options = _table_as_metadata(source, options)
+    if isinstance(source, list | tuple) and not source:
+        raise DataError("The source is an empty list. Give it rows or files.")
     options = with_joined_tables(options)
     by_split: Mapping[str, Any] = {DEFAULT_SPLIT: source}
     if isinstance(source, Mapping) and not is_python_source(source):

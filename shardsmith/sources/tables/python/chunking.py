@@ -89,7 +89,7 @@ class _Gatherer:
     def _add_row(self, item: Any) -> None:
         self._count += 1
         try:
-            row, size = snapshot(item)
+            row, size = snapshot(item.to_dict() if type(item) is pd.Series else item)
         except RecursionError:
             raise self._bad_row("its values are nested too deeply. Flatten them.") from None
         if type(row) is not dict:

@@ -3,6 +3,7 @@
 import bisect
 import dataclasses
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.core.names import resolve_name, with_resolved_keys
+from shardsmith.core.names import resolve_name
 from shardsmith.errors import DataError, Problem
 from shardsmith.options import Options
 from shardsmith.schema.types import Shape
@@ -79,7 +80,7 @@ class ChunkMaker:
 
     def _convert(self, columns: dict[str, Any], length: int, first_row: int) -> RowChunk:
         wanted = {resolve_name(name, columns) for name in self.options.columns or columns}
-        declared = with_resolved_keys(self.options.features or {}, columns)
+        declared = self._declared_types(columns)
         chunk, converted = RowChunk(pa.table({})), {}
         for name, values in columns.items():
             if not isinstance(values, list):
@@ -87,7 +88,7 @@ class ChunkMaker:
                 continue
             converter = ValueConverter()
             try:
-                if declared.get(name) == "json":
+                if "json" in declared.get(name, ()):
                     raise ValueError("JSON cannot spell it")  # If it can, this is never shown.
                 converted[name] = converter.convert(values, (name,), is_column=True)
             except CONVERSION_ERRORS as error:
@@ -104,6 +105,16 @@ class ChunkMaker:
         chunk.table = pa.table(converted) if converted else no_columns
         return chunk
 
+    def _declared_types(self, columns: dict[str, Any]) -> dict[str, list[str]]:
+        """Returns the types that the options give to each column, or to its parts."""
+        declared: dict[str, list[str]] = {}
+        for path, spec in (self.options.features or {}).items():
+            name = resolve_name(path, columns)
+            if name not in columns:
+                name = resolve_name(path.partition("/")[0], columns)
+            declared.setdefault(name, []).extend(re.findall(r"\w+", str(spec)))
+        return declared
+
     def _misfit(
         self, name: str, values: list[Any], first_row: int, error: Exception, is_json: bool
     ) -> DataError:
@@ -117,7 +128,9 @@ class ChunkMaker:
             return False
 
         index = bisect.bisect_left(range(len(values)), True, key=fails)
-        declaring = f"declare its type in features, as in {name}=text, " if is_json else ""
+        declaring = (
+            f"declare its type in features, as in {name}=text or {name}=json, " if is_json else ""
+        )
         reason = (
             f"no type holds this column's values: {error}. "
             f"Convert them, {declaring}or set columns to leave it out."

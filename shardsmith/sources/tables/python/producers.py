@@ -15,11 +15,14 @@ _ROWS_WITH_FILES = 32
 _FEATURES_OF_FILES = ("Image", "Audio")
 # Those of Polars's lazy frames, DuckDB's connections and ADBC's cursors.
 _BATCH_METHODS = ("collect_batches", "to_arrow_reader", "fetch_record_batch")
+_TABLE_METHODS = ("__arrow_c_stream__", *_BATCH_METHODS)
 
 
 def is_tabular(value: object) -> bool:
     """Tells whether an object gives Arrow batches. Its class is asked, as a frame may be lazy."""
-    return any(hasattr(type(value), name) for name in ("__arrow_c_stream__", *_BATCH_METHODS))
+    kind = type(value)
+    is_series = hasattr(kind, "dtype")  # It has the stream interface too, for one column.
+    return not is_series and any(hasattr(kind, name) for name in _TABLE_METHODS)
 
 
 def is_column(value: object) -> bool:
@@ -45,7 +48,7 @@ def items_of(source: Any) -> Iterable[Any]:
     for name in _BATCH_METHODS:
         if hasattr(type(source), name):
             return getattr(source, name)()
-    if hasattr(source, "__arrow_c_stream__"):
+    if is_tabular(source):
         reader = source
         if not isinstance(source, pa.RecordBatchReader):  # Wrapping one would hide its errors.
             reader = pa.RecordBatchReader.from_stream(source)

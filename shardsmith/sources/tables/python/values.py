@@ -141,6 +141,8 @@ def _check_promotion(tensors: list[np.ndarray], dtypes: set[np.dtype]) -> None:
 
 def _scalars(values: list[Any], kinds: set[type]) -> pa.Array:
     present_kinds = kinds - _MISSING
+    if present_kinds == {np.datetime64}:  # Arrow takes every unit only from an array.
+        return pa.array(np.array(values, "datetime64"), from_pandas=True)
     if len(present_kinds) > 1:  # Arrow would force NumPy's numbers into the type of one of them.
         values = [value.item() if isinstance(value, np.number) else value for value in values]
     try:
