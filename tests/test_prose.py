@@ -129,6 +129,15 @@ def test_split_by_keeps_a_document_together(write, source, build):
     assert set(stored(builder, "file_name")).isdisjoint(stored(builder, "file_name", "test"))
 
 
+def test_group_by_collects_the_paragraphs_of_a_file(reviews, build):
+    builder = build(reviews, text_unit="paragraph", group_by="file_name")
+    assert [len(texts) for texts in stored(builder, "text")] == [2, 2, 2]
+
+
+def test_no_window_crosses_a_file(reviews, build):
+    assert len(stored(build(reviews, text_unit="line", window=2, stride=1), "text")) == 6
+
+
 def test_a_hook_can_drop_blank_lines(reviews, data_dir):
     class Filled(shardsmith.TableBuilder):
         OPTIONS = {"text_unit": "line", "shuffle": False}
@@ -216,6 +225,7 @@ def test_text_unit_is_refused_for_a_frame(refusal):
         "Roses  are red.  So  what?\nViolets  are blue.  They are.\n",
         "In 1850, 2,000 people left.\nBy 1900, 3,500 came back.\n",
         "今天下雨了。\n我们没有出门。\n",
+        "\tThe rain fell all night\n\tIt did not stop\n",
         "One line and nothing else",
     ],
 )

@@ -37,7 +37,7 @@ _OPTIONS_FOR_CELLS = (
     *("delimiter", "quoting", "multiline_cells", "header", "column_names", "skip_rows"),
     *("sheet", "decimal", "date_format", "records"),
 )
-_OPTION_GROUPS_FOR_MEDIA = ("joining", "images", "grids")
+_OPTION_GROUPS_FOR_MEDIA = ("joining", "images", "audio", "grids")
 _OPTIONS_FOR_ANY_FILES = ("id_column", "label_pattern", "unmatched", "follow_links")
 
 
@@ -52,7 +52,7 @@ def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout
         return rows.layout_of_tables(chosen.tables, findings, options, hook)
     _refuse_idle_options(options)
     tables = [Table(file.location, file.split) for file in files]
-    return Layout(tables, partial(_open, files, findings, options, hook))
+    return rows.layout_of_rows(tables, partial(_open, files, findings, hook), options)
 
 
 def _choose_files(listing: Listing, options: Options) -> list[SourceFile]:
@@ -83,8 +83,8 @@ def _refuse_idle_options(options: Options) -> None:
 def _open(
     files: list[SourceFile],
     choice: Findings,
-    options: Options,
     hook: Hook | None,
+    options: Options,
     workspace: Workspace,
 ) -> OpenedSource:
     findings = workspace.findings

@@ -1,7 +1,7 @@
 """Makes one example of each row of some tables."""
 
 import dataclasses
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 
 from shardsmith.core.findings import Findings
@@ -33,10 +33,17 @@ def layout_of_tables(
 ) -> Layout:
     """Returns the layout of some tables. Opening it reports the findings of their choice."""
     _refuse_options(_OPTION_GROUPS_FOR_FILES, options)
+    return layout_of_rows(tables, partial(_open, tables, findings, hook), options)
+
+
+def layout_of_rows(
+    tables: list[Table], opener: Callable[[Options, Workspace], OpenedSource], options: Options
+) -> Layout:
+    """Returns the layout of the rows that `opener` gives, grouped if the options say so."""
     grouping = Grouping.of(options)
     if grouping is None:
-        return Layout(tables, partial(_open, tables, findings, options, hook))
-    open_table_rows = partial(_open, tables, findings, grouping.reading_options(options), hook)
+        return Layout(tables, partial(opener, options))
+    open_table_rows = partial(opener, grouping.reading_options(options))
     return Layout(tables, lambda workspace: _grouped(open_table_rows(workspace), grouping))
 
 
@@ -103,8 +110,8 @@ def _read_as_declared(
 def _open(
     tables: list[Table],
     findings: Findings,
-    options: Options,
     hook: Hook | None,
+    options: Options,
     workspace: Workspace,
 ) -> OpenedSource:
     workspace.findings.merge(findings)

@@ -67,7 +67,8 @@ def check_is_table(head: str, file: str) -> list[str]:
 def _has_columns(sample: Sample, delimiter: str, first_line: str) -> bool:
     """Tells whether a delimiter cuts the rows in a way that punctuation would not."""
     names = sample.rows[0].filled_cells
-    if len(sample.rows[0].cells) < 2:
+    is_only_indented = all(len(row.filled_cells) < 2 for row in sample.rows)
+    if len(sample.rows[0].cells) < 2 or (is_only_indented and len(sample.rows) > 1):
         return False
     even_share = sum(len(row.cells) == sample.width for row in sample.rows) / len(sample.rows)
     ends_as_sentence = first_line.endswith((".", "!", "?"))
