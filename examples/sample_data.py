@@ -8,6 +8,7 @@ import sys
 import wave
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
@@ -85,6 +86,26 @@ def write_grid_pairs(folder, random, count):
         np.savetxt(folder / f"label_{index}.csv", fine, fmt="%.3f", delimiter=",")
 
 
+def write_wave_runs(folder, random, count):
+    """Writes two NetCDF files: the hourly waves of a fine run, and of one a quarter as fine."""
+    y, x = (np.indices((64, 64)) + 0.5) / 64
+    strength, phase = random.uniform(0.5, 1.5, (2, count // 2, 1, 1))
+    height = np.where(x + y < 1, np.nan, 1 + strength + np.sin(9 * x + 6 * phase) * y / 2)
+    fine = {"height": height, "period": 5 * np.sqrt(height), "wind": 4 * height + y}
+    for name, step in {"fine": 1, "coarse": 4}.items():
+        with h5py.File(folder / f"{name}.nc", "w") as file:
+            centres = np.arange(step / 2, 64, step) / 64
+            axes = {"time": np.arange(len(height)), "lat": centres, "lon": centres}
+            for axis, values in axes.items():
+                file.create_dataset(axis, data=values).make_scale(axis)
+            file["time"].attrs["units"] = "hours since 2020-01-01"
+            for variable, values in fine.items():
+                blocks = values.reshape(-1, len(centres), step, len(centres), step)
+                file[variable] = blocks.mean(axis=(2, 4), dtype=np.float32)
+                for place, axis in enumerate(axes):
+                    file[variable].dims[place].attach_scale(file[axis])
+
+
 def write_detection(folder, random, count):
     """Writes pictures of up to three squares and discs, and their boxes in COCO's format."""
     images, annotations = [], []
@@ -132,6 +153,7 @@ WRITERS = {
     "image_metadata": write_image_metadata,
     "product_images": write_product_images,
     "grid_pairs": write_grid_pairs,
+    "wave_runs": write_wave_runs,
     "detection": write_detection,
     "audio": write_audio,
 }

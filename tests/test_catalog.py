@@ -17,6 +17,7 @@ ONE_IN_EACH_SPLIT = {"train": 1, "validation": 1, "test": 1}
 DUMMY_SPLITS = {
     "banking77": {"train": 2, "test": 1},
     "blood_cell_boxes": {"validation": 1, "test": 1},
+    "climate_grids": {"train": 2},
     "country_flags": {"train": 2},
     "csabstruct": ONE_IN_EACH_SPLIT,
     "grid_pairs": {"train": 2},
@@ -86,7 +87,7 @@ def test_the_collection_has_the_datasets_that_cite_a_source():
     public = set(tfds.dataset_collection("shardsmith_public").collection.get_collection())
     cited = {name for name in CATALOG if dummy_data(name).with_name("CITATIONS.bib").exists()}
     assert public == cited
-    assert len(public) == 9
+    assert len(public) == 10
 
 
 def test_list_shows_the_catalog(command, data_dir):
@@ -134,6 +135,7 @@ def served(monkeypatch):
         ("quickdraw_strokes", {"train": 292}),
         ("country_flags", {"train": 249}),
         ("landslide_grids", {"train": 40}),
+        ("climate_grids", {"train": 12}),
         ("spoken_digits", {"train": 60}),
         ("wnut17", {"train": 3_394, "validation": 1_009}),
     ],

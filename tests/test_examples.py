@@ -49,6 +49,12 @@ def test_training_lowers_the_loss(run_script, samples, data_dir, script, sample)
     assert tfds.builder(sample, data_dir=data_dir).is_prepared()
 
 
+def test_wave_runs_are_learnt(run_script, samples):
+    keras.utils.set_random_seed(0)
+    output = run_script("train_wave_runs.py", samples["wave_runs"])
+    assert float(re.findall(r"val_loss: (\S+)", output)[-1]) < 0.15  # Heights vary by about 0.3.
+
+
 def test_the_detector_finds_objects_that_it_has_not_seen(run_script, samples):
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # More would spin while other tests hold the cores.

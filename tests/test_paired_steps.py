@@ -84,6 +84,13 @@ def test_a_run_may_lie_in_several_files(build, save, source, pattern):
     np.testing.assert_array_equal(stacked(builder, "fine"), run(4).hs)
 
 
+@pytest.mark.parametrize("name", ["{}.nc", "{}_2020.nc", "a/2020-{}.nc", "{}s/2020.nc"])
+def test_usual_names_need_no_pairs(build, save, source, name):
+    save(name.format("input"), run(2))
+    save(name.format("label"), run(2) + 1)
+    np.testing.assert_array_equal(stacked(build(source, variables="hs"), "label"), run(2).hs + 1)
+
+
 def test_folders_of_splits_may_repeat_the_times(build, save, source):
     for split, shift in {"train": 0, "test": 7}.items():
         save(f"{split}/coarse.nc", run(2))

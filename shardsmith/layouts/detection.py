@@ -22,6 +22,7 @@ from shardsmith.layouts.python_sources import is_python_source
 from shardsmith.layouts.sidecars.finding import Sidecars
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
 from shardsmith.layouts.steps.layout import files_to_tile, layout_of_tiles
+from shardsmith.layouts.steps.usual_runs import recognise_runs
 from shardsmith.layouts.table_choice import ChosenTables, choose_tables
 from shardsmith.option_values import check_split_name
 from shardsmith.options import Options
@@ -108,8 +109,11 @@ def _find_loose_layout(
     listing: Listing, options: Options, hook: Hook | None, kind: LayoutKind
 ) -> Layout:
     _refuse_idle_array_options(listing.with_suffix(ARRAY_SUFFIXES), options)
-    if kind in ("any", "pairs") and (tiled := files_to_tile(listing, options)):
-        return layout_of_tiles(listing, tiled, options, hook)
+    if kind in ("any", "pairs") and not (options.pairs or options.images):
+        if runs := _recognise_runs(listing, options):
+            return pairs.find_layout(listing, options, hook, runs)
+        if tiled := files_to_tile(listing, options):
+            return layout_of_tiles(listing, tiled, options, hook)
     if options.text_unit:
         if kind not in ("any", "table"):
             raise DataError("text_unit is for prose. Leave it out, or subclass TableBuilder.")
@@ -153,6 +157,14 @@ def _recognise_kind(
     if grids := listing.with_suffix(GridMedia.suffixes):
         return "pairs", {"grid": "{id}" + min(file.suffix for file in grids)}
     return "table", None
+
+
+def _recognise_runs(listing: Listing, options: Options) -> Mapping[str, str] | None:
+    """Returns the patterns of paired array files, unless other files may be the data."""
+    if options.files or not (runs := recognise_runs(listing.files)):
+        return None
+    is_chosen = options.variables or options.along
+    return runs if is_chosen or not (_holds_media(listing) or table_files(listing.files)) else None
 
 
 def _ask_about_missed_pairs(listing: Listing, options: Options) -> None:

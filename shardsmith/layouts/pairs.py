@@ -139,7 +139,7 @@ class _PairSource:
                 "pairs, set metadata to ''."
             )
         groups.path_splits.warn_of_doubts(examples.splits, False, findings)
-        if not options.pairs:
+        if not options.pairs and self.media:
             self._question_the_guess(groups, is_labelled=join is not None, findings=findings)
         for media in self.media:
             files, is_absent = groups.files[media.name], groups.absent.get(media.name)

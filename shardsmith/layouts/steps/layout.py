@@ -51,8 +51,8 @@ def add_paired_arrays(
 
 
 def files_to_tile(listing: Listing, options: Options) -> list[SourceFile]:
-    """Returns the array files of a source, if `tile` is set and no pairs are."""
-    if not options.tile or options.pairs or options.images:
+    """Returns the array files of a source, if `tile` is set."""
+    if not options.tile:
         return []
     is_chosen = options.files or options.variables or options.along
     if not is_chosen and (
