@@ -30,6 +30,7 @@ DUMMY_SPLITS = {
     "spoken_digits": {"train": 2},
     "text_table": {"train": 3},
     "wnut17": {"train": 2, "validation": 1},
+    "weather": {"train": 61, "test": 1},
 }
 
 
@@ -134,6 +135,7 @@ def served(monkeypatch):
         ("csabstruct", {"train": 1_668, "validation": 295, "test": 226}),
         ("quickdraw_strokes", {"train": 292}),
         ("country_flags", {"train": 249}),
+        ("weather", {"train": 2_134, "test": 672}),
         ("landslide_grids", {"train": 40}),
         ("climate_grids", {"train": 12}),
         ("spoken_digits", {"train": 60}),

@@ -73,6 +73,12 @@ def conll(write):
     return write("a.conll", "".join(f"w{n}\tB-x\n#\tO\n\n" for n in range(60))), {}
 
 
+@on_beam
+def windows_of_groups(write):
+    text = "key,time\n" + "".join(f"{n % 3},{-n}\n" for n in range(120))
+    return write("steps.csv", text), {"group_by": "key", "order_by": "time", "window": 8}
+
+
 @pytest.mark.parametrize("make_source", SOURCES)
 def test_beam_gives_the_bytes_of_threads(make_source, write, build, tune, tmp_path):
     tune(piece_bytes=500, beam_stage_bytes=1, beam_io_stage_bytes=1)

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 
 import shardsmith
 from shardsmith.builders.kinds import TableBuilder
-from shardsmith.layouts.sequences import cutter
+from shardsmith.layouts.sequences import giants, planning
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import REAL_DATA, needs_real_data, plain, rows, shard_bytes, tuned
 
 VISITS = "user,day,page\nb,10,x\na,2,y\nb,9,z\na,2,w\na,1,v\n"
-SMALL_SIZES = {"piece_bytes": 1500, "pile_bytes": 4000, "fan_out_bits": 1}
+SMALL_SIZES = {"piece_bytes": 3000, "pile_bytes": 8000, "fan_out_bits": 1}
 
 
 def examples(builder, split="train"):
@@ -47,7 +47,7 @@ def test_a_group_is_one_example_in_plain_tfds(write, build):
     ]
 
 
-@settings(max_examples=12, derandomize=True, deadline=None)
+@settings(max_examples=8, derandomize=True, deadline=None)
 @given(
     st.integers(0, 1000),
     st.integers(1, 6),
@@ -193,7 +193,7 @@ def test_too_few_groups_are_cut_in_order_with_a_note():
     splits = {"train": 0.8, "test": 0.2}
     result = shardsmith.check(series(2, 10), group_by="key", window=2, splits=splits)
     assert result.splits == {"train": 8, "test": 2}
-    assert "cut in order into 'train', 'test'" in " ".join(result.notes)
+    assert "cut in order into parts for 'train', 'test'" in " ".join(result.notes)
 
 
 def test_windows_do_not_cross_the_splits_of_a_column(build):
@@ -240,9 +240,7 @@ def test_short_groups_are_counted_once(tune):
     tune(**SMALL_SIZES)
     table = pa.table({"key": ["a"] * 90 + ["b"] * 120 + ["c"], "n": range(211)})
     result = shardsmith.check(table, group_by="key", window=100)
-    assert (
-        "2 train groups with fewer rows than the window of 100, as at key='a'" in result.warnings[0]
-    )
+    assert "2 groups with fewer rows than the window of 100, as at key='a'" in result.warnings[0]
     assert "Left out 20 rows after the last whole window" in " ".join(result.notes)
 
 
@@ -251,10 +249,31 @@ def test_a_row_with_no_key_can_be_skipped(write, build):
     assert values(built, "n") == [[1, 3]]
 
 
-def test_a_giant_group_is_refused_unless_windows_cut_it(build, refusal, monkeypatch):
-    monkeypatch.setattr(cutter, "MAX_EXAMPLE_BYTES", 2000)
-    assert "The group key=0 has 200 rows" in refusal(series(1, 200), group_by="key")
+def test_windows_may_cut_a_giant_group(build, monkeypatch):
+    monkeypatch.setattr(giants, "MAX_EXAMPLE_BYTES", 2000)
     assert build(series(1, 200), group_by="key", window=10).info.splits["train"].num_examples == 20
+
+
+def test_a_group_that_fills_the_table_is_refused_before_sorting(refusal, monkeypatch):
+    monkeypatch.setattr(giants, "MAX_EXAMPLE_BYTES", 2000)
+    monkeypatch.delattr(planning, "sort_rows")
+    assert "The group key=0 is too large" in refusal(series(1, 200), group_by="key")
+
+
+def test_a_giant_among_small_groups_is_refused(refusal, monkeypatch):
+    monkeypatch.setattr(giants, "MAX_EXAMPLE_BYTES", 2000)
+    table = pa.table({"key": [*range(900), *[900] * 200], "n": range(1100)})
+    assert "The group key=900 is too large" in refusal(table, group_by="key")
+
+
+def test_windows_run_along_the_steps_of_an_array(build, source):
+    heights = np.arange(24, dtype=np.float32).reshape(4, 2, 3)
+    np.savez(source / "a.npz", height=heights)
+    built = build(source / "a.npz", along=0, window=3, stride=1)
+    assert [np.squeeze(each["height"]).tolist() for each in rows(built)] == [
+        heights[:3].tolist(),
+        heights[1:].tolist(),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,8 @@ import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Task, Workspace, group_by_size
-from shardsmith.core.tuning import MB, tuning
-from shardsmith.errors import DataError
-from shardsmith.layouts.sequences import windows
+from shardsmith.core.tuning import tuning
+from shardsmith.layouts.sequences import giants, windows
 from shardsmith.layouts.sequences.blocks import write_blocks
 from shardsmith.layouts.sequences.grouping import Grouping
 from shardsmith.layouts.sequences.keyed_rows import KEY, columns_in
@@ -24,8 +23,6 @@ from shardsmith.layouts.sequences.series import SeriesIndex, SortedRows, series_
 from shardsmith.layouts.sequences.windows import SequencePiece, Spans
 from shardsmith.layouts.splits.from_rows import Fractions
 from shardsmith.schema.scan import ScannedPiece
-
-MAX_EXAMPLE_BYTES = 256 * MB  # An example is held whole, several times over, to be encoded.
 
 
 class Cut(NamedTuple):
@@ -148,16 +145,12 @@ class Cutter:
     def _refuse_giants(self, examples: Spans, share: _Share, table: pa.Table) -> None:
         longest = int(examples.lengths.argmax())
         length = int(examples.lengths[longest])
-        if length * self._row_bytes(share) <= MAX_EXAMPLE_BYTES:
-            return
-        limit = f"an example may take about {MAX_EXAMPLE_BYTES // MB} MB"
+        size = length * self._row_bytes(share)
         if self.grouping.window:
-            raise DataError(f"A window of {length:,} rows is too large, since {limit}. Shorten it.")
-        key = describe_row(table, examples.starts[longest] - share.own.start, self.grouping.keys)
-        raise DataError(
-            f"The group {key} has {length:,} rows, and {limit}. Set window to cut it, or add a "
-            "column to group_by."
-        )
+            giants.refuse_if_giant(size, f"A window of {length:,} rows", "Shorten it.")
+        else:
+            row = examples.starts[longest] - share.own.start
+            giants.refuse_if_giant_group(size, describe_row(table, row, self.grouping.keys))
 
     def _pieces(self, examples: Spans, share: _Share, path: Path) -> list[ScannedPiece]:
         """Bundles examples by their own size, which overlap makes many times that of the rows."""

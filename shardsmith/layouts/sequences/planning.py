@@ -7,8 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, list_some
+from shardsmith.errors import DataError, counted, list_some
 from shardsmith.layouts.sequences.cutter import Cut, Cutter
+from shardsmith.layouts.sequences.giants import refuse_evident_giant
 from shardsmith.layouts.sequences.grouping import Grouping
 from shardsmith.layouts.sequences.keyed_rows import KeyedRows, Keying, keyed_rows
 from shardsmith.layouts.sequences.orders import Order
@@ -50,6 +51,8 @@ def plan_sequences(
         parts[part.split].append(part)
     pieces: dict[str, list[ScannedPiece]] = {}
     for split, own in parts.items():
+        if grouping.window is None:
+            refuse_evident_giant(own, workspace)
         index = SeriesIndex(sort_rows(own, keying.sort_columns(first_row), BlockEnds.of, workspace))
         if not grouping.keys and index.count > 1:
             workspace.findings.note(
@@ -58,7 +61,7 @@ def plan_sequences(
             )
         columns = tuple(schema.table.fields)
         cutter = Cutter(grouping, columns, rows.vector_bytes, split, shares.get(split))
-        pieces |= _cut_split(cutter, index, workspace)
+        pieces |= _cut_split(cutter, index, len(parts) > 1, workspace)
     return pieces, schema
 
 
@@ -72,7 +75,7 @@ def _note_text_orders(keying: Keying, workspace: Workspace) -> None:
 
 
 def _cut_split(
-    cutter: Cutter, index: SeriesIndex, workspace: Workspace
+    cutter: Cutter, index: SeriesIndex, names_split: bool, workspace: Workspace
 ) -> dict[str, list[ScannedPiece]]:
     """Cuts whole series if there are enough for every split, and else stretches of each."""
     grouping = cutter.grouping
@@ -85,18 +88,17 @@ def _cut_split(
     if cut is None or (may_cut_stretches and not all(cut.pieces.values())):
         cut = dataclasses.replace(cutter, cuts_stretches=True).cut(index, workspace)
         workspace.findings.note(
-            f"There are too few {noun}s to give each split its own, so the rows of each were cut "
-            f"in order into {list_some(in_usual_order(shares))}. No window crosses a cut."
+            f"The splits cannot share out {counted(index.count, noun)} whole, so each series was "
+            f"cut in order into parts for {list_some(in_usual_order(shares))}. No window crosses "
+            "from one part to the next."
         )
-        noun = f"{noun} part"
-    _refuse_empty_splits(cut, grouping, noun)
-    cut.remarks.report(
-        grouping, f"{cutter.split} {noun}" if not shares else noun, workspace.findings
-    )
+        noun = "part"
+    _refuse_empty_splits(cut, grouping)
+    cut.remarks.report(grouping, noun, cutter.split if names_split else None, workspace.findings)
     return cut.pieces
 
 
-def _refuse_empty_splits(cut: Cut, grouping: Grouping, noun: str) -> None:
+def _refuse_empty_splits(cut: Cut, grouping: Grouping) -> None:
     for split, pieces in cut.pieces.items():
         if pieces:
             continue
@@ -107,6 +109,6 @@ def _refuse_empty_splits(cut: Cut, grouping: Grouping, noun: str) -> None:
             )
         mend = ", or give the split a larger fraction" if len(cut.pieces) > 1 else ""
         raise DataError(
-            f"Split {split!r} would have no examples, since no {noun} in it has the "
-            f"{grouping.window:,} rows of a window. Shorten the window{mend}."
+            f"Split {split!r} would have no examples, since no series has a window's "
+            f"{grouping.window:,} rows in it. Shorten the window{mend}."
         )

@@ -85,28 +85,29 @@ class Remarks:
             is_gap = (shorter > 0) & (longer >= _GAP_RATIO * shorter)
             _count_marked(self.gaps, is_gap, 3, table, windows, grouping)
 
-    def report(self, grouping: Grouping, noun: str, findings: Findings) -> None:
+    def report(self, grouping: Grouping, noun: str, split: str | None, findings: Findings) -> None:
         """Adds a sentence for each kind of remark. `noun` says what the windows were cut from."""
+        where = f" of {split}" if split else ""
         order = " and ".join(map(repr, grouping.order))
         if self.short.count:
             findings.warn(
-                f"Left out {counted(self.short.count, noun)} with fewer rows than the window of "
-                f"{grouping.window:,}{self.short.example}. A shorter window would keep more."
+                f"Left out {counted(self.short.count, noun)}{where} with fewer rows than the "
+                f"window of {grouping.window:,}{self.short.example}. Shorten it to keep more."
             )
         if self.rows_left_over:
             findings.note(
-                f"Left out {counted(self.rows_left_over, 'row')} after the last whole window of "
-                f"a {noun}. A stride of 1 leaves out none."
+                f"Left out {counted(self.rows_left_over, 'row')}{where} after the last whole "
+                f"window of a {noun}. A stride of 1 leaves out none."
             )
         if self.repeats.count:
             findings.warn(
-                f"{order} repeats within {counted(self.repeats.count, 'window')}"
+                f"{order} repeats within {counted(self.repeats.count, 'window')}{where}"
                 f"{self.repeats.example}. If the rows belong to several series, name the column "
                 "that tells them apart in group_by. Otherwise, remove the repeated rows."
             )
         if self.gaps.count:
             findings.warn(
-                f"{order} has a gap within {counted(self.gaps.count, 'window')}"
+                f"{order} has a gap within {counted(self.gaps.count, 'window')}{where}"
                 f"{self.gaps.example}. A window counts rows, so add the missing ones if your "
                 "model needs even steps."
             )
