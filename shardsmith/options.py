@@ -85,6 +85,13 @@ class Options:
         "Read this sheet of an Excel workbook. It must be set if the workbook has several.",
         metavar="NAME",
     )
+    records: str | None = _option(
+        "reading",
+        "Read the rows under this key of a JSON object, or under a path such as result/items. "
+        "Write '*' if each key holds a row, '*/*' if each holds a column, and '' if the object is "
+        "one row. By default, the rows are found if that is certain.",
+        metavar="KEY",
+    )
     decimal: Literal[".", ","] | None = _option(
         "reading",
         "Read this mark as the decimal point, as in 1.5 or 1,5. By default, it is detected.",
@@ -121,9 +128,9 @@ class Options:
     )
     features: Mapping[str, Any] | None = _option(
         "features",
-        "Give columns these types instead of the inferred ones. A type is text, bytes, label, "
-        "multi_hot, bool, a number such as int64 or float32, list[TYPE], or a tensor such as "
-        "float32[3,4].",
+        "Give columns, or fields such as messages/role, these types instead of the inferred ones. "
+        "A type is text, bytes, json, label, multi_hot, bool, a number such as int64 or float32, "
+        "list[TYPE], or a tensor such as float32[3,4].",
         metavar="COLUMN=TYPE",
     )
     class_names: Mapping[str, Any] | None = _option(

@@ -57,6 +57,16 @@ def rows(builder, split="train"):
     return [plain(example) for example in dataset(builder, split)]
 
 
+def stored_rows(builder, split="train"):
+    """As `rows`, through TFDS's parser for NumPy, which is far quicker than a graph."""
+    features = tfds.builder_from_directory(builder.data_dir).info.features
+    shards = sorted(Path(builder.data_dir).glob(f"*-{split}.tfrecord-*-of-?????"))
+    records = [
+        record for shard in shards for record in tf.compat.v1.io.tf_record_iterator(str(shard))
+    ]
+    return [plain(features.deserialize_example_np(record)) for record in records]
+
+
 def column(builder, name, split="train"):
     return [row[name] for row in rows(builder, split)]
 

@@ -192,7 +192,7 @@ def test_the_manifest_lists_the_sources(write, build):
     ("name", "content", "note"),
     [
         ("drug_test.csv", "x\n1\n", "Took splits from the names 'drug_test.csv'"),
-        ("a.json", '{"data": [{"x": 1}, {"x": 2}]}', "is one object, so one example"),
+        ("a.json", '{"x": 1, "y": 2}', "is one object, so one example"),
         ("a.csv", "label\n1\n5\n", "from 0 to 5, of which 2 occur"),
     ],
 )

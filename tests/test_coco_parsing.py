@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shardsmith import DataError
-from shardsmith.sources.tables.annotations.coco import outline as outlining
 from shardsmith.sources.tables.annotations.coco.items import ANNOTATION_FIELDS, read_items
+from shardsmith.sources.tables.json import outline as outlining
 from shardsmith.sources.text_files import open_text
 from tests.helpers import tuned
 

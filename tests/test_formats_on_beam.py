@@ -4,6 +4,8 @@ import io
 import json
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.feather
 import pytest
 
 from tests.array_files import write_weather
@@ -21,9 +23,13 @@ def on_beam(make_source):
 
 
 @on_beam
-def json_rows(write):
-    rows = [{"n": n, "tags": ["a"] * (n % 3)} for n in range(30)]
-    return write("rows.json", json.dumps(rows)), {}
+def json_and_feather(write):
+    rows = [{"n": n, "turns": [{"role": "ab"[n % 2]}], "extra": [n, "x"]} for n in range(12)]
+    feather = write("more.feather", b"")
+    pyarrow.feather.write_feather(pa.table({"n": [1, 2]}), feather)
+    keyed = write("a.json", json.dumps({"train": rows, "test": rows[:2]}))
+    other = write("b.json", json.dumps({"data": rows[:2]}))
+    return [keyed, other, feather], {"features": {"turns/role": "label", "extra": "json"}}
 
 
 @on_beam

@@ -207,7 +207,7 @@ def test_row_with_the_wrong_number_of_cells_is_named(write, refusal, bad, line):
         ("a.jsonl", '{"a": 1}\nnull\n', "line 2: 'null' is not an object"),
         ("a.jsonl", '{"a": 1, "a": 2}', "given twice"),
         ("a.json", '[{"a": 1},\n{"a": 2}', "never closes"),
-        ("a.json", '{\r\n "rows": [\r\n  {"a": 1}\r\n ]\r\n}', "line 1: an object is spread"),
+        ("a.json", '{\r\n "a": 1\r\n}', "line 1: the file is one object"),
         ("a.parquet", "text", "cannot be read as Parquet"),
     ],
 )

@@ -226,10 +226,8 @@ def test_amounts_stay_text_with_a_note(write, build, cell):
     assert "'price' is text, since its numbers have a currency or a unit" in notes(built)
 
 
-@pytest.mark.parametrize(
-    "value", [{"version": 1, "data": [{"a": 1}, {"a": 2}]}, {"a": {"0": 1, "1": 2}}]
-)
-def test_object_that_wraps_the_rows_is_warned_of(write, build, warned, value):
+@pytest.mark.parametrize("value", [{"a": [1, 2], "b": [3, 4]}, {"a": {"x": 1, "y": 2}}])
+def test_object_that_may_wrap_rows_is_warned_of(write, build, warned, value):
     build(write("a.json", json.dumps(value)))
     assert "became one example" in warned()
 

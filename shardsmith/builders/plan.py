@@ -2,13 +2,14 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from shardsmith.builders.table_limits import check_table_limits
 from shardsmith.core.batch import Batch, Origin, Piece
+from shardsmith.core.field_paths import column_of
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
@@ -22,9 +23,9 @@ from shardsmith.layouts.splits.from_rows import Divider, RowsBySplit
 from shardsmith.options import Options
 from shardsmith.schema.column_checks import check_columns
 from shardsmith.schema.labels.lookalikes import note_lookalike_classes
+from shardsmith.schema.leaf_features import feature_paths
 from shardsmith.schema.scan import Scan, ScannedPiece, scan
 from shardsmith.schema.schema import Schema
-from shardsmith.schema.types import Feature, is_record, is_sequence
 from shardsmith.sources.media.mask import check_mask_options
 from shardsmith.storage.lookup_file import Lookups
 
@@ -193,30 +194,21 @@ def _scan_source(
 
 
 def _check_and_select_columns(scanned: Scan, source: OpenedSource, findings: Findings) -> Scan:
-    columns = [resolve_name(name, scanned.profile.fields) for name in source.columns or ()]
+    named = source.columns or ()
     check_table_limits(scanned)
-    check_columns(scanned, [*source.named_columns, *scanned.declared, *columns], findings)
+    check_columns(scanned, [*source.named_columns, *scanned.declared, *named], findings)
+    columns = [column_of(name, scanned.profile.fields) for name in named]
     return scanned.select_columns(columns) if columns else scanned
 
 
 def _resolve_supervised_keys(options: Options, schema: Schema) -> tuple[str, ...]:
-    names = list(_feature_paths(schema.features()))
+    names = list(feature_paths(schema.features()))
     keys = tuple(resolve_name(key, names) for key in options.supervised_keys or ())
     for key in keys:
         if key not in names:
             hint = suggestion(key, names)
             raise DataError(f"supervised_keys: there is no feature {key!r}. {hint}")
     return keys
-
-
-def _feature_paths(features: Mapping[str, Feature]) -> Iterator[str]:
-    """Yields the name of each feature, and the paths of its fields, as `objects/bbox`."""
-    for name, feature in features.items():
-        yield name
-        while is_sequence(feature):
-            feature = feature.feature
-        if is_record(feature):
-            yield from (f"{name}/{path}" for path in _feature_paths(dict(feature.items())))
 
 
 def _place_rows(
@@ -255,4 +247,4 @@ def _count_by_split(
 def _note_lone_json_object(scanned: Scan, findings: Findings) -> None:
     file = next(iter(scanned.columns_of_file))
     if scanned.profile.present == 1 and file.lower().endswith(".json"):
-        findings.note(f"{file} is one object, so one example. For rows, save an array of objects.")
+        findings.note(f"{file} is one object, so one example. For rows within it, set records.")

@@ -17,6 +17,7 @@ from shardsmith.layouts.splits.leaks import warn_of_shared_files
 from shardsmith.layouts.tile_bands import cut_into_bands
 from shardsmith.options import Options
 from shardsmith.schema import types
+from shardsmith.schema.leaf_features import feature_paths, fields_within
 from shardsmith.schema.missing import columns_named_by
 from shardsmith.sources.media.raster import RasterMedia
 from shardsmith.storage import paths
@@ -156,9 +157,9 @@ def _refuse_idle_box_options(examples: FileExamples, options: Options) -> None:
 def _column_names(examples: FileExamples) -> list[str]:
     known = [*examples.columns, *examples.media_columns]
     for name, feature in examples.features.items():
-        if types.is_sequence(feature) and types.is_record(feature.feature):
-            known += feature.feature.keys()
-            known += [f"{name}/{field}" for field in feature.feature.keys()]  # noqa: SIM118
+        if types.is_sequence(feature):
+            known += feature_paths(fields_within(feature))
+        known += list(feature_paths({name: feature}))[1:]
     return known + [name for name in examples.spent_columns if name not in known]
 
 

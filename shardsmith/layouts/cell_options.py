@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from shardsmith.core.batch import Column, Piece
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.options import Options
+from shardsmith.schema.field_rules import FieldRules, FieldsPiece
 from shardsmith.schema.labels.from_indicators import GatheredPiece
 from shardsmith.schema.list_cells import ListCellsPiece
 from shardsmith.schema.missing import (
@@ -38,9 +39,12 @@ def without_missing_categories(table: Declarations | None, options: Options) -> 
 
 
 def with_lists_and_labels(source: OpenedSource, options: Options, has_hook: bool) -> OpenedSource:
-    """Returns a source whose pieces follow `list_separator` and `label_columns`."""
+    """Returns a source whose pieces follow paths, `list_separator` and `label_columns`."""
     pieces_by_split = {}
+    rules = FieldRules.of(source.declared, options)
     for split, pieces in source.pieces.items():
+        if rules.has_paths:
+            pieces = [FieldsPiece(piece, rules) for piece in pieces]
         if options.list_separator or options.na_values:
             pieces = [
                 ListCellsPiece(piece, source.declared, options.list_separator, options.na_values)

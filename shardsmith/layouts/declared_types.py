@@ -19,6 +19,7 @@ from shardsmith.layouts.declared_classes import NamedClassesPiece
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.options import Options
 from shardsmith.schema import types
+from shardsmith.schema.declared_fields import with_declared_fields
 from shardsmith.schema.labels.from_columns import LABEL_COLUMNS
 from shardsmith.schema.types import Feature, features
 from shardsmith.sources.tables.arrow_types import FieldPath
@@ -51,11 +52,12 @@ def with_declared_types(
     given = with_resolved_keys(given, columns)
     gathered = itertools.chain(*(options.label_columns or {}).values())
     indicators = {resolve_name(name, columns) for name in gathered}  # These make no features.
+    class_paths = declared_classes.paths_of_classes(every)
     labels = {
-        path: _feature_at(given[path[0]], path[1:])
-        for path in declared_classes.paths_of_classes(every)
-        if path[0] in given
+        path: _feature_at(given[path[0]], path[1:]) for path in class_paths if path[0] in given
     }
+    by_path = with_resolved_keys(given, ["/".join(path) for path in class_paths])
+    labels |= {path: by_path["/".join(path)] for path in class_paths if "/".join(path) in by_path}
     classes = declared_classes.agreed_classes(every, labels, findings)
     classes = {path: names for path, names in classes.items() if path[0] not in indicators}
     unlisted: dict[FieldPath, list[str]] = {
@@ -67,6 +69,7 @@ def with_declared_types(
             given[name] = features.Sequence(given[name])
     undeclared = indicators | _decimal_split_keys(every, given, options, findings)
     declared = {name: own[name] for name in own if name not in undeclared} | given
+    declared = with_declared_fields(declared, options)
     for path, names in classes.items():
         if path[0] in declared:
             declared[path[0]] = _with_classes(declared[path[0]], path[1:], names)

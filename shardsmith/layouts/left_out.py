@@ -15,7 +15,7 @@ from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.listing import Listing, SourceFile
 from shardsmith.sources.media import registry
 from shardsmith.sources.media.audio import AudioMedia
-from shardsmith.sources.tables.opening import table_files, table_suffixes
+from shardsmith.sources.tables.opening import format_of, table_files, table_suffixes
 from shardsmith.sources.tables.text.recognising import UNIT_ADVICE
 
 _LABEL_WORDS = re.compile(r"label|annot|ground.?truth|target|answer|(?<![a-z])gt(?![a-z])", re.I)
@@ -47,6 +47,7 @@ def report_beside_tables(
         if (file.suffix in suffixes and not is_contest_form(file))
         or (_may_hold_labels(file) and _LABEL_WORDS.search(file.name))
         or file.suffix in ARRAY_SUFFIXES
+        or (_is_taken_for_a_copy(file) and file.stem not in stems)
         or (_is_packed_table(file) and file.stem.rpartition(".")[0] not in stems)
     ]
     advice = "Set files to a glob of the tables to read."
@@ -164,6 +165,11 @@ def _like_examples(unused: list[SourceFile], examples: Sequence[SourceFile]) -> 
 def _may_hold_labels(file: SourceFile) -> bool:
     is_data = file.suffix in _ANNOTATION_SUFFIXES or bool(table_files([file]))
     return is_data and not is_contest_form(file)
+
+
+def _is_taken_for_a_copy(file: SourceFile) -> bool:
+    table_format = format_of(file.location)
+    return table_format is not None and table_format.is_often_a_copy
 
 
 def _is_packed_table(file: SourceFile) -> bool:

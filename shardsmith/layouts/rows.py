@@ -1,9 +1,11 @@
 """Makes one example of each row of some tables."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterable
+import itertools
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
+from shardsmith.core.batch import Piece
 from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
@@ -18,7 +20,12 @@ from shardsmith.options import FIELDS, Options
 from shardsmith.schema.declared import declared_features
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.tables.joining import join_small_files
-from shardsmith.sources.tables.opening import Table, is_guessed_to_be_delimited, open_tables
+from shardsmith.sources.tables.opening import (
+    Table,
+    is_guessed_to_be_delimited,
+    open_tables,
+    refuse_idle_format_options,
+)
 from shardsmith.sources.tables.partitions import PartitionedPiece
 from shardsmith.sources.tables.table_format import OpenedTable
 from shardsmith.sources.tables.text.recognising import check_is_table
@@ -33,6 +40,7 @@ def layout_of_tables(
 ) -> Layout:
     """Returns the layout of some tables. Opening it reports the findings of their choice."""
     _refuse_options(_OPTION_GROUPS_FOR_FILES, options)
+    refuse_idle_format_options(tables, options)
     return layout_of_rows(tables, partial(_open, tables, findings, hook), options)
 
 
@@ -94,17 +102,27 @@ def _read_as_declared(
         pieces = opened.pieces
         if table.partition:
             pieces = [PartitionedPiece(piece, table.partition) for piece in pieces]
-        if pieces:
-            pieces = cell_options.with_missing_values(pieces, options)
-            split = table.split or from_names.DEFAULT_SPLIT
-            own = cell_options.without_missing_categories(opened.declarations, options)
-            rows.append(TableRows(split, pieces, own))
+        own = cell_options.without_missing_categories(opened.declarations, options)
+        for split, own_pieces in _by_split(pieces, opened.splits, table.split).items():
+            rows.append(
+                TableRows(split, cell_options.with_missing_values(own_pieces, options), own)
+            )
     declarations = [table.declarations for table in rows]
     given = declared_features(embedded_images.without_image_features(options, declarations))
     if hook is not None:
         rows = apply_hook(rows, hook, given, options, workspace)
     source = with_declared_types(rows, given, options, workspace.findings)
     return cell_options.with_lists_and_labels(source, options, has_hook=hook is not None), rows
+
+
+def _by_split(
+    pieces: Sequence[Piece], stated: Sequence[str | None], default: str | None
+) -> dict[str, list[Piece]]:
+    """Groups a table's pieces by the splits that it states, or else puts them in its own."""
+    by_split: dict[str, list[Piece]] = {}
+    for piece, split in itertools.zip_longest(pieces, stated):
+        by_split.setdefault(split or default or from_names.DEFAULT_SPLIT, []).append(piece)
+    return by_split
 
 
 def _open(

@@ -12,7 +12,7 @@ from shardsmith.options import Options
 from shardsmith.sources import unread_formats
 from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
-from shardsmith.sources.tables import job_folders
+from shardsmith.sources.tables import hugging_face, job_folders
 from shardsmith.sources.tables.opening import Table, table_files, table_suffixes
 from shardsmith.sources.tables.partitions import partition_of
 from shardsmith.sources.tables.text.recognising import UNIT_ADVICE
@@ -30,7 +30,8 @@ def choose_tables(listing: Listing, options: Options) -> ChosenTables:
     pattern, findings = options.files, Findings()
     unread_formats.refuse_zarr(listing)
     every_file = listing.files
-    listing = Listing(listing.root, [file for file in every_file if not job_folders.is_log(file)])
+    unlogged = [file for file in every_file if not job_folders.is_log(file)]
+    listing = Listing(listing.root, hugging_face.without_bookkeeping(unlogged))
     if pattern:
         files = listing.matching(pattern)
     else:

@@ -20,6 +20,8 @@ from shardsmith.layouts.declared_types import TableRows, agreed_features
 from shardsmith.layouts.layout import Hook
 from shardsmith.options import Options
 from shardsmith.schema import types
+from shardsmith.schema.declared_fields import with_declared_fields
+from shardsmith.schema.field_rules import FieldRules, FieldsPiece
 from shardsmith.schema.scan import scan
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature
@@ -46,12 +48,19 @@ def apply_hook(
     It runs once a batch and its results are stored, so it need not be deterministic.
     """
     declared_text = {
-        name: feature for name, feature in declared.items() if types.describe(feature) == "text"
+        name: feature
+        for name, feature in declared.items()
+        if types.describe(feature) in ("text", "json")
     }
     own = agreed_features([table.declarations for table in tables], {})
+    known = with_declared_fields(own | with_resolved_keys(declared_text, own), Options())
+    rules = FieldRules(known)
     scanned = scan(
-        {str(number): table.pieces for number, table in enumerate(tables)},
-        own | with_resolved_keys(declared_text, own),
+        {
+            str(number): [FieldsPiece(piece, rules) for piece in table.pieces]
+            for number, table in enumerate(tables)
+        },
+        known,
         workspace,
         skip_bad_rows=options.bad_rows == "skip",
     )

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from shardsmith.core.batch import Batch, Notation, WrappedPiece
-from shardsmith.core.names import resolve_name, with_resolved_keys
+from shardsmith.core.field_paths import column_of
+from shardsmith.core.names import with_resolved_keys
 from shardsmith.errors import short_repr
 from shardsmith.schema import cells
 from shardsmith.schema.conform import apply_declared
@@ -39,7 +40,7 @@ class CheckedPiece(WrappedPiece):
 
 
 def _select_columns(batch: Batch, names: Sequence[str]) -> Batch:
-    resolved = [resolve_name(name, batch.columns) for name in names]
+    resolved = [column_of(name, batch.columns) for name in names]
     columns = {name: batch.columns[name] for name in resolved if name in batch.columns}
     left_out = (*batch.left_out, *(batch.columns.keys() - columns.keys()))
     return dataclasses.replace(batch, columns=columns, left_out=left_out)

@@ -3,6 +3,7 @@
 import collections
 from collections.abc import Iterable
 
+from shardsmith.core.field_paths import column_of
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import lookalikes, resolve_name
 from shardsmith.errors import DataError, Problem, list_some, suggestion
@@ -24,9 +25,10 @@ def check_columns(scan: Scan, named_columns: Iterable[str], findings: Findings) 
 
 
 def _refuse_unknown_columns(scan: Scan, named_columns: Iterable[str]) -> None:
-    known = [*scan.profile.fields, *sorted(scan.left_out_columns)]
+    known = [*scan.profile.paths(), *sorted(scan.left_out_columns)]
     for name in named_columns:
-        if resolve_name(name, known) not in known:
+        is_left_out = column_of(name, scan.left_out_columns) in scan.left_out_columns
+        if resolve_name(name, known) not in known and not is_left_out:
             reason = f"the options name this column, but no file has it. {suggestion(name, known)}"
             raise DataError(Problem(next(iter(scan.columns_of_file)), reason, line=1, column=name))
 

@@ -12,6 +12,7 @@ from shardsmith.core import arrays
 from shardsmith.core.arrays import to_numpy
 from shardsmith.core.batch import Batch, Column, Notation
 from shardsmith.schema import json_values, rounding, scalars, types
+from shardsmith.schema.json_text import to_json_texts
 from shardsmith.schema.labels import multi_hot
 from shardsmith.schema.labels.ids import to_class_names
 from shardsmith.schema.misfits import (
@@ -39,17 +40,27 @@ def apply_declared(batch: Batch, declared: dict[str, Feature], finds_losses: boo
     misfits_by_column = {}
     for name, column in batch.columns.items():
         if name in declared:
-            written, parsing_misfits = _parse_cells(column, declared[name])
-            values, misfits = _convert(written, declared[name], loose=True)
+            (values, misfits_by_column[name]), loss = to_declared(
+                column, declared[name], finds_losses
+            )
             columns[name] = Column(values)
-            misfits_by_column[name] = misfits | parsing_misfits
-            if finds_losses and (loss := _first_loss(written, values, declared[name])):
+            if loss:
                 batch = batch.warn(*loss, name)
         elif column.notation is Notation.JSON:
             values, misfits = json_values.parse_undeclared(column.values)
             refuse_mixed_types(batch, name, misfits)
             columns[name] = Column(values, Notation.DECIMAL)
     return reject_misfits(dataclasses.replace(batch, columns=columns), misfits_by_column)
+
+
+def to_declared(
+    column: Column, feature: Feature, finds_losses: bool
+) -> tuple[Converted, tuple[int, str] | None]:
+    """Gives values their declared type. Also returns the first that it changes, with a warning."""
+    written, parsing_misfits = _parse_cells(column, feature)
+    values, misfits = _convert(written, feature, loose=True)
+    loss = _first_loss(written, values, feature) if finds_losses else None
+    return Converted(values, misfits | parsing_misfits), loss
 
 
 def _first_loss(written: pa.Array, stored: pa.Array, feature: Feature) -> tuple[int, str] | None:
@@ -67,11 +78,15 @@ def refuse_mixed_types(batch: Batch, name: str, misfits: Misfits) -> None:
     if not misfits:
         return
     row = min(misfits)
-    reason = (
-        f"{misfits[row]} The column's values must share a type: mend this one, "
-        f"or declare the type in features, as in {name}=text, or list[text] for lists."
+    raise batch.origin.error(row, f"{misfits[row]} {advise_on_mixed_types(name)}", name)
+
+
+def advise_on_mixed_types(name: str) -> str:
+    """Returns the mend for a column or a field whose values differ in type."""
+    return (
+        "The column's values must share a type: mend this one, or declare the type in features, "
+        f"as in {name}=text, or list[text] for lists. To keep any value, write {name}=json."
     )
-    raise batch.origin.error(row, reason, name)
 
 
 def conform(column: Column, feature: Feature, loose: bool) -> Converted:
@@ -91,6 +106,8 @@ def _parse_cells(column: Column, feature: Feature) -> Converted:
     """Parses a column that holds JSON, or text in place of lists and records."""
     values = column.values
     is_json = column.notation is Notation.JSON
+    if is_json and types.is_json(feature):
+        return Converted(values, {})
     if is_json and not _is_convertible(feature):
         return Converted(pa.array([json.loads(text) for text in values.to_pylist()]), {})
     if is_json or (arrays.is_text(values.type) and types.is_nested(feature)):
@@ -105,6 +122,8 @@ def _is_convertible(feature: Feature) -> bool:
 def _convert(values: pa.Array, feature: Feature, loose: bool) -> Converted:
     if types.is_label(feature):
         return to_class_names(values, feature)
+    if types.is_json(feature) and loose:  # Otherwise they have been written as JSON already.
+        return to_json_texts(values)
     if types.is_record(feature):
         return _to_records(values, feature, loose)
     if types.is_sequence(feature):

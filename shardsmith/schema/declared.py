@@ -20,6 +20,7 @@ from shardsmith.schema.types import (
     is_record,
     is_sequence,
     is_tensor,
+    json_feature,
     number_feature,
 )
 from shardsmith.upstream import sequence_length, tensor_encoding
@@ -52,7 +53,7 @@ def declared_features(options: Options) -> dict[str, Feature]:
         try:
             classes = None if class_list is None else listed_classes(class_list)
             declared[column] = _to_feature(specs.get(column, "label"), classes)
-            _check_loadable(declared[column])
+            check_loadable(declared[column])
             if column in gathered:
                 _check_holds_classes(declared[column])
         except (ValueError, TypeError, NotImplementedError) as error:
@@ -123,6 +124,7 @@ def _parse_type(spec: str, classes: list[str] | None) -> Feature:
     other_types = {
         "text": features.Text(),
         "bytes": bytes_feature(),
+        "json": json_feature(),
         "label": features.ClassLabel(names=classes),
         "multi_hot": multi_hot.marked_list(classes),
     }
@@ -137,12 +139,12 @@ def _check_holds_classes(feature: Feature) -> None:
         raise ValueError("label_columns makes it, so it must be multi_hot, list[label] or label.")
 
 
-def _check_loadable(feature: Feature, is_in_sequence: bool = False) -> None:
+def check_loadable(feature: Feature, is_in_sequence: bool = False) -> None:
     """Raises `ValueError` for a feature that TFDS would write, but could not read back."""
     if is_sequence(feature):
-        _check_loadable(feature.feature, is_in_sequence=True)
+        check_loadable(feature.feature, is_in_sequence=True)
     elif is_record(feature):
         for field in feature.values():
-            _check_loadable(field, is_in_sequence)
+            check_loadable(field, is_in_sequence)
     elif is_in_sequence and is_tensor(feature) and None in feature.shape:
         raise ValueError("a tensor in a list needs a fixed shape. Use list[list[...]] instead.")

@@ -39,10 +39,12 @@ class Inference:
     Attributes:
         note: Is called with each sentence that the user should read about the choices.
         finds_labels: Whether a column that is not declared a label may become one.
+        by_path: The features of the fields that are declared by their paths.
     """
 
     note: Callable[[str], None]
     finds_labels: bool = True
+    by_path: dict[str, Feature] = dataclasses.field(default_factory=dict)
 
     def table(self, profile: Profile, declared: dict[str, Feature]) -> InferredFeature:
         """Returns the features of a table's columns, as the fields of one record."""
@@ -95,7 +97,7 @@ class Inference:
         if not profile.fields and not declared_fields:
             raise DataError(
                 f"Column {path!r} holds only empty records, which TFDS cannot store. "
-                "Set columns to leave it out."
+                f"Set columns to leave it out, or write {path}=json in features."
             )
         return self._infer_fields(profile, count, f"{path}/", declared_fields)
 
@@ -106,7 +108,8 @@ class Inference:
         fields = {}
         for name in dict.fromkeys([*profile.fields, *declared]):
             field_profile = profile.fields.get(name, Profile())
-            fields[name] = self._infer(field_profile, count, prefix + name, declared.get(name))
+            feature = declared.get(name, self.by_path.get(prefix + name))
+            fields[name] = self._infer(field_profile, count, prefix + name, feature)
         record = features.FeaturesDict({name: field.feature for name, field in fields.items()})
         return InferredFeature(record, fields=fields)
 

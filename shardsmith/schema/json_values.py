@@ -8,7 +8,9 @@ import pyarrow as pa
 from shardsmith.core.arrays import TEXT
 from shardsmith.errors import short_repr
 from shardsmith.schema import types
-from shardsmith.schema.literals import NoLiteral, parse_literal
+from shardsmith.schema.json_text import as_json
+from shardsmith.schema.leaf_features import leaf_features
+from shardsmith.schema.literals import NoLiteral, parse_literal, parse_typed_literal
 from shardsmith.schema.misfits import Converted
 from shardsmith.schema.precision import exact_integer_type, fits_float64
 from shardsmith.schema.types import Feature
@@ -27,16 +29,20 @@ _NOUNS = {
 def parse_as_declared(texts: pa.Array, feature: Feature) -> Converted:
     """Parses texts into the lists and records of a feature. Each scalar stays text, as written."""
     cell_type = _cell_type(feature)
+    has_json = any(types.is_json(leaf) for _, leaf, _ in leaf_features(feature))
+    parse = parse_typed_literal if has_json else parse_literal
     values = []
     misfits = {}
     for row, text in enumerate(texts.to_pylist()):
         try:
-            value = parse_literal(text or "null")
+            value = parse(text or "null")
             if isinstance(value, str) and types.is_nested(feature):
-                value = parse_literal(value)  # Among JSON's own lists, a string may hold one.
+                value = parse(value)  # Among JSON's own lists, a string may hold one.
                 if isinstance(value, str):
                     raise NoLiteral
-            values.append(_fit_to_type(value, cell_type))
+            values.append(
+                _fit_to_type(_with_json(value, feature) if has_json else value, cell_type)
+            )
         except (ValueError, RecursionError) as error:
             values.append(None)
             reason = _notation_advice(feature) if isinstance(error, NoLiteral) else error
@@ -73,6 +79,19 @@ def _cell_type(feature: Feature) -> pa.DataType:
         for _ in feature.shape:
             cell_type = pa.large_list(cell_type)
     return cell_type
+
+
+def _with_json(value: Any, feature: Feature) -> Any:
+    """Returns a value with JSON text for its free-form parts, and for its numbers."""
+    if isinstance(value, list) and types.is_sequence(feature):
+        return [_with_json(item, feature.feature) for item in value]
+    if isinstance(value, dict) and types.is_record(feature):
+        fields = dict(feature.items())
+        return {name: _with_json(field, fields.get(name)) for name, field in value.items()}
+    if types.is_json(feature) or type(value) in (int, float):
+        text = as_json(value)
+        return text and text.decode()
+    return [_with_json(item, None) for item in value] if isinstance(value, list) else value
 
 
 def _fit_to_type(value: Any, cell_type: pa.DataType) -> Any:

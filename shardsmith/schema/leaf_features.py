@@ -1,10 +1,11 @@
 """Walks a dataset's features down to those that hold no others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import tensorflow_datasets as tfds
 
 from shardsmith.core.structure import Place
+from shardsmith.schema.types import Feature, is_record, is_sequence
 
 
 def leaf_features(
@@ -18,6 +19,22 @@ def leaf_features(
             yield from leaf_features(field, (*place, name), is_in_list)
     else:
         yield place, feature, is_in_list
+
+
+def feature_paths(features: Mapping[str, Feature]) -> Iterator[str]:
+    """Yields the name of each feature, and the paths of its fields, as `objects/bbox`."""
+    for name, feature in features.items():
+        yield name
+        yield from (f"{name}/{path}" for path in feature_paths(fields_within(feature)))
+
+
+def fields_within(
+    feature: Feature,
+) -> dict[str, Feature]:
+    """Returns the fields of a record, or of the records within lists. Other features have none."""
+    while is_sequence(feature):
+        feature = feature.feature
+    return dict(feature.items()) if is_record(feature) else {}
 
 
 def has_usual_format(boxes: tfds.features.BBoxFeature) -> bool:

@@ -23,6 +23,28 @@ class NoLiteral(ValueError):
     """Says that a text is in none of the notations."""
 
 
+class _Digits(str):
+    """Holds a number as it was written."""
+
+
+def parse_typed_literal(text: str) -> Any:
+    """Does the work of `parse_literal`, but gives numbers as numbers."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        return _with_numbers(parse_literal(text))
+
+
+def _with_numbers(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_with_numbers, value))
+    if isinstance(value, dict):
+        return {name: _with_numbers(field) for name, field in value.items()}
+    if isinstance(value, _Digits):
+        return int(value) if value.lstrip("+-").isdigit() else float(value)
+    return value
+
+
 def parse_literal(text: str) -> Any:
     """Returns the lists, dicts and scalars that a text spells. Numbers stay text, as written.
 
@@ -60,7 +82,7 @@ def _take_value(tokens: list[str]) -> Any:
     if token in _CONSTANTS:
         return _CONSTANTS[token]
     if _NUMBER.fullmatch(token):
-        return token
+        return _Digits(token)
     raise NoLiteral
 
 

@@ -3,12 +3,15 @@
 import collections
 import dataclasses
 import enum
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Column, Notation
+from shardsmith.core.field_paths import column_of, fields_named, paths_in_type
+from shardsmith.core.names import with_resolved_keys
 from shardsmith.schema import cells, decimal_cells, types
 from shardsmith.schema.cells import Cell, among
 from shardsmith.schema.labels.from_columns import ClassCandidates, class_candidates
@@ -104,6 +107,14 @@ class Profile:
         for name, field in other.fields.items():
             self.fields.setdefault(name, Profile()).add(field)
 
+    def paths(self) -> Iterator[str]:
+        """Yields the name of each field, and the paths of those within it."""
+        if self.items is not None:
+            yield from self.items.paths()
+        for name, field in self.fields.items():
+            yield name
+            yield from (f"{name}/{path}" for path in field.paths())
+
     @property
     def has_strays(self) -> bool:
         """Whether so few cells are text, among numbers or truth values, that they are slips."""
@@ -118,15 +129,28 @@ class Profile:
 
 def profile_columns(columns: dict[str, Column], rows: int, declared: dict[str, Feature]) -> Profile:
     """Returns the profile of a batch, which is that of a record with the columns as its fields."""
+    by_path = with_resolved_keys(fields_named(declared, columns), _paths_in(columns, declared))
     fields = {
-        name: _profile(column.values, column.notation, name, declared.get(name))
+        name: _profile(column.values, column.notation, (name,), declared.get(name), by_path)
         for name, column in columns.items()
     }
     return Profile(present=rows, fields=fields)
 
 
-def _profile(values: pa.Array, notation: Notation, name: str, declared: Feature | None) -> Profile:
-    """Returns the profile of some values. What `declared` settles is not looked into."""
+def _paths_in(columns: dict[str, Column], declared: dict[str, Feature]) -> list[str]:
+    holders = {column_of(path, columns) for path in fields_named(declared, columns)}
+    return [path for name in holders for path in paths_in_type(name, columns[name].values.type)]
+
+
+def _profile(
+    values: pa.Array,
+    notation: Notation,
+    path: tuple[str, ...],
+    declared: Feature | None,
+    by_path: dict[str, Feature],
+) -> Profile:
+    """Returns the profile of some values. What is declared is not looked into."""
+    name = path[-1]
     profile = Profile(present=len(values) - values.null_count)
     if arrays.is_list(values.type) and (declared is None or types.is_sequence(declared)):
         items = values.flatten()
@@ -134,12 +158,13 @@ def _profile(values: pa.Array, notation: Notation, name: str, declared: Feature 
         profile.kinds[Kind.LIST] = profile.present
         profile.item_count = len(items)
         profile.lengths = {getattr(values.type, "list_size", None)}
-        profile.items = _profile(items, notation, name, declared_items)
+        profile.items = _profile(items, notation, path, declared_items, by_path)
     elif pa.types.is_struct(values.type) and (declared is None or types.is_record(declared)):
         profile.kinds[Kind.RECORD] = profile.present
         for field_name, field in arrays.fields_of(values).items():
-            declared_field = None if declared is None else declared[field_name]
-            profile.fields[field_name] = _profile(field, notation, field_name, declared_field)
+            inner = (*path, field_name)
+            feature = by_path.get("/".join(inner)) if declared is None else declared[field_name]
+            profile.fields[field_name] = _profile(field, notation, inner, feature, by_path)
     else:
         if declared is None:
             _add_scalars(profile, values, notation, name)

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from shardsmith.core.batch import Batch, Piece
+from shardsmith.core.field_paths import fields_named
 from shardsmith.core.findings import Findings
 from shardsmith.core.joined_batches import join_batches
 from shardsmith.core.names import with_resolved_keys
@@ -92,13 +93,14 @@ class Scan:
         """Gives each column its loader's feature, its declared one, or else an inferred one."""
         loaders = dict(loaders or {})
         known = self.declared | {name: loader.feature for name, loader in loaders.items()}
-        table = Inference(findings.note).table(self.profile, self._of_present_columns(known))
+        inference = Inference(findings.note, by_path=self._declared_fields)
+        table = inference.table(self.profile, self._of_present_columns(known))
         warn_of_doubts(table, self.profile, known, findings)
         return Schema(table, loaders)
 
     def infer_exact_schema(self) -> Schema:
         """Infers types that keep values as they are written: no labels, and no float32."""
-        inference = Inference(Findings().note, finds_labels=False)
+        inference = Inference(Findings().note, finds_labels=False, by_path=self._declared_fields)
         declared = self._of_present_columns(self.declared)
         return Schema(inference.table(_keeping_float64(self.profile), declared))
 
@@ -106,6 +108,10 @@ class Scan:
         """Returns the scan of these columns alone, in this order."""
         fields = {name: self.profile.fields[name] for name in names}
         return dataclasses.replace(self, profile=dataclasses.replace(self.profile, fields=fields))
+
+    @property
+    def _declared_fields(self) -> dict[str, Feature]:
+        return fields_named(self.declared, {*self.profile.fields, *self.left_out_columns})
 
     def _of_present_columns(self, features: dict[str, Feature]) -> dict[str, Feature]:
         return {name: features[name] for name in self.profile.fields if name in features}
@@ -158,7 +164,7 @@ def scan(
     workspace.findings.add_problems(totals.problems, totals.problem_count - len(totals.problems))
     for warning in totals.warnings.values():
         workspace.findings.warn(str(warning))
-    declared = with_resolved_keys(declared, [*totals.profile.fields, *totals.left_out_columns])
+    declared = with_resolved_keys(declared, [*totals.profile.paths(), *totals.left_out_columns])
     return Scan(
         totals.pieces, declared, totals.profile, totals.columns_of_file, totals.left_out_columns
     )
@@ -256,14 +262,16 @@ class _Scanner:
             size=sum(reading.size for reading in readings),
             split_counts=count_splits(batch) if count_splits and batch.length else None,
         )
-        declared = with_resolved_keys(piece.declared, batch.columns)
+        left_out = {name for each in batches for name in each.left_out}
+        declared = with_resolved_keys(piece.declared, {*batch.columns, *left_out})
+        declared = {name: declared[name] for name in declared.keys() - left_out}
         return _PieceResult(
             split,
             scanned,
             profile_columns(dict(batch.columns), batch.length, declared),
             columns_by_file=[(each.origin.file, tuple(each.columns)) for each in batches],
             problems=[problem for each in batches for problem in sorted(each.problems, key=_place)],
-            left_out_columns={name for each in batches for name in each.left_out},
+            left_out_columns=left_out,
             warnings=[warning for each in batches for warning in each.warnings],
         )
 

@@ -17,6 +17,7 @@ make_audio_without_tensorflow()
 
 MULTI_HOT = "0 or 1 for each class"  # As the `value_range` of a feature's doc, this marks it.
 _RAW_SAMPLES = "samples at full scale"  # And this marks audio that is encoded from its raw bytes.
+JSON_TEXT = "a JSON value"  # And this marks text that holds any value.
 
 
 def number_feature(dtype: npt.DTypeLike, shape: Shape = ()) -> Feature:
@@ -39,6 +40,11 @@ def audio_feature(dtype: np.dtype, shape: Shape, sample_rate: int) -> Feature:
     return features.Audio(
         shape=shape, dtype=dtype.type, sample_rate=sample_rate, encoding="bytes", doc=doc
     )
+
+
+def json_feature() -> Feature:
+    """Returns the feature that stores any value as JSON text."""
+    return features.Text(doc=features.Documentation(value_range=JSON_TEXT))
 
 
 # These test for exact classes, since a subclass may encode its values in a way of its own.
@@ -96,6 +102,11 @@ def is_multi_hot(feature: Feature) -> bool:
     return is_sequence(feature) and feature.doc.value_range == MULTI_HOT
 
 
+def is_json(feature: Feature) -> bool:
+    """Tells whether a feature is text that holds a JSON value."""
+    return type(feature) is features.Text and feature.doc.value_range == JSON_TEXT
+
+
 def element_type(tensor: Feature) -> pa.DataType:
     """Returns the Arrow type that holds the elements of a tensor."""
     if np.dtype(tensor.np_dtype).kind in "OSU":
@@ -109,6 +120,8 @@ def describe(feature: Feature) -> str:
         return _describe_label(feature.num_classes)
     if is_multi_hot(feature):
         return "multi_hot"
+    if is_json(feature):
+        return "json"
     if is_sequence(feature):
         return f"list[{describe(feature.feature)}]"
     if is_record(feature):

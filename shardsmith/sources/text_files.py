@@ -142,7 +142,8 @@ def too_many_columns(file: str, line: int | None) -> DataError:
     """Returns the error for a table of more than `MAX_COLUMNS`."""
     reason = (
         f"there are more than the limit of {MAX_COLUMNS:,} columns or keys. "
-        "Put the values in a list, or read the file as a grid with pairs."
+        "Put the values in a list, or read the file as a grid with pairs. If the keys lie within "
+        "one column, make it json in features."
     )
     return DataError(Problem(file, reason, line=line))
 
@@ -157,7 +158,8 @@ def too_sparse(file: str) -> DataError:
     reason = (
         "the rows have under 1% of all the keys or columns, and every example would store all of "
         f"them. The limit for such a table is {MAX_SPARSE_CELLS:,} cells. Write the keys as "
-        'values, as in {"keys": ["a", "b"], "values": [1, 2]}.'
+        'values, as in {"keys": ["a", "b"], "values": [1, 2]}. If they lie within one column, '
+        "make it json in features."
     )
     return DataError(Problem(file, reason))
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core import arrays
+from shardsmith.core.field_paths import column_of
 from shardsmith.core.findings import Findings
-from shardsmith.core.names import resolve_name
 from shardsmith.errors import DataError, counted
 from shardsmith.layouts.box_checks import Canvases, warn_of_changed_boxes
 from shardsmith.layouts.examples import FileExamples
@@ -39,7 +39,7 @@ def add_joined_columns(
     first_rows = matches.groupby("left").right.first().reindex(range(len(examples)))
     row_of_example = pa.array(first_rows.astype("Int64"))
 
-    chosen = [resolve_name(name, table.columns) for name in options.columns or table.columns]
+    chosen = [column_of(name, table.columns) for name in options.columns or table.columns]
     if join.sequence in chosen and join.sequence not in table.columns:
         chosen += [name for name in table.columns if name != join.key]
     spent = [*join.corners, join.key]

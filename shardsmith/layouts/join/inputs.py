@@ -10,7 +10,7 @@ from shardsmith.layouts.join.lookups import LookupSpec
 from shardsmith.layouts.layout import Hook
 from shardsmith.options import Options
 from shardsmith.sources.listing import Listing, SourceFile
-from shardsmith.sources.tables.opening import Table
+from shardsmith.sources.tables.opening import Table, refuse_idle_format_options
 
 BOX_SEQUENCE = "objects"
 
@@ -40,7 +40,9 @@ class JoinInputs:
         """
         candidates = find_candidates(listing, options, examples, annotations)
         options = _with_columns_for_paths(options)
-        return cls(listing, candidates, lookups.given_lookups(listing, options), options, hook)
+        inputs = cls(listing, candidates, lookups.given_lookups(listing, options), options, hook)
+        refuse_idle_format_options(inputs.tables, options)
+        return inputs
 
     @property
     def tables(self) -> list[Table]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.core.field_paths import column_of
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
@@ -159,7 +160,7 @@ def _add_features(
     taken = {*others, *text_names.values()}
     lines = gather_all(files_of_examples, text_names, taken, options.encoding, workspace)
     examples = examples.without(files_of_examples.keys() - set(lines.examples.values()))
-    wanted = {resolve_name(name, lines.keys) for name in options.columns or lines.keys}
+    wanted = {column_of(name, lines.keys) for name in options.columns or lines.keys}
     names = [name for name in lines.keys if name in wanted]
     if not names:
         return examples
@@ -196,13 +197,15 @@ def _table_options(options: Options, names: list[str], texts: Collection[str]) -
         if not isinstance(setting, Mapping):
             return setting
         resolved = {resolve_name(name, names): value for name, value in setting.items()}
-        return {name: value for name, value in resolved.items() if name in names} or None
+        return {
+            name: value for name, value in resolved.items() if column_of(name, names) in names
+        } or None
 
     class_names = own(options.class_names) or {}
     as_text = {name: "text" for name in texts if name in names and name not in class_names}
     features = as_text | (own(options.features) or {})
     return Options(
-        columns=names,
+        columns=[name for name in options.columns or names if column_of(name, names) in names],
         features=features,
         class_names=class_names,
         na_values=own(options.na_values),

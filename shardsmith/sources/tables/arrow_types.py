@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column, Origin
-from shardsmith.core.names import resolve_name
+from shardsmith.core.field_paths import column_of
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.text_files import MAX_COLUMNS, too_many_columns
 
@@ -62,7 +62,7 @@ def without_unwanted_misfits(table: pa.Table, wanted: Sequence[str] | None) -> p
     """
     if not wanted:
         return table
-    names = {resolve_name(name, table.column_names) for name in wanted}
+    names = {column_of(name, table.column_names) for name in wanted}
     kept = [
         index
         for index, field in enumerate(table.schema)

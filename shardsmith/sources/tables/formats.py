@@ -7,6 +7,7 @@ from shardsmith.sources.tables.annotations.coco.coco_format import CocoFormat
 from shardsmith.sources.tables.annotations.voc.voc_format import VocFormat
 from shardsmith.sources.tables.annotations.yolo.yolo_format import YoloFormat
 from shardsmith.sources.tables.array_format import ArrayFormat
+from shardsmith.sources.tables.arrow_ipc import ArrowFormat
 from shardsmith.sources.tables.csv.delimited_format import DelimitedFormat
 from shardsmith.sources.tables.excel import ExcelFormat
 from shardsmith.sources.tables.json.json_format import JsonFormat
@@ -22,6 +23,7 @@ FORMATS: tuple[TableFormat, ...] = (
     ExcelFormat(),
     JsonFormat(),
     ParquetFormat(),
+    ArrowFormat(),
     CocoFormat(),
     YoloFormat(),
     VocFormat(),

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.core.names import resolve_name
+from shardsmith.core.field_paths import column_of
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.tables.arrow_types import leaves
 from shardsmith.sources.tables.pandas_metadata import with_ordered_categories
@@ -27,7 +27,7 @@ def table_from_frame(frame: pd.DataFrame, file: str, wanted: Sequence[str] | Non
     """
     named_series = [*_index_columns(frame), *((str(name), part) for name, part in frame.items())]
     all_names = [name for name, _ in named_series]
-    needed = {resolve_name(name, all_names) for name in wanted or all_names}
+    needed = {column_of(name, all_names) for name in wanted or all_names}
     names, columns = [], []
     for name, series in named_series:
         if name in needed and series.dtype == object:

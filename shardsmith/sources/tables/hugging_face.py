@@ -1,14 +1,25 @@
 """Reads the features that Hugging Face's `datasets` records in the schema of a table."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
+from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.arrow_types import FieldPath
 
 _LIST_KINDS = ("List", "LargeList", "Sequence")
+_SAVED_ROWS = re.compile(r"(^|/)data-\d+-of-\d+\.arrow$")
+_BOOKKEEPING = re.compile(r"(^|/)((state|dataset_info|dataset_dict)\.json|cache-[^/]*\.arrow)$")
+
+
+def without_bookkeeping(files: list[SourceFile]) -> list[SourceFile]:
+    """Leaves out what lies beside the rows in a folder that `save_to_disk` wrote."""
+    if not any(_SAVED_ROWS.search(file.name) for file in files):
+        return files
+    return [file for file in files if file.is_named or not _BOOKKEEPING.search(file.name)]
 
 
 def recorded_features(schema: pa.Schema) -> dict[FieldPath, dict[str, Any]]:

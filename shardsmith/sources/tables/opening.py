@@ -39,8 +39,20 @@ class Table(NamedTuple):
 
 
 def table_files(files: Iterable[SourceFile]) -> list[SourceFile]:
-    """Returns the files that some table format claims."""
-    return [file for file in files if formats.format_claiming(file)]
+    """Returns the files that some table format claims, without likely copies of the others."""
+    claimed = [(file, each) for file in files if (each := formats.format_claiming(file))]
+    originals = [file for file, table_format in claimed if not table_format.is_often_a_copy]
+    return originals or [file for file, _ in claimed]
+
+
+def refuse_idle_format_options(tables: Sequence[Table], options: Options) -> None:
+    """Refuses an option that belongs to a format which none of the tables has."""
+    given = options.given()
+    for table_format in formats.FORMATS:
+        for name in given.keys() & set(table_format.own_options):
+            if not any(t.rows is None and format_of(t.location) is table_format for t in tables):
+                suffixes = ", ".join(table_format.suffixes)
+                raise DataError(f"{name} is for tables of {suffixes}, and there is none. Omit it.")
 
 
 def table_suffixes() -> list[str]:

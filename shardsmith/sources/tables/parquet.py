@@ -18,11 +18,10 @@ from shardsmith.errors import DataError, Problem
 from shardsmith.options import Options
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.tables import arrow_types, int96
-from shardsmith.sources.tables.declarations import Declarations
 from shardsmith.sources.tables.decoded_size import decoded_size
-from shardsmith.sources.tables.in_memory import cut_table
 from shardsmith.sources.tables.pandas_metadata import PandasMetadata
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
+from shardsmith.sources.tables.unpacking import gather_batches, store_tables
 from shardsmith.storage import paths
 from shardsmith.storage.stored_piece import StoredPiece
 
@@ -150,21 +149,11 @@ def _unpack(
     """Writes the rows of some groups to scratch files, and surveys them on the way."""
     file, schema = shown_name(groups.location), reader.schema_arrow
     pandas = PandasMetadata.of(schema, reader.metadata.num_rows, file)
-    pieces = []
-    declarations = None
-    first_row = groups.first_row
-    for rows in _read_tables(reader, groups.numbers):
-        rows = pandas.restore(rows.replace_schema_metadata(schema.metadata), first_row - 1)
-        rows = arrow_types.without_unwanted_misfits(rows, options.columns)
-        if declarations is None:
-            declarations = Declarations.of(rows, file)
-        else:
-            declarations.add_rows(rows)
-        for piece in cut_table(rows, file, tuning.piece_bytes, first_row):
-            path = groups.scratch.parent / f"{groups.scratch.name}.{piece.first_row}"
-            pieces.append(StoredPiece.store(piece.read(), path))
-        first_row += rows.num_rows
-    return OpenedTable(pieces, declarations=declarations)
+    tables = (
+        rows.replace_schema_metadata(schema.metadata)
+        for rows in _read_tables(reader, groups.numbers)
+    )
+    return store_tables(tables, file, groups.first_row, pandas, options, groups.scratch)
 
 
 def _joined(
@@ -184,16 +173,8 @@ def _read_tables(reader: pq.ParquetFile, groups: range) -> Iterator[pa.Table]:
     if any(map(_has_dictionary, reader.schema_arrow.types)):
         # Arrow copies the whole dictionary into each batch, so these must be few.
         yield from (pa.table(batch) for batch in _batches(reader, groups, rows_per_piece))
-        return
-    gathered, size = [], 0
-    for batch in _batches(reader, groups, min(rows_per_piece, _MAX_BATCH_ROWS)):
-        gathered.append(batch)
-        size += batch.get_total_buffer_size()
-        if size >= tuning.piece_bytes:
-            yield pa.Table.from_batches(gathered).combine_chunks()
-            gathered, size = [], 0
-    if gathered:
-        yield pa.Table.from_batches(gathered).combine_chunks()
+    else:
+        yield from gather_batches(_batches(reader, groups, min(rows_per_piece, _MAX_BATCH_ROWS)))
 
 
 def _estimate_row_bytes(reader: pq.ParquetFile, numbers: range) -> int:

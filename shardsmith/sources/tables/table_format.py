@@ -21,12 +21,14 @@ class OpenedTable(NamedTuple, Generic[PieceType]):
         notes: Sentences that tell the user what was guessed about the table.
         warnings: Sentences about what may be lost or misread.
         declarations: What the table says of its columns, if its format has types.
+        splits: The split of each piece, if the file itself puts its rows in splits.
     """
 
     pieces: Sequence[PieceType]
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     declarations: Declarations | None = None
+    splits: Sequence[str | None] = ()
 
 
 class TableFormat(Protocol[PieceType]):
@@ -39,10 +41,14 @@ class TableFormat(Protocol[PieceType]):
     Attributes:
         suffixes: The endings of its files' names, in lower case and without any `.gz`.
         may_lack_header: Whether the format leaves it open if the first row names the columns.
+        is_often_a_copy: Whether its files give way to other tables, of which they may be a cache.
+        own_options: The options that mean nothing to other formats.
     """
 
     suffixes: ClassVar[tuple[str, ...]]
     may_lack_header: ClassVar[bool] = False
+    is_often_a_copy: ClassVar[bool] = False
+    own_options: ClassVar[tuple[str, ...]] = ()
 
     def claims(self, file: SourceFile) -> bool:
         """Tells whether a file is in this format. In a folder, only claimed files are tables."""

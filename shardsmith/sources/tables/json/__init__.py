@@ -1,1 +1,1 @@
-"""Reads JSON lines, and JSON arrays of objects."""
+"""Reads JSON lines, and the rows of JSON documents."""

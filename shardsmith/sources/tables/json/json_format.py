@@ -1,62 +1,181 @@
-"""Opens files of JSON objects: one object a line, or one array of them."""
+"""Opens JSON files: one object a line, an array of rows, or an object that holds the rows."""
 
 import dataclasses
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from shardsmith.core.batch import Batch
-from shardsmith.core.tasks import Workspace
-from shardsmith.core.tuning import KB, tuning
-from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.core.names import SPLIT_WORDS
+from shardsmith.core.tasks import Task, Workspace, run_bundled
+from shardsmith.core.tuning import KB, MB, tuning
+from shardsmith.errors import Problem, list_some
+from shardsmith.option_values import check_split_name
 from shardsmith.options import Options
+from shardsmith.schema.json_text import paths_with_json
 from shardsmith.sources.listing import suffix_of
 from shardsmith.sources.tables.aligning import align_tables
-from shardsmith.sources.tables.json import json_array, small_files
-from shardsmith.sources.tables.json.json_lines import JsonPiece
+from shardsmith.sources.tables.json import json_array, locating, small_files
+from shardsmith.sources.tables.json.documents import CopiedRows, copy_rows
+from shardsmith.sources.tables.json.json_lines import JsonPiece, Spacing
+from shardsmith.sources.tables.json.locating import Form, FoundRows
 from shardsmith.sources.tables.json.scanning import measure_shape
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
 from shardsmith.sources.text_files import Span, count_lines, is_too_sparse, open_text
 
 _ARRAY_ROW_END = re.compile(json_array.SEPARATOR)
 _INDENTED_OBJECT = re.compile(rb'\s*\{ *[\r\n]\s*"')
+_NEXT_LINE_OF_JSON = re.compile(rb"\}[ \t]*[\r\n]\s*[^\s,\]}]")  # One object cannot go on so.
+_USUAL_LIST = re.compile(rf'"({"|".join(locating.USUAL_KEYS)})"\s*:\s*\[\s*\{{'.encode())
 _PEEK_BYTES = 16 * KB
 _PROBE_BYTES = 128 * KB
 _MAX_SPLIT_FILES = 3  # With more files than splits, each may well be one example.
 
+_Table = OpenedTable[JsonPiece]
+
 
 class JsonFormat(TableFormat[JsonPiece]):
-    """Reads each JSON object as a row. The text, not the suffix, tells lines from an array."""
+    """Reads rows of JSON. The text, not the suffix, tells lines from an array.
+
+    A file that is one object opens as one row. `finish`, which knows how many files there are,
+    then looks for rows within it.
+    """
 
     suffixes = (".jsonl", ".ndjson", ".json")
+    own_options = ("records",)
 
-    def open(self, location: str, options: Options, scratch: Path) -> OpenedTable[JsonPiece]:
+    def open(self, location: str, options: Options, scratch: Path) -> _Table:
         span = open_text(location, options.encoding, scratch)
         if not len(span):
             return OpenedTable([])
         head = span.read(_PEEK_BYTES).tobytes()
         if head.lstrip().startswith(b"["):
-            rows = json_array.unwrap(span, f"{scratch}.rows")
-            parts = rows.cut(_piece_bytes(rows), _ARRAY_ROW_END)
-            return OpenedTable([JsonPiece(part, from_array=True) for part in parts])
-        _refuse_indented_object(span, head)
-        parts = span.cut(_piece_bytes(span))
-        may_wrap_rows = len(parts) == 1 and suffix_of(location) == ".json"
-        return OpenedTable([JsonPiece(part, may_wrap_rows=may_wrap_rows) for part in parts])
+            rows = copy_rows(FoundRows(span, Form.LIST), options, f"{scratch}.rows")
+            pieces = _pieces_of(rows, options)
+        elif _is_one_object(span, head, suffix_of(location), options):
+            return OpenedTable([JsonPiece(span, Spacing.ONE_ROW, paths_with_json(options))])
+        else:
+            parts = span.cut(_piece_bytes(span))
+            pieces = [JsonPiece(part, Spacing.LINES, paths_with_json(options)) for part in parts]
+        idle = "records has no effect on it, since it is not one object. Leave records out."
+        return OpenedTable(pieces, warnings=[f"{span.file}: {idle}"] if options.records else [])
 
     def finish(
-        self, tables: Sequence[OpenedTable[JsonPiece]], options: Options, workspace: Workspace
-    ) -> Sequence[OpenedTable[JsonPiece]]:
-        """Gives each piece the number of its first line, for messages."""
-        if len(tables) > _MAX_SPLIT_FILES:
-            tables = [_as_plain_rows(table) for table in tables]
+        self, tables: Sequence[_Table], options: Options, workspace: Workspace
+    ) -> Sequence[_Table]:
+        """Finds the rows within objects, and gives each piece the number of its first line."""
+        objects = {
+            index: table.pieces[0]
+            for index, table in enumerate(tables)
+            if table.pieces and table.pieces[0].spacing is Spacing.ONE_ROW
+        }
+        if objects and options.records is None and len(tables) > _MAX_SPLIT_FILES:
+            for warning in _warnings_of_wrapped_rows(next(iter(objects.values())).span):
+                workspace.findings.warn(warning)
+        elif options.records != "":
+            tasks = [
+                Task(
+                    partial(_open_object, piece, options, len(tables), workspace.new_path("rows")),
+                    piece.size,
+                )
+                for piece in objects.values()
+            ]
+            opened = dict(zip(objects, run_bundled(workspace.run, "Outlining", tasks), strict=True))
+            tables = [opened.get(index, table) for index, table in enumerate(tables)]
         return align_tables(tables, _count_piece_lines, _number_lines, workspace)
 
     def can_join(self, piece: JsonPiece) -> bool:
-        return not piece.from_array and not piece.may_wrap_rows
+        return piece.spacing is not Spacing.SEPARATED and not piece.json_paths
 
     def read_joined(self, pieces: Sequence[JsonPiece]) -> Batch | None:
         return small_files.read_as_one(pieces)
+
+
+def _is_one_object(span: Span, head: bytes, suffix: str, options: Options) -> bool:
+    """Tells a file that is one object from one that has an object on each line."""
+    if _INDENTED_OBJECT.match(head):
+        return True
+    if not head.lstrip().startswith(b"{") or (suffix != ".json" and not options.records):
+        return False
+    if len(head) == len(span):
+        return not _NEXT_LINE_OF_JSON.search(head)
+    blocks = (span.after(start).read(MB + KB).tobytes() for start in range(0, len(span), MB))
+    return not any(_NEXT_LINE_OF_JSON.search(block) for block in blocks if b"\n" in block)
+
+
+def _open_object(whole: JsonPiece, options: Options, file_count: int, scratch: Path) -> _Table:
+    """Opens the rows within a file that is one object, or else the object as one row."""
+    file = whole.span.file
+    names_split = not SPLIT_WORDS.keys().isdisjoint(re.findall("[a-z]+", Path(file).name.lower()))
+    found = locating.locate_rows(whole.span, options.records, file_count > 1 and not names_split)
+    if not found:
+        return _as_one_row(whole)
+
+    pieces, splits, notes = [], [], []
+    read, left_out = set(), {}
+    for number, rows in enumerate(found):
+        split = None if options.splits_from_names is False else rows.split
+        if split is not None:
+            check_split_name(split)
+        copied = copy_rows(rows, options, f"{scratch}.{number}")
+        own = _pieces_of(copied, options)
+        pieces += own
+        splits += [split] * len(own)
+        notes.append(f"{file}: {_describe(rows, copied, split)}")
+        keys = rows.path.split("/")
+        read |= {"/".join(keys[: depth + 1]) for depth in range(len(keys))}
+        read |= {"/".join([*keys[:-1], key]) for key in copied.used}
+        left_out |= dict.fromkeys(rows.left_out)
+
+    warnings = []
+    if lost := [path for path in left_out if path not in read]:
+        sentence = f"{file}: left out {list_some(lost)}, beside the rows."
+        if options.records is None:
+            paths = ",".join(rows.path for rows in found)
+            warnings.append(f"{sentence} If that is right, set records to {paths!r}.")
+        else:
+            notes.append(sentence)
+    return OpenedTable(pieces, notes, warnings, splits=splits)
+
+
+def _describe(rows: FoundRows, copied: CopiedRows, split: str | None) -> str:
+    place = f" under {rows.path!r}" if rows.path else ""
+    ids = f", with the ids in {copied.id_name!r}" if copied.id_name else ""
+    use = f", for the split {split}" if split else ""
+    return f"read {rows.form.value}{place}{ids}{use}."
+
+
+def _as_one_row(whole: JsonPiece) -> _Table:
+    """Opens an object in which no rows were found. Indenting suggests that it is a document."""
+    span = whole.span
+    advice = f"Set records to the key that holds them, or {locating.OTHER_READINGS}."
+    if _INDENTED_OBJECT.match(span.read(_PEEK_BYTES).tobytes()):
+        raise locating.question(span, f"the file is one object, and its rows are unclear. {advice}")
+    if not any(value.head[:1] in b"[{" for value in locating.first_members(span).values()):
+        return OpenedTable([whole])
+    reason = (
+        "the file is one object, which became one example. If it is one row, name the file .jsonl. "
+        f"Are there rows inside it? {advice}"
+    )
+    return OpenedTable([whole], warnings=[str(Problem(span.file, reason, line=span.first_line))])
+
+
+def _warnings_of_wrapped_rows(span: Span) -> list[str]:
+    """Warns if the first of many objects, which each become an example, seems to wrap rows."""
+    match = _USUAL_LIST.search(span.read(_PEEK_BYTES).tobytes())
+    if match is None:
+        return []
+    return [
+        f"Each file such as {span.file} became one example. If its rows are under "
+        f"{match[1].decode()!r}, set records to that key's path. If not, set records to ''."
+    ]
+
+
+def _pieces_of(rows: CopiedRows, options: Options) -> list[JsonPiece]:
+    parts = rows.span.cut(_piece_bytes(rows.span), _ARRAY_ROW_END)
+    json_paths = paths_with_json(options)
+    return [JsonPiece(part, Spacing.SEPARATED, json_paths, rows.width) for part in parts]
 
 
 def _piece_bytes(span: Span) -> int:
@@ -70,34 +189,17 @@ def _piece_bytes(span: Span) -> int:
     return min(tuning.piece_bytes, tuning.piece_cells * _PROBE_BYTES // cells)
 
 
-def _refuse_indented_object(span: Span, head: bytes) -> None:
-    """Refuses a text that is one object over several lines.
-
-    Every line of it would be a bad row, or worse, one might pass for the only good one.
-    """
-    if _INDENTED_OBJECT.match(head):
-        reason = (
-            "an object is spread over several lines. Write one object a line, or one array of "
-            "objects. If the rows lie under a key, save that list alone."
-        )
-        raise DataError(Problem(span.file, reason, line=span.first_line, kind=ProblemKind.BAD_FILE))
-
-
-def _as_plain_rows(table: OpenedTable[JsonPiece]) -> OpenedTable[JsonPiece]:
-    pieces = [dataclasses.replace(piece, may_wrap_rows=False) for piece in table.pieces]
-    return table._replace(pieces=pieces)
-
-
 def _count_piece_lines(piece: JsonPiece) -> int:
     return count_lines(piece.span.read())
 
 
 def _number_lines(pieces: Sequence[JsonPiece], line_counts: Sequence[int]) -> list[JsonPiece]:
-    """Makes each piece begin on the line where the one before it ends."""
+    """Makes each piece begin on the line where the one before it ends, if they share a copy."""
     numbered = []
-    line = pieces[0].span.first_line
+    next_lines = {}
     for piece, line_count in zip(pieces, line_counts, strict=True):
+        line = next_lines.get(piece.span.path, piece.span.first_line)
         span = dataclasses.replace(piece.span, first_line=line)
         numbered.append(dataclasses.replace(piece, span=span))
-        line += line_count
+        next_lines[span.path] = line + line_count
     return numbered

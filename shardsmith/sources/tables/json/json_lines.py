@@ -1,9 +1,11 @@
 """Reads JSON objects as rows. Arrow parses them, and Python where Arrow cannot be exact."""
 
 import dataclasses
+import enum
+import functools
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,8 @@ import pyarrow as pa
 
 from shardsmith.core.arrays import TEXT, read_only
 from shardsmith.core.batch import Batch, Column, Notation, Origin, columns_of
-from shardsmith.errors import Problem, short_repr
+from shardsmith.core.field_paths import leads_into
+from shardsmith.errors import Problem, counted, short_repr
 from shardsmith.sources.tables.json.arrow_parsing import parse_with_arrow
 from shardsmith.sources.tables.json.scanning import find_rows
 from shardsmith.sources.text_files import (
@@ -24,12 +27,15 @@ from shardsmith.sources.text_files import (
 
 _OPEN, _CLOSE = b"{}"
 _TOO_DEEP = f"the row is nested deeper than the limit of {MAX_DEPTH}. Flatten it."
-_ONE_EXAMPLE = (
-    "the file is one object, which became one example. If the rows lie inside it, save them as "
-    "one array of objects. If it is one row, name the file .jsonl."
-)
-
 _PLAIN_PAIR = re.compile(r'"([^"]*)"\s*:\s*("[^"]*"|[\d.]+)')
+
+
+class Spacing(enum.Enum):
+    """Lists what may stand between the rows of a piece."""
+
+    LINES = enum.auto()
+    SEPARATED = enum.auto()  # As in an unwrapped array.
+    ONE_ROW = enum.auto()  # The piece is a whole file, and one object.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,13 +44,15 @@ class JsonPiece:
 
     Attributes:
         span: Where the rows lie.
-        from_array: Whether they are the items of an unwrapped array. If not, each is a line.
-        may_wrap_rows: Whether a lone object here may be a whole table, and no row of one.
+        spacing: What stands between them.
+        json_paths: The columns and fields that hold free-form values.
+        width: How many values a row has, if the rows were lists.
     """
 
     span: Span
-    from_array: bool = False
-    may_wrap_rows: bool = False
+    spacing: Spacing
+    json_paths: tuple[str, ...] = ()
+    width: int | None = None
     is_costly_to_read = True
 
     @property
@@ -52,21 +60,14 @@ class JsonPiece:
         return len(self.span)
 
     def read(self) -> Batch:
-        batch = self._read_rows()
-        if (
-            self.may_wrap_rows
-            and batch.length == 1
-            and any(map(_is_nested, batch.columns.values()))
-        ):
-            return batch.warn(0, _ONE_EXAMPLE)
-        return batch
-
-    def _read_rows(self) -> Batch:
         data = self.span.read()
-        starts, stops, lines = find_rows(data, self.from_array)
+        starts, stops, lines = find_rows(data, self.spacing is Spacing.SEPARATED)
+        if self.spacing is Spacing.ONE_ROW:
+            starts, stops, lines = starts[:1], stops[-1:], lines[:1]
         lines += self.span.first_line
         check_row_sizes(self.span, lambda: stops - starts)
-        table = parse_objects(data, starts, stops, self.span.file)
+        # Arrow would give free-form values each other's keys and types.
+        table = None if self.json_paths else parse_objects(data, starts, stops, self.span.file)
         if table is not None:
             return self._batch(columns_of(table, Notation.DECIMAL), lines)
         self.span.decode(data)  # This raises if the text is not UTF-8.
@@ -81,22 +82,48 @@ class JsonPiece:
         objects = {}
         problems = []
         keys: set[str] = set()
+        free_form = functools.cache(functools.partial(leads_into, self.json_paths))
         for row, text in enumerate(texts):
             line = int(lines[row])
             try:
-                objects[row] = _parse_object(text.decode().removeprefix("\ufeff"), keys)
+                value = _parse_value(text.decode().removeprefix("\ufeff"))
+                objects[row] = self._as_row(value, text.decode())
+                _check_depth(value, keys, free_form)
             except ValueError as error:
+                objects.pop(row, None)
                 problems.append(Problem(self.span.file, str(error), line=line))
             if len(keys) > MAX_COLUMNS:
                 raise too_many_columns(self.span.file, line)
 
         good_lines = lines[list(objects)]
-        if problems:  # The bad rows may be all that stopped Arrow.
-            good_text = b"\n".join(texts[row] for row in objects)
-            table = parse_with_arrow(read_only(np.frombuffer(good_text, np.uint8)), self.span.file)
-            if table is not None:
-                return self._batch(columns_of(table, Notation.DECIMAL), good_lines, problems)
-        return self._batch(_columns_of_json_text(objects.values()), good_lines, problems)
+        rows = objects.values()
+        names = dict.fromkeys(name for fields in rows for name in fields)
+        free_names = set(filter(free_form, names))
+        typed: dict[str, Column] = {}
+        if problems or self.json_paths:  # These may be all that stopped Arrow.
+            good = [
+                _without(fields, free_names) if free_names else texts[row]
+                for row, fields in objects.items()
+            ]
+            data = read_only(np.frombuffer(b"\n".join(good), np.uint8))
+            table = parse_with_arrow(data, self.span.file)
+            typed = {} if table is None else columns_of(table, Notation.DECIMAL)
+        columns = {name: typed.get(name) or _column_of_json_text(rows, name) for name in names}
+        return self._batch(columns, good_lines, problems)
+
+    def _as_row(self, value: Any, text: str) -> dict[str, Any]:
+        """Returns an object, and raises a `ValueError` for the user for any other value."""
+        if isinstance(value, dict):
+            return value
+        if self.width is not None:
+            raise ValueError(
+                f"{short_repr(text)} is not a list of {counted(self.width, 'value')}, as the first "
+                "row is. To keep each list whole, set column_names to one name."
+            )
+        advice = 'Write each row as {"name": value}.'
+        if self.spacing is Spacing.SEPARATED:
+            advice += " If no row is an object, set column_names to one name."
+        raise ValueError(f"{short_repr(text)} is not an object. {advice}")
 
     def _batch(
         self, columns: dict[str, Column], lines: np.ndarray, problems: Sequence[Problem] = ()
@@ -116,33 +143,22 @@ def parse_objects(
     return table if table is not None and table.num_rows == len(starts) else None
 
 
-def _is_nested(column: Column) -> bool:
-    """Tells whether the first value of a column is a list or an object."""
-    if column.notation is Notation.JSON:
-        return column.values[0].as_py().startswith(("[", "{"))
-    return pa.types.is_nested(column.values.type)
+def _without(fields: dict[str, Any], names: Collection[str]) -> bytes:
+    return json.dumps({name: fields[name] for name in fields if name not in names}).encode()
 
 
-def _columns_of_json_text(objects: Collection[dict[str, Any]]) -> dict[str, Column]:
-    """Makes a column for each key, with the values as JSON text, so that their types may differ."""
-    names = dict.fromkeys(name for fields in objects for name in fields)
-    columns = {}
-    for name in names:
-        texts = [json.dumps(fields.get(name)) for fields in objects]
-        columns[name] = Column(pa.array(texts, TEXT), Notation.JSON)
-    return columns
+def _column_of_json_text(objects: Collection[dict[str, Any]], name: str) -> Column:
+    """Makes a column of one key's values as JSON text, so that their types may differ."""
+    texts = [json.dumps(fields.get(name)) for fields in objects]
+    return Column(pa.array(texts, TEXT), Notation.JSON)
 
 
-def _parse_object(text: str, keys: set[str]) -> dict[str, Any]:
-    """Parses one row, and adds its keys at any depth to `keys`.
-
-    Raises:
-        ValueError: If the text is no sound row. The message is meant for the user.
-    """
+def _parse_value(text: str) -> Any:
+    """Parses one row, or raises a `ValueError` whose message is meant for the user."""
     try:
-        value = json.loads(text, object_pairs_hook=dict_without_repeats)
-        json.dumps(value, ensure_ascii=False).encode()  # This fails on half a surrogate pair.
-        depth = _measure_depth(value, keys)
+        value = _DECODER.decode(text)
+        if "\\u" in text:
+            json.dumps(value, ensure_ascii=False).encode()  # This fails on half a surrogate pair.
     except json.JSONDecodeError as error:
         raise ValueError(
             f"not JSON at character {error.pos + 1} ({error.msg}): {short_repr(text)}. "
@@ -153,12 +169,20 @@ def _parse_object(text: str, keys: set[str]) -> dict[str, Any]:
         raise ValueError(reason) from None
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
-    if depth > MAX_DEPTH:
-        raise ValueError(_TOO_DEEP)
-    if not isinstance(value, dict):
-        reason = f'{short_repr(text)} is not an object. Write each row as {{"name": value}}.'
-        raise ValueError(reason)
     return value
+
+
+def _check_depth(row: dict[str, Any], keys: set[str], is_free_form: Callable[[str], bool]) -> None:
+    """Refuses a row that is nested too deep, and adds the keys that will be features to `keys`."""
+    keys.update(row)
+    for name, value in row.items():
+        if isinstance(value, list | dict):
+            try:
+                depth = _measure_depth(value, set() if is_free_form(name) else keys)
+            except RecursionError:
+                depth = MAX_DEPTH
+            if depth >= MAX_DEPTH:
+                raise ValueError(_TOO_DEEP)
 
 
 def dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -168,6 +192,9 @@ def dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         names = [name for name, _ in pairs]
         raise ValueError(f"the key {max(names, key=names.count)!r} is given twice. Keep one.")
     return fields
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=dict_without_repeats)
 
 
 def _measure_depth(value: object, keys: set[str]) -> int:

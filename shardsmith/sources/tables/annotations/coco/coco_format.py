@@ -25,13 +25,13 @@ from shardsmith.sources.tables.annotations.coco.items import (
     Fields,
     read_items,
 )
-from shardsmith.sources.tables.annotations.coco.outline import ListPart, OutlinedValue, outline
 from shardsmith.sources.tables.annotations.coco.tables import (
     CocoTables,
     are_captions,
     with_one_type_of_id,
 )
 from shardsmith.sources.tables.annotations.model import Annotations
+from shardsmith.sources.tables.json.outline import ListPart, OutlinedValue, outline
 from shardsmith.sources.text_files import open_text
 from shardsmith.storage import paths
 
@@ -91,7 +91,8 @@ def _find_lists(file: SourceFile, encoding: str, copy: paths.Location) -> _Lists
     if b"\0" in head:
         raise _bad_file(file, "the text is not utf-8. Set encoding to utf-16.")
     members = outline(span)
-    lists = _Lists(*(members.get(key, OutlinedValue([], [])) for key in _Lists._fields))
+    absent = OutlinedValue(span, span, b"null", [], [])
+    lists = _Lists(*(members.get(key, absent) for key in _Lists._fields))
     for key, member in lists._asdict().items():
         if not member.is_list:
             raise _bad_file(file, f"its {key} are not a list. Write them as a list of objects.")

@@ -9,7 +9,7 @@ import pyarrow.json
 
 from shardsmith.core.arrays import is_list, single_array
 from shardsmith.errors import short_repr
-from shardsmith.sources.tables.annotations.coco.outline import ITEMS, ListPart
+from shardsmith.sources.tables.json.outline import ITEMS, ListPart
 
 Fields: TypeAlias = Mapping[str, pa.DataType]
 

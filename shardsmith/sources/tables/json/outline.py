@@ -1,4 +1,4 @@
-"""Finds the lists of one large JSON object, and cuts them into parts, without parsing them."""
+"""Finds the members of one large JSON object, and cuts its lists into parts, without parsing."""
 
 import dataclasses
 import json
@@ -21,6 +21,7 @@ _IN_FILE, _IN_LIST, _IN_ITEM = 1, 2, 3  # The depths of the object, its lists an
 _KEY_HASHES = 1 << 16
 _KEY_BYTES = 256
 _LAST_KEY = re.compile(rb'"([^"]*)"\s*$')
+_EMPTY_OBJECT = re.compile(rb"\s*\{\s*\}")
 _BLOCK_BYTES = 4 << 20
 _EXCERPT = 25
 
@@ -70,19 +71,37 @@ class OutlinedValue(NamedTuple):
     """Describes the value of one key.
 
     Attributes:
+        file: The object that it lies in.
+        span: Where it lies. The first line is still that of the object.
+        head: How it begins.
         parts: The parts of its list.
         item_keys: The keys that the items have.
-        is_list: Whether it is a list at all. Null passes for an empty one.
     """
 
+    file: Span
+    span: Span
+    head: bytes
     parts: list[ListPart]
     item_keys: list[str]
-    is_list: bool = True
+
+    @property
+    def is_list(self) -> bool:
+        """Whether it is a list at all. Null passes for an empty one."""
+        return self.head.startswith(b"[") or self.head == b"null"
+
+    def located(self) -> Span:
+        """Returns its span with the right first line, which takes counting."""
+        return dataclasses.replace(self.span, first_line=_line_at(self.file, self.span.start))
 
 
 def outline(file: Span) -> dict[str, OutlinedValue]:
     """Returns the members of the object that a file holds, by their keys."""
-    members: dict[str, OutlinedValue] = {}
+    return dict(members_of(file))
+
+
+def members_of(file: Span) -> Iterator[tuple[str, OutlinedValue]]:
+    """Yields each key of an object with its value, and scans no further than it is asked to."""
+    keys = set()
     bounds: list[int] = []  # What precedes the member, its colon, and the commas to cut it at.
     item_keys: list[str] = []
     for offset, depth, text in _marks(file):
@@ -90,15 +109,17 @@ def outline(file: Span) -> dict[str, OutlinedValue]:
             item_keys += [key.decode(errors="replace") for key in _LAST_KEY.findall(text[:-1])]
             continue
         if depth == _IN_FILE and text.endswith(b":") != (len(bounds) == 1):
+            if not keys and _EMPTY_OBJECT.fullmatch(text):
+                continue
             raise _not_json(file, offset, "a key, a colon or a comma is missing")
         bounds.append(offset)
         if depth == _IN_FILE and len(bounds) > 2:
             key = _parse_key(file, bounds[0] + 1, bounds[1])
-            if key in members:
+            if key in keys:
                 raise _error_at(file, bounds[1], f"the key {key!r} is given twice. Keep one.")
-            members[key] = _member(file, bounds[1:], item_keys)
+            keys.add(key)
+            yield key, _member(file, bounds[1:], item_keys)
             bounds, item_keys = [offset], []
-    return members
 
 
 def _parse_key(file: Span, start: int, stop: int) -> str:
@@ -109,15 +130,16 @@ def _parse_key(file: Span, start: int, stop: int) -> str:
 
 
 def _member(file: Span, bounds: list[int], item_keys: list[str]) -> OutlinedValue:
-    head = _between(file, bounds[0] + 1, min(bounds[1], bounds[0] + _KEY_BYTES)).strip()
+    span = dataclasses.replace(file, start=bounds[0] + 1, stop=bounds[-1])
+    head = span.read(_KEY_BYTES).tobytes().strip()
     if not head.startswith(b"["):
-        return OutlinedValue([], [], is_list=head == b"null")
+        return OutlinedValue(file, span, head, [], [])
     last = len(bounds) - 2
     parts = [
         ListPart(file, bounds[number] + 1, bounds[number + 1], number == 0, number == last)
         for number in range(last + 1)
     ]
-    return OutlinedValue(parts, item_keys)
+    return OutlinedValue(file, span, head, parts, item_keys)
 
 
 class _ScanState(NamedTuple):
@@ -127,18 +149,19 @@ class _ScanState(NamedTuple):
     in_string: bool
     is_escaped: bool
     string_hash: int
+    member: int  # It rises with each key of the object.
     next_cut: int  # Counted from the start of the block.
 
 
 def _marks(file: Span) -> Iterator[tuple[int, int, bytes]]:
     """Yields the offset and the depth of each byte that matters, and the text that it ends."""
-    state = _ScanState(0, False, False, 0, tuning.piece_bytes)
-    is_key_seen = np.zeros(_KEY_HASHES, np.bool_)
+    state = _ScanState(0, False, False, 0, 1, tuning.piece_bytes)
+    seen_in = np.zeros(_KEY_HASHES, np.int64)  # The last member whose items had each key.
     has_begun = False
     for start in range(file.start, file.stop, _BLOCK_BYTES):
         overlap = min(_KEY_BYTES, start - file.start)  # A key may begin in the block before.
         block = dataclasses.replace(file, start=start - overlap).read(overlap + _BLOCK_BYTES)
-        marks, state = _marks_in_block(block[overlap:], state, is_key_seen, tuning.piece_bytes)
+        marks, state = _marks_in_block(block[overlap:], state, seen_in, tuning.piece_bytes)
         for position, depth in marks:
             stop = overlap + position + 1
             text = block[max(0, stop - _KEY_BYTES) : stop].tobytes()
@@ -156,14 +179,14 @@ def _marks(file: Span) -> Iterator[tuple[int, int, bytes]]:
 
 @kernel(steps=lambda block, *_: len(block) // 4)
 def _marks_in_block(
-    block: np.ndarray, state: _ScanState, is_key_seen: np.ndarray, part_bytes: int
+    block: np.ndarray, state: _ScanState, seen_in: np.ndarray, part_bytes: int
 ) -> tuple[list[tuple[int, int]], _ScanState]:
     """Finds the position and depth of each byte that matters, and the state after the block.
 
     Those bytes are the object's own punctuation, a comma of a list every `part_bytes`, the colon
     after each key that is new to a list's items, and whatever lies too deep or outside the object.
     """
-    depth, in_string, is_escaped, string_hash, next_cut = state
+    depth, in_string, is_escaped, string_hash, member, next_cut = state
     marks = []
     for position, byte in enumerate(block):
         if in_string:
@@ -187,15 +210,17 @@ def _marks_in_block(
             depth -= 1
         elif depth == _IN_FILE and byte in (_COMMA, _COLON):
             marks.append((position, depth))
-            is_key_seen[:] = False
+            member += 1
             next_cut = position + part_bytes
         elif depth == _IN_LIST and byte == _COMMA and position >= next_cut:
             marks.append((position, depth))
             next_cut = position + part_bytes
-        elif depth == _IN_ITEM and byte == _COLON and not is_key_seen[string_hash]:
+        elif depth == _IN_ITEM and byte == _COLON and seen_in[string_hash] != member:
             marks.append((position, depth))
-            is_key_seen[string_hash] = True
-    return marks, _ScanState(depth, in_string, is_escaped, string_hash, next_cut - len(block))
+            seen_in[string_hash] = member
+    return marks, _ScanState(
+        depth, in_string, is_escaped, string_hash, member, next_cut - len(block)
+    )
 
 
 def _between(file: Span, start: int, stop: int) -> bytes:
@@ -210,8 +235,13 @@ def _not_json(file: Span, offset: int, cause: str) -> DataError:
 
 def _error_at(file: Span, offset: int, reason: str) -> DataError:
     """Returns an error that names the line of a byte. Lines are only counted for an error."""
+    line = _line_at(file, offset)
+    return DataError(Problem(file.file, reason, line=line, kind=ProblemKind.BAD_FILE))
+
+
+def _line_at(file: Span, offset: int) -> int:
     line = file.first_line
     for start in range(file.start, offset, _BLOCK_BYTES):
         block = dataclasses.replace(file, start=start, stop=offset).read(_BLOCK_BYTES)
         line += count_lines(block)
-    return DataError(Problem(file.file, reason, line=line, kind=ProblemKind.BAD_FILE))
+    return line
