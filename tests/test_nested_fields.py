@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import shardsmith
+from shardsmith.testing import assert_matches_reference
 from tests.helpers import picture, plain, rows, saved, shard_bytes, stored_rows
 
 CHATS = [
@@ -169,3 +170,12 @@ def test_keys_within_json_count_towards_no_limit(write, build, refusal):
     path = write("a.jsonl", lines({"x": {f"k{row}": 1}} for row in range(5_000)))
     assert "make it json in features" in refusal(path)
     assert build(path, features={"x": "json"}).info.splits["train"].num_examples == 5_000
+
+
+def test_the_fast_writer_matches_that_of_tfds(write):
+    class Chats(shardsmith.TableBuilder, skip_registration=True):
+        VERSION = "1.0.0"
+
+    chats = [chat | {"extra": value} for chat in CHATS for value in FREE]
+    path = write("a.json", json.dumps({"train": chats, "test": chats[:3]}))
+    assert_matches_reference(Chats, path, features={"turns/role": "label", "extra": "json"})
