@@ -62,6 +62,17 @@ def test_the_name_chooses_a_config_and_options_apply(write, data_dir):
     assert builder.info.splits["train"].shard_lengths == [4, 3]
 
 
+def test_the_summary_loads_the_config_that_was_built(write, command, data_dir):
+    flags = ["--name", "squares/several", "--data-dir", data_dir]
+    assert 'load("squares/several"' in command("build", write("b.py", GENERATOR), *flags)[1]
+
+
+def test_a_missing_manual_dir_is_explained(write, command, data_dir):
+    code = GENERATOR.replace("self._generate_examples()", "dl_manager.manual_dir")
+    file = write("b.py", f"{code}    MANUAL_DOWNLOAD_INSTRUCTIONS = 'Fetch them.'")
+    assert "set manual_dir" in command("build", file, "--data-dir", data_dir)[1]
+
+
 def test_a_table_builder_is_built_from_its_file(write, table, data_dir):
     builder = shardsmith.build(write("builder.py", TABLE), data_dir=data_dir, shuffle=False)
     assert column(builder, "double") == [2, 4]

@@ -1,4 +1,4 @@
-"""The TFDS builder that all of shardsmith's are made from.
+"""The TFDS builder that those of tables, images and pairs are made from.
 
 Registering the catalog imports this module, and must be quick. So the methods import the build
 engine when they need it.
@@ -12,7 +12,6 @@ import functools
 import logging
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import tensorflow_datasets as tfds
@@ -20,11 +19,11 @@ import tensorflow_datasets as tfds
 from shardsmith import checksums, upstream
 from shardsmith.builders import tfds_rules
 from shardsmith.builders.config import Config, options_from_tfds
+from shardsmith.builders.published_builder import PublishedBuilder
 from shardsmith.errors import DataError, StoreError
 from shardsmith.options import Options, check_hook, make_options
 from shardsmith.storage import data_dir as data_dirs
-from shardsmith.storage import paths, remembered, tfds_paths
-from shardsmith.storage.tfds_files import INFO_FILE
+from shardsmith.storage import paths, remembered
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +35,7 @@ if TYPE_CHECKING:
     from shardsmith.layouts.layout import Hook
 
 
-class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
+class ColumnarBuilder(PublishedBuilder):
     """Builds one dataset in either of two ways.
 
     `download_and_prepare` is the fast path. The private hooks of TFDS are left as TFDS expects
@@ -90,7 +89,10 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         except Exception:  # TFDS reads the dataset's metadata here, which a build can repair.
             from shardsmith.builders import staleness
 
-            if not (upstream.has_data_dir(self) and staleness.has_damaged_metadata(self._target)):
+            if not (
+                upstream.has_data_dir(self)
+                and staleness.has_damaged_metadata(self._published_folder)
+            ):
                 raise
             self._is_unreadable = True
         upstream.remember_arguments(self, source=source, name=name, transform=transform, **options)
@@ -116,33 +118,21 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
 
     # The fast path.
 
-    def download_and_prepare(
+    def _build_or_reuse(
         self,
-        *,
-        download_dir: paths.Location | None = None,
-        download_config: DownloadConfig | None = None,
-        file_format: str | tfds.core.FileFormat | None = None,
-        **tfds_arguments: Any,
+        download_dir: paths.Location | None,
+        config: DownloadConfig,
+        file_format: str | tfds.core.FileFormat | None,
+        overwrites: bool,
     ) -> None:
-        """Builds the dataset. As in TFDS, one that exists is reused, with a warning if stale."""
         from shardsmith.builders import staleness
-        from shardsmith.shards.publish import recording_metadata
 
-        self.assert_is_not_blocked()
-        config = download_config or tfds.download.DownloadConfig()
-        mode = tfds.download.GenerateMode(config.download_mode)
-        if mode == tfds.download.GenerateMode.UPDATE_DATASET_INFO:
-            with recording_metadata(self._target):
-                super().download_and_prepare(
-                    download_dir=download_dir, download_config=config, **tfds_arguments
-                )
-            return
         options = self._options(config, file_format)
-        if mode.overwrite_dataset or not self.is_prepared():
-            self._build(download_dir, config, options, only_if_changed=not mode.overwrite_dataset)
+        if overwrites or not self.is_prepared():
+            self._build(download_dir, config, options, only_if_changed=not overwrites)
             return
-        lost = staleness.lost_files(self._target)
-        is_unusable = bool(lost) or staleness.is_unwanted_trial(self._target, options)
+        lost = staleness.lost_files(self._published_folder)
+        is_unusable = bool(lost) or staleness.is_unwanted_trial(self._published_folder, options)
         if is_unusable and self._can_build(options, config):
             self._build(download_dir, config, options, only_if_changed=True)
         else:
@@ -151,20 +141,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
 
     def is_prepared(self) -> bool:
         """Tells whether the dataset has been built, and its metadata can be read."""
-        # TFDS's own method takes the brackets in a folder's name for a pattern.
-        return not self._is_unreadable and paths.exists(self._target / INFO_FILE)
-
-    def as_dataset(self, *arguments: Any, **keywords: Any) -> Any:
-        """Returns what TFDS's `as_dataset` does, after a warning if the dataset is stale."""
-        tfds_paths.check_loadable(self.data_dir)
-        self._warn_if_stale()  # `tfds.load` asks a builder nothing else about data that exists.
-        return super().as_dataset(*arguments, **keywords)
-
-    def as_data_source(self, *arguments: Any, **keywords: Any) -> Any:
-        """Returns what TFDS's `as_data_source` does, after a warning if the dataset is stale."""
-        tfds_paths.check_loadable(self.data_dir)
-        self._warn_if_stale()
-        return super().as_data_source(*arguments, **keywords)
+        return not self._is_unreadable and super().is_prepared()
 
     @remembered.listings()
     def _build(
@@ -189,12 +166,12 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         warnings = self._warnings(info, config, options)
         request = dataclasses.replace(self._request(source, options), warnings=warnings)
         try:
-            has_built = run_build(request, info, self._target, only_if_changed)
+            has_built = run_build(request, info, self._published_folder, only_if_changed)
         except SourcesTouched:
             logging.getLogger("shardsmith").info("Starting over, since a source was touched.")
             download_size, info = info.download_size, upstream.blank_info(self)
             info.download_size = download_size
-            has_built = run_build(request, info, self._target, only_if_changed)
+            has_built = run_build(request, info, self._published_folder, only_if_changed)
         upstream.adopt_info(self, info)
         self._is_staleness_checked = True
         self._is_unreadable = False
@@ -203,7 +180,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
                 upstream.save_default_config(self)
             return False
         upstream.save_default_config(self)
-        with recording_metadata(self._target):
+        with recording_metadata(self._published_folder):
             upstream.run_post_hook(self)
         return True
 
@@ -233,7 +210,7 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
             raise DataError(f"The metadata in {self.data_dir} is damaged. Run its build again.")
         if self._is_staleness_checked or not tfds_rules.is_buildable(self):
             return
-        manifest = read_manifest(self._target)
+        manifest = read_manifest(self._published_folder)
         if manifest is None:
             return
         self._is_staleness_checked = True
@@ -258,11 +235,6 @@ class ColumnarBuilder(tfds.core.GeneratorBasedBuilder):
         return None
 
     # What both paths need.
-
-    @property
-    def _target(self) -> Path:
-        """The folder that the dataset is published in."""
-        return paths.as_path(self.data_dir)
 
     @property
     def _downloads(self) -> bool:

@@ -5,7 +5,7 @@ import os
 import sys
 import types
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow_datasets as tfds
 
@@ -17,7 +17,7 @@ from shardsmith.options import Options
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import data_root
 
-Builder = tfds.core.GeneratorBasedBuilder
+Builder: TypeAlias = tfds.core.GeneratorBasedBuilder
 _NAMING_SUFFIX = "_dataset_builder"  # TFDS names a class `Builder` after a module that has it.
 
 # A builder's own code decides all that the other options would.
@@ -49,7 +49,9 @@ def builder_in_file(
     if config and config not in configs:
         known = f"Choose one of {list_some(configs)}." if configs else "It has none."
         raise DataError(f"{builder_class.name} has no config {config!r}. {known}")
-    arguments = {"data_dir": data_root(data_dir)} | ({"config": config} if config else {})
+    arguments: dict[str, Any] = {"data_dir": data_root(data_dir)}
+    if config:
+        arguments["config"] = config
     if issubclass(builder_class, ColumnarBuilder):
         return builder_class(**arguments, **options)
     if unused := [option for option in options if option not in _WRITING_OPTIONS]:
@@ -105,11 +107,12 @@ def _module_name(path: Path) -> str:
 
 def _builder_classes(module: types.ModuleType) -> dict[str, type[Builder]]:
     """Returns the builders that a module defines, by their datasets' names."""
+    classes: list[Any] = list(filter(inspect.isclass, vars(module).values()))
     return {
-        member.name: member
-        for member in vars(module).values()
-        if inspect.isclass(member) and member.__module__ == module.__name__
-        if issubclass(member, Builder) and not inspect.isabstract(member)
+        each.name: each
+        for each in classes
+        if each.__module__ == module.__name__
+        if Builder in each.__mro__ and not inspect.isabstract(each)
     }
 
 

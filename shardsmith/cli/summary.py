@@ -71,7 +71,10 @@ def _shorten(lines: list[str], most: int, total: int, file_name: str) -> list[st
 def _loading_code(builder: tfds.core.DatasetBuilder, with_data_dir: bool) -> str:
     """Returns a line of Python that loads the dataset's first split."""
     first_split = next(iter(builder.info.splits))
-    arguments = [json.dumps(builder.name), f"split={json.dumps(first_split)}"]
+    name, config = builder.name, builder.builder_config
+    if config and config is not builder.get_default_builder_config():
+        name += f"/{config.name}"
+    arguments = [json.dumps(name), f"split={json.dumps(first_split)}"]
     if with_data_dir:
         folder = paths.absolute(builder.data_dir_root)
         arguments.append(f"data_dir={json.dumps(folder, ensure_ascii=False)}")

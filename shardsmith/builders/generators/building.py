@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.download import DownloadConfig
@@ -16,6 +17,7 @@ from shardsmith.builders.request import recorded_options
 from shardsmith.builders.scratch import scratch_folder, temporary_scratch
 from shardsmith.core.findings import Findings, log_stored_warnings
 from shardsmith.core.tasks import Workspace
+from shardsmith.errors import DataError
 from shardsmith.options import Options
 from shardsmith.shards.manifest import Manifest, Shard
 from shardsmith.shards.ownership import check_replaceable
@@ -23,7 +25,7 @@ from shardsmith.shards.publish import recording_metadata, work_folder
 from shardsmith.shards.runners.threads import ThreadRunner
 from shardsmith.storage import paths
 
-Builder = tfds.core.GeneratorBasedBuilder
+Builder: TypeAlias = tfds.core.GeneratorBasedBuilder
 
 
 def build_generated(
@@ -91,7 +93,12 @@ def _write_draft(
     dl_manager = tfds_rules.download_manager(builder, download_dir, config)
     for sentence in tfds_rules.pitfalls(config, options):
         workspace.findings.warn(sentence)
-    return Draft(builder, options, draft, workspace).write(dl_manager, config)
+    try:
+        return Draft(builder, options, draft, workspace).write(dl_manager, config)
+    except AssertionError as error:
+        if not str(error).startswith("Manual directory"):  # TFDS has no class for this error.
+            raise
+        raise DataError(f"{error}\nOr set manual_dir to the folder that has the files.") from None
 
 
 @contextlib.contextmanager

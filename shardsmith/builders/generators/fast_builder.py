@@ -8,16 +8,16 @@ import tensorflow_datasets as tfds
 
 from shardsmith.builders import tfds_rules
 from shardsmith.builders.config import options_from_tfds
+from shardsmith.builders.published_builder import PublishedBuilder
 from shardsmith.options import make_options
 from shardsmith.storage import data_dir as data_dirs
-from shardsmith.storage import paths, tfds_paths
-from shardsmith.storage.tfds_files import INFO_FILE
+from shardsmith.storage import paths
 
 if TYPE_CHECKING:
     from tensorflow_datasets.core.download import DownloadConfig
 
 
-class FastBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+class FastBuilder(PublishedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Builds what `tfds.core.GeneratorBasedBuilder` does, in the same order, with a faster writer.
 
     Change your builder's base class, and nothing else:
@@ -34,53 +34,27 @@ class FastBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
         root = data_dirs.data_root(data_dir)
         super().__init__(data_dir=root if data_dir else None, **tfds_arguments)
 
-    def download_and_prepare(
+    def _build_or_reuse(
         self,
-        *,
-        download_dir: paths.Location | None = None,
-        download_config: DownloadConfig | None = None,
-        file_format: str | tfds.core.FileFormat | None = None,
-        **tfds_arguments: Any,
+        download_dir: paths.Location | None,
+        config: DownloadConfig,
+        file_format: str | tfds.core.FileFormat | None,
+        overwrites: bool,
     ) -> None:
-        """Builds the dataset. As in TFDS, one that exists is reused, with a warning if stale."""
         from shardsmith.builders import staleness
-        from shardsmith.shards.publish import recording_metadata
 
-        self.assert_is_not_blocked()
-        target = paths.as_path(self.data_dir)
-        config = download_config or tfds.download.DownloadConfig()
-        mode = tfds.download.GenerateMode(config.download_mode)
-        if mode == tfds.download.GenerateMode.UPDATE_DATASET_INFO:
-            with recording_metadata(target):
-                super().download_and_prepare(download_config=config, **tfds_arguments)
-            return
+        target = self._published_folder
         options = make_options(options_from_tfds(config, file_format or self.info.file_format))
         is_reusable = self.is_prepared() and not (
             staleness.lost_files(target) or staleness.is_unwanted_trial(target, options)
         )
-        if is_reusable and not mode.overwrite_dataset:
+        if is_reusable and not overwrites:
             self._warn_if_stale()
             return
         from shardsmith.builders.generators.building import build_generated
 
         build_generated(self, config, options, download_dir)
         self._is_staleness_checked = True
-
-    def is_prepared(self) -> bool:
-        """Tells whether the dataset has been built."""
-        return paths.exists(paths.as_path(self.data_dir) / INFO_FILE)
-
-    def as_dataset(self, *arguments: Any, **keywords: Any) -> Any:
-        """Returns what TFDS's `as_dataset` does, after a warning if the dataset is stale."""
-        tfds_paths.check_loadable(self.data_dir)
-        self._warn_if_stale()
-        return super().as_dataset(*arguments, **keywords)
-
-    def as_data_source(self, *arguments: Any, **keywords: Any) -> Any:
-        """Returns what TFDS's `as_data_source` does, after a warning if the dataset is stale."""
-        tfds_paths.check_loadable(self.data_dir)
-        self._warn_if_stale()
-        return super().as_data_source(*arguments, **keywords)
 
     def _warn_if_stale(self) -> None:
         from shardsmith.builders import staleness

@@ -25,6 +25,8 @@ from shardsmith.shards.shuffle.runs import RankedRecords, Run, write_run
 from shardsmith.shards.shuffle.sorted_piles import SortedPiles
 from shardsmith.storage import paths
 
+_KEY_WIDTH = 200  # A key is often a long path.
+
 
 class SplitWriter:
     """Reads a generator once, deals its examples into runs, and sorts those into shards."""
@@ -119,7 +121,7 @@ class SplitWriter:
             return DataError(f"{place}: Yield a key and an example, and not {short_repr(pair)}.")
         fields = reversed(getattr(error, "__notes__", []))
         reason = " ".join([*fields, *str(error).split()])
-        return DataError(f"{place}, key {short_repr(pair[0])}: {reason}")
+        return DataError(f"{place}, key {short_repr(pair[0], _KEY_WIDTH)}: {reason}")
 
     def _repeated_key_error(self, high: np.uint64, low: np.int64) -> DataError:
         numbers: list[int] = []
@@ -138,5 +140,5 @@ class SplitWriter:
 
 
 def _spell(plain_key: bytes | int) -> str:
-    is_bytes = isinstance(plain_key, bytes)
-    return short_repr(plain_key.decode(errors="replace") if is_bytes else plain_key, 200)
+    key = plain_key.decode(errors="replace") if isinstance(plain_key, bytes) else plain_key
+    return short_repr(key, _KEY_WIDTH)
