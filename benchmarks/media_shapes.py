@@ -74,11 +74,11 @@ def peak_memory(inputs: Inputs) -> None:
     for case in cases:
         with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
             source = case.write(Path(folder))
-            peak_bytes = _in_new_process(partial(case.measure or _build, source))
+            peak_bytes = in_new_process(partial(case.measure or _build, source))
         print_row(case.name, megabytes(peak_bytes))
 
 
-def _in_new_process(call: Callable[[], Any]) -> Any:
+def in_new_process(call: Callable[[], Any]) -> Any:
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(call).result()
 
@@ -150,7 +150,7 @@ def _build_splits(folder: Path, long_rows: int, short_rows: int) -> Path:
     source.mkdir()
     _write_text(source / "train.csv", 0, long_rows)
     _write_text(source / "test.csv", short_rows, 0)
-    _in_new_process(partial(build_with_shardsmith, source, folder / "data"))
+    in_new_process(partial(build_with_shardsmith, source, folder / "data"))
     return folder / "data"
 
 

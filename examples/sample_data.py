@@ -146,7 +146,22 @@ def write_prose(folder, random, count):
         (folder / label / f"{number}.txt").write_text(f"Hello,\n\nOrder {number} was {word}.\n")
 
 
+def write_arrays(folder, random, count):
+    """Writes a NetCDF file with daily maps of wind and of wave height."""
+    with h5py.File(folder / "sea.nc", "w") as file:
+        axes = {"time": count, "lat": 8, "lon": 12}
+        for axis, size in axes.items():
+            file.create_dataset(axis, data=np.arange(size)).make_scale(axis)
+        file["time"].attrs["units"] = "days since 2020-01-01"
+        u, v = random.normal(0, 5, (2, *axes.values())).astype(np.float32)
+        for name, values in {"u": u, "v": v, "height": np.hypot(u, v) / 4}.items():
+            file[name] = values
+            for place, axis in enumerate(axes):
+                file[name].dims[place].attach_scale(file[axis])
+
+
 WRITERS = {
+    "arrays": write_arrays,
     "prose": write_prose,
     "text_table": write_text_table,
     "nested_sequences": write_nested_sequences,

@@ -192,6 +192,27 @@ def test_each_file_can_be_one_example_of_any_size(source, build, refusal):
     assert_array_equal(last["grid"], CUBE[1, :2])
 
 
+@pytest.mark.parametrize("name", ["{1}_{0}", "{0}/{1}"])
+def test_the_names_of_arrays_give_splits(name, source, build):
+    parts = {"train": CUBE, "val": -CUBE[:1]}
+    datasets = {name.format(split, "x"): parts[split] for split in parts}
+    builder = build(write_hdf5(source / "a.h5", **datasets), along=0)
+    assert_array_equal(stored(builder, "validation")["x"], parts["val"])
+
+
+def test_arrays_that_are_named_in_full_give_no_splits(source, build):
+    np.savez(source / "a.npz", x_train=CUBE, x_test=CUBE[:1])
+    assert list(build(source, along=0, variables="x_test").info.splits) == ["train"]
+
+
+def test_windows_run_along_the_axis(weather, build, data_dir):
+    build(weather, name="windows", variables="maps=rain+heat", window=4, stride=3)
+    file = xr.load_dataset(weather)
+    maps = np.stack([file.rain, file.heat], axis=-1)
+    windows = shardsmith.data_source("windows", split="train", data_dir=data_dir)
+    assert_array_equal([each["maps"] for each in windows], [maps[:4], maps[3:7], maps[6:]])
+
+
 def test_files_continue_one_another(source, build, warned):
     files = [write_weather(source / f"{day}.nc", first_day=day) for day in (0, 20, 100)]
     expected = np.concatenate([xr.load_dataset(path).heat for path in files])

@@ -28,11 +28,13 @@ _FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, SyntaxError, to
 class NpzArray(FlatArray):
     """A member of the archive, which can be read once it is prepared."""
 
+    member: str
+
     def prepared(self, axis: int | None, steps: int, scratch: Path) -> FlatArray:
         """Unpacks it. A zip file can be decompressed, and verified, only from a member's start."""
         with (
             _opened(self.location) as archive,
-            archive.open(f"{self.name}.npy") as member,
+            archive.open(self.member) as member,
             paths.writing(scratch) as copy,
         ):
             shutil.copyfileobj(member, copy)
@@ -70,6 +72,7 @@ def _describe(location: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) 
             shape=shape,
             dtype=dtype,
             fault=_PICKLED if dtype.hasobject else fault_of_type(dtype),
+            member=member.filename,
             offset=stream.tell(),
             is_fortran=is_fortran,
         )

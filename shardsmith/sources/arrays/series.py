@@ -68,9 +68,21 @@ def open_series(
     Raises:
         DataError: If the file cannot be read so.
     """
+    return series_of(location, arrays_in(location, scratch), variables, along, scratch)
+
+
+def arrays_in(location: str, scratch: Path) -> Arrays:
+    """Returns the variables of a file by name. If it is gzipped, it is unpacked to `scratch`."""
+    with _blaming(shown_name(location)):
+        return {array.name: array for array in list_arrays(location, scratch)}
+
+
+def series_of(
+    location: str, arrays: Arrays, variables: Sequence[str] | None, along: str | None, scratch: Path
+) -> Series:
+    """Does the work of `open_series` for some of a file's arrays."""
     file, findings = shown_name(location), Findings()
     with _blaming(file):
-        arrays = {array.name: array for array in list_arrays(location, scratch)}
         axis, fields = _choose_fields(arrays, variables, along, findings)
         length = _count_steps(axis, fields)
         coordinate, fields = _with_coordinate(axis, fields, arrays, length)

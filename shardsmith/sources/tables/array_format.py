@@ -9,15 +9,19 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column, Origin
+from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
+from shardsmith.errors import list_some
 from shardsmith.options import Options
 from shardsmith.schema.labels.from_columns import LABEL_COLUMNS
+from shardsmith.sources.archives import shown_name
 from shardsmith.sources.arrays import comparing
 from shardsmith.sources.arrays.decoding import TEXT
 from shardsmith.sources.arrays.fields import Field
 from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
+from shardsmith.sources.arrays.named_splits import arrays_by_split
 from shardsmith.sources.arrays.selection import WHOLE_FILE
-from shardsmith.sources.arrays.series import Series, open_series
+from shardsmith.sources.arrays.series import Series, arrays_in, series_of
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.declarations import Declarations
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
@@ -69,17 +73,33 @@ class ArrayFormat(TableFormat[StepsPiece]):
         return file.suffix in self.suffixes
 
     def open(self, location: str, options: Options, scratch: Path) -> OpenedTable[StepsPiece]:
-        series = open_series(location, options.variables, options.along, scratch)
-        pieces = [
-            StepsPiece(series, start, min(start + series.piece_steps, series.length))
-            for start in range(0, series.length, series.piece_steps)
-        ]
-        return OpenedTable(pieces, series.notes, series.warnings, _declarations(series))
+        found = arrays_in(location, scratch)
+        by_split = arrays_by_split(found, options)
+        findings, pieces, splits = Findings(), [], []
+        declarations = Declarations(shown_name(location), {})
+        for split, own in by_split.items() or [("", found)]:
+            unused_path = scratch.with_name(f"{scratch.name}-{split}")
+            series = series_of(location, own, options.variables, options.along, unused_path)
+            findings.merge(Findings(list(series.notes), list(series.warnings)))
+            _declare(series, declarations)
+            for start in range(0, series.length, series.piece_steps):
+                stop = min(start + series.piece_steps, series.length)
+                pieces.append(StepsPiece(series, start, stop))
+                splits.append(split)
+        if by_split:
+            findings.note(
+                f"Took the splits {list_some(by_split)} from the names of the arrays. "
+                "If they mean none, set splits_from_names to false."
+            )
+        return OpenedTable(
+            pieces, findings.notes, findings.warnings, declarations, splits if by_split else ()
+        )
 
     def finish(
         self, tables: Sequence[OpenedTable[StepsPiece]], options: Options, workspace: Workspace
     ) -> Sequence[OpenedTable[StepsPiece]]:
-        comparing.compare_files([table.pieces[0].series for table in tables], options, workspace)
+        every = [piece.series for table in tables for piece in table.pieces if not piece.start]
+        comparing.compare_files(every, options, workspace)
         return tables
 
 
@@ -88,14 +108,13 @@ def _column_names(series: Series) -> list[str]:
     return list(dict.fromkeys([*coordinate, *series.fields]))
 
 
-def _declarations(series: Series) -> Declarations:
-    declarations = Declarations(series.file, dict.fromkeys(_column_names(series), pa.int64()))
+def _declare(series: Series, declarations: Declarations) -> None:
+    declarations.types |= dict.fromkeys(_column_names(series), pa.int64())
     for name, field in series.fields.items():
         declarations.types[name] = _as_lists(np.empty((0, *field.shape), field.dtype)).type
         is_label = not field.shape and name.lower() in LABEL_COLUMNS  # As in any table.
         if field.dtype != TEXT and not is_label:
             declarations.shapes[name,] = field.shape
-    return declarations
 
 
 def _as_lists(steps: np.ndarray) -> pa.Array:
