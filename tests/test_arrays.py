@@ -190,6 +190,7 @@ def test_each_file_can_be_one_example_of_any_size(source, build, refusal):
     builder = build(source, along="none", features={"grid": advice})
     last = shardsmith.data_source(builder.name, split="train", data_dir=builder.data_dir_root)[1]
     assert_array_equal(last["grid"], CUBE[1, :2])
+    assert last["id"] == b"2"
 
 
 @pytest.mark.parametrize("name", ["{1}_{0}", "{0}/{1}"])

@@ -90,7 +90,7 @@ def series_of(
         piece_steps = _steps_to_read_at_once(fields)
         fields = _prepared(fields, piece_steps, scratch)
     if along is None:
-        findings.note(f"Made an example of each step of axis {axis!r}. Set along for another.")
+        findings.note(f"Read the arrays along axis {axis!r}. For another axis, set along.")
     for variable in _variables_of(fields):
         _report(variable, findings)
     return Series(

@@ -51,7 +51,8 @@ class StepsPiece:
 
     def read(self) -> Batch:
         series, start, stop = self.series, self.start, self.stop
-        values = {name: series.read(name, start, stop) for name in _column_names(series)}
+        values = _step_labels(series, start, stop)
+        values |= {name: series.read(name, start, stop) for name in series.fields}
         columns = {name: Column(_as_lists(steps)) for name, steps in values.items()}
         origin = Origin(series.file, "row", lambda: np.arange(start, stop) + 1)
         batch = Batch(columns, stop - start, origin)
@@ -103,13 +104,17 @@ class ArrayFormat(TableFormat[StepsPiece]):
         return tables
 
 
-def _column_names(series: Series) -> list[str]:
-    coordinate = [] if series.along == WHOLE_FILE else [series.coordinate]
-    return list(dict.fromkeys([*coordinate, *series.fields]))
+def _step_labels(series: Series, start: int, stop: int) -> dict[str, np.ndarray]:
+    """Returns the column that tells examples apart, unless it is one of the file's variables."""
+    if series.along == WHOLE_FILE:
+        stem = SourceFile(name=series.file, location=series.file).stem
+        return {"id": np.array([stem], TEXT)}
+    return {} if series.coordinate in series.fields else {series.coordinate: np.arange(start, stop)}
 
 
 def _declare(series: Series, declarations: Declarations) -> None:
-    declarations.types |= dict.fromkeys(_column_names(series), pa.int64())
+    for name, labels in _step_labels(series, 0, 0).items():
+        declarations.types[name] = _as_lists(labels).type
     for name, field in series.fields.items():
         declarations.types[name] = _as_lists(np.empty((0, *field.shape), field.dtype)).type
         is_label = not field.shape and name.lower() in LABEL_COLUMNS  # As in any table.
