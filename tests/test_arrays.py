@@ -235,6 +235,13 @@ def test_files_in_other_units_are_a_warning(source, build, warned):
     assert "'v' is in 'C'" in warned()
 
 
+def test_files_that_mirror_each_other_are_a_warning(source, build, warned):
+    for name, y in {"north": [1, 2, 3], "south": [3, 2, 1]}.items():
+        write_netcdf(source / f"{name}.nc", {"y": ("y", y, {}), "v": ("time y x", CUBE, {})})
+    build(source)
+    assert "'y' runs from 1 to 3" in warned()
+
+
 def test_files_of_other_variables_are_not_chained(source, refusal):
     for name in "uv":
         write_netcdf(source / f"{name}.nc", {name: ("time y x", CUBE, {})})

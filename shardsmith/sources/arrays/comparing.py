@@ -29,6 +29,7 @@ def compare_files(files: Sequence[Series], options: Options, workspace: Workspac
             if name not in (options.features or {}):
                 _refuse_other_shape(name, first, other)
             _warn_of_other_meanings(name, first, other, workspace)
+        _warn_of_mirrored_axes(first, other, workspace)
     coordinates = [(series, series.fields.get(series.coordinate)) for series in files]
     labelled = [series for series, field in coordinates if field and not field.shape]
     if len(labelled) > 1:
@@ -63,6 +64,16 @@ def _warn_of_other_meanings(name: str, first: Series, other: Series, workspace: 
             workspace.findings.warn(
                 f"{ours.array.name!r} has the axes {list_some(ours.axes)} in {first.file}, and "
                 f"{list_some(theirs.axes)} in other files. Save them all in one order."
+            )
+
+
+def _warn_of_mirrored_axes(first: Series, other: Series, workspace: Workspace) -> None:
+    for axis in sorted(first.ends.keys() & other.ends.keys()):
+        (start, end), (other_start, other_end) = first.ends[axis], other.ends[axis]
+        if (start < end) != (other_start < other_end):
+            workspace.findings.warn(
+                f"{axis!r} runs from {start:g} to {end:g} in {first.file}, and the other way in "
+                "other files, whose maps are then mirrored. Sort them all alike along that axis."
             )
 
 
