@@ -41,7 +41,8 @@ def data_arrays(arrays: Arrays) -> list[StoredArray]:
 
 def arrays_along(along: str, arrays: Arrays, findings: Findings) -> dict[str, list[StoredArray]]:
     """Returns the features of a file for which `variables` is not set."""
-    chosen, others = [], []
+    chosen: list[StoredArray] = []
+    others: list[StoredArray] = []
     for array in data_arrays(arrays):
         is_chosen = along == WHOLE_FILE or axis_of(array, along) is not None
         (chosen if is_chosen else others).append(array)
