@@ -116,10 +116,10 @@ def test_any_steps_of_any_axis_are_read_as_written(values, kind, data, tmp_path_
 
 
 def test_the_fast_path_matches_the_reference(weather):
-    class Weather(shardsmith.TableBuilder):
+    class StackedMaps(shardsmith.TableBuilder):
         VERSION = tfds.core.Version("1.0.0")
 
-    assert_matches_reference(Weather, weather, variables="maps=heat+rain,rain,wind")
+    assert_matches_reference(StackedMaps, weather, variables="maps=heat+rain,rain,wind")
 
 
 def test_every_loader_gives_the_channels(weather, build, data_dir):
