@@ -111,8 +111,9 @@ class _SmallFiles:
 
     def read(self) -> Batch:
         locations, sizes, values = zip(*self.documents, strict=True)
+        problems: list[Problem] = []
         if all(text_files.is_plain(location, self.encoding) for location in locations):
-            texts, problems = bulk_reads.read_files(locations, sizes), []
+            texts = bulk_reads.read_files(locations, sizes)
         else:
             texts, problems = self._unpack()
         texts = lines.without_byte_order_marks(texts)
