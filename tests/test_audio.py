@@ -14,6 +14,7 @@ import tensorflow_datasets as tfds
 from scipy.io import wavfile
 
 import shardsmith
+from shardsmith.storage import paths
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import REAL_DATA, needs_real_data, picture, saved, shard_bytes
 from tests.sounds import noise, sound_file, tone
@@ -99,6 +100,12 @@ def test_an_archive_gives_the_bytes_of_its_folder(folders, pets, build, tmp_path
         for name in SOUNDS:
             archive.write(folders / name, name)
     assert shard_bytes(build(tmp_path / "pets.zip", name="pet_sounds")) == shard_bytes(pets)
+
+
+def test_a_bucket_gives_the_bytes_of_a_folder(folders, pets, build, bucket):
+    for name in SOUNDS:
+        paths.write_bytes(f"{bucket}/pets/{name}", (folders / name).read_bytes())
+    assert shard_bytes(build(f"{bucket}/pets", name="pet_sounds")) == shard_bytes(pets)
 
 
 def test_a_table_describes_the_files(write, build, source):
@@ -232,6 +239,6 @@ def test_hugging_face_audio_has_its_declared_rate(source, build, declared_rate, 
 def test_the_spoken_digits_match_scipy(build):
     folder = REAL_DATA / "spoken_digits"
     built = build(folder, label_pattern=r"^(\d)_")
-    paths = sorted(folder.glob("*.wav"))
-    assert lists(built) == [wavfile.read(path)[1].tolist() for path in paths]
-    assert lists(built, "label") == [int(path.name[0]) for path in paths]
+    files = sorted(folder.glob("*.wav"))
+    assert lists(built) == [wavfile.read(path)[1].tolist() for path in files]
+    assert lists(built, "label") == [int(path.name[0]) for path in files]

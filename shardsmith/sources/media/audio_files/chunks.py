@@ -80,7 +80,8 @@ def find_samples(stream: BinaryIO, file_size: int) -> SampleRange | None:
         declared = _walk_chunks(stream, magic, file_size)
     elif magic in (b".snd", b"dns."):
         order: Literal["little", "big"] = "big" if magic == b".snd" else "little"
-        declared = SampleRange(*(int.from_bytes(stream.read(4), order) for _ in range(2)))
+        start, size = (int.from_bytes(stream.read(4), order) for _ in range(2))
+        declared = SampleRange(start, size)
     else:
         declared = _read_sphere_header(stream) if magic == b"NIST" else None
     if declared is None:

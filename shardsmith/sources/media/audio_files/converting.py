@@ -97,6 +97,7 @@ class Conversion:
                 f"its {counted(recording.channels, 'channel')} cannot be made into {channels}. "
                 "Set channels to 1 to mix them."
             )
+        blocks: Iterator[np.ndarray]
         blocks = (samples.with_channels(block, channels) for block in recording.blocks())
         if self.rate not in (None, recording.rate):
             blocks = samples.resampled(blocks, channels, recording.rate, self.rate or 0)
