@@ -127,6 +127,7 @@ def test_an_object_keyed_by_file_is_metadata(write, build, source):
         ('{"a1": {"x": 1},\n"a2": {"x": 2},\n"a3": {"x": z}}', {}, "line 3: not JSON"),
         ('[["a", "b"],\n[1, 2],\n[3]]', {}, "line 3: '[3]' is not a list of 2 values"),
         ('[["a", "b"], ["c", "d"]]', {}, "Set header to true"),
+        ('{\n "a": 1\n}\n{\n "a": 2\n}', {}, "Write one a line"),
         ("[[1, 2, 3]]", NAMES, "3 values, and there are names for 2"),
         ('{"a": [1, 2], "b": [3]}', {"records": "*/*"}, "do not all list the same rows"),
         ('{"a": {"0": 1}, "b": {"1": 3}}', {"records": "*/*"}, "do not all list the same rows"),

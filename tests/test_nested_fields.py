@@ -155,6 +155,11 @@ def test_other_formats_give_json_too(write, build, name):
     assert list(map(json.loads, turns(built))) == [chat["turns"] for chat in CHATS]
 
 
+def test_a_frame_gives_each_dict_only_its_own_keys(build):
+    built = build(pd.DataFrame({"x": FREE}), features={"x": "json"})
+    assert [json.loads(row["x"]) for row in stored_rows(built)] == FREE
+
+
 def test_a_cell_that_is_no_json_is_a_bad_row(write, refusal):
     path = write("a.csv", "n,x\n1,[1]\n2,{oops\n")
     assert "line 3, column 'x': '{oops' is not JSON" in refusal(path, features={"x": "json"})

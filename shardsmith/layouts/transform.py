@@ -22,6 +22,7 @@ from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.declared_fields import with_declared_fields
 from shardsmith.schema.field_rules import FieldRules, FieldsPiece
+from shardsmith.schema.json_text import paths_with_json
 from shardsmith.schema.scan import scan
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature
@@ -64,7 +65,9 @@ def apply_hook(
         workspace,
         skip_bad_rows=options.bad_rows == "skip",
     )
-    transform = _Transform(hook, scanned.infer_exact_schema(), options.columns)
+    transform = _Transform(
+        hook, scanned.infer_exact_schema(), options.columns, paths_with_json(options)
+    )
     tasks, splits = [], []
     for number, pieces in scanned.pieces.items():
         split, _, declarations = tables[int(number)]
@@ -102,6 +105,7 @@ class _Transform:
     hook: Hook
     schema: Schema
     wanted: Sequence[str] | None
+    json_paths: Sequence[str]
 
     def run(self, piece: Piece, own: Declarations | None, path: Path) -> _Result:
         """Transforms a piece whose table declares `own`, and stores the result at `path`."""
@@ -111,7 +115,9 @@ class _Transform:
         result = self.hook(_to_frame(inputs, self.schema).set_axis(pd.Index(numbers)))
         if not isinstance(result, pd.DataFrame):
             raise DataError(f"transform must return a DataFrame, not {type(result).__name__}.")
-        table = table_from_frame(result, file, self.wanted) if len(result) else pa.table({})
+        table = pa.table({})
+        if len(result):
+            table = table_from_frame(result, file, self.wanted, self.json_paths)
         table = arrow_types.without_unwanted_misfits(table, self.wanted)
         outputs = {
             name: column.values for name, column in arrow_types.plain_columns(table, file).items()

@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,20 +11,23 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core import arrays
-from shardsmith.core.field_paths import column_of
+from shardsmith.core.field_paths import column_of, leads_into
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources.tables.arrow_types import leaves
 from shardsmith.sources.tables.pandas_metadata import with_ordered_categories
 from shardsmith.sources.text_files import MAX_DEPTH
 
 
-def table_from_frame(frame: pd.DataFrame, file: str, wanted: Sequence[str] | None) -> pa.Table:
+def table_from_frame(
+    frame: pd.DataFrame, file: str, wanted: Sequence[str] | None, json_paths: Sequence[str] = ()
+) -> pa.Table:
     """Converts a frame's columns, and its index too unless that only numbers the rows.
 
     Args:
         frame: The frame.
         file: What messages call it.
         wanted: The `columns` option. A column that it leaves out need not be convertible.
+        json_paths: The columns and fields that hold free-form values.
     """
     named_series = [*_index_columns(frame), *((str(name), part) for name, part in frame.items())]
     all_names = [name for name, _ in named_series]
@@ -33,6 +37,8 @@ def table_from_frame(frame: pd.DataFrame, file: str, wanted: Sequence[str] | Non
         if name in needed and series.dtype == object:
             series = _without_masks(series, file, name)
         try:
+            if series.dtype == object and leads_into(json_paths, name):
+                series = _as_json_text(series)
             columns.append(_to_arrow(series))
             names.append(name)
         except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
@@ -43,6 +49,19 @@ def table_from_frame(frame: pd.DataFrame, file: str, wanted: Sequence[str] | Non
                 )
                 raise DataError(Problem(file, reason, column=name)) from None
     return pa.table(columns, names=names)
+
+
+def _as_json_text(objects: pd.Series) -> pd.Series:
+    """Writes values as JSON, unless all are text. Arrow would give each dict the others' keys."""
+    if pd.api.types.infer_dtype(objects) == "string":
+        return objects
+    return objects.map(lambda value: json.dumps(value, default=_as_list), na_action="ignore")
+
+
+def _as_list(value: object) -> Any:
+    if not isinstance(value, np.ndarray | np.generic):
+        raise TypeError(f"JSON cannot hold a {type(value).__name__}")
+    return value.tolist()
 
 
 def _index_columns(frame: pd.DataFrame) -> list[tuple[str, pd.Series]]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from shardsmith.core.batch import Batch
 from shardsmith.core.tuning import tuning
 from shardsmith.options import Options
+from shardsmith.schema.json_text import paths_with_json
 from shardsmith.sources.tables.arrow_types import numbered_batch, without_unwanted_misfits
 from shardsmith.sources.tables.declarations import Declarations
 from shardsmith.sources.tables.decoded_size import decoded_size
@@ -69,5 +70,6 @@ def open_table(table: pa.Table, file: str, options: Options) -> OpenedTable[Memo
 def as_table(rows: pd.DataFrame | pa.Table, name: str, options: Options | None = None) -> pa.Table:
     """Returns either kind of table in memory as an Arrow table. Messages call it `name`."""
     if isinstance(rows, pd.DataFrame):
-        return table_from_frame(rows, name, options.columns if options else None)
+        options = options or Options()
+        return table_from_frame(rows, name, options.columns, paths_with_json(options))
     return rows

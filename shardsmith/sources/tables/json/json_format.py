@@ -26,6 +26,7 @@ from shardsmith.sources.text_files import Span, count_lines, is_too_sparse, open
 
 _ARRAY_ROW_END = re.compile(json_array.SEPARATOR)
 _INDENTED_OBJECT = re.compile(rb'\s*\{ *[\r\n]\s*"')
+_NEXT_INDENTED_OBJECT = re.compile(rb"\n\}\s*\{")
 _NEXT_LINE_OF_JSON = re.compile(rb"\}[ \t]*[\r\n]\s*[^\s,\]}]")  # One object cannot go on so.
 _USUAL_LIST = re.compile(rf'"({"|".join(locating.USUAL_KEYS)})"\s*:\s*\[\s*\{{'.encode())
 _PEEK_BYTES = 16 * KB
@@ -95,6 +96,9 @@ class JsonFormat(TableFormat[JsonPiece]):
 def _is_one_object(span: Span, head: bytes, suffix: str, options: Options) -> bool:
     """Tells a file that is one object from one that has an object on each line."""
     if _INDENTED_OBJECT.match(head):
+        if _NEXT_INDENTED_OBJECT.search(head):
+            reason = "objects that take several lines each follow one another. Write one a line."
+            raise locating.question(span, reason)
         return True
     if not head.lstrip().startswith(b"{") or (suffix != ".json" and not options.records):
         return False

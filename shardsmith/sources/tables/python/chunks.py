@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith.core import arrays
+from shardsmith.core.field_paths import column_of
 from shardsmith.core.names import resolve_name
 from shardsmith.errors import DataError, Problem
 from shardsmith.options import Options
@@ -79,7 +80,7 @@ class ChunkMaker:
         return pa.FixedShapeTensorArray.from_numpy_ndarray(copy) if copy.size else list(copy)
 
     def _convert(self, columns: dict[str, Any], length: int, first_row: int) -> RowChunk:
-        wanted = {resolve_name(name, columns) for name in self.options.columns or columns}
+        wanted = {column_of(name, columns) for name in self.options.columns or columns}
         declared = self._declared_types(columns)
         chunk, converted = RowChunk(pa.table({})), {}
         for name, values in columns.items():
