@@ -71,9 +71,9 @@ def test_gallery_has_the_size_of_the_manuals_picture(run_script, tmp_path):
     assert gallery.size == Image.open(REPOSITORY / "docs/gallery.png").size
 
 
-def test_demo_loads_six_datasets_and_writes_a_report(run_script, tmp_path):
+def test_demo_loads_every_sample_and_writes_a_report(run_script, samples, tmp_path):
     output = run_script("demo.py", tmp_path)
-    assert output.count("Two examples, from tfds.load") == 6
+    assert output.count("Two examples, from tfds.load") == len(samples)
     assert "grid_pairs" in (tmp_path / "report.html").read_text()
 
 

@@ -99,6 +99,14 @@ def test_folders_of_splits_may_repeat_the_times(build, save, source):
     np.testing.assert_array_equal(stacked(builder, "fine", "test"), run(4).hs + 7)
 
 
+def test_one_run_may_serve_every_split(build, save, source):
+    save("coarse.nc", run(2))
+    save("train/fine.nc", run(4, [0, 1]))
+    save("test/fine.nc", run(4, [2]))
+    builder = build(source, variables="hs")
+    np.testing.assert_array_equal(stacked(builder, "coarse", "test"), run(2, [2]).hs)
+
+
 def test_one_file_may_hold_both_features(build, runs):
     pairs = {"input": "coarse.nc", "label": "coarse.nc"}
     builder = build(runs, pairs=pairs, variables=["input=hs", "label=tp"])
@@ -204,6 +212,11 @@ def test_a_stack_of_steps_in_an_npy_is_asked_about(refusal, build, runs):
 )
 def test_options_that_cannot_work_are_refused(refusal, runs, options, message):
     assert message in refusal(runs, pairs=PAIRS, **options)
+
+
+def test_a_declared_type_does_not_overflow(refusal, runs, save):
+    save("fine.nc", run(4) * 1000)
+    assert "too large for float16" in refusal(runs, features={"fine": "float16"})
 
 
 def test_a_lone_file_is_cut_into_tiles(build, save, source):

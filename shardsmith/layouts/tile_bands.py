@@ -3,7 +3,7 @@
 import numpy as np
 
 from shardsmith.core.findings import Findings
-from shardsmith.errors import DataError, counted, list_some
+from shardsmith.errors import DataError, counted
 from shardsmith.layouts.splits.bands import Bands, share_out
 from shardsmith.layouts.tiles import Tiles, stride_of
 from shardsmith.options import Options
@@ -25,7 +25,7 @@ def cut_into_bands(tiles: Tiles, options: Options, findings: Findings) -> tuple[
     ranges = share_out(shares, int(numbers.min()), usable, gap)
     bands = Bands(key, ranges)
     inside = np.sort(np.concatenate(list(bands.divide_numbers(numbers).values())))
-    spans = list_some(f"{name} {band[0]} to {band[-1]}" for name, band in ranges.items())
+    spans = ", ".join(f"{name} {band[0]} to {band[-1]}" for name, band in ranges.items())
     note = f"There is one grid, so the splits are bands of it, by {key}: {spans}."
     if between := len(numbers) - len(inside):
         note += f" Left out {counted(between, 'tile')} that would overlap another split."

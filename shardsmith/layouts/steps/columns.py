@@ -48,9 +48,9 @@ def add_steps(
         workspace: Where the findings go.
     """
     findings = workspace.findings
-    stepped = sorted(
-        (run for run in runs if run.files[0].has_steps), key=lambda run: not run.has_id
-    )
+    stepped = [run for run in runs if run.files[0].has_steps]
+    # The run whose names say the most leads, since the examples get its ids and splits.
+    stepped.sort(key=lambda run: (not run.has_id, not any(run.scopes)))
     steps: dict[str, list[Step]] = {}
     owners = list(range(len(examples)))
     if stepped:

@@ -13,6 +13,7 @@ from shardsmith.errors import DataError, Problem, UnreadableFile, list_some, sug
 from shardsmith.layouts.media_columns import size_of
 from shardsmith.option_values import parse_variables
 from shardsmith.options import Options
+from shardsmith.sources.arrays.comparing import warn_of_other_meanings
 from shardsmith.sources.arrays.fields import Field, Variable
 from shardsmith.sources.arrays.selection import WHOLE_FILE
 from shardsmith.sources.arrays.series import Series, open_series
@@ -89,6 +90,8 @@ def open_files(
     opened = run_bundled(workspace.run, f"Opening {name or 'arrays'}", tasks)
     for each in opened:
         _refuse_other_variables(opened[0], each)
+        for feature in each.fields:
+            warn_of_other_meanings(feature, opened[0].series, each.series, workspace)
         for note in each.series.notes:
             workspace.findings.note(note)
         for warning in each.series.warnings:

@@ -28,7 +28,7 @@ def compare_files(files: Sequence[Series], options: Options, workspace: Workspac
         for name in other.fields:
             if name not in (options.features or {}):
                 _refuse_other_shape(name, first, other)
-            _warn_of_other_meanings(name, first, other, workspace)
+            warn_of_other_meanings(name, first, other, workspace)
         _warn_of_mirrored_axes(first, other, workspace)
     coordinates = [(series, series.fields.get(series.coordinate)) for series in files]
     labelled = [series for series, field in coordinates if field and not field.shape]
@@ -50,7 +50,8 @@ def _refuse_other_shape(name: str, first: Series, other: Series) -> None:
     )
 
 
-def _warn_of_other_meanings(name: str, first: Series, other: Series, workspace: Workspace) -> None:
+def warn_of_other_meanings(name: str, first: Series, other: Series, workspace: Workspace) -> None:
+    """Warns if two files give a feature in other units, or with its axes in another order."""
     for ours, theirs in zip(
         first.fields[name].variables, other.fields[name].variables, strict=True
     ):

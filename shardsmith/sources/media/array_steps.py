@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.errors import DataError
 from shardsmith.sources.arrays.series import Series
 from shardsmith.sources.media.grid import GridMedia
 from shardsmith.sources.media.raster import Reference
@@ -55,4 +56,11 @@ class StepMedia(GridMedia):
     def _convert(self, values: np.ndarray) -> np.ndarray:
         if self.options.nodata is not None and self.dtype.kind == "f":
             values = np.where(values == self.options.nodata, np.nan, values)
-        return values.astype(self.dtype, copy=False)
+        try:
+            with np.errstate(over="raise"):
+                return values.astype(self.dtype, copy=False)
+        except FloatingPointError:
+            raise DataError(
+                f"{self.name!r} has numbers that are too large for {self.dtype}. "
+                "Leave it out of features."
+            ) from None
