@@ -62,7 +62,7 @@ def warn_of_maps_upside_down(
 def refuse_stacks_of_steps(file: ArrayFile, others: Mapping[str, MediaColumn]) -> None:
     """Asks about a grid that every step would get whole, and that seems to have steps itself."""
     for name, column in others.items():
-        shape = next((facts.shape for facts in column.facts if facts), ())
+        shape: Sequence[int] = next((facts.shape for facts in column.facts if facts), ())
         is_open = isinstance(column.media, GridMedia) and not column.media.shape
         if is_open and len(shape) > 2 and shape[0] == file.series.length:
             raise DataError(

@@ -78,10 +78,10 @@ class Partners:
             return key_of(file_id)
         digits = re.sub(r"\D", "", file_id)
         if len(digits) not in self._by_start:
-            self._by_start[len(digits)] = by_start = collections.defaultdict(list)
+            by_start = self._by_start.setdefault(len(digits), {})
             for key in dict.fromkeys(key_of(step.label) for step in self._steps.values()):
                 if isinstance(key, _Time):
-                    by_start[key.digits[: len(digits)]].append(key)
+                    by_start.setdefault(key.digits[: len(digits)], []).append(key)
         keys = self._by_start[len(digits)].get(digits) or [key_of(file_id)]
         if len(keys) > 1:
             raise DataError(
