@@ -122,7 +122,7 @@ def test_a_cut_file_is_named(write, refusal, source):
 
 
 def test_a_skipped_file_does_not_shift_the_next(write, build, source):
-    write("a.flac", sound_file(noise(300_000), 8000, "FLAC")[:-10])
+    write("a.flac", sound_file(noise(300_000, seed=1), 8000, "FLAC")[:-10])
     write("b.flac", sound_file(noise(7), 8000, "FLAC"))
     assert lists(build(source, bad_rows="skip")) == [noise(7).tolist()]
 
