@@ -163,7 +163,8 @@ def _to_feature(column: Column, rules: FieldRules, path: str, is_in_list: bool) 
 
 def _change_within(column: Column, rules: FieldRules, path: str, is_in_list: bool) -> _Changed:
     """Applies the rules for fields to records, within any lists."""
-    values, strays = column.values, {}
+    values = column.values
+    strays: Misfits = {}
     if column.notation is Notation.JSON:
         values, strays = _open_one_level(values, path)
     if arrays.is_list(values.type):

@@ -23,6 +23,7 @@ from shardsmith.sources.tables.json.locating import Form, FoundRows
 from shardsmith.sources.tables.json.scanning import measure_shape
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
 from shardsmith.sources.text_files import Span, count_lines, is_too_sparse, open_text
+from shardsmith.storage.paths import Location
 
 _ARRAY_ROW_END = re.compile(json_array.SEPARATOR)
 _INDENTED_OBJECT = re.compile(rb'\s*\{ *[\r\n]\s*"')
@@ -117,7 +118,8 @@ def _open_object(whole: JsonPiece, options: Options, file_count: int, scratch: P
         return _as_one_row(whole)
 
     pieces, splits, notes = [], [], []
-    read, left_out = set(), {}
+    read: set[str] = set()
+    left_out: dict[str, None] = {}
     for number, rows in enumerate(found):
         split = None if options.splits_from_names is False else rows.split
         if split is not None:
@@ -200,7 +202,7 @@ def _count_piece_lines(piece: JsonPiece) -> int:
 def _number_lines(pieces: Sequence[JsonPiece], line_counts: Sequence[int]) -> list[JsonPiece]:
     """Makes each piece begin on the line where the one before it ends, if they share a copy."""
     numbered = []
-    next_lines = {}
+    next_lines: dict[Location, int] = {}
     for piece, line_count in zip(pieces, line_counts, strict=True):
         line = next_lines.get(piece.span.path, piece.span.first_line)
         span = dataclasses.replace(piece.span, first_line=line)

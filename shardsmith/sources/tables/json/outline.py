@@ -101,7 +101,7 @@ def outline(file: Span) -> dict[str, OutlinedValue]:
 
 def members_of(file: Span) -> Iterator[tuple[str, OutlinedValue]]:
     """Yields each key of an object with its value, and scans no further than it is asked to."""
-    keys = set()
+    keys: set[str] = set()
     bounds: list[int] = []  # What precedes the member, its colon, and the commas to cut it at.
     item_keys: list[str] = []
     for offset, depth, text in _marks(file):
