@@ -1,4 +1,4 @@
-"""Builds six datasets from made-up files, loads each with TFDS, and writes a report.
+"""Builds a dataset of each kind from made-up files, loads it with TFDS, and writes a report.
 
 python examples/demo.py [FOLDER]
 """
@@ -11,6 +11,8 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from shardsmith.cli.main import main as run_command
+
+FLAGS = {"prose": ["--text-unit", "file"]}  # The other sources need none.
 
 
 def run_shardsmith(*arguments):
@@ -36,7 +38,7 @@ def main(root):
     """Writes the files, the datasets and the report under `root`."""
     data_dir = root / "datasets"
     for name, folder in sample_data.write_all(root / "files").items():
-        run_shardsmith("build", folder, "--data-dir", data_dir)
+        run_shardsmith("build", folder, *FLAGS.get(name, []), "--data-dir", data_dir)
         print("\nTwo examples, from tfds.load")
         for example in tfds.load(name, split="train[:2]", data_dir=data_dir):
             print(*(f"  {key}={describe(value)}" for key, value in example.items()))
