@@ -35,21 +35,29 @@ def is_lazy(audio: tfds.features.Audio) -> bool:
 
 @functools.cache
 def make_audio_without_tensorflow() -> None:
-    """Lets `Audio` be made and saved without TensorFlow, which it asks only for dtypes."""
+    """Lets `Audio` be made and saved without TensorFlow, which it asks only for dtypes.
+
+    This changes TFDS's classes for the whole process, so it must change none of their results.
+    """
     from tensorflow_datasets.core.features import audio_feature
 
-    to_json_content = audio_feature.Audio.to_json_content
+    audio_class, decoder_class = audio_feature.Audio, audio_feature._EagerDecoder
+    to_json_content = audio_class.to_json_content
 
     def initialise(decoder: Any, file_format: str | None, np_dtype: Any, shape: Any) -> None:
         decoder._file_format, decoder._np_dtype, decoder._shape = file_format, np_dtype, shape
         decoder._channels = shape[1] if len(shape) > 1 else 1
 
+    @functools.wraps(to_json_content)
     def describe(audio: Any) -> Any:
+        if type(audio) is not audio_class:  # A subclass may compute any of its attributes.
+            return to_json_content(audio)
         public = {"shape": audio.shape, "dtype": audio.np_dtype}
         return to_json_content(SimpleNamespace(**vars(audio) | public))
 
-    audio_feature._EagerDecoder.__init__ = initialise
-    audio_feature.Audio.to_json_content = describe
+    decoder_class.__init__ = initialise
+    decoder_class._dtype = property(lambda decoder: audio_feature.tf.as_dtype(decoder._np_dtype))
+    audio_class.to_json_content = describe
 
 
 def is_mask(image: tfds.features.Image) -> bool:

@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -29,6 +30,32 @@ def test_tells_an_optional_tensor(optional):
 @pytest.mark.parametrize("lazy", [True, False])
 def test_tells_lazy_audio(lazy):
     assert upstream.is_lazy(tfds.features.Audio(lazy_decode=lazy)) is lazy
+
+
+class _AudioOfFloats(tfds.features.Audio):
+    dtype = np.float32
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        tfds.features.Audio,
+        _AudioOfFloats,
+        lambda: tfds.features.Audio(file_format="wav", lazy_decode=True),
+        lambda: tfds.features.Audio(shape=(9, 2), dtype=np.int16, sample_rate=8, encoding="zlib"),
+    ],
+)
+def test_audio_is_described_as_plain_tfds_describes_it(make):
+    upstream.make_audio_without_tensorflow()
+    assert make().to_json_content() == tfds.features.Audio.to_json_content.__wrapped__(make())
+
+
+def test_the_decoder_of_audio_has_all_that_plain_tfds_gives_it():
+    upstream.make_audio_without_tensorflow()
+    decoder = tfds.features.Audio(file_format="wav", shape=(9, 2), dtype=np.int16)._audio_decoder
+    plain = SimpleNamespace()
+    type(decoder).__base__.__init__(plain, "wav", np.int16, (9, 2))
+    assert {name: getattr(decoder, name) for name in vars(plain)} == vars(plain)
 
 
 @pytest.mark.parametrize("use_colormap", [True, False])
