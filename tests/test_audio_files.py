@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from shardsmith.errors import DataError, UnreadableFile
 from shardsmith.sources.media.audio_files import reading
-from shardsmith.sources.media.audio_files.converting import Conversion
+from shardsmith.sources.media.audio_files.converting import AudioConversion
 from tests.sounds import noise, sound_file, tone
 
 CODINGS = [
@@ -51,7 +51,9 @@ def inspect(tmp_path_factory):
     def inspect(content, rate=None):
         path.write_bytes(content)
         blocks = []
-        facts = Conversion(rate, None, None, False).inspect(str(path), len(content), blocks.append)
+        facts = AudioConversion(rate, None, None, False).inspect(
+            str(path), len(content), blocks.append
+        )
         if facts.ready_file:
             blocks = [np.frombuffer(content, "<i2", np.prod(facts.shape), facts.ready_start)]
         return facts, np.concatenate(blocks).ravel()

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from shardsmith import upstream
-from shardsmith.builders.generators.collectors import Tally, collector_for
+from shardsmith.builders.generators.collectors import CollectorTally, collector_for
 from shardsmith.builders.generators.losses import Losses
 from shardsmith.schema import types
 from shardsmith.schema.types import Feature
@@ -24,7 +24,7 @@ class BatchEncoder(Protocol):
         """Returns the examples that were added since the last call."""
 
 
-def batch_encoder(features: Feature, tally: Tally) -> BatchEncoder:
+def batch_encoder(features: Feature, tally: CollectorTally) -> BatchEncoder:
     """Returns an encoder by columns, or TFDS's own for the features that need it."""
     if _has_columns(features.get_serialized_info()):
         return _ByColumn(features, tally)
@@ -40,7 +40,7 @@ def _has_columns(spec: Any) -> bool:
 
 
 class _ByColumn:
-    def __init__(self, features: Feature, tally: Tally) -> None:
+    def __init__(self, features: Feature, tally: CollectorTally) -> None:
         self._collector = collector_for(features, "", tally)
         self.add = self._collector.add
 
@@ -49,7 +49,7 @@ class _ByColumn:
 
 
 class _ByExample:
-    def __init__(self, features: Feature, tally: Tally) -> None:
+    def __init__(self, features: Feature, tally: CollectorTally) -> None:
         self._features = features
         self._tally = tally
         self._serialised: list[bytes] = []

@@ -24,7 +24,7 @@ _VALUE_BYTES = 32  # About what Python takes for one small value in a list.
 
 
 @dataclasses.dataclass
-class Tally:
+class CollectorTally:
     """Holds what the collectors of a dataset share: the bytes that they hold, and the losses."""
 
     losses: Losses
@@ -54,7 +54,7 @@ class Collector(abc.ABC):
         """Returns the values that were added since the last call."""
 
 
-def collector_for(feature: Feature, path: str, tally: Tally) -> Collector:
+def collector_for(feature: Feature, path: str, tally: CollectorTally) -> Collector:
     """Returns the collector of the values that a generator yields for a feature."""
     if types.is_record(feature):
         return _Records(feature, collector_for, path, tally)
@@ -69,7 +69,7 @@ def collector_for(feature: Feature, path: str, tally: Tally) -> Collector:
     return _Converted(feature, path, tally)
 
 
-def _collector_of_encoded(spec: Any, path: str, tally: Tally) -> Collector:
+def _collector_of_encoded(spec: Any, path: str, tally: CollectorTally) -> Collector:
     """Returns the collector of what a connector makes, which its serialised info describes."""
     if isinstance(spec, Mapping):
         return _Records(spec, _collector_of_encoded, path, tally)
@@ -82,7 +82,11 @@ def _collector_of_encoded(spec: Any, path: str, tally: Tally) -> Collector:
 
 class _Records(Collector):
     def __init__(
-        self, fields: Any, collect: Callable[[Any, str, Tally], Collector], path: str, tally: Tally
+        self,
+        fields: Any,
+        collect: Callable[[Any, str, CollectorTally], Collector],
+        path: str,
+        tally: CollectorTally,
     ) -> None:
         prefix = f"{path}/" if path else ""
         self._fields = {name: collect(part, prefix + name, tally) for name, part in fields.items()}
@@ -116,7 +120,7 @@ class _Records(Collector):
 
 
 class _Sequences(Collector):
-    def __init__(self, items: Collector, length: int | None, tally: Tally) -> None:
+    def __init__(self, items: Collector, length: int | None, tally: CollectorTally) -> None:
         self._items = items
         self._length = length
         self._lengths: list[int] = []
@@ -139,7 +143,9 @@ class _Sequences(Collector):
 class _Tensors(Collector):
     """Gathers encoded values, each as the flat list that a tf.Example has of it."""
 
-    def __init__(self, shape: types.Shape, dtype: np.dtype, path: str, tally: Tally) -> None:
+    def __init__(
+        self, shape: types.Shape, dtype: np.dtype, path: str, tally: CollectorTally
+    ) -> None:
         self._shape = shape
         self._dtype = dtype
         self._path = path
@@ -189,7 +195,7 @@ def _as_bytes(value: Any) -> bytes:
 class _Converted(Collector):
     """Gathers what a connector of any kind makes of each value."""
 
-    def __init__(self, feature: Feature, path: str, tally: Tally) -> None:
+    def __init__(self, feature: Feature, path: str, tally: CollectorTally) -> None:
         self._feature = feature
         self._path = path
         self._losses = tally.losses
@@ -210,7 +216,7 @@ class _Converted(Collector):
 class _Scalars(Collector):
     """Gathers single values in a list. Subclasses spare the usual ones a call to the connector."""
 
-    def __init__(self, feature: Feature, path: str, tally: Tally) -> None:
+    def __init__(self, feature: Feature, path: str, tally: CollectorTally) -> None:
         self._feature = feature
         self._path = path
         self._tally = tally
@@ -238,7 +244,7 @@ class _Strings(_Scalars):
 
 
 class _Numbers(_Scalars):
-    def __init__(self, feature: Feature, path: str, tally: Tally) -> None:
+    def __init__(self, feature: Feature, path: str, tally: CollectorTally) -> None:
         super().__init__(feature, path, tally)
         self._type = type(self._dtype.type(0).item())
         self._least, self._most = self._limits()

@@ -11,7 +11,7 @@ import tensorflow_datasets as tfds
 
 from shardsmith.builders.generators import key_orders
 from shardsmith.builders.generators.batch_encoders import batch_encoder
-from shardsmith.builders.generators.collectors import Tally
+from shardsmith.builders.generators.collectors import CollectorTally
 from shardsmith.builders.generators.losses import Losses
 from shardsmith.builders.writing import write_shards
 from shardsmith.core.tasks import Workspace
@@ -43,7 +43,7 @@ class SplitWriter:
         self._info = info
         self._workspace = workspace
         self._ignores_duplicates = config.ignore_duplicates
-        self._tally = Tally(losses)
+        self._tally = CollectorTally(losses)
         self._encoder = batch_encoder(info.features, self._tally)
         self._order = (
             key_orders.AscendingOrder()

@@ -25,7 +25,7 @@ from shardsmith.layouts.splits.from_rows import Fractions
 from shardsmith.schema.scan import ScannedPiece
 
 
-class Cut(NamedTuple):
+class CutExamples(NamedTuple):
     """Holds the examples that start in some rows, by split, and what there is to say of them."""
 
     pieces: dict[str, list[ScannedPiece]]
@@ -70,13 +70,13 @@ class Cutter:
     shares: Mapping[str, float] | None
     cuts_stretches: bool = False
 
-    def cut(self, index: SeriesIndex, workspace: Workspace) -> Cut:
+    def cut(self, index: SeriesIndex, workspace: Workspace) -> CutExamples:
         """Returns all the examples."""
         tasks = [
             Task(partial(self._cut_share, share, workspace.new_path("spans")), size)
             for share, size in self._share_rows(index)
         ]
-        whole = Cut({split: [] for split in self.shares or [self.split]}, Remarks())
+        whole = CutExamples({split: [] for split in self.shares or [self.split]}, Remarks())
         for pieces, remarks in workspace.run("Cutting", tasks):
             whole.remarks.add(remarks)
             for split in pieces:
@@ -95,14 +95,14 @@ class Cutter:
             rows = index.rows.covering(own.start, reach)
             yield _Share(own, rows, first_start, last_stop, index.first_numbers[blocks.start]), size
 
-    def _cut_share(self, share: _Share, path: Path) -> Cut:
+    def _cut_share(self, share: _Share, path: Path) -> CutExamples:
         own = share.own
         table = share.rows.read(own.start, own.stop)
         firsts = series_starts(table)
         edges = np.concatenate([[share.first_start], own.start + firsts[1:], [share.last_stop]])
         series = Spans(edges[:-1], np.diff(edges))
 
-        cut = Cut({}, Remarks())
+        cut = CutExamples({}, Remarks())
         for split, chosen, spans in self._divide(series, table.take(firsts), share.first_number):
             if self.grouping.window:
                 is_own = series.starts[chosen] >= own.start

@@ -8,7 +8,7 @@ import numpy as np
 
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, counted, list_some
-from shardsmith.layouts.sequences.cutter import Cut, Cutter
+from shardsmith.layouts.sequences.cutter import CutExamples, Cutter
 from shardsmith.layouts.sequences.giants import refuse_evident_giant
 from shardsmith.layouts.sequences.grouping import Grouping
 from shardsmith.layouts.sequences.keyed_rows import KeyedRows, Keying, keyed_rows
@@ -82,7 +82,7 @@ def _cut_split(
     noun = "group" if grouping.keys else "file"
     shares = cutter.shares or {}
     may_cut_stretches = grouping.window is not None and len(shares) > 1
-    cut: Cut | None = None
+    cut: CutExamples | None = None
     if not may_cut_stretches or index.count * min(shares.values()) >= 1:
         cut = cutter.cut(index, workspace)
     if cut is None or (may_cut_stretches and not all(cut.pieces.values())):
@@ -98,7 +98,7 @@ def _cut_split(
     return cut.pieces
 
 
-def _refuse_empty_splits(cut: Cut, grouping: Grouping) -> None:
+def _refuse_empty_splits(cut: CutExamples, grouping: Grouping) -> None:
     for split, pieces in cut.pieces.items():
         if pieces:
             continue

@@ -12,7 +12,7 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
 from shardsmith.layouts.examples import FileExamples, MediaColumn
 from shardsmith.layouts.steps import alignment, matching
-from shardsmith.layouts.steps.matching import Matches, Run, Step
+from shardsmith.layouts.steps.matching import FileStep, MatchedSteps, PairedSeries
 from shardsmith.layouts.steps.opening import ArrayFile
 from shardsmith.options import Options
 from shardsmith.schema import types
@@ -33,7 +33,7 @@ class FileIds(NamedTuple):
 
 def add_steps(
     examples: FileExamples,
-    runs: Sequence[Run],
+    runs: Sequence[PairedSeries],
     file_ids: FileIds | None,
     options: Options,
     workspace: Workspace,
@@ -51,7 +51,7 @@ def add_steps(
     stepped = [run for run in runs if run.files[0].has_steps]
     # The run whose names say the most leads, since the examples get its ids and splits.
     stepped.sort(key=lambda run: (not run.has_id, not any(run.scopes)))
-    steps: dict[str, list[Step]] = {}
+    steps: dict[str, list[FileStep]] = {}
     owners = list(range(len(examples)))
     if stepped:
         lead = stepped[0]
@@ -65,7 +65,7 @@ def add_steps(
         steps, owners = dict(matches.steps), matches.owners
     for run in runs:
         if run.name not in steps:
-            steps[run.name] = [Step(file, 0) for file in _whole_files(run, owners)]
+            steps[run.name] = [FileStep(file, 0) for file in _whole_files(run, owners)]
         alignment.warn_of_maps_upside_down(run.files[0], examples.media_columns, findings)
 
     files = ([step.source for step in row] for row in zip(*steps.values(), strict=True))
@@ -84,7 +84,7 @@ def add_steps(
 
 
 def _one_for_each_step(
-    examples: FileExamples, matches: Matches, lead: Run, file_ids: FileIds | None
+    examples: FileExamples, matches: MatchedSteps, lead: PairedSeries, file_ids: FileIds | None
 ) -> FileExamples:
     examples = examples.take(matches.owners)
     if file_ids and not lead.has_id:  # Each file was a step already.
@@ -102,7 +102,7 @@ def _one_for_each_step(
     )
 
 
-def _whole_files(run: Run, owners: Sequence[int]) -> list[ArrayFile]:
+def _whole_files(run: PairedSeries, owners: Sequence[int]) -> list[ArrayFile]:
     if run.has_id:
         return [run.files[owner] for owner in owners]
     if len(run.files) > 1:
@@ -114,7 +114,7 @@ def _whole_files(run: Run, owners: Sequence[int]) -> list[ArrayFile]:
 
 
 def _with_scalars(
-    examples: FileExamples, name: str, steps: Sequence[Step], options: Options
+    examples: FileExamples, name: str, steps: Sequence[FileStep], options: Options
 ) -> FileExamples:
     values = np.array([step.source.scalars[name][step.position] for step in steps])
     if values.dtype.kind in "OU":
@@ -129,7 +129,7 @@ def _with_scalars(
 def _with_grids(
     examples: FileExamples,
     name: str,
-    steps: Sequence[Step],
+    steps: Sequence[FileStep],
     files: Sequence[ArrayFile],
     options: Options,
 ) -> FileExamples:

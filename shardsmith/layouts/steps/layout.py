@@ -17,7 +17,7 @@ from shardsmith.layouts.pairing.patterns import ID
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.layouts.splits.of_files import PathSplits
 from shardsmith.layouts.steps.columns import ID_FEATURE, FileIds, add_steps
-from shardsmith.layouts.steps.matching import Run
+from shardsmith.layouts.steps.matching import PairedSeries
 from shardsmith.layouts.steps.opening import open_files, variables_by_feature
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema.types import features
@@ -45,7 +45,7 @@ def add_paired_arrays(
         own = groups.files[name] if has_id else files[name]
         opened = open_files(own, name, variables, options, workspace)
         scopes = range(len(own)) if has_id else _splits_of(own, options, workspace)
-        runs.append(Run(name, [opened[file.location] for file in own], scopes, has_id))
+        runs.append(PairedSeries(name, [opened[file.location] for file in own], scopes, has_id))
     file_ids = FileIds(groups.lead, groups.ids) if ID in patterns[groups.lead] else None
     return add_steps(examples, runs, file_ids, options, workspace)
 
@@ -97,7 +97,7 @@ def _open(
     ids = [file.name.removesuffix(file.suffix) for file in files]
     examples = FileExamples.of(files, _splits_of(files, options, workspace))
     examples = examples.with_column(ID_FEATURE, pa.array(ids, arrays.TEXT), features.Text())
-    run = Run("arrays", list(opened.values()), range(len(files)), has_id=True)
+    run = PairedSeries("arrays", list(opened.values()), range(len(files)), has_id=True)
     examples = add_steps(examples, [run], FileIds(run.name, ids), options, workspace)
     if not examples.media_columns:
         raise DataError("No variable is a grid. Leave tile out, or set along to another axis.")

@@ -14,7 +14,7 @@ _TIME = re.compile(r"\d{4}([-_.T :]?\d\d){0,5}(\.\d+)?Z?")
 _TIME_DIGITS = 23  # From the year to the nanosecond.
 
 
-class Step(NamedTuple):
+class FileStep(NamedTuple):
     """One step of a file."""
 
     source: ArrayFile
@@ -26,7 +26,7 @@ class Step(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Run:
+class PairedSeries:
     """The array files of one pattern.
 
     Attributes:
@@ -46,19 +46,19 @@ class Run:
         """Whether nothing but their position labels the steps."""
         return all(each.series.coordinate not in each.series.fields for each in self.files)
 
-    def steps(self) -> Iterator[tuple[int | str | None, Step]]:
+    def steps(self) -> Iterator[tuple[int | str | None, FileStep]]:
         """Yields every step, with the scope of its file."""
         for scope, file in zip(self.scopes, self.files, strict=True):
-            yield from ((scope, Step(file, position)) for position in range(file.series.length))
+            yield from ((scope, FileStep(file, position)) for position in range(file.series.length))
 
 
 class Partners:
     """Finds the step of a run that belongs to an example, and tells which none has taken."""
 
-    def __init__(self, run: Run, by_position: bool) -> None:
+    def __init__(self, run: PairedSeries, by_position: bool) -> None:
         self._run = run
         self._has_splits = not run.has_id and any(run.scopes)
-        self._steps: dict[Hashable, Step] = {}
+        self._steps: dict[Hashable, FileStep] = {}
         self._taken: set[Hashable] = set()
         self._by_start: dict[int, dict[Hashable, list[Hashable]]] = {}
         for scope, step in run.steps():
@@ -66,7 +66,7 @@ class Partners:
             if (twin := self._steps.setdefault(key, step)) is not step:
                 raise DataError(_twins_message(run, twin, step, by_position))
 
-    def take(self, example: int, split: str | None, key: Hashable) -> Step | None:
+    def take(self, example: int, split: str | None, key: Hashable) -> FileStep | None:
         """Returns the step that has a key, among those that may serve an example."""
         scope = example if self._run.has_id else split if self._has_splits else None
         self._taken.add((scope, key))
@@ -90,7 +90,7 @@ class Partners:
             )
         return keys[0]
 
-    def left_over(self) -> list[Step]:
+    def left_over(self) -> list[FileStep]:
         """Returns the steps that no example has taken."""
         return [step for key, step in self._steps.items() if key not in self._taken]
 
@@ -111,7 +111,7 @@ def key_of(label: str) -> Hashable:
     return label
 
 
-def _twins_message(run: Run, one: Step, other: Step, by_position: bool) -> str:
+def _twins_message(run: PairedSeries, one: FileStep, other: FileStep, by_position: bool) -> str:
     files = list_some(dict.fromkeys([one.source.file.name, other.source.file.name]))
     if by_position:
         return (
@@ -125,7 +125,7 @@ def _twins_message(run: Run, one: Step, other: Step, by_position: bool) -> str:
     )
 
 
-class Matches(NamedTuple):
+class MatchedSteps(NamedTuple):
     """The examples that have a step of every run.
 
     Attributes:
@@ -137,10 +137,10 @@ class Matches(NamedTuple):
 
     owners: list[int]
     splits: list[str | None]
-    steps: dict[str, list[Step]]
+    steps: dict[str, list[FileStep]]
     lonely: dict[str, list[str]]
 
-    def add(self, owner: int, split: str | None, steps: Mapping[str, Step | None]) -> bool:
+    def add(self, owner: int, split: str | None, steps: Mapping[str, FileStep | None]) -> bool:
         """Adds an example if it has all its steps, and tells whether it does."""
         present = {name: step for name, step in steps.items() if step is not None}
         if len(present) < len(steps):
@@ -154,7 +154,9 @@ class Matches(NamedTuple):
         return True
 
 
-def match_steps(runs: Sequence[Run], splits: Sequence[str | None], findings: Findings) -> Matches:
+def match_steps(
+    runs: Sequence[PairedSeries], splits: Sequence[str | None], findings: Findings
+) -> MatchedSteps:
     """Makes an example of each step of the first run, given the splits of the files' examples."""
     lead, *others = runs
     by_position = any(run.is_counted for run in runs)
@@ -172,8 +174,8 @@ def match_steps(runs: Sequence[Run], splits: Sequence[str | None], findings: Fin
 
 
 def match_names(
-    runs: Sequence[Run], name: str, ids: Sequence[str], splits: Sequence[str | None]
-) -> Matches:
+    runs: Sequence[PairedSeries], name: str, ids: Sequence[str], splits: Sequence[str | None]
+) -> MatchedSteps:
     """Gives each file of a feature the steps that its id names."""
     partners = {run.name: Partners(run, by_position=False) for run in runs}
     matches = _no_matches()
@@ -196,7 +198,7 @@ def match_names(
     return matches
 
 
-def report_lonely(matches: Matches, unmatched: str, findings: Findings) -> None:
+def report_lonely(matches: MatchedSteps, unmatched: str, findings: Findings) -> None:
     """Raises an error for the steps that have no partner, or warns that they are left out."""
     if not matches.owners and not any(matches.lonely.values()):
         raise DataError("The files have no steps. Fill them, or set along to another axis.")
@@ -215,16 +217,18 @@ def report_lonely(matches: Matches, unmatched: str, findings: Findings) -> None:
     findings.warn(f"{_describe_lonely(matches, ' ')} They were left out.")
 
 
-def _no_matches() -> Matches:
-    return Matches([], [], collections.defaultdict(list), collections.defaultdict(list))
+def _no_matches() -> MatchedSteps:
+    return MatchedSteps([], [], collections.defaultdict(list), collections.defaultdict(list))
 
 
-def _add_left_over(matches: Matches, partners: Mapping[str, Partners]) -> None:
+def _add_left_over(matches: MatchedSteps, partners: Mapping[str, Partners]) -> None:
     for name, each in partners.items():
         matches.lonely[name] += map(_describe, each.left_over())
 
 
-def _check_positions(runs: Sequence[Run], matches: Matches, findings: Findings) -> None:
+def _check_positions(
+    runs: Sequence[PairedSeries], matches: MatchedSteps, findings: Findings
+) -> None:
     counted_names = list_some(run.name for run in runs if run.is_counted)
     if any(matches.lonely.values()):
         raise DataError(
@@ -238,11 +242,11 @@ def _check_positions(runs: Sequence[Run], matches: Matches, findings: Findings) 
         findings.warn(f"{sentence} To have that checked, give every file the coordinate.")
 
 
-def _describe(step: Step) -> str:
+def _describe(step: FileStep) -> str:
     return f"{step.source.series.coordinate} {step.label} in {step.source.file.name}"
 
 
-def _describe_lonely(matches: Matches, separator: str = "\n") -> str:
+def _describe_lonely(matches: MatchedSteps, separator: str = "\n") -> str:
     return separator.join(
         f"{name!r} has {counted(len(steps), 'step')} with no partner: "
         f"{'; '.join(steps[:3])}{'; ..' * (len(steps) > 3)}."

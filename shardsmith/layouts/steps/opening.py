@@ -14,7 +14,7 @@ from shardsmith.layouts.media_columns import size_of
 from shardsmith.option_values import parse_variables
 from shardsmith.options import Options
 from shardsmith.sources.arrays.comparing import warn_of_other_meanings
-from shardsmith.sources.arrays.fields import Field, Variable
+from shardsmith.sources.arrays.fields import ArrayField, Variable
 from shardsmith.sources.arrays.selection import WHOLE_FILE
 from shardsmith.sources.arrays.series import Series, open_series
 from shardsmith.sources.listing import SourceFile
@@ -43,7 +43,7 @@ class ArrayFile(NamedTuple):
         return self.scalars[self.series.coordinate]
 
     @property
-    def fields(self) -> dict[str, Field]:
+    def fields(self) -> dict[str, ArrayField]:
         """The source of each feature but the coordinate."""
         return {
             name: at for name, at in self.series.fields.items() if name != self.series.coordinate
@@ -149,7 +149,7 @@ def _as_one_feature(series: Series, name: str) -> Series:
         return dataclasses.replace(series, fields=fields | {name: field})
     try:
         arrays = [part.variables[0].array for part in parts.values()]
-        field = Field.of(arrays, series.along, is_stacked=True)
+        field = ArrayField.of(arrays, series.along, is_stacked=True)
     except UnreadableFile:
         reason = (
             f"{list_some(parts)} cannot all be channels of {name!r}. Set variables to those that "

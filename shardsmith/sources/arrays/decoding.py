@@ -19,7 +19,7 @@ _PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsig
 
 
 @dataclasses.dataclass(frozen=True)
-class Decoder:
+class VariableDecoder:
     """Applies a variable's scale, offset, fill values and unit of time.
 
     Attributes:

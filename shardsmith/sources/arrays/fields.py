@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from shardsmith.errors import UnreadableFile
-from shardsmith.sources.arrays.decoding import TEXT, Decoder
+from shardsmith.sources.arrays.decoding import TEXT, VariableDecoder
 from shardsmith.sources.arrays.selection import axis_of, describe_arrays
 from shardsmith.sources.arrays.stored import StoredArray
 
@@ -33,7 +33,7 @@ class Variable:
     array: StoredArray
     axis: int | None
     order: tuple[int, ...]
-    decoder: Decoder
+    decoder: VariableDecoder
 
     @classmethod
     def of(cls, array: StoredArray, along: str) -> Self:
@@ -45,7 +45,7 @@ class Variable:
         is_on_map = [array.axes[place].lower() in _MAP_AXES for place in order]
         if is_on_map == [False, True, True]:
             order = [*order[1:], order[0]]
-        return cls(array, axis, tuple(order), Decoder.of(array))
+        return cls(array, axis, tuple(order), VariableDecoder.of(array))
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -84,7 +84,7 @@ def _spells_text(array: StoredArray, axis: int | None) -> bool:
 
 
 @dataclasses.dataclass(frozen=True)
-class Field:
+class ArrayField:
     """The source of one feature.
 
     Attributes:

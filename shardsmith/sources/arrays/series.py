@@ -15,7 +15,7 @@ from shardsmith.option_values import parse_variables
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.arrays import selection
 from shardsmith.sources.arrays.decoding import has_time_units
-from shardsmith.sources.arrays.fields import Field, Variable
+from shardsmith.sources.arrays.fields import ArrayField, Variable
 from shardsmith.sources.arrays.files import list_arrays
 from shardsmith.sources.arrays.selection import WHOLE_FILE, Arrays
 from shardsmith.sources.media.size_limit import MAX_BYTES
@@ -44,7 +44,7 @@ class Series:
     along: str
     length: int
     coordinate: str
-    fields: Mapping[str, Field]
+    fields: Mapping[str, ArrayField]
     piece_steps: int
     notes: Sequence[str]
     warnings: Sequence[str]
@@ -106,13 +106,13 @@ def _blaming(file: str) -> Iterator[None]:
         raise DataError(Problem(file, str(fault), kind=ProblemKind.BAD_FILE)) from None
 
 
-def _variables_of(fields: Mapping[str, Field]) -> list[Variable]:
+def _variables_of(fields: Mapping[str, ArrayField]) -> list[Variable]:
     return [variable for field in fields.values() for variable in field.variables]
 
 
 def _choose_fields(
     arrays: Arrays, variables: Sequence[str] | None, along: str | None, findings: Findings
-) -> tuple[str, dict[str, Field]]:
+) -> tuple[str, dict[str, ArrayField]]:
     """Returns the axis of the steps, and the fields by the names of their features."""
     if variables:
         chosen = selection.named_arrays(variables, arrays)
@@ -132,11 +132,11 @@ def _choose_fields(
                 f"two features would be named {feature!r}. Rename one in variables, as in "
                 f"other={spelled}."
             )
-        fields[feature] = Field.of(parts, axis, "+" in spelled and spelled not in arrays)
+        fields[feature] = ArrayField.of(parts, axis, "+" in spelled and spelled not in arrays)
     return axis, fields
 
 
-def _count_steps(along: str, fields: Mapping[str, Field]) -> int:
+def _count_steps(along: str, fields: Mapping[str, ArrayField]) -> int:
     variables = _variables_of(fields)
     lengths = {each.array.shape[each.axis] for each in variables if each.axis is not None}
     if len(lengths) > 1:
@@ -149,8 +149,8 @@ def _count_steps(along: str, fields: Mapping[str, Field]) -> int:
 
 
 def _with_coordinate(
-    along: str, fields: dict[str, Field], arrays: Arrays, length: int
-) -> tuple[str, dict[str, Field]]:
+    along: str, fields: dict[str, ArrayField], arrays: Arrays, length: int
+) -> tuple[str, dict[str, ArrayField]]:
     """Adds the variable that labels the steps: the one in the nearest group that has one."""
     first = _variables_of(fields)[0].array.name
     labels = [
@@ -164,10 +164,12 @@ def _with_coordinate(
     nearest = max(labels, key=lambda array: len(array.name))
     if along in fields and fields[along].variables[0].array is not nearest:
         raise UnreadableFile(f"{along!r} is the coordinate's name. Choose another in variables.")
-    return along, {along: Field.of([nearest], along, is_stacked=False)} | fields
+    return along, {along: ArrayField.of([nearest], along, is_stacked=False)} | fields
 
 
-def _ends_of_axes(fields: Mapping[str, Field], arrays: Arrays) -> dict[str, tuple[float, float]]:
+def _ends_of_axes(
+    fields: Mapping[str, ArrayField], arrays: Arrays
+) -> dict[str, tuple[float, float]]:
     axes = {axis for variable in _variables_of(fields) for axis in variable.axes}
     ends = {}
     for axis in axes & arrays.keys():
@@ -179,7 +181,7 @@ def _ends_of_axes(fields: Mapping[str, Field], arrays: Arrays) -> dict[str, tupl
     return ends
 
 
-def _steps_to_read_at_once(fields: Mapping[str, Field]) -> int:
+def _steps_to_read_at_once(fields: Mapping[str, ArrayField]) -> int:
     """Returns a whole number of the file's chunks, unless even one would take too much memory."""
     step_bytes = sum(field.step_bytes for field in fields.values())
     if step_bytes > MAX_BYTES:
@@ -197,7 +199,7 @@ def _steps_to_read_at_once(fields: Mapping[str, Field]) -> int:
     return chunk * max(1, tuning.piece_bytes // (chunk * step_bytes))
 
 
-def _prepared(fields: Mapping[str, Field], steps: int, scratch: Path) -> dict[str, Field]:
+def _prepared(fields: Mapping[str, ArrayField], steps: int, scratch: Path) -> dict[str, ArrayField]:
     unused_paths = (scratch.with_name(f"{scratch.name}-{number}") for number in itertools.count())
 
     def prepare(variable: Variable) -> Variable:

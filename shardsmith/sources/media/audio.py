@@ -21,7 +21,7 @@ from shardsmith.schema.types import Feature
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media import size_limit
 from shardsmith.sources.media.audio_files import previews, samples
-from shardsmith.sources.media.audio_files.converting import AudioFacts, Conversion
+from shardsmith.sources.media.audio_files.converting import AudioConversion, AudioFacts
 from shardsmith.sources.media.audio_files.reading import AUDIO_SUFFIXES
 from shardsmith.sources.media.medium import Media, Preview
 from shardsmith.sources.media.raster import Reference, warnings_about
@@ -211,10 +211,10 @@ class AudioMedia(Media):
         return Preview(previews.waveform(sound), wav=wav)
 
     @property
-    def _conversion(self) -> Conversion:
+    def _conversion(self) -> AudioConversion:
         options = self.options
         is_cut = options.window is not None
-        return Conversion(options.sample_rate, options.channels, self.declared_dtype, is_cut)
+        return AudioConversion(options.sample_rate, options.channels, self.declared_dtype, is_cut)
 
     @property
     def _frame_bytes(self) -> int:

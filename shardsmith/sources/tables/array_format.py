@@ -17,7 +17,7 @@ from shardsmith.schema.labels.from_columns import LABEL_COLUMNS
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.arrays import comparing
 from shardsmith.sources.arrays.decoding import TEXT
-from shardsmith.sources.arrays.fields import Field
+from shardsmith.sources.arrays.fields import ArrayField
 from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.arrays.named_splits import arrays_by_split
 from shardsmith.sources.arrays.selection import WHOLE_FILE
@@ -130,7 +130,7 @@ def _as_lists(steps: np.ndarray) -> pa.Array:
     return nested
 
 
-def _first_doubt(field: Field, steps: np.ndarray) -> tuple[int, str] | None:
+def _first_doubt(field: ArrayField, steps: np.ndarray) -> tuple[int, str] | None:
     """Returns the first step whose numbers may not be what was meant, and the warning for it."""
     if steps.dtype not in (np.float32, np.float64):
         return None

@@ -49,7 +49,7 @@ class AudioFacts(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Conversion:
+class AudioConversion:
     """Says what to make of each file. None stands for what the file has.
 
     Attributes:
