@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 
     from shardsmith.builders.reference import KeyedExample, Reference
     from shardsmith.builders.request import BuildRequest
-    from shardsmith.layouts.detection import LayoutKind, Source
+    from shardsmith.layouts.detection import Source
+    from shardsmith.layouts.kinds import LayoutKind
     from shardsmith.layouts.layout import Hook
 
 

@@ -13,7 +13,8 @@ from shardsmith.builders.plan import make_plan
 from shardsmith.builders.scratch import temporary_scratch
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem
-from shardsmith.layouts.detection import LayoutKind, Source, find_layout
+from shardsmith.layouts.detection import Source, find_layout
+from shardsmith.layouts.kinds import LayoutKind
 from shardsmith.layouts.layout import Hook
 from shardsmith.options import Options, check_hook, make_options
 from shardsmith.schema.schema import Schema

@@ -1,6 +1,7 @@
 """Makes one example of each file, such as an image, labelled by a table or by its folder."""
 
 import dataclasses
+from collections.abc import Callable
 
 import pyarrow as pa
 
@@ -40,8 +41,16 @@ from shardsmith.sources.tables.opening import table_files
 _NAME_FEATURE = "file_name"
 
 
-def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout:
-    """Returns the layout of a listing in which each file of one medium is an example."""
+def find_layout(
+    listing: Listing,
+    options: Options,
+    hook: Hook | None,
+    if_undescribed: Callable[[Workspace], OpenedSource] | None = None,
+) -> Layout:
+    """Returns the layout of a listing in which each file of one medium is an example.
+
+    `if_undescribed` opens the source instead, if it has tables and none describes the files.
+    """
     candidates = listing.matching(options.images) if options.images else listing.files
     medium = registry.commonest_medium(candidates)
     files = [file for file in candidates if file.suffix in medium.suffixes]
@@ -64,7 +73,9 @@ def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout
     join_inputs = JoinInputs.find(
         sidecars.hidden_from(listing), files, table_options, hook, annotations.locations
     )
-    source = _FileSource(listing, files, media, join_inputs, annotations, sidecars, options)
+    source = _FileSource(
+        listing, files, media, join_inputs, annotations, sidecars, options, if_undescribed
+    )
     locations = [*(file.location for file in files), *annotations.locations, *sidecars.locations]
     return Layout(join_inputs.tables, source.open, locations)
 
@@ -78,8 +89,13 @@ class _FileSource:
     annotations: FoundAnnotations
     sidecars: Sidecars
     options: Options
+    if_undescribed: Callable[[Workspace], OpenedSource] | None
 
     def open(self, workspace: Workspace) -> OpenedSource:
+        if self.if_undescribed and self.join_inputs.candidates:
+            examples = FileExamples.of(self.files, PathSplits.of(self.files, self.options).splits)
+            if describing_table(examples, self.join_inputs, workspace) is None:
+                return self.if_undescribed(workspace)
         tables = [] if self.annotations else self.join_inputs.tables
         with near_misses.explaining_results(tables, self.options):
             return self._open(workspace)

@@ -143,6 +143,7 @@ class ConllFormat(TableFormat[ConllPiece]):
     """Reads CoNLL-2003 and its kin, such as W-NUT, and CoNLL-U."""
 
     suffixes = (".conll", ".conllu", ".conllx", ".iob", ".iob2", ".bio")
+    is_often_a_copy = True
 
     def is_chosen_by(self, options: Options) -> bool:
         return options.text_unit == "conll"
