@@ -115,6 +115,26 @@ def test_a_table_describes_the_files(write, build, source):
     assert lists(build(source), "age") == [10, 20]
 
 
+@pytest.fixture
+def table_with_a_sample(write, source):
+    write("samples/intro.wav", sound_file(noise(4)))
+    write("people.csv", "name,age\nAda,20\nBo,10\n")
+    return source
+
+
+def test_a_table_that_names_no_recording_is_read_alone(table_with_a_sample, build):
+    assert lists(build(table_with_a_sample), "age") == [20, 10]
+
+
+def test_recordings_that_are_left_out_are_warned_of(table_with_a_sample, build, warned):
+    build(table_with_a_sample)
+    assert "left out the recordings" in warned()
+
+
+def test_recordings_are_read_without_the_table_on_request(table_with_a_sample, build):
+    assert lists(build(table_with_a_sample, metadata="")) == [noise(4).tolist()]
+
+
 def test_a_cut_file_is_named(write, refusal, source):
     write("a.wav", sound_file(noise(40)))
     write("b.wav", sound_file(noise(40))[:-10])

@@ -158,3 +158,9 @@ def test_wnut17_has_the_sentences_of_a_plain_parser(build, data_dir):
             for each in shardsmith.data_source(builder.name, split=split, data_dir=data_dir)
         ]
         assert found == [list(run) for is_filled, run in runs if is_filled]
+
+
+def test_a_table_beside_tagged_sentences_is_what_is_read(write, build, source):
+    write("people.csv", "name,age\nAda,20\nBo,10\n")
+    write("sample.conll", "Ada B-PER\n\n")
+    assert list(build(source).info.features) == ["name", "age"]

@@ -41,7 +41,7 @@ class TableFormat(Protocol[PieceType]):
     Attributes:
         suffixes: The endings of its files' names, in lower case and without any `.gz`.
         may_lack_header: Whether the format leaves it open if the first row names the columns.
-        is_often_a_copy: Whether its files give way to other tables, of which they may be a cache.
+        is_often_a_copy: Whether its files give way to other tables, of which they may be a copy.
         own_options: The options that mean nothing to other formats.
     """
 

@@ -139,7 +139,10 @@ def _open_object(whole: JsonPiece, options: Options, file_count: int, scratch: P
         sentence = f"{file}: left out {list_some(lost)}, beside the rows."
         if options.records is None:
             paths = ",".join(rows.path for rows in found)
-            warnings.append(f"{sentence} If that is right, set records to {paths!r}.")
+            warnings.append(
+                f"{sentence} If that is right, set records to {paths!r}. If the object is one "
+                "row, set records to ''."
+            )
         else:
             notes.append(sentence)
     return OpenedTable(pieces, notes, warnings, splits=splits)
