@@ -23,7 +23,7 @@ from shardsmith.schema.declared_fields import with_declared_fields
 from shardsmith.schema.labels.from_columns import LABEL_COLUMNS
 from shardsmith.schema.types import Feature, features
 from shardsmith.sources.tables.arrow_types import FieldPath
-from shardsmith.sources.tables.declarations import Declarations, shared_shape
+from shardsmith.sources.tables.declarations import Declarations, holds_images, shared_shape
 from shardsmith.upstream import sequence_length
 
 
@@ -74,8 +74,30 @@ def with_declared_types(
         if path[0] in declared:
             declared[path[0]] = _with_classes(declared[path[0]], path[1:], names)
     _note_decimals_as_text(every, own, {*given, *indicators}, findings)
+    _warn_of_lists_of_files(every, given, options, findings)
     named = [_with_names_for_ids(table, classes) for table in tables]
     return OpenedSource(_pieces_by_split(named), declared, options.columns)
+
+
+def _warn_of_lists_of_files(
+    tables: Sequence[Declarations | None],
+    given: dict[str, Feature],
+    options: Options,
+    findings: Findings,
+) -> None:
+    """Warns of Hugging Face's lists of images or audio, which no feature decodes."""
+    names = dict.fromkeys(
+        name
+        for table in filter(None, tables)
+        for name, type_ in table.types.items()
+        if arrays.is_list(type_) and holds_images(table.type_at((name,)))
+    )
+    for name in names:
+        if name not in given and name in (options.columns or names):
+            findings.warn(
+                f"{name!r} holds lists of files, which load as bytes and paths, not as images or "
+                "audio. A file that is only named is not stored. Give each a row or a column."
+            )
 
 
 def _decimal_split_keys(

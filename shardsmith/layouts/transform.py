@@ -1,7 +1,7 @@
 """Runs a user's pandas hook over each batch of a table."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from shardsmith.core.names import resolve_name, with_resolved_keys
 from shardsmith.core.tasks import Task, Workspace, run_bundled
 from shardsmith.errors import DataError
 from shardsmith.layouts.declared_types import TableRows, agreed_features
+from shardsmith.layouts.hook_arrays import series_of_arrays, with_arrow_tensors
 from shardsmith.layouts.layout import Hook
 from shardsmith.options import Options
 from shardsmith.schema import types
@@ -65,8 +66,10 @@ def apply_hook(
         workspace,
         skip_bad_rows=options.bad_rows == "skip",
     )
+    is_numpy = all(table.declarations and table.declarations.is_numpy for table in tables)
+    tensors = [name for name, feature in known.items() if is_numpy and _has_axes(feature)]
     transform = _Transform(
-        hook, scanned.infer_exact_schema(), options.columns, paths_with_json(options)
+        hook, scanned.infer_exact_schema(), options.columns, paths_with_json(options), tensors
     )
     tasks, splits = [], []
     for number, pieces in scanned.pieces.items():
@@ -90,6 +93,10 @@ def apply_hook(
     ]
 
 
+def _has_axes(feature: Feature) -> bool:
+    return types.is_tensor(feature) and bool(feature.shape)
+
+
 class _Result(NamedTuple):
     """The rows that the hook made of one piece, and the columns whose ids it may have changed."""
 
@@ -106,15 +113,19 @@ class _Transform:
     schema: Schema
     wanted: Sequence[str] | None
     json_paths: Sequence[str]
+    tensors: Collection[str]
 
     def run(self, piece: Piece, own: Declarations | None, path: Path) -> _Result:
         """Transforms a piece whose table declares `own`, and stores the result at `path`."""
         batch = piece.read()
         file, numbers = batch.origin.file, batch.origin.numbers()
         inputs = self.schema.cast_columns(batch)
-        result = self.hook(_to_frame(inputs, self.schema).set_axis(pd.Index(numbers)))
+        result = self.hook(_to_frame(inputs, self.schema, self.tensors).set_axis(pd.Index(numbers)))
         if not isinstance(result, pd.DataFrame):
             raise DataError(f"transform must return a DataFrame, not {type(result).__name__}.")
+        shapes: dict[FieldPath, types.Shape] = {}
+        if own is not None and own.is_numpy:
+            result, shapes = with_arrow_tensors(result, file)
         table = pa.table({})
         if len(result):
             table = table_from_frame(result, file, self.wanted, self.json_paths)
@@ -125,6 +136,7 @@ class _Transform:
 
         result_numbers = _trace_rows(result, numbers)
         declarations = Declarations.of(table, file)
+        declarations.shapes |= shapes
         lost_classes = []
         if own is not None:
             traced = _traced_inputs(inputs, numbers, result_numbers, own)
@@ -148,10 +160,14 @@ def _trace_rows(result: pd.DataFrame, numbers: np.ndarray) -> np.ndarray:
     return np.zeros(len(result), np.int64)
 
 
-def _to_frame(inputs: dict[str, pa.Array], schema: Schema) -> pd.DataFrame:
+def _to_frame(
+    inputs: dict[str, pa.Array], schema: Schema, tensors: Collection[str]
+) -> pd.DataFrame:
     columns = {}
     for name, values in inputs.items():
-        if pa.types.is_nested(values.type):  # NumPy would make floats of integers beside nulls.
+        if name in tensors:
+            columns[name] = series_of_arrays(values)
+        elif pa.types.is_nested(values.type):  # NumPy would make floats of integers beside nulls.
             columns[name] = pd.Series(values.to_pylist(), dtype=object)
         elif schema.table.fields[name].has_gaps and not pa.types.is_floating(values.type):
             exact = values.to_pandas(types_mapper=pd.ArrowDtype)
@@ -197,6 +213,9 @@ def _inherit(
         is_text = values is not None and arrays.is_text(values.type)
         if is_text and not pc.is_in(pc.drop_null(values), categories).false_count:
             result.categories.setdefault(path, categories)
+    for path, shape in own.shapes.items():
+        if not shape and result.types.get(path[0]) == own.types[path[0]]:
+            result.shapes.setdefault(path, shape)  # An array file's single numbers keep their type.
     for name, has_bytes in own.images.items():
         if holds_images(result.types.get(name)):
             result.images[name] = has_bytes

@@ -101,6 +101,8 @@ def no_match_error(
     likely_columns = [name for name in columns if is_key_name(name)] or list(columns)
     for name in likely_columns[:_COLUMNS_SHOWN]:
         lines.append(f"  column {name!r}: {list_some(columns[name].dropna()[:6], 5)}")
+    if file_ids.base_names(file_paths).isin(list(columns)).any():
+        lines.append("Its columns name the files. If they are keys in JSON, set records to '*'.")
     lines.append(
         "Set id_column and id_pattern to say what to match. To read the files with no "
         "table, set metadata to ''; to read the table alone, set files."

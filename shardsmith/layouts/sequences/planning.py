@@ -20,6 +20,12 @@ from shardsmith.layouts.splits.from_rows import Divider
 from shardsmith.schema.scan import Scan, ScannedPiece
 from shardsmith.schema.schema import Schema
 
+_FILES_ARE_SERIES = (
+    "Each file is a series of its own, so no window crosses from one to the next. To join files, "
+    "set group_by to a column that names the series. If there is none, add one with a transform, "
+    "such as `lambda frame: frame.assign(series=0)`."
+)
+
 
 def plan_sequences(
     scanned: Scan,
@@ -55,10 +61,7 @@ def plan_sequences(
             refuse_evident_giant(own, workspace)
         index = SeriesIndex(sort_rows(own, keying.sort_columns(first_row), BlockEnds.of, workspace))
         if not grouping.keys and index.count > 1:
-            workspace.findings.note(
-                "Each file is a series of its own, so no window crosses from one to the next. To "
-                "join files, set group_by to a column that names the series."
-            )
+            workspace.findings.note(_FILES_ARE_SERIES)
         columns = tuple(schema.table.fields)
         cutter = Cutter(grouping, columns, rows.vector_bytes, split, shares.get(split))
         pieces |= _cut_split(cutter, index, len(parts) > 1, workspace)
@@ -93,12 +96,12 @@ def _cut_split(
             "from one part to the next."
         )
         noun = "part"
-    _refuse_empty_splits(cut, grouping)
+    _refuse_empty_splits(cut, grouping, index.count)
     cut.remarks.report(grouping, noun, cutter.split if names_split else None, workspace.findings)
     return cut.pieces
 
 
-def _refuse_empty_splits(cut: CutExamples, grouping: Grouping) -> None:
+def _refuse_empty_splits(cut: CutExamples, grouping: Grouping, series_count: int) -> None:
     for split, pieces in cut.pieces.items():
         if pieces:
             continue
@@ -108,7 +111,8 @@ def _refuse_empty_splits(cut: CutExamples, grouping: Grouping) -> None:
                 "larger fraction, or set window to cut the groups."
             )
         mend = ", or give the split a larger fraction" if len(cut.pieces) > 1 else ""
+        of_files = f" {_FILES_ARE_SERIES}" if series_count > 1 and not grouping.keys else ""
         raise DataError(
             f"Split {split!r} would have no examples, since no series has a window's "
-            f"{grouping.window:,} rows in it. Shorten the window{mend}."
+            f"{grouping.window:,} rows in it. Shorten the window{mend}.{of_files}"
         )

@@ -111,7 +111,9 @@ def warn_of_doubtful_names(names: Collection[str], has_unnamed: bool, findings: 
         findings: Where the warning goes.
     """
     divide = len(splits_named_by(names)) + has_unnamed > 1
-    if divide and not certain_names(names):
+    # Corpora put the split between dots, as in `eng.train`, where no class's name would have it.
+    is_dotted = any(part in SPLIT_WORDS for name in names for part in name.split(".")[1:])
+    if divide and not is_dotted and not certain_names(names):
         findings.warn(
             f"Took splits from the names {list_some(sorted(names), 4)}, which may mean something "
             "else. Set splits_from_names to false if they do, or to true if they are splits."

@@ -55,8 +55,11 @@ class VariableDecoder:
         return self._unpack(values)
 
     def _unpack(self, values: np.ndarray) -> np.ndarray:
+        if not self.packing:
+            return values
+        _import("xarray")  # Its absence must not pass for a bad attribute.
         try:
-            return _decode_with_xarray(values, self.packing) if self.packing else values
+            return _decode_with_xarray(values, self.packing)
         except (TypeError, ValueError):
             raise UnreadableFile(
                 f"the scale, offset or fill value of {self.name!r} is not a number. Mend that "

@@ -77,7 +77,7 @@ class ArrayFormat(TableFormat[StepsPiece]):
         found = arrays_in(location, scratch)
         by_split = arrays_by_split(found, options)
         findings, pieces, splits = Findings(), [], []
-        declarations = Declarations(shown_name(location), {})
+        declarations = Declarations(shown_name(location), {}, is_numpy=True)
         for split, own in by_split.items() or [("", found)]:
             unused_path = scratch.with_name(f"{scratch.name}-{split}")
             series = series_of(location, own, options.variables, options.along, unused_path)

@@ -34,6 +34,7 @@ class Declarations:
         images: The columns of images or audio, and whether each holds any bytes or only paths.
         sample_rates: Those of them that are audio, each with the rate that it declares, if any.
         labels: Where texts are classes, which the values alone list.
+        is_numpy: Whether its tensors are NumPy arrays to the user, and so to a hook.
     """
 
     file: str
@@ -45,6 +46,7 @@ class Declarations:
     images: dict[str, bool] = dataclasses.field(default_factory=dict)
     sample_rates: dict[str, int | None] = dataclasses.field(default_factory=dict)
     labels: set[FieldPath] = dataclasses.field(default_factory=set)
+    is_numpy: bool = False
 
     @classmethod
     def of(cls, rows: pa.Table, file: str) -> Self:

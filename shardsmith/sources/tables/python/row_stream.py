@@ -85,7 +85,8 @@ class RowStream:
         name = self._maker.name
         pieces: list[StoredPiece] = []
         warnings: dict[str, None] = {}
-        declarations, digest, count = Declarations(name, {}), xxhash.xxh3_128(), 0
+        declarations = Declarations(name, {}, is_numpy=True)
+        digest, count = xxhash.xxh3_128(), 0
         with contextlib.closing(self._chunks()) as chunks:
             for chunk in chunks:
                 opened = in_memory.open_table(chunk.table, name, self._maker.options)
