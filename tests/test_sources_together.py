@@ -87,3 +87,13 @@ def test_metadata_keyed_by_file_advises_records(refusal, write):
     write("b.png", saved(picture(1)))
     write("labels.json", '{"a.png": "cat", "b.png": "dog"}')
     assert "set records to '*'" in refusal(folder, metadata="labels.json")
+
+
+@pytest.mark.parametrize("pattern", ["eng.{}", "{}.txt"])
+def test_the_names_of_conll_s_shared_tasks_are_splits(build, write, source, pattern):
+    words = {"train": "train", "validation": "testa", "test": "testb"}
+    for word in words.values():
+        write(pattern.format(word), f"{word} O\n")
+    built = build(source, text_unit="conll")
+    tokens = {split: stored_rows(built, split)[0]["tokens"] for split in built.info.splits}
+    assert tokens == {split: [word] for split, word in words.items()}

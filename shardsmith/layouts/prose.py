@@ -11,7 +11,7 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts import labelling, left_out, rows
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
-from shardsmith.layouts.prose_files import prose_among
+from shardsmith.layouts.prose_files import conll_split_of, prose_among
 from shardsmith.layouts.splits import from_names, leaks
 from shardsmith.layouts.splits.of_files import PathSplits
 from shardsmith.layouts.table_choice import choose_tables
@@ -46,7 +46,7 @@ def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout
     files, findings = _choose_files(listing, options), Findings()
     left_out.report_beside_prose(listing, files, options, findings)
     if options.text_unit == "conll":
-        named = [dataclasses.replace(file, is_named=True) for file in files]
+        named = [_as_conll_table(file, options, findings) for file in files]
         chosen = choose_tables(Listing(listing.root, named), options)
         findings.merge(chosen.findings)
         return rows.layout_of_tables(chosen.tables, findings, options, hook)
@@ -55,12 +55,20 @@ def find_layout(listing: Listing, options: Options, hook: Hook | None) -> Layout
     return rows.layout_of_rows(tables, partial(_open, files, findings, hook), options)
 
 
+def _as_conll_table(file: SourceFile, options: Options, findings: Findings) -> SourceFile:
+    split = file.split
+    if not split and options.splits_from_names is not False and (split := conll_split_of(file)):
+        findings.note(f"Put {file.name!r} in {split}, as CoNLL's shared tasks do.")
+    return dataclasses.replace(file, is_named=True, split=split)
+
+
 def _choose_files(listing: Listing, options: Options) -> list[SourceFile]:
     if options.files:
         files = listing.matching(options.files)
     else:
         found = prose_among(listing.files, options)
         if options.text_unit == "conll":
+            found += filter(conll_split_of, listing.files)
             found = listing.with_suffix(ConllFormat.suffixes) or found
         is_found = set(found)
         files = [file for file in listing.files if file.is_named or file in is_found]

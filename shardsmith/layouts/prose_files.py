@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from shardsmith.core.names import SPLIT_WORDS
 from shardsmith.options import Options
 from shardsmith.sources.listing import SourceFile
 
 _SUFFIXES = frozenset({".txt", ".text", ".md", ".markdown", ".rst", ".raw", ".tokens"})
 _ABOUT_THE_DATA = re.compile(r"read_?me|licen[cs]e|copying|citation|changelog|notice", re.I)
+_CONLL_SPLITS = {"testa": "validation", "testb": "test"}
 
 
 def prose_among(files: Sequence[SourceFile], options: Options) -> list[SourceFile]:
@@ -26,6 +28,14 @@ def prose_among(files: Sequence[SourceFile], options: Options) -> list[SourceFil
     if len(bare) <= len(marked):
         return marked
     return [file for file in candidates if file.suffix in _SUFFIXES or not file.suffix]
+
+
+def conll_split_of(file: SourceFile) -> str | None:
+    """Returns the split of a name such as `eng.train`, `eng.testa` or `testb.txt`."""
+    ending = file.suffix.removeprefix(".")
+    if file.suffix in _SUFFIXES:
+        return _CONLL_SPLITS.get(file.stem.lower().rpartition(".")[2])
+    return SPLIT_WORDS.get(ending) or _CONLL_SPLITS.get(ending)
 
 
 def is_about_the_data(file: SourceFile, files: Sequence[SourceFile]) -> bool:

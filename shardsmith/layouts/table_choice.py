@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, list_some
 from shardsmith.layouts import left_out
-from shardsmith.layouts.prose_files import prose_among
+from shardsmith.layouts.prose_files import conll_split_of, prose_among
 from shardsmith.layouts.splits.of_tables import splits_of_tables
 from shardsmith.options import Options
 from shardsmith.sources import unread_formats
@@ -43,7 +43,7 @@ def choose_tables(listing: Listing, options: Options) -> ChosenTables:
         if not pattern:
             texts = prose_among(listing.files, options)
             unread_formats.refuse(texts if len(texts) * 2 > len(every_file) else every_file)
-            if texts:
+            if texts or any(map(conll_split_of, listing.files)):
                 advice += f" For prose, {UNIT_ADVICE}. For tagged tokens, set it to conll."
         raise DataError(f"{listing.root} has no file {sought}. {advice}")
     job_folders.refuse_tables_with_history(files, every_file)
