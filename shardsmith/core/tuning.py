@@ -73,6 +73,7 @@ class Tuning:
     iterated_examples: int = 32  # What a loop over a data source decodes at a time.
 
     # Inspecting.
+    compared_signatures: int = 1024  # The images that the search for copies handles at a time.
     statistics_batch_rows: int = 4096
 
 

@@ -1,11 +1,13 @@
 """Makes a feature of photos and other pictures."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from PIL import Image
 
 from shardsmith.core.findings import Findings
@@ -17,7 +19,8 @@ from shardsmith.sources.media.image_files.facts import ImageFacts, Numbers, insp
 from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
 from shardsmith.sources.media.image_files.ordinary import ordinary_pictures
 from shardsmith.sources.media.image_files.pixels import encode_pixels, image_pixels, resize_pixels
-from shardsmith.sources.media.medium import Preview
+from shardsmith.sources.media.medium import Likeness, Preview
+from shardsmith.sources.media.near_copies import search, signatures
 from shardsmith.sources.media.picture import PictureMedia, widest_type
 from shardsmith.sources.media.raster import Reference
 from shardsmith.storage import paths
@@ -135,6 +138,10 @@ class ImageMedia(PictureMedia):
         image_format = options.image_format or ("jpeg" if stays_jpeg else "png")
         return encode_pixels(pixels, image_format, options.jpeg_quality or _DEFAULT_JPEG_QUALITY)
 
+    @property
+    def likeness(self) -> Likeness:
+        return Likeness(self._signatures, search.group_copies, search.find_originals)
+
     @classmethod
     def preview(
         cls, feature: Feature, value: Any, value_range: tuple[float, float]
@@ -145,6 +152,20 @@ class ImageMedia(PictureMedia):
             value = (value / max(value.max(), 1) * 255).astype(np.uint8)
         colours = value[..., 0] if value.shape[-1] < _RGB else value[..., :_RGB]
         return Preview(Image.fromarray(colours).convert("RGB"))
+
+    def _signatures(self, references: pa.Array) -> np.ndarray:
+        listed = references.to_pylist()
+        if self.tile:
+            rows = map(signatures.pixel_signature, self.read_arrays(listed))
+        else:
+            rows = map(self._file_signature, listed)
+        return np.fromiter(rows, (np.uint8, signatures.SIGNATURE_BYTES), len(listed))
+
+    def _file_signature(self, reference: Reference) -> np.ndarray:
+        if not reference.get("blank_shape"):
+            with contextlib.suppress(UnreadableFile):  # `read_arrays` says that it has changed.
+                return signatures.file_signature(paths.read_bytes(reference["location"]))
+        return signatures.pixel_signature(next(self.read_arrays([reference])))
 
     def _refuse_sides_too_long_for_jpeg(self, facts: Sequence[ImageFacts]) -> None:
         longest = max(max(self.stored_size(size)) for size in {file.shape for file in facts})

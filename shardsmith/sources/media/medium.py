@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
@@ -47,6 +47,23 @@ class Preview:
     picture: Image.Image
     is_heat_map: bool = False
     wav: bytes | None = None
+
+
+class Likeness(NamedTuple):
+    """The functions that find near copies among the values of a medium.
+
+    Attributes:
+        signatures: Takes what `Media.load` does, and returns a row of bytes for each value. The
+            rows of several features may be put side by side, and then all must be alike.
+        group_copies: Takes all the signatures, and returns for each the first that a chain of
+            copies ties it to, which may be itself.
+        find_originals: Takes the signatures and those groups, and returns for each an earlier one
+            that it is itself a copy of, or else itself.
+    """
+
+    signatures: Callable[[pa.Array], np.ndarray]
+    group_copies: Callable[[np.ndarray], np.ndarray]
+    find_originals: Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -188,6 +205,11 @@ class Media(abc.ABC):
                 `reference_fields`, and for a tile its `tile_row` and `tile_column`. A
                 raster that an example lacks has a `blank_shape`.
         """
+
+    @property
+    def likeness(self) -> Likeness | None:
+        """How near copies are found among its files, if they can be."""
+        return None
 
     @classmethod
     def preview(

@@ -1,0 +1,20 @@
+"""Joins items into groups, given pairs that belong together."""
+
+import numpy as np
+
+
+def link(firsts: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Returns the first item of each item's group, once some pairs have joined their groups.
+
+    Args:
+        firsts: The same before that. `np.arange(count)` has each item alone.
+        left: One item of each pair.
+        right: The other.
+    """
+    firsts = firsts.copy()
+    while (are_apart := firsts[left] != firsts[right]).any():
+        left, right = firsts[left[are_apart]], firsts[right[are_apart]]
+        np.minimum.at(firsts, np.maximum(left, right), np.minimum(left, right))
+        while (firsts != (further := firsts[firsts])).any():
+            firsts = further
+    return firsts

@@ -1,0 +1,1 @@
+"""Finds images that are re-encoded or resized copies of one another."""
