@@ -211,6 +211,7 @@ def _make_manifest(
         notes=findings.notes,
         warnings=findings.warnings,
         mask_colours=findings.mask_colours,
+        inherited=request.inherited,
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.builders.inheriting import keep_class_ids
 from shardsmith.builders.table_limits import check_table_limits
 from shardsmith.core.batch import Batch, Origin, Piece
 from shardsmith.core.field_paths import column_of
@@ -122,6 +123,8 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
             scanned, row_schema, source.grouping, dividers, series_shares, workspace
         )
         scanned, dividers = dataclasses.replace(scanned, pieces=pieces), {}
+    earlier_classes = workspace.inherited.labels
+    schema, lookups = keep_class_ids(schema, source.lookups, earlier_classes, options, findings)
     supervised_keys = _resolve_supervised_keys(options, schema)
     if not schema.features().keys() >= set(supervised_keys):
         findings.note("Plain TFDS takes no paths for as_supervised, so use shardsmith's loaders.")
@@ -145,7 +148,7 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
         parts,
         counts,
         supervised_keys,
-        source.lookups,
+        lookups,
         source.loads_whole_local_files,
     )
 

@@ -27,7 +27,9 @@ class Reference:
         options = request.options
         # The plan reads from this folder, which is removed together with this object.
         self._scratch = tempfile.TemporaryDirectory(prefix="shardsmith-")
-        workspace = Workspace(ThreadRunner(options.workers), Path(self._scratch.name))
+        workspace = Workspace(
+            ThreadRunner(options.workers), Path(self._scratch.name), inherited=request.inherited
+        )
         self._plan = make_plan(request.layout.open(workspace), options, workspace)
         self.splits = list(self._plan.counts)
         fill_info(info, self._plan, options)

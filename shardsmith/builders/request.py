@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from shardsmith import upstream
+from shardsmith.core.inherited import InheritedClasses
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema import types
 from shardsmith.sources.listing import Listing
@@ -36,6 +37,7 @@ class BuildRequest:
         has_hook: Whether `transform` is overridden. Its digest misses what it reads as it runs.
         has_default_name: Whether the dataset is named after its source, and not by the user.
         warnings: What the builder has to tell the user, whatever the source holds.
+        inherited: The classes whose ids an earlier dataset has settled.
     """
 
     source: Source
@@ -45,6 +47,7 @@ class BuildRequest:
     has_hook: bool
     has_default_name: bool = False
     warnings: Sequence[str] = ()
+    inherited: InheritedClasses = dataclasses.field(default_factory=InheritedClasses)
 
     @property
     def trial_size(self) -> int | None:

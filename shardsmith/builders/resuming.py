@@ -67,7 +67,10 @@ def start_or_resume(
     # The fingerprint of a file that has a version does not tell its content.
     digests = {each.name: each.digest for each in sources if not paths.has_versions(each.name)}
     runner = journal if can_resume else run
-    return Attempt(draft, Workspace(runner, scratch, sizes=sizes, digests=digests))
+    workspace = Workspace(
+        runner, scratch, sizes=sizes, digests=digests, inherited=request.inherited
+    )
+    return Attempt(draft, workspace)
 
 
 def _clear(folder: Path, keeps_spill: bool) -> None:
@@ -89,6 +92,7 @@ def _request_key(request: BuildRequest, sources: list[Fingerprint], folders: lis
         recorded_source(request.source),
         recorded_options(request.options),
         request.take_definitions(),
+        vars(request.inherited),
         # The tasks may have read an edit that has since been undone. Only the stamp shows that.
         [(source.digest, source.stamp) for source in sources],
     ]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from shardsmith.core.findings import Findings
+from shardsmith.core.inherited import InheritedClasses
 from shardsmith.core.tuning import tuning
 
 Result = TypeVar("Result")
@@ -53,6 +54,7 @@ class Workspace:
         sizes: The sizes of source files by absolute path, as far as they are known.
         digests: The digests of their contents, likewise. A stage that learns more adds them.
         findings: What the stages have to tell the user.
+        inherited: The classes whose ids an earlier dataset has settled.
     """
 
     run: Runner
@@ -61,6 +63,7 @@ class Workspace:
     sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)
     digests: dict[str, str] = dataclasses.field(default_factory=dict)
     findings: Findings = dataclasses.field(default_factory=Findings)
+    inherited: InheritedClasses = dataclasses.field(default_factory=InheritedClasses)
     _numbers: Iterator[int] = dataclasses.field(default_factory=itertools.count)
 
     def new_path(self, prefix: str) -> Path:

@@ -55,7 +55,8 @@ def assemble(
     loaded_sizes = np.zeros(len(kept), np.int64)
     for name, column in examples.media_columns.items():
         facts = [column.facts[index] for index in kept]
-        loaders[name] = media = column.media.settle(facts, findings)
+        media = column.media.inheriting(workspace.inherited)
+        loaders[name] = media = media.settle(facts, findings)
         fields[name] = column.reference_fields(media, kept)
         loaded_sizes += media.loaded_sizes(column.sizes[kept], facts)
 

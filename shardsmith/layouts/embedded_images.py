@@ -107,7 +107,7 @@ def with_images(source: OpenedSource, media: Media, workspace: Workspace) -> Ope
     unpacked = list(workspace.run(f"Checking {name}", tasks))
     if usable := [facts for images in unpacked for facts in images.facts]:
         files = [file for images in unpacked for file in images.files]
-        media = _settle(media, files, usable, workspace.findings)
+        media = _settle(media.inheriting(workspace.inherited), files, usable, workspace.findings)
     in_order = iter(unpacked)
     pieces = {
         split: [piece for _ in split_pieces for piece in _cut(next(in_order), media)]

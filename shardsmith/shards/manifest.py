@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from shardsmith.core.fingerprint import Fingerprint
+from shardsmith.core.inherited import InheritedClasses
 from shardsmith.core.tasks import Runner, Task
 from shardsmith.errors import DataError, Problem, ProblemKind, StoreError
 from shardsmith.storage import paths
@@ -68,6 +69,7 @@ class Manifest:
         referenced: A fingerprint of each file that a cell names, and that a connector opened.
         definitions: The digests of what was defined in Python, such as the hook.
         mask_colours: For each mask whose files hold colours, the colour of each class id.
+        inherited: The classes whose ids were taken over, and which every rebuild keeps.
     """
 
     source: Any
@@ -82,6 +84,7 @@ class Manifest:
     referenced: list[Fingerprint] = dataclasses.field(default_factory=list)
     definitions: dict[str, list[str]] | None = None
     mask_colours: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    inherited: InheritedClasses = dataclasses.field(default_factory=InheritedClasses)
 
     @property
     def trial_size(self) -> int | None:
@@ -136,6 +139,7 @@ class Manifest:
             for split, shards in content["splits"].items()
         }
         content["skipped"] = [_problem_from_json(fields) for fields in content["skipped"]]
+        content["inherited"] = InheritedClasses(**content.get("inherited", {}))
         return cls(**content)
 
     def damage(self, folder: Path, run: Runner) -> list[str]:

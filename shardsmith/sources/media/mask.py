@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from shardsmith.core.findings import Findings
+from shardsmith.core.inherited import InheritedClasses
 from shardsmith.core.names import with_resolved_keys
 from shardsmith.errors import DataError, UnreadableFile, counted, list_some
 from shardsmith.options import Options
@@ -42,6 +43,7 @@ class MaskMedia(PictureMedia):
     Attributes:
         mapping: What turns the files' pixels into class ids.
         class_names: The name of each id, if the user gave them.
+        earlier_colours: The colours whose ids an earlier dataset has settled.
     """
 
     kind = "mask"
@@ -52,6 +54,7 @@ class MaskMedia(PictureMedia):
 
     mapping: IdMapping = dataclasses.field(default_factory=IdMapping)
     class_names: tuple[str, ...] = ()
+    earlier_colours: tuple[str, ...] = ()
 
     @classmethod
     def claims(cls, name: str, file: SourceFile) -> bool:
@@ -98,8 +101,14 @@ class MaskMedia(PictureMedia):
     def losses(self, facts: ImageFacts) -> tuple[str, ...]:
         return (_BANDS_LEFT_OUT,) if facts.numbers and facts.numbers.has_spare_bands else ()
 
+    def inheriting(self, inherited: InheritedClasses) -> Self:
+        colours = inherited.mask_colours.get(self.name, ())
+        return dataclasses.replace(self, earlier_colours=tuple(colours))
+
     def settle_pictures(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
-        mapping = mask_ids.choose_mapping(self.name, facts, self.options, findings)
+        mapping = mask_ids.choose_mapping(
+            self.name, facts, self.options, self.earlier_colours, findings
+        )
         self._check_names(mapping, facts, findings)
         if mapping.colours:
             findings.mask_colours[self.name] = list(map(mask_ids.as_hex, mapping.colours))
@@ -158,8 +167,9 @@ class MaskMedia(PictureMedia):
             )
         if mapping.colours and not self.options.mask_colors:
             legend = zip(names, map(mask_ids.as_hex, mapping.colours), strict=False)
+            order = "their earlier" if self.earlier_colours else "sorted"
             findings.warn(
-                f"Gave the names of {self.name!r} to its colours in sorted order: "
+                f"Gave the names of {self.name!r} to its colours in {order} order: "
                 f"{', '.join(f'{name!r} is {colour}' for name, colour in legend)}. "
                 "Set mask_colors to the colours in the order of the names."
             )

@@ -9,6 +9,7 @@ from PIL import ImageColor
 
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
+from shardsmith.core.inherited import earlier_first
 from shardsmith.errors import DataError, counted, list_some
 from shardsmith.options import Options
 from shardsmith.sources.media.image_files import mask_facts
@@ -69,18 +70,32 @@ def _positions(pixels: np.ndarray, listed: np.ndarray, dtype: np.dtype) -> np.nd
 
 
 def choose_mapping(
-    name: str, facts: Sequence[ImageFacts], options: Options, findings: Findings
+    name: str,
+    facts: Sequence[ImageFacts],
+    options: Options,
+    earlier: Sequence[str],
+    findings: Findings,
 ) -> IdMapping:
-    """Returns the mapping that the options ask for, or else the one that the files call for."""
+    """Returns the mapping that the options ask for, or else the one that the files call for.
+
+    `earlier` has the colours whose ids are taken. Others come after them.
+    """
     if options.mask_values:
         return IdMapping(values=tuple(options.mask_values))
     if options.mask_colors:
         return _given_colours(name, facts, _parse_colours(options.mask_colors), findings)
-    if not is_coloured(facts):
+    has_only_colours = all(file.colours for file in facts)  # Which may all be grey.
+    if not is_coloured(facts) and not (earlier and has_only_colours):
+        if earlier:
+            findings.warn(
+                f"{name!r} had colours, and has stored values, which are taken as its class ids. "
+                f"To read them as colours, set mask_colors to {','.join(earlier)} and any others."
+            )
         findings.note(_describe_values(name, values_in(facts)))
         return IdMapping()
-    seen = sorted(frozenset().union(*(file.colours for file in facts)))
-    if len(seen) > _MAX_COLOURS or not all(file.colours for file in facts):
+    found = sorted(frozenset().union(*(file.colours for file in facts)))
+    seen = earlier_first(_parse_colours(earlier), found)
+    if len(seen) > _MAX_COLOURS or not has_only_colours:
         raise DataError(
             f"The files of {name!r} hold over {_MAX_COLOURS} colours, or mix colours with "
             "class ids. Set mask_colors to the colour of each class, or make it an image in "

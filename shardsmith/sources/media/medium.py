@@ -12,6 +12,7 @@ from PIL import Image
 
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
+from shardsmith.core.inherited import InheritedClasses
 from shardsmith.errors import DataError, UnreadableFile
 from shardsmith.options import Options
 from shardsmith.schema.types import Feature
@@ -150,6 +151,10 @@ class Media(abc.ABC):
     def with_tiles(self, height: int, width: int) -> Self:
         """Returns the medium that gives tiles of this size in place of whole files."""
         raise DataError(f"{self.name!r} cannot be cut into tiles. Leave tile out.")
+
+    def inheriting(self, inherited: InheritedClasses) -> "Media":
+        """Returns the medium that keeps the class ids of an earlier dataset, if it has classes."""
+        return self
 
     def settle(self, facts: Sequence[Any], findings: Findings) -> "Media":
         """Returns the medium with the type and shape that hold all these files."""

@@ -1,0 +1,139 @@
+"""Gives a dataset's labels the class ids of an earlier dataset, with new classes at the end."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from shardsmith.builders.definitions import declared_connectors
+from shardsmith.core.findings import Findings
+from shardsmith.core.inherited import InheritedClasses, earlier_first
+from shardsmith.core.names import fold_name
+from shardsmith.errors import counted, list_some
+from shardsmith.options import Options
+from shardsmith.schema import types
+from shardsmith.schema.inference import InferredFeature
+from shardsmith.schema.labels import multi_hot
+from shardsmith.schema.leaf_features import leaf_features
+from shardsmith.schema.schema import Schema
+from shardsmith.schema.types import Feature, features
+from shardsmith.shards.manifest import read_manifest
+from shardsmith.storage.data_dir import read_info
+from shardsmith.storage.lookup_file import Lookups
+from shardsmith.upstream import sequence_length
+
+Classes = dict[str, list[str]]  # Those of each label in the order of their ids, by its path.
+
+
+def stored_classes(folder: Path) -> InheritedClasses:
+    """Reads the classes of the dataset in a folder, whoever built it."""
+    manifest = read_manifest(folder)
+    labels = classes_in(read_info(str(folder)).features)
+    return InheritedClasses(labels, manifest.mask_colours if manifest else {})
+
+
+def classes_in(record: Feature) -> Classes:
+    """Returns the classes of every label and multi-hot vector among some features."""
+    classes = {}
+    for place, leaf, _ in leaf_features(record):
+        is_label = types.is_label(leaf) and leaf.num_classes
+        if names := leaf.names if is_label else multi_hot.stored_classes(leaf):
+            classes["/".join(place)] = names
+    return classes
+
+
+def keep_class_ids(
+    schema: Schema, lookups: Lookups, earlier: Classes, options: Options, findings: Findings
+) -> tuple[Schema, Lookups]:
+    """Renumbers the labels whose classes the user did not list, in the schema and its lookups."""
+    if not earlier:
+        return schema, lookups
+    found = classes_in(schema.table.feature)
+    listed = _listed_by_user(found, options)
+    kept = found | {
+        path: _merge(path, earlier[path], names, findings)
+        for path, names in found.items()
+        if path in earlier and path not in listed
+    }
+    changed = {path: names for path, names in kept.items() if names != found[path]}
+    return (
+        dataclasses.replace(schema, table=_with_classes(schema.table, changed)),
+        {key: _renumber_lookup(table, found, kept) for key, table in lookups.items()},
+    )
+
+
+def _merge(path: str, earlier: list[str], found: list[str], findings: Findings) -> list[str]:
+    """Returns the classes of one label, and says how they differ from the earlier ones."""
+    known = set(earlier)
+    added = [name for name in found if name not in known]
+    if len(added) == len(found) and (_are_ids(earlier) or _are_ids(found)):
+        names = found if _are_ids(earlier) else earlier
+        if not all(name.isdigit() for name in names):  # Nothing tells which id is which name.
+            findings.warn(
+                f"{path!r} had the classes {list_some(earlier)} and has {list_some(found)}, so "
+                "its earlier ids could not be kept. Set class_names to the name of each id."
+            )
+            return found
+    if added:
+        findings.note(
+            f"{path!r} keeps its earlier class ids, and has "
+            f"{counted(len(added), 'more name')} from id {len(earlier):,}: {list_some(added)}."
+        )
+    return earlier_first(earlier, found)
+
+
+def _are_ids(names: list[str]) -> bool:
+    return all(name == str(class_id) for class_id, name in enumerate(names))
+
+
+def _listed_by_user(found: Classes, options: Options) -> set[str]:
+    """Returns the paths of the labels whose classes the options give."""
+    keys = list(options.class_names or {})
+    for settings in (options.lookups or {}).values():
+        if isinstance(settings, Mapping):
+            keys += settings.get("class_names") or {}
+    listed = {path for key in keys for path in _paths_meant_by(key, found)}
+    labels = filter(types.is_label, declared_connectors(options))
+    lists = [label.names for label in labels if label.num_classes]
+    return listed | {path for path, names in found.items() if names in lists}
+
+
+def _paths_meant_by(column: str, paths: Collection[str]) -> list[str]:
+    """Returns a column's own path, or else those that it leads into or was grouped under."""
+    name = fold_name(column)
+    exact = [path for path in paths if fold_name(path) == name]
+    return exact or [path for path in paths if f"/{name}/" in f"/{fold_name(path)}/"]
+
+
+def _with_classes(node: InferredFeature, classes: Classes, path: str = "") -> InferredFeature:
+    """Returns a feature in which the labels at some paths have other classes."""
+    if node.items is not None:
+        items = _with_classes(node.items, classes, path)
+        length = sequence_length(node.feature)
+        feature = features.Sequence(items.feature, length, doc=node.feature.doc)
+        return dataclasses.replace(node, feature=feature, items=items)
+    if node.fields:
+        prefix = f"{path}/" if path else ""
+        fields = {
+            name: _with_classes(field, classes, prefix + name)
+            for name, field in node.fields.items()
+        }
+        feature = features.FeaturesDict({name: field.feature for name, field in fields.items()})
+        return dataclasses.replace(node, feature=feature, fields=fields)
+    if path not in classes:
+        return node
+    if _are_ids(classes[path]):
+        label = features.ClassLabel(num_classes=len(classes[path]), doc=node.feature.doc)
+    else:
+        label = features.ClassLabel(names=classes[path], doc=node.feature.doc)
+    return dataclasses.replace(node, feature=label)
+
+
+def _renumber_lookup(table: dict[str, list], found: Classes, kept: Classes) -> dict[str, list]:
+    """Changes the class ids in a lookup as those of the dataset's labels were changed."""
+    renumbered = dict(table)
+    for column, values in table.items():
+        for path in _paths_meant_by(column, found)[:1]:
+            id_of = {name: class_id for class_id, name in enumerate(kept[path])}
+            new_ids = {old_id: id_of[name] for old_id, name in enumerate(found[path])}
+            renumbered[column] = [new_ids.get(value, value) for value in values]
+    return renumbered
