@@ -15,13 +15,13 @@ _COLOUR_SIDE = 4
 _CELLS = SIDE**2
 SIGNATURE_BYTES = _CELLS + 2 * _COLOUR_SIDE**2
 
-_LEAST_DECODED_SIDE = 4 * SIDE
+_LEAST_DECODED_SIDE = 8 * SIDE
 _JPEG_START = b"\xff\xd8"
 
 # These are in levels of 255. Contrast is the standard deviation of the cells' brightness.
 _LEAST_CONTRAST = 2
 _ERROR_PER_CONTRAST = 0.08
-_MOST_CELL_ERROR = 12
+_MOST_CELL_ERROR = 16
 _MOST_COLOUR_ERROR = 8
 
 
