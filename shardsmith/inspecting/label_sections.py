@@ -71,6 +71,8 @@ class LabelSections:
 
     def draw(self, builder: tfds.core.DatasetBuilder, splits: Sequence[str]) -> None:
         """Reads the examples that are to be shown, one at a time, and draws them."""
+        if not (self._ledger.scheme.photos or self._ledger.scheme.masks):
+            return
         wanted: dict[int, list[Any]] = collections.defaultdict(list)
         for suspects in self.suspects.values():
             for view in [view for each in suspects[:_SUSPECTS_DRAWN] for view in each.views]:

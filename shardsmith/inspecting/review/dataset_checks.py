@@ -5,11 +5,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from shardsmith.errors import counted, list_some
 from shardsmith.inspecting.review.ledger import Ledger
-from shardsmith.inspecting.review.object_checks import SLACK_PIXELS, TINY_SIDE
+from shardsmith.inspecting.review.object_checks import TINY_SIDE
 from shardsmith.inspecting.review.suspects import Suspect, Suspicion, View
 
 _LEAST_BOXES_FOR_A_NORM = 20
@@ -31,59 +29,6 @@ class _ValueUse(NamedTuple):
     masks: int
     pixels: int
     inner_pixels: int
-
-
-def images_with_two_labels(ledger: Ledger) -> Iterator[Suspect]:
-    """Yields each image whose copies are labelled differently."""
-    rows = ledger.query(
-        "SELECT image, feature FROM answers "
-        "GROUP BY image, feature HAVING count(DISTINCT digest) > 1 ORDER BY image"
-    )
-    for _, of_one_image in itertools.groupby(rows, key=lambda row: row[0]):
-        disputes = (each for row in of_one_image for each in _disputes(ledger, *row))
-        yield from itertools.islice(disputes, 1)
-
-
-def _disputes(ledger: Ledger, image: bytes, feature: str) -> Iterator[Suspect]:
-    """Yields the copies of an image that differ from the first by more than rounding."""
-    copies = ledger.query(
-        "SELECT min(example), summary FROM answers WHERE image = ? AND feature = ? "
-        "GROUP BY digest ORDER BY 1",
-        *(image, feature),
-    )
-    first, first_summary = next(copies)
-    for other, summary in copies:
-        views = View(first, feature), View(other, feature)
-        if feature in ledger.scheme.objects:
-            ours, theirs = map(ledger.outlines, views)
-            views = (
-                View(first, feature, _unmatched(ours, theirs)),
-                View(other, feature, _unmatched(theirs, ours)),
-            )
-            if len(ours) == len(theirs) and not any(view.focus for view in views):
-                continue
-        if summary == first_summary:
-            yield Suspect(Suspicion.TWO_LABELS, f"the copies differ in {feature}", views)
-        else:
-            yield Suspect(Suspicion.TWO_LABELS, f"{first_summary} against {summary}", views, 1)
-
-
-def _unmatched(outlines: np.ndarray, others: np.ndarray) -> tuple[int, ...]:
-    """Returns the rows of the objects that have no other of their class in their place."""
-    slack = [0, *[SLACK_PIXELS] * 4]
-    is_matched = [(np.abs(others - each) <= slack).all(axis=1).any() for each in outlines]
-    return tuple(np.flatnonzero(np.logical_not(is_matched)).tolist())
-
-
-def images_in_two_splits(ledger: Ledger) -> Iterator[Suspect]:
-    """Yields each image that several splits have."""
-    rows = ledger.query(
-        "SELECT min(example), max(example), count(*) FROM examples WHERE image IS NOT NULL "
-        "GROUP BY image HAVING count(DISTINCT split) > 1"
-    )
-    for first, last, copies in rows:
-        reason = f"{copies:,} examples have these pixels"
-        yield Suspect(Suspicion.TWO_SPLITS, reason, (View(first), View(last)), copies)
 
 
 def size_quantiles(ledger: Ledger, feature: str, class_id: int, *shares: float) -> list[float]:

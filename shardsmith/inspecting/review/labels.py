@@ -86,6 +86,14 @@ class LabelScheme:
         self._vectors = [name for name, each in self.features.items() if is_multi_hot_vector(each)]
         self.labels += [name for name in self._vectors if name not in self._listed]
 
+        # What makes two examples the same, if they have no images.
+        asides = {*_NAME_FEATURES, "label", *map(str.lower, labels + self._vectors)}
+        asides |= set(map(_flag_of, asides))
+        self.contents = [name for name in self.features if name.lower() not in asides]
+        self.texts = [
+            name for name in self.contents if isinstance(self.features[name], features.Text)
+        ]
+
         self._names = {name: class_names(feature) for name, feature in self.features.items()}
         for name, fields in self.objects.items():
             self._names[name] = self._names.get(fields.label, [])

@@ -1,32 +1,46 @@
-"""Notes every label of a dataset on disk, so that they can be compared in constant memory."""
+"""Notes every label of a dataset on disk, so that they can be compared in little memory."""
 
 import collections
 import sqlite3
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import xxhash
 
 from shardsmith.inspecting.accumulators import count_integers
-from shardsmith.inspecting.review.labels import ExampleLabels, LabelScheme, ObjectSet
+from shardsmith.inspecting.review.labels import Example, ExampleLabels, LabelScheme, ObjectSet
 from shardsmith.inspecting.review.suspects import View
+from shardsmith.sources.media.near_copies import search
+from shardsmith.sources.media.near_copies.signatures import SIGNATURE_BYTES, pixel_signature
 
 # A mark is one use of a class: an image's label, an object, or a value within a mask.
 # Its focus is the object's row or the value. An outline is a class id and four corners in pixels.
-# An answer is all that one feature says of one image.
+# An answer is all that one feature says of one example.
+# An example's content is a digest. Its original is the first example that it is a near copy of.
 _TABLES = """
-    CREATE TABLE examples (example INTEGER PRIMARY KEY, split, name, image);
+    CREATE TABLE examples
+        (example INTEGER PRIMARY KEY, split, name, content, original, height, width);
     CREATE TABLE marks (feature, example, class_id, focus, size, inner_pixels, outline);
-    CREATE TABLE answers (image, feature, example, digest, summary);
+    CREATE TABLE answers (example, feature, digest, summary, sketch);
 """
-_INDICES = """
+_ADD_EXAMPLE = "INSERT INTO examples VALUES (?, ?, ?, ?, ?, ?, ?)"
+# The update ties together identical images that are too flat for a signature.
+_FINISH = """
     CREATE INDEX by_class ON marks (feature, class_id, size);
     CREATE INDEX by_example ON marks (example, feature);
-    CREATE INDEX by_image ON answers (image, feature);
+    CREATE INDEX by_answer ON answers (example, feature);
+    CREATE INDEX by_content ON examples (content, original);
+    UPDATE examples SET original =
+        (SELECT min(original) FROM examples AS same WHERE same.content = examples.content);
+    CREATE INDEX by_original ON examples (original);
 """
 _SCATTERED = "(example * 2654435761 + ifnull(focus, 0) * 1640531527) % 4294967296"
 _MOST_CLASSES_IN_SUMMARY = 5
+_SKETCH_SIDE = 16
+_LONGEST_QUOTE = 240
+
+_Answers: TypeAlias = dict[str, tuple[bytes, str, bytes | None]]  # A digest, a summary, a sketch.
 
 
 class _Occurrence(NamedTuple):
@@ -44,35 +58,58 @@ class Ledger:
         self.scheme = scheme
         self._database = sqlite3.connect("")  # With no name, it is a file that closing deletes.
         self._database.executescript(_TABLES)
+        self._signatures = bytearray()
 
     def add(self, example: int, split: str, position: int, labels: ExampleLabels) -> None:
         """Notes an example, which has a number among all those read and a position in its split."""
-        image = _digest(*labels.photos.values()) if labels.photos else None
+        content = _digest(*labels.photos.values()) if labels.photos else None
+        original = example if content else None
         name = labels.name or f"example {position:,}"
-        self.query("INSERT INTO examples VALUES (?, ?, ?, ?)", example, split, name, image)
+        self.query(_ADD_EXAMPLE, example, split, name, content, original, *labels.size)
+        for feature in self.scheme.photos:
+            self._signatures += _signature(labels.photos.get(feature))
 
-        answers = {}
+        answers = self._class_answers(labels)
         for feature, ids in labels.classes.items():
             self._mark(feature, example, map(_Occurrence, ids.tolist()))
-            names = [self.scheme.class_name(feature, each) for each in ids]
-            answers[feature] = _digest(ids), ", ".join(names) or "no class"
         for feature, mask in labels.masks.items():
             self._mark(feature, example, _mask_marks(mask))
-            answers[feature] = _digest(mask), ""
+            answers[feature] = _digest(mask), "", _sketch(mask)
         for feature, objects in labels.objects.items():
             marks = _object_marks(objects, labels.size)
             self._mark(feature, example, marks)
             outlines = np.sort(np.array([mark.outline for mark in marks]))
-            answers[feature] = _digest(outlines), self._summary(feature, objects)
-        if image:
-            self._database.executemany(
-                "INSERT INTO answers VALUES (?, ?, ?, ?, ?)",
-                [(image, feature, example, *answer) for feature, answer in answers.items()],
-            )
+            answers[feature] = _digest(outlines), self._summary(feature, objects), None
+        if content:
+            self._answer(example, answers)
+
+    def add_text(
+        self, number: int, split: str, position: int, example: Example, original: int
+    ) -> None:
+        """Notes an example with no images, given the first example that it is a copy of."""
+        labels = self.scheme.read(example)
+        values = [example.get(name) for name in self.scheme.contents]
+        plain = [each.tolist() if isinstance(each, np.ndarray) else each for each in values]
+        content = xxhash.xxh3_128_digest(repr(plain).encode())
+        quote = b" ".join(_strings([example.get(name) for name in self.scheme.texts]))
+        text = quote.decode(errors="backslashreplace")
+        text = text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"
+        name = f"{labels.name or f'example {position:,}'}: “{text}”"
+        self.query(_ADD_EXAMPLE, number, split, name, content, original, *labels.size)
+        self._answer(number, self._class_answers(labels))
 
     def finish(self) -> None:
-        """Prepares for queries, after the last example."""
-        self._database.executescript(_INDICES)
+        """Ties the copies of an image together and prepares for queries, after the last example."""
+        if self._signatures:
+            width = len(self.scheme.photos) * SIGNATURE_BYTES
+            signatures = np.frombuffer(self._signatures, np.uint8).reshape(-1, width)
+            originals = search.find_originals(signatures, search.group_copies(signatures))
+            copies = np.flatnonzero(originals != np.arange(len(originals)))
+            self._database.executemany(
+                "UPDATE examples SET original = ? WHERE example = ?",
+                np.c_[originals[copies], copies].tolist(),
+            )
+        self._database.executescript(_FINISH)
 
     def close(self) -> None:
         """Deletes the database."""
@@ -107,6 +144,19 @@ class Ledger:
             *(feature, class_id, count),
         )
         return [View(example, feature, () if row is None else (row,)) for example, row in rows]
+
+    def _class_answers(self, labels: ExampleLabels) -> _Answers:
+        answers: _Answers = {}
+        for feature, ids in labels.classes.items():
+            names = [self.scheme.class_name(feature, each) for each in ids]
+            answers[feature] = _digest(ids), ", ".join(names) or "no class", None
+        return answers
+
+    def _answer(self, example: int, answers: _Answers) -> None:
+        self._database.executemany(
+            "INSERT INTO answers VALUES (?, ?, ?, ?, ?)",
+            [(example, feature, *answer) for feature, answer in answers.items()],
+        )
 
     def _mark(self, feature: str, example: int, marks: Iterable[_Occurrence]) -> None:
         self._database.executemany(
@@ -147,6 +197,26 @@ def _object_marks(objects: ObjectSet, image_size: tuple[int, ...]) -> list[_Occu
         _Occurrence(int(outline[0]), row, size, outline=outline.tobytes())
         for row, (outline, size) in enumerate(zip(outlines, sizes.tolist(), strict=True))
     ]
+
+
+def _signature(pixels: np.ndarray | None) -> bytes:
+    """Returns an image's signature. One that is absent, or that holds floats, counts as blank."""
+    if pixels is None or pixels.dtype.kind != "u":
+        return bytes(SIGNATURE_BYTES)
+    return pixel_signature(pixels).tobytes()
+
+
+def _sketch(mask: np.ndarray) -> bytes:
+    """Returns a mask's values on a coarse grid, which is the same at any size."""
+    centres = (np.arange(_SKETCH_SIDE) + 0.5) / _SKETCH_SIDE
+    rows, columns = np.outer(mask.shape, centres).astype(int)
+    return mask[np.ix_(rows, columns)].astype(np.int32).tobytes()
+
+
+def _strings(value: Any) -> list[bytes]:
+    if isinstance(value, list | np.ndarray):
+        return [string for item in value for string in _strings(item)]
+    return [value] if value else []
 
 
 def _digest(*arrays: np.ndarray) -> bytes:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 import tensorflow_datasets as tfds
 
 from shardsmith.inspecting import reading
-from shardsmith.inspecting.review import class_counts, dataset_checks
+from shardsmith.inspecting.review import class_counts, copy_checks, dataset_checks
 from shardsmith.inspecting.review.box_shapes import BoxShapes
 from shardsmith.inspecting.review.ledger import Ledger
 from shardsmith.inspecting.review.object_checks import ObjectChecks
 from shardsmith.inspecting.review.suspects import Suspect, SuspectList, View
+from shardsmith.inspecting.review.text_copies import note_text_copies
 
 
 class LabelSurvey:
@@ -40,9 +41,11 @@ class LabelSurvey:
 
         if scheme.photos or scheme.masks:
             self._read(builder, splits)
+        elif scheme.texts:
+            note_text_copies(builder, splits, ledger)
         ledger.finish()
-        self._add(dataset_checks.images_with_two_labels(ledger))
-        self._add(dataset_checks.images_in_two_splits(ledger))
+        self._add(copy_checks.copies_with_two_labels(ledger))
+        self._add(copy_checks.copies_in_two_splits(ledger))
         for feature in scheme.objects:
             self._add(dataset_checks.boxes_of_odd_size(ledger, feature))
         for feature, count in self._mask_counts.items():

@@ -10,7 +10,7 @@ _MOST_KEPT = 500  # Of each kind.
 class Suspicion(enum.Enum):
     """Lists the kinds of suspect, each with its heading. The surest come first."""
 
-    TWO_LABELS = "One image with two labels"
+    TWO_LABELS = "Copies with different labels"
     TWO_CLASSES = "One box with two classes"
     DOUBLED_BOX = "Doubled boxes"
     TINY_BOX = "Tiny boxes"
@@ -21,7 +21,8 @@ class Suspicion(enum.Enum):
     SIMILAR_NAMES = "Classes with nearly the same name"
     LACKING_CLASS = "Classes that a split lacks"
     ODD_SIZE = "Boxes of an odd size for their class"
-    TWO_SPLITS = "One image in two splits"
+    TWO_SPLITS = "Identical examples in two splits"
+    NEAR_TWO_SPLITS = "Near copies in two splits"
     UNUSED_CLASS = "Classes with no examples"
 
 

@@ -53,14 +53,20 @@ def resize_pixels(pixels: np.ndarray, shape: tuple[int, int], is_mask: bool) -> 
     return np.dstack([plane.resize((width, height), method) for plane in planes])
 
 
+def on_white(image: Image.Image) -> Image.Image:
+    """Returns an image with white behind whatever is transparent."""
+    if not image.has_transparency_data:
+        return image
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+
+
 def _as_image(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 
 
 def _convert(image: Image.Image, channels: int) -> np.ndarray:
-    if channels < 4 and image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+    if channels < 4:
+        image = on_white(image)
     return np.atleast_3d(image.convert(_MODE_OF_CHANNELS[channels]))
 
 
@@ -73,7 +79,7 @@ def _convert_wide_pixels(pixels: np.ndarray, channels: int) -> np.ndarray:
     alpha = pixels[..., 3:] if has_alpha else np.full_like(pixels[..., :1], WIDE_MAX)
     if channels == 4:
         return np.dstack([colour, alpha])
-    on_white = WIDE_MAX - (WIDE_MAX - colour) * (alpha / WIDE_MAX)
+    opaque = WIDE_MAX - (WIDE_MAX - colour) * (alpha / WIDE_MAX)
     if channels == 1:
-        on_white = on_white @ _LUMA_WEIGHTS
-    return np.rint(on_white).astype(np.uint16)
+        opaque = opaque @ _LUMA_WEIGHTS
+    return np.rint(opaque).astype(np.uint16)

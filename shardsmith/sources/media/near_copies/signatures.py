@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from shardsmith.sources.media.image_files.opening import UPRIGHT, open_image, orientation
-from shardsmith.sources.media.image_files.pixels import image_pixels
+from shardsmith.sources.media.image_files.pixels import image_pixels, on_white
 
 SIDE = 16
 _COLOUR_SIDE = 4
@@ -39,9 +39,8 @@ def pixel_signature(pixels: np.ndarray) -> np.ndarray:
     """Returns the signature of pixels of 8 or 16 bits, as height by width by channels."""
     if pixels.dtype == np.uint16:
         pixels = (pixels >> 8).astype(np.uint8)
-    return _signature(
-        Image.fromarray(pixels[..., 0] if pixels.shape[-1] < 3 else pixels).convert("RGB")
-    )
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+    return _signature(on_white(image).convert("RGB"))
 
 
 def brightness(signatures: np.ndarray) -> np.ndarray:
