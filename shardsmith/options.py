@@ -382,6 +382,12 @@ class Options:
         "shards", "Build only the first N examples of each split, as a quick trial.", metavar="N"
     )
 
+    append: bool = _option(
+        "running",
+        "If true, encode only the files and rows that the dataset lacks, and keep its shards. "
+        "No example changes its split or its class id.",
+        default=False,
+    )
     workers: int | None = _option(
         "running",
         "Build with this many threads. The default is one for each core, within a container's "

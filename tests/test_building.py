@@ -167,7 +167,7 @@ def read_manifest(builder):
 
 
 def test_the_manifest_states_its_format(write, build):
-    assert read_manifest(build(write("a.csv", "x\n1\n")))["format_version"] == 3
+    assert read_manifest(build(write("a.csv", "x\n1\n")))["format_version"] == 4
 
 
 def test_the_manifest_has_only_options_that_shape_the_result(write, build):

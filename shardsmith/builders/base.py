@@ -129,7 +129,7 @@ class ColumnarBuilder(PublishedBuilder):
         from shardsmith.builders import staleness
 
         options = self._options(config, file_format)
-        if overwrites or not self.is_prepared():
+        if overwrites or options.append or not self.is_prepared():
             self._build(download_dir, config, options, only_if_changed=not overwrites)
             return
         lost = staleness.lost_files(self._published_folder)

@@ -12,11 +12,13 @@ from pathlib import Path
 import tensorflow_datasets as tfds
 
 from shardsmith.builders import (
+    appending,
     definitions,
     external_sort,
     in_memory_sort,
     replacing,
     resuming,
+    segments,
     staleness,
     trials,
 )
@@ -26,6 +28,7 @@ from shardsmith.builders.plan import Plan, make_plan
 from shardsmith.builders.referenced_files import cut_by_referenced, fingerprint_referenced
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
 from shardsmith.builders.scratch import scratch_folder
+from shardsmith.builders.segments import Base
 from shardsmith.builders.writing import OrderedSplits, write_shards
 from shardsmith.core.findings import Findings, log_stored_warnings
 from shardsmith.core.fingerprint import Fingerprint
@@ -39,7 +42,7 @@ from shardsmith.shards.manifest import Manifest, Shard
 from shardsmith.shards.ownership import check_replaceable
 from shardsmith.shards.publish import work_folder
 from shardsmith.shards.runners.threads import ThreadRunner
-from shardsmith.sources.fingerprints import fingerprint_files, fingerprint_table
+from shardsmith.sources.fingerprints import fingerprint_table, refresh_fingerprints
 from shardsmith.sources.tables.python.row_stream import RowStream, raising_source_faults
 from shardsmith.storage import paths
 from shardsmith.storage.checksums import checksum
@@ -90,22 +93,29 @@ def _try_build(
         check_replaceable(target, request.layout.files)
         scratch = own_scratch or work
         run = _choose_runner(request.options, scratch)
-        sources = _fingerprint_sources(request.layout, run, scratch / resuming.SPILL_FOLDER)
-        is_current = only_if_changed and staleness.is_up_to_date(target, request, sources, run)
+        base = appending.find_base(target, request.options) if only_if_changed else None
+        sources = _fingerprint_sources(request.layout, base, run, scratch / resuming.SPILL_FOLDER)
+        earlier = appending.compare(base, request, sources, run) if base else None
+        if base and earlier:
+            is_current = appending.is_complete(base, earlier, target, sources, run)
+        else:
+            is_current = only_if_changed and staleness.is_up_to_date(target, request, sources, run)
         if not is_current:
             was_outdated.set()
         is_restored = (
             only_if_changed
-            and not is_current
+            and not (is_current or base)
             and trials.restore_full(target, work, request, sources, run)
         )
         if is_current or is_restored:
             info.read_from_directory(str(target))
             manifest = Manifest.read(target)
         else:
-            draft, workspace = resuming.start_or_resume(request, sources, work, scratch, run)
+            draft, workspace = resuming.start_or_resume(
+                request, sources, work, scratch, run, earlier
+            )
             with staleness.refusing_changed_sources(sources), _explaining_lost_scratch(scratch):
-                manifest = _write_draft(request, sources, info, target, draft, workspace)
+                manifest = _write_draft(request, sources, info, target, draft, base, workspace)
             manifest.write(draft)
             trials.publish_keeping_full(draft, target, work, request.trial_size)
     log_stored_warnings(info.name, manifest.warnings)
@@ -117,6 +127,7 @@ def _write_draft(
     info: tfds.core.DatasetInfo,
     target: Path,
     draft: Path,
+    base: Base | None,
     workspace: Workspace,
 ) -> Manifest:
     """Writes all the files of a dataset but its manifest, which it returns."""
@@ -124,6 +135,8 @@ def _write_draft(
     digests_before = request.take_definitions()
     opened = request.layout.open(workspace)
     plan = make_plan(opened, options, workspace)  # This checks every row.
+    if base:
+        segments.carry_findings(base.manifest, findings)
     _warn_of_skipped(findings)
     fill_info(info, plan, options)
     info.set_file_format(options.file_format, override=options.file_format is not None)
@@ -132,17 +145,21 @@ def _write_draft(
     plan = cut_by_referenced(plan, referenced)
     with staleness.refusing_changed_sources(referenced):
         splits = _encode_and_sort(plan, options.shuffle, workspace) if plan.counts else {}
-        shards = write_shards(splits, info, options, draft, workspace)
+        added = write_shards(
+            splits, info, options, draft, workspace, base.manifest.splits if base else None
+        )
+    shards = segments.link_earlier_shards(base, added, info, draft) if base else added
     _write_metadata(info, plan, draft)
 
     for sentence in request.warnings:
         findings.warn(sentence)
     replacing.warn_of_changes(target, draft, request, sources, findings)
-    return dataclasses.replace(
+    manifest = dataclasses.replace(
         _make_manifest(request, sources, shards, findings, draft),
         referenced=referenced,
         definitions=definitions.record(digests_before, request.take_definitions()),
     )
+    return segments.with_history(manifest, base.manifest, added) if base else manifest
 
 
 def _choose_runner(options: Options, work: Path) -> Runner:
@@ -153,9 +170,11 @@ def _choose_runner(options: Options, work: Path) -> Runner:
     return BeamRunner.of(options.beam_options, options.workers, work)
 
 
-def _fingerprint_sources(layout: Layout, run: Runner, spill: Path) -> list[Fingerprint]:
+def _fingerprint_sources(
+    layout: Layout, base: Base | None, run: Runner, spill: Path
+) -> list[Fingerprint]:
     """Digests the sources. Those that can be read only once are kept in `spill` meanwhile."""
-    files = fingerprint_files(layout.files, run)
+    files = refresh_fingerprints(layout.files, base.manifest.sources if base else [], run)
     frames = [
         frame.rows.spill(spill / str(number)).fingerprint
         if isinstance(frame.rows, RowStream)
@@ -172,7 +191,7 @@ def _warn_of_skipped(findings: Findings) -> None:
     counts = [kind.counted(len(group)) for kind, group in by_kind(findings.problems).items()]
     if unlisted := findings.problem_count - len(findings.problems):
         counts.append(f"{unlisted:,} more")
-    findings.warn(f"Skipped {', '.join(counts)}. manifest.json lists them.")
+    findings.warn(f"{segments.SKIPPED}{', '.join(counts)}. manifest.json lists them.")
 
 
 def _encode_and_sort(plan: Plan, shuffle: bool, workspace: Workspace) -> OrderedSplits:
@@ -211,6 +230,7 @@ def _make_manifest(
         notes=findings.notes,
         warnings=findings.warnings,
         mask_colours=findings.mask_colours,
+        memos=findings.memos,
         inherited=request.inherited,
     )
 

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow as pa
 from shardsmith.builders.inheriting import keep_class_ids
 from shardsmith.builders.table_limits import check_table_limits
 from shardsmith.core.batch import Batch, Origin, Piece
+from shardsmith.core.earlier import Earlier
 from shardsmith.core.field_paths import column_of
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
@@ -23,8 +24,12 @@ from shardsmith.layouts.splits.from_names import in_usual_order
 from shardsmith.layouts.splits.from_rows import Divider, RowsBySplit
 from shardsmith.options import Options
 from shardsmith.schema.column_checks import check_columns
+from shardsmith.schema.doubts import warn_of_doubts
+from shardsmith.schema.fitting import refuse_misfits
+from shardsmith.schema.frozen import columns_of_numbers, frozen_schema
 from shardsmith.schema.labels.lookalikes import note_lookalike_classes
 from shardsmith.schema.leaf_features import feature_paths
+from shardsmith.schema.profile import Profile
 from shardsmith.schema.scan import Scan, ScannedPiece, scan
 from shardsmith.schema.schema import Schema
 from shardsmith.sources.media.mask import check_mask_options
@@ -83,7 +88,7 @@ class Plan:
         schema: The features.
         row_schema: Those of single rows, which differ if several rows make an example.
         parts: The rows, in source order.
-        counts: The number of examples in each split.
+        counts: The number of examples in each split. An append counts only those that it adds.
         supervised_keys: The features that `as_supervised` returns.
         lookups: The mappings to store beside the shards.
         loads_whole_local_files: Whether every loader gives whole images or grids of one size,
@@ -104,6 +109,8 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     findings = workspace.findings
     check_mask_options(source.loaders, options, findings)
     _refuse_idle_grouping(source, options)
+    if workspace.earlier:
+        return _plan_segment(source, workspace.earlier, options, workspace)
     split_key = options.split_by or source.key or options.id_column
     dividers = from_rows.choose_dividers(list(source.pieces), options, split_key)
     if source.divider is not None:
@@ -153,6 +160,40 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     )
 
 
+def _plan_segment(
+    source: OpenedSource, earlier: Earlier, options: Options, workspace: Workspace
+) -> Plan:
+    """Plans what an append adds: rows that follow the dataset's own, and have its features."""
+    if not source.is_only_new or source.grouping:
+        raise earlier.refusal("append cannot tell which examples of such a source are new.")
+    findings, loaders = workspace.findings, dict(source.loaders)
+    scanned, dividers = Scan({}, source.declared, Profile(), {}, set()), {}
+    if any(source.pieces.values()):
+        split_key = options.split_by or source.key or options.id_column
+        chosen = from_rows.choose_dividers(list(source.pieces), options, split_key)
+        dividers = {name: source.divider or chosen[name] for name in chosen if source.pieces[name]}
+        scanned = _scan_source(source, dividers, split_key, options, workspace)
+        scanned, dividers = from_rows.unite_spellings(scanned, dividers, workspace)
+        scanned = _check_and_select_columns(scanned, source, findings)
+    schema = frozen_schema(earlier.features, scanned, loaders)
+    refuse_misfits(scanned, schema, workspace)
+    warn_of_doubts(schema.table, scanned.profile, scanned.declared.keys() | loaders, findings)
+    note_lookalike_classes(schema.table, findings)
+
+    rows_divided = sum(earlier.counts.get(split, 0) for split in options.splits or ())
+    parts, totals = _place_rows(scanned, dividers, None, earlier.counts, rows_divided)
+    added = collections.Counter(totals) - collections.Counter(earlier.counts)
+    return Plan(
+        schema,
+        schema,
+        [smaller for part in parts for smaller in part.cut(_most_examples_at_once(schema))],
+        {split: added[split] for split in in_usual_order(added)},
+        _resolve_supervised_keys(options, schema),
+        source.lookups,
+        source.loads_whole_local_files,
+    )
+
+
 def _refuse_idle_grouping(source: OpenedSource, options: Options) -> None:
     if source.grouping is None and (options.group_by or options.order_by):
         raise DataError(
@@ -185,6 +226,7 @@ def _scan_source(
         columns_to_read = [*source.columns, split_key]
     # Pieces stay apart if they are cut by the files that they load, or if each file is a series.
     files_are_series = source.grouping is not None and not source.grouping.keys
+    earlier = workspace.earlier
     return scan(
         source.pieces,
         source.declared,
@@ -193,6 +235,7 @@ def _scan_source(
         columns=columns_to_read,
         split_counters={split: divider.count_by_key for split, divider in dividers.items()},
         joins_small_pieces=not source.loaders and not files_are_series,
+        textless_columns=columns_of_numbers(earlier.features, source.declared) if earlier else None,
     )
 
 
@@ -215,14 +258,21 @@ def _resolve_supervised_keys(options: Options, schema: Schema) -> tuple[str, ...
 
 
 def _place_rows(
-    scanned: Scan, dividers: dict[str, Divider], limit: int | None
+    scanned: Scan,
+    dividers: dict[str, Divider],
+    limit: int | None,
+    stored: Mapping[str, int] | None = None,
+    rows_divided: int = 0,
 ) -> tuple[list[Part], dict[str, int]]:
-    """Gives the rows their positions, up to `limit` a split. Returns the parts and the counts."""
+    """Gives the rows their positions, up to `limit` a split. Returns the parts and the counts.
+
+    In an append they follow the `stored` examples, of which fractions divided `rows_divided`.
+    """
     parts = []
-    counts: collections.Counter[str] = collections.Counter()
+    counts = collections.Counter(stored)
     for source_split, pieces in scanned.pieces.items():
         divider = dividers.get(source_split)
-        first_row = 0
+        first_row = rows_divided
         for piece in pieces:
             positions = {}
             for split, rows in _count_by_split(piece, source_split, divider, first_row).items():

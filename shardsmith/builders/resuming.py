@@ -11,6 +11,7 @@ import xxhash
 
 from shardsmith.builders.referenced_files import may_have_referenced
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
+from shardsmith.core.earlier import Earlier
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner, Workspace
 from shardsmith.shards import manifest
@@ -31,7 +32,12 @@ class Attempt(NamedTuple):
 
 
 def start_or_resume(
-    request: BuildRequest, sources: list[Fingerprint], work: Path, scratch_root: Path, run: Runner
+    request: BuildRequest,
+    sources: list[Fingerprint],
+    work: Path,
+    scratch_root: Path,
+    run: Runner,
+    earlier: Earlier | None = None,
 ) -> Attempt:
     """Keeps the files of an interrupted build of this very request, and clears any others.
 
@@ -41,11 +47,12 @@ def start_or_resume(
         work: The dataset's work folder, which has the draft.
         scratch_root: The dataset's scratch folder, which may be the same.
         run: The runner. That of the workspace wraps it, to skip the tasks that are done.
+        earlier: The dataset that the build appends to, if it does.
     """
     has_unknown_inputs = request.has_hook or may_have_referenced(request.options)
     can_resume = not has_unknown_inputs and not request.layout.frames
     folders = list(dict.fromkeys([work, scratch_root]))
-    key = _request_key(request, sources, folders) if can_resume else uuid.uuid4().hex
+    key = _request_key(request, sources, folders, earlier) if can_resume else uuid.uuid4().hex
     scratch = scratch_root / key
     draft = work / key / "draft"
     journal = Journal(run, scratch)
@@ -68,7 +75,7 @@ def start_or_resume(
     digests = {each.name: each.digest for each in sources if not paths.has_versions(each.name)}
     runner = journal if can_resume else run
     workspace = Workspace(
-        runner, scratch, sizes=sizes, digests=digests, inherited=request.inherited
+        runner, scratch, sizes=sizes, digests=digests, inherited=request.inherited, earlier=earlier
     )
     return Attempt(draft, workspace)
 
@@ -82,7 +89,9 @@ def _clear(folder: Path, keeps_spill: bool) -> None:
             paths.remove_folder(folder / entry.name)
 
 
-def _request_key(request: BuildRequest, sources: list[Fingerprint], folders: list[Path]) -> str:
+def _request_key(
+    request: BuildRequest, sources: list[Fingerprint], folders: list[Path], earlier: Earlier | None
+) -> str:
     """Returns a digest of everything that the scratch files and the tasks' results depend on."""
     dependencies = [
         importlib.metadata.version("shardsmith"),
@@ -93,6 +102,7 @@ def _request_key(request: BuildRequest, sources: list[Fingerprint], folders: lis
         recorded_options(request.options),
         request.take_definitions(),
         vars(request.inherited),
+        earlier and [str(earlier.folder), earlier.checksum],
         # The tasks may have read an edit that has since been undone. Only the stamp shows that.
         [(source.digest, source.stamp) for source in sources],
     ]

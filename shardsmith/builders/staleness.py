@@ -54,13 +54,15 @@ def reasons_to_rebuild(
     if manifest is None:
         return [f"{FILE_NAME} is missing or damaged."]
 
-    reasons = _option_changes(manifest.options, recorded_options(request.options))
-    source_change = _option_changes(
+    reasons = option_changes(manifest.options, recorded_options(request.options))
+    source_change = option_changes(
         {"source": manifest.source}, {"source": recorded_source(request.source)}
     )
     if source_change:
         return reasons + source_change
     reasons += _file_changes(manifest.sources, sources)
+    if len(manifest.segments) > 1 and not request.options.append:
+        reasons.append(f"Its {len(manifest.segments):,} segments become one.")
     if reasons:
         return reasons
     current = request.take_definitions()
@@ -185,14 +187,14 @@ def warn_if_stale(
     reasons = _quick_file_changes(manifest.sources, files)
     present = [file for file in manifest.referenced if paths.exists(file.name)]
     reasons += _quick_file_changes(present, None)
-    option_changes = []
+    changes = []
     if files is not None:
         requested = recorded_options(options)
         built = {key: value for key, value in manifest.options.items() if key in requested}
-        option_changes = _option_changes(built, requested)
-    reasons += option_changes
+        changes = option_changes(built, requested)
+    reasons += changes
     compared = {"transform"}
-    if not option_changes:  # They say more exactly what the other digests would.
+    if not changes:  # They say more exactly what the other digests would.
         # One that only the manifest or only the builder has may be a keyword, or another class's.
         compared |= digests.keys() & (manifest.definitions or {}).keys()
     reasons += [
@@ -265,7 +267,9 @@ def _fingerprint_present(names: Sequence[str], run: Runner) -> list[Fingerprint]
 # The comparisons. Each returns a sentence for each difference.
 
 
-def _option_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+def option_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Describes each option whose recorded value differs."""
+
     def spell(options: Mapping[str, Any], name: str) -> str:
         return short_repr(options[name], _VALUE_WIDTH) if name in options else "the default"
 

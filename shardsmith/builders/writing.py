@@ -11,7 +11,7 @@ from shardsmith.core.tasks import Task, Workspace
 from shardsmith.core.tuning import MB
 from shardsmith.options import Options
 from shardsmith.shards.manifest import Shard
-from shardsmith.shards.writer import Ordered, ShardWriter, plan_shards
+from shardsmith.shards.writer import Ordered, plan_shards
 from shardsmith.storage import paths, syncing
 
 OrderedSplits: TypeAlias = Mapping[str, Ordered]
@@ -28,11 +28,17 @@ def write_shards(
     options: Options,
     folder: Path,
     workspace: Workspace,
+    earlier_shards: Mapping[str, list[Shard]] | None = None,
 ) -> dict[str, list[Shard]]:
-    """Writes every split into `folder`, tells `info` of them, and returns each one's shards."""
+    """Writes every split into `folder`, tells `info` of them, and returns each one's shards.
+
+    They are numbered after `earlier_shards`, which an append keeps.
+    """
     planned = []
     for split, examples in splits.items():
-        writers = _shard_writers(split, examples, info, options, folder)
+        first = len((earlier_shards or {}).get(split, ()))
+        template, config = shard_template(info, split), _shard_config(options, first)
+        writers = plan_shards(examples, folder, template, info.file_format.value, config, first)
         shard_size = examples.size // len(writers)
         planned += [_PlannedShard(split, Task(writer, shard_size)) for writer in writers]
 
@@ -46,21 +52,19 @@ def write_shards(
     return shards
 
 
-def _shard_writers(
-    split: str, examples: Ordered, info: tfds.core.DatasetInfo, options: Options, folder: Path
-) -> list[ShardWriter]:
-    """Cuts a split into shards, named as TFDS names them."""
-    template = tfds.core.ShardedFileTemplate(
+def shard_template(info: tfds.core.DatasetInfo, split: str) -> tfds.core.ShardedFileTemplate:
+    """Returns what names a split's shards as TFDS names them."""
+    return tfds.core.ShardedFileTemplate(
         data_dir=".",
         dataset_name=info.name,
         split=split,
         filetype_suffix=info.file_format.file_suffix,
     )
-    return plan_shards(examples, folder, template, info.file_format.value, _shard_config(options))
 
 
-def _shard_config(options: Options) -> ShardConfig:
-    config = tfds.download.DownloadConfig(num_shards=options.num_shards)
+def _shard_config(options: Options, first: int) -> ShardConfig:
+    # A later segment may have too few examples for `num_shards`, so only its size counts.
+    config = tfds.download.DownloadConfig(num_shards=None if first else options.num_shards)
     if options.max_shard_size_mb:
         config.max_shard_size = options.max_shard_size_mb * MB
     return config.get_shard_config()

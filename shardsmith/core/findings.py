@@ -24,6 +24,7 @@ class Findings:
         problem_count: How many there were. A table lists only its first 100,000.
         inferred_options: Values that were found for options which the user did not set.
         mask_colours: For each mask whose files hold colours, the colour of each class id.
+        memos: JSON values for the manifest to keep, which an append to the dataset will need.
     """
 
     notes: list[str] = dataclasses.field(default_factory=list)
@@ -32,6 +33,7 @@ class Findings:
     problem_count: int = 0
     inferred_options: dict[str, Any] = dataclasses.field(default_factory=dict)
     mask_colours: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    memos: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def note(self, sentence: str) -> None:
         """Adds a note, unless it has been made already."""
@@ -62,6 +64,7 @@ class Findings:
         self.problem_count += other.problem_count
         self.inferred_options |= other.inferred_options
         self.mask_colours |= other.mask_colours
+        self.memos |= other.memos
 
 
 def log_stored_warnings(name: str, warnings: Iterable[str]) -> None:

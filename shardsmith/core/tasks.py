@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from shardsmith.core.earlier import Earlier
 from shardsmith.core.findings import Findings
 from shardsmith.core.inherited import InheritedClasses
 from shardsmith.core.tuning import tuning
@@ -55,6 +56,7 @@ class Workspace:
         digests: The digests of their contents, likewise. A stage that learns more adds them.
         findings: What the stages have to tell the user.
         inherited: The classes whose ids an earlier dataset has settled.
+        earlier: The dataset that is being appended to, if one is.
     """
 
     run: Runner
@@ -64,6 +66,7 @@ class Workspace:
     digests: dict[str, str] = dataclasses.field(default_factory=dict)
     findings: Findings = dataclasses.field(default_factory=Findings)
     inherited: InheritedClasses = dataclasses.field(default_factory=InheritedClasses)
+    earlier: Earlier | None = None
     _numbers: Iterator[int] = dataclasses.field(default_factory=itertools.count)
 
     def new_path(self, prefix: str) -> Path:

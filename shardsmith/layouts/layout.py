@@ -34,6 +34,7 @@ class OpenedSource:
         named_columns: Further columns that the options name, and that some file must have.
         divider: What divides the rows in place of the hash of their keys, if `splits` is set.
         grouping: How several rows make one example, if they do.
+        is_only_new: Whether an append gets only the examples that its dataset lacks.
     """
 
     pieces: Mapping[str, Sequence[Piece]]
@@ -46,6 +47,7 @@ class OpenedSource:
     named_columns: Sequence[str] = ()
     divider: Divider | None = None
     grouping: Grouping | None = None
+    is_only_new: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,11 +60,13 @@ class Layout:
         tables: The tables that the result depends on.
         open: Reads what is needed to turn the source into rows.
         other_files: The other files that the result depends on.
+        growing_files: The files that may differ in an append, since `open` compares them itself.
     """
 
     tables: list[Table]
     open: Callable[[Workspace], OpenedSource]
     other_files: Sequence[str] = ()
+    growing_files: Sequence[str] = ()
 
     @property
     def files(self) -> list[str]:

@@ -13,6 +13,7 @@ from shardsmith.layouts import cell_options, embedded_images
 from shardsmith.layouts.declared_types import TableRows, with_declared_types
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import refuse_idle_options
+from shardsmith.layouts.new_tables import is_new, open_new_tables
 from shardsmith.layouts.sequences.grouping import Grouping, PlaceablePiece
 from shardsmith.layouts.splits import from_names, leaks
 from shardsmith.layouts.transform import apply_hook
@@ -133,15 +134,22 @@ def _open(
     workspace: Workspace,
 ) -> OpenedSource:
     workspace.findings.merge(findings)
-    _ask_about_prose(tables, options, workspace.findings)
-    opened = list(zip(tables, open_tables(tables, options, workspace), strict=True))
+    new_tables = [table for table in tables if is_new(table, workspace.earlier)]
+    _ask_about_prose(new_tables, options, workspace.findings)
+    opened = open_new_tables(tables, options, workspace)
+    if not opened:
+        return OpenedSource({}, {}, is_only_new=True)
     # The empty parts of a job's output are all alike, and leak nothing.
     files = [table for table, contents in opened if table.rows is None and contents.pieces]
     splits = [table.split or from_names.DEFAULT_SPLIT for table in files]
     leaks.warn_of_shared_files([table.location for table in files], splits, workspace)
     if hook is None:
         opened = join_small_files(opened, workspace)
-    return source_of_tables(opened, options, hook, workspace)
+    source = source_of_tables(opened, options, hook, workspace)
+    pieces = source.pieces
+    if workspace.earlier:  # Which split is divided depends on all the tables.
+        pieces = {table.split or from_names.DEFAULT_SPLIT: [] for table in tables} | dict(pieces)
+    return dataclasses.replace(source, pieces=pieces, is_only_new=True)
 
 
 def _ask_about_prose(tables: list[Table], options: Options, findings: Findings) -> None:

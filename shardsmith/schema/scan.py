@@ -126,6 +126,7 @@ def scan(
     columns: Sequence[str] | None = None,
     split_counters: Mapping[str, SplitCounter] | None = None,
     joins_small_pieces: bool = False,
+    textless_columns: Sequence[str] | None = None,
 ) -> Scan:
     """Reads every piece once. Skipped rows and warnings go to the workspace's findings.
 
@@ -137,12 +138,14 @@ def scan(
         columns: The columns to keep. By default, all are kept.
         split_counters: A counter for each of the source's splits that is to be divided.
         joins_small_pieces: Whether a piece of the result may hold the rows of several files.
+        textless_columns: The columns in which a cell of text is a bad row. By default, they are
+            those that have only a few such cells.
 
     Raises:
         DataError: If there are bad rows that may not be skipped, or no good rows.
     """
     checked = [
-        (split, CheckedPiece(piece, declared, columns))
+        (split, CheckedPiece(piece, declared, columns, textless_columns or ()))
         for split in pieces
         for piece in pieces[split]
     ]
@@ -150,7 +153,7 @@ def scan(
     totals = _scan_all(checked, scanner, skip_bad_rows, workspace)
     # Only the whole column shows that a few words among numbers are strays.
     strays = [name for name, field in totals.profile.fields.items() if field.has_strays]
-    if strays and not totals.stopped_early:
+    if strays and textless_columns is None and not totals.stopped_early:
         checked = [
             (split, dataclasses.replace(piece, textless_columns=strays)) for split, piece in checked
         ]

@@ -14,7 +14,7 @@ from shardsmith.storage import paths
 from shardsmith.storage.checksums import checksum
 
 FILE_NAME = "manifest.json"
-FORMAT_VERSION = 3  # Version 1 ends with the notes, and version 2 lists no indexes.
+FORMAT_VERSION = 4  # Version 1 ends with the notes, 2 lists no indexes, and 3 has no segments.
 INDEX_MAGIC = b"SHARDIDX"  # An index starts with this. The module of its format loads Numba.
 
 _LISTS_OF_FINGERPRINTS = ("sources", "referenced")
@@ -53,6 +53,22 @@ class Shard:
 
 
 @dataclasses.dataclass(frozen=True)
+class Segment:
+    """Counts the shards and the examples that one build added to each split."""
+
+    shards: dict[str, int]
+    examples: dict[str, int]
+
+    @classmethod
+    def of(cls, splits: dict[str, list[Shard]]) -> Self:
+        """Returns the segment that some shards make."""
+        return cls(
+            {split: len(shards) for split, shards in splits.items()},
+            {split: sum(shard.examples for shard in shards) for split, shards in splits.items()},
+        )
+
+
+@dataclasses.dataclass(frozen=True)
 class Manifest:
     """Holds the content of a dataset's `manifest.json`.
 
@@ -69,6 +85,8 @@ class Manifest:
         referenced: A fingerprint of each file that a cell names, and that a connector opened.
         definitions: The digests of what was defined in Python, such as the hook.
         mask_colours: For each mask whose files hold colours, the colour of each class id.
+        segments: What the first build and each append wrote, in order. By default there is one.
+        memos: What an append needs to know of how the sources were read.
         inherited: The classes whose ids were taken over, and which every rebuild keeps.
     """
 
@@ -85,6 +103,12 @@ class Manifest:
     definitions: dict[str, list[str]] | None = None
     mask_colours: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     inherited: InheritedClasses = dataclasses.field(default_factory=InheritedClasses)
+    segments: list[Segment] = dataclasses.field(default_factory=list)
+    memos: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.segments:
+            object.__setattr__(self, "segments", [Segment.of(self.splits)])
 
     @property
     def trial_size(self) -> int | None:
@@ -140,6 +164,7 @@ class Manifest:
         }
         content["skipped"] = [_problem_from_json(fields) for fields in content["skipped"]]
         content["inherited"] = InheritedClasses(**content.get("inherited", {}))
+        content["segments"] = [Segment(**fields) for fields in content.get("segments", [])]
         return cls(**content)
 
     def damage(self, folder: Path, run: Runner) -> list[str]:

@@ -79,6 +79,7 @@ def plan_shards(
     template: ShardedFileTemplate,
     file_format: str,
     config: shard_utils.ShardConfig,
+    first: int = 0,
 ) -> list[ShardWriter]:
     """Returns a writer for each shard of a split.
 
@@ -88,12 +89,13 @@ def plan_shards(
         template: Names the split's files.
         file_format: A key of `formats.WRITERS`.
         config: The number or the size of shards that the user asked for.
+        first: How many shards of earlier segments come before these.
     """
     shard_count = _count_shards(examples.count, examples.size, template.split, config)
     bounds = [0, *shard_utils.get_shard_boundaries(examples.count, shard_count)]
     writers = []
-    for number, (start, stop) in enumerate(itertools.pairwise(bounds)):
-        name = template.sharded_filepath(shard_index=number, num_shards=shard_count).name
+    for number, (start, stop) in enumerate(itertools.pairwise(bounds), first):
+        name = template.sharded_filepath(shard_index=number, num_shards=first + shard_count).name
         reader = examples.reader(start, stop)
         index_name = index.file_name(template.split, number) if file_format == "tfrecord" else None
         writers.append(ShardWriter(folder / name, file_format, stop - start, reader, index_name))

@@ -44,6 +44,22 @@ def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint
     ]
 
 
+def refresh_fingerprints(
+    locations: Sequence[str], known: Sequence[Fingerprint], run: Runner
+) -> list[Fingerprint]:
+    """Does as `fingerprint_files`, but reads no file that has the stamp of a known fingerprint."""
+    recorded = {file.name: file for file in known}
+    names = list(dict.fromkeys(map(paths.absolute, locations)))
+    to_read = [name for name in names if name not in recorded or _is_touched(recorded[name])]
+    recorded |= {file.name: file for file in fingerprint_files(to_read, run)}
+    return [recorded[name] for name in names]
+
+
+def _is_touched(file: Fingerprint) -> bool:
+    stamp = paths.stamp(file.name)
+    return (stamp.size, stamp.time) != (file.size, file.stamp)
+
+
 def digest_files(file_sizes: Mapping[str, int], run: Runner) -> dict[str, str]:
     """Returns the digest of each file's content, given its size by its name."""
     names = list(file_sizes)

@@ -184,6 +184,10 @@ class Storage(Protocol):
         """Gives a local path to write to. That file goes to `path` when the block ends."""
 
     @abc.abstractmethod
+    def link(self, source: str, path: str) -> None:
+        """Gives a file that will never change a second path, in the cheapest way there is."""
+
+    @abc.abstractmethod
     def make_folder(self, folder: str) -> None:
         """Makes a folder and its parents. They may exist."""
 

@@ -91,6 +91,13 @@ class LocalStorage(Storage):
             yield unfinished
             os.replace(unfinished, path)
 
+    def link(self, source: str, path: str) -> None:
+        with self.stage(path) as unfinished:
+            try:
+                os.link(source, unfinished)
+            except OSError:  # Another disk, or a file system that has no hard links.
+                shutil.copyfile(source, unfinished)
+
     def make_folder(self, folder: str) -> None:
         os.makedirs(folder, exist_ok=True)
 

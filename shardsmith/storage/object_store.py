@@ -39,6 +39,9 @@ class ObjectStore(Storage):
             yield unfinished
             self.upload(unfinished, path)
 
+    def link(self, source: str, path: str) -> None:
+        self.copy(source, path)
+
     def download(self, path: str, local_path: str) -> None:
         """Copies a file of the store to a local disk."""
         with self.open(path) as remote, open(local_path, "wb") as local:

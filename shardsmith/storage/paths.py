@@ -114,6 +114,15 @@ def staging(location: Location) -> AbstractContextManager[str]:
     return storage_for(location).stage(os.fspath(location))
 
 
+def link_files(sources: Mapping[Path, Path]) -> None:
+    """Makes each path a hard link to its source, or else a copy that its storage makes."""
+
+    def link(path: Path) -> None:
+        storage_for(path).link(os.fspath(sources[path]), os.fspath(path))
+
+    side_by_side(link, sources)
+
+
 def make_folder(folder: Location) -> None:
     """Makes a folder and its parents. They may exist."""
     storage_for(folder).make_folder(os.fspath(folder))

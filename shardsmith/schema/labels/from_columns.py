@@ -108,6 +108,23 @@ def label_of_integers(
     return features.ClassLabel(num_classes=class_count)
 
 
+def with_new_classes(
+    label: Feature, candidates: ClassCandidates, declared: Feature | None
+) -> Feature:
+    """Returns a dataset's label with the classes that further rows bring, after its own."""
+    names = label.names
+    seen = set(filter(is_storable_name, candidates.names or ())) - set(names)
+    if declared is None and names == [str(class_id) for class_id in range(len(names))]:
+        numbers = [name.removesuffix(".0") for name in seen]
+        ids = [int(text) for text in numbers if text.isdecimal() and int(text) < candidates.limit]
+        if max(ids, default=0) < len(names):
+            return label
+        return features.ClassLabel(num_classes=max(ids) + 1)
+    listed = declared.names if types.is_label(declared) and declared.num_classes else []
+    grown = list(dict.fromkeys([*names, *listed, *_in_class_order(seen)]))
+    return label if grown == names else features.ClassLabel(names=grown)
+
+
 def _in_class_order(names: set[str]) -> list[str]:
     """Sorts class names by value if all are numbers, and otherwise as text."""
     as_text = sorted(names)  # This also orders equal numbers, such as 1 and 1.0.
