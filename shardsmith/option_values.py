@@ -294,3 +294,17 @@ def parse_axis(value: object) -> str | None:
     if isinstance(value, bool) or not isinstance(value, str | numbers.Integral) or value == "":
         raise DataError(f"along must be an axis's name or number, not {short_repr(value)}.")
     return str(value)
+
+
+def check_version(version: object) -> None:
+    """Refuses a version that TFDS would not find a dataset under."""
+    if version is not None and not is_version(str(version)):
+        raise DataError(
+            'version takes three numbers with no leading zeros, as in "2.0.0", and not '
+            f"{short_repr(version)}."
+        )
+
+
+def is_version(text: str) -> bool:
+    """Tells whether a text is three numbers, as TFDS spells a version."""
+    return re.fullmatch(r"((0|[1-9][0-9]*)\.){2}(0|[1-9][0-9]*)", text) is not None

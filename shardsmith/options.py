@@ -382,12 +382,19 @@ class Options:
         "shards", "Build only the first N examples of each split, as a quick trial.", metavar="N"
     )
 
+    version: Any = _option(
+        "versions",
+        "Build this version, such as 2.0.0, beside the others. It keeps the class ids of the one "
+        "before. The default is the newest that is built, or else 1.0.0.",
+        metavar="X.Y.Z",
+    )
     append: bool = _option(
-        "running",
+        "versions",
         "If true, encode only the files and rows that the dataset lacks, and keep its shards. "
         "No example changes its split or its class id.",
         default=False,
     )
+
     workers: int | None = _option(
         "running",
         "Build with this many threads. The default is one for each core, within a container's "
@@ -431,6 +438,7 @@ class Options:
         self.sidecars = option_values.parse_suffixes(self.sidecars)
         if self.list_separator is not None:  # A shell makes these hard to type.
             self.list_separator = self.list_separator.replace("\\t", "\t").replace("\\n", "\n")
+        option_values.check_version(self.version)
         self._check_lists()
         self._check_joining()
         self._check_images()

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import tensorflow_datasets as tfds
 
 from shardsmith import checksums, upstream
-from shardsmith.builders import tfds_rules
+from shardsmith.builders import tfds_rules, versions
 from shardsmith.builders.config import Config, options_from_tfds
 from shardsmith.builders.published_builder import PublishedBuilder
 from shardsmith.errors import DataError, StoreError
@@ -50,7 +50,7 @@ class ColumnarBuilder(PublishedBuilder):
         LICENSE: The data's licence.
     """
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = versions.FIRST_VERSION
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Point --manual_dir at the folder that holds your files."
     SOURCE: ClassVar[Any] = None
     URLS: ClassVar[Mapping[str, str]] = {}
@@ -84,7 +84,10 @@ class ColumnarBuilder(PublishedBuilder):
         self._is_staleness_checked = False
         self._has_default_name = False
         self._is_unreadable = False
-        root = data_dirs.data_root(data_dir)
+        if version is None:
+            version = self.OPTIONS.get("version")
+        self._names_version = version is not None
+        self._root = root = data_dirs.data_root(data_dir)
         try:
             super().__init__(data_dir=root if data_dir else None, config=config, version=version)
         except Exception:  # TFDS reads the dataset's metadata here, which a build can repair.
@@ -165,7 +168,7 @@ class ColumnarBuilder(PublishedBuilder):
             source = self.source(dl_manager)
             info.download_size = dl_manager.downloaded_size
         warnings = self._warnings(info, config, options)
-        request = dataclasses.replace(self._request(source, options), warnings=warnings)
+        request = dataclasses.replace(self._inheriting_request(source, options), warnings=warnings)
         try:
             has_built = run_build(request, info, self._published_folder, only_if_changed)
         except SourcesTouched:
@@ -191,8 +194,11 @@ class ColumnarBuilder(PublishedBuilder):
         """Returns what a build should say of this builder's class and arguments."""
         warnings = tfds_rules.ignored_settings(self, ColumnarBuilder, info, options)
         warnings += tfds_rules.pitfalls(config, options)
-        if "name" in vars(self) and (other := data_dirs.folder_in_the_way(self)):
+        is_renamed = "name" in vars(self)
+        if is_renamed and (other := data_dirs.folder_in_the_way(self, self._names_version)):
             warnings.append(f"tfds.load opens {other} in place of this build. Set another name.")
+        if self._names_version or not versions.declares_version(self):
+            warnings += versions.version_warnings(self, self._names_version)
         return warnings
 
     def _can_build(self, options: Options, config: DownloadConfig) -> bool:
@@ -273,6 +279,14 @@ class ColumnarBuilder(PublishedBuilder):
             has_default_name=self._has_default_name,
         )
 
+    def _inheriting_request(self, source: Source, options: Options) -> BuildRequest:
+        """Returns the request to build a source with the class ids that this version inherits."""
+        from shardsmith.builders.inheriting import classes_to_keep
+
+        # While TFDS's own writer runs, the builder's folder is a temporary one beside the real one.
+        inherited = classes_to_keep(self._published_folder.parent / str(self.version))
+        return dataclasses.replace(self._request(source, options), inherited=inherited)
+
     def _options(
         self,
         config: DownloadConfig | None = None,
@@ -295,6 +309,11 @@ class ColumnarBuilder(PublishedBuilder):
             self.BUILDER_CONFIGS = registered.BUILDER_CONFIGS[:1]
 
     # The hooks of TFDS. The last three are the reference path.
+
+    def _pick_version(self, requested_version: str | tfds.core.Version | None) -> tfds.core.Version:
+        if chosen := versions.choose_version(self, requested_version, self._root):
+            self.canonical_version = chosen
+        return super()._pick_version(requested_version)
 
     def _info(self) -> tfds.core.DatasetInfo:
         """Returns the metadata that needs no source. A build adds the features."""
@@ -325,7 +344,7 @@ class ColumnarBuilder(PublishedBuilder):
         if self._reference is None:
             options = self._options()
             source = self.source(dl_manager) if self._source is None else self._source
-            self._reference = Reference(self._request(source, options), self.info)
+            self._reference = Reference(self._inheriting_request(source, options), self.info)
         reference = self._reference
         return {split: self._generate_examples(reference, split) for split in reference.splits}
 

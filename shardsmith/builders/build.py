@@ -83,7 +83,7 @@ def builder_for(
     check_name(chosen_name)
     builder = AnyBuilder(recipe.source, name=chosen_name, data_dir=data_dir, **recipe.options)
     builder._has_default_name = name is None and _has_no_name(source)
-    if other := folder_in_the_way(builder):
+    if other := folder_in_the_way(builder, builder._names_version):
         raise DataError(f"tfds.load would open {other} in place of this build. Set another name.")
     return builder
 

@@ -12,8 +12,10 @@ from shardsmith.options import Options
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
-class Config(tfds.core.BuilderConfig, Options):
+class Config(Options, tfds.core.BuilderConfig):
     """Holds a name and any of the options, as `tfds build --config JSON` gives them."""
+
+    version: Any = dataclasses.field(default=None, kw_only=False)  # As TFDS's configs take it.
 
     def __post_init__(self) -> None:
         super().__post_init__()

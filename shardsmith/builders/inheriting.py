@@ -4,11 +4,14 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from shardsmith.builders import trials
 from shardsmith.builders.definitions import declared_connectors
+from shardsmith.builders.staleness import has_damaged_metadata
+from shardsmith.builders.versions import version_before
 from shardsmith.core.findings import Findings
 from shardsmith.core.inherited import InheritedClasses, earlier_first
 from shardsmith.core.names import fold_name
-from shardsmith.errors import counted, list_some
+from shardsmith.errors import DataError, counted, list_some
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.inference import InferredFeature
@@ -16,7 +19,9 @@ from shardsmith.schema.labels import multi_hot
 from shardsmith.schema.leaf_features import leaf_features
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature, features
-from shardsmith.shards.manifest import read_manifest
+from shardsmith.shards.manifest import FILE_NAME, Manifest, read_manifest
+from shardsmith.shards.ownership import is_ours
+from shardsmith.storage import paths
 from shardsmith.storage.data_dir import read_info
 from shardsmith.storage.lookup_file import Lookups
 from shardsmith.upstream import sequence_length
@@ -24,9 +29,29 @@ from shardsmith.upstream import sequence_length
 Classes = dict[str, list[str]]  # Those of each label in the order of their ids, by its path.
 
 
+def classes_to_keep(target: Path) -> InheritedClasses:
+    """Returns the classes whose ids a build of the version in `target` has to keep.
+
+    They are settled by its first build, so nothing that happens to another version outdates it.
+    """
+    if manifest := read_manifest(target):
+        return manifest.inherited
+    earlier = version_before(target)
+    if earlier is None:
+        return InheritedClasses()
+    return stored_classes(trials.full_dataset(earlier) or earlier)
+
+
 def stored_classes(folder: Path) -> InheritedClasses:
     """Reads the classes of the dataset in a folder, whoever built it."""
-    manifest = read_manifest(folder)
+    has_manifest = paths.exists(folder / FILE_NAME) and is_ours(folder)
+    manifest = Manifest.read(folder) if has_manifest else None
+    # TFDS would take a label that has lost its list of names for one that has none.
+    if manifest and has_damaged_metadata(folder):
+        raise DataError(
+            f"The metadata in {folder} is damaged, so its class ids cannot be kept. Restore it, "
+            f"or build version {folder.name} again from its sources, or remove that folder."
+        )
     labels = classes_in(read_info(str(folder)).features)
     return InheritedClasses(labels, manifest.mask_colours if manifest else {})
 

@@ -65,7 +65,7 @@ def recorded_values(values: Mapping[str, Any]) -> dict[str, Any]:
     recorded = {
         name: _to_json(_without_rows(name, value))
         for name, value in values.items()
-        if FIELDS[name].metadata["group"] != "running"
+        if FIELDS[name].metadata["group"] not in ("running", "versions")
     }
     if recorded.get("file_format") == "tfrecord":  # The same as setting none.
         del recorded["file_format"]

@@ -1,4 +1,4 @@
-"""List the catalog of ready-made datasets, and the datasets that are built."""
+"""List the catalog of ready-made datasets, and the versions of those that are built."""
 
 import argparse
 import json
@@ -24,7 +24,9 @@ def run(arguments: argparse.Namespace) -> int:
     for name, builder_class in CATALOG.items():
         section = public if builder_class.LICENSE else for_own_files
         section[name] = str(builder_class.__doc__)
-    folders = built_names(arguments.data_dir)
+    folders: dict[str, str] = {}
+    for name, latest in built_names(arguments.data_dir).items():
+        folders |= _folders_by_version(name, latest.rpartition("/")[0])
     built = {name: _describe_splits(folder) for name, folder in folders.items()}
     sections = {
         "Public datasets": terminal.align(public),
@@ -33,6 +35,17 @@ def run(arguments: argparse.Namespace) -> int:
     }
     print(terminal.format_sections(sections))
     return 0
+
+
+def _folders_by_version(name: str, parent: str) -> dict[str, str]:
+    """Returns the folder of each version of a dataset, by the name that loads it."""
+    from shardsmith.builders.versions import FIRST_VERSION
+    from shardsmith.storage.data_dir import versions_in
+
+    versions = versions_in(parent)
+    if versions == [str(FIRST_VERSION)]:
+        return {name: f"{parent}/{FIRST_VERSION}"}
+    return {f"{name}:{version}": f"{parent}/{version}" for version in versions}
 
 
 def _describe_splits(folder: str) -> str:

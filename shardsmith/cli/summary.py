@@ -12,6 +12,7 @@ from shardsmith.schema.labels.mask_classes import mask_class_names
 from shardsmith.schema.types import describe, is_label
 from shardsmith.shards.manifest import FILE_NAME, Manifest
 from shardsmith.storage import paths
+from shardsmith.storage.data_dir import versions_in
 from shardsmith.storage.tfds_paths import tensorflow_reads
 
 _FEATURES_SHOWN = 30
@@ -74,6 +75,8 @@ def _loading_code(builder: tfds.core.DatasetBuilder, with_data_dir: bool) -> str
     name, config = builder.name, builder.builder_config
     if config and config is not builder.get_default_builder_config():
         name += f"/{config.name}"
+    if len(versions_in(paths.as_path(builder.data_dir).parent)) > 1:
+        name += f":{builder.version}"
     arguments = [json.dumps(name), f"split={json.dumps(first_split)}"]
     if with_data_dir:
         folder = paths.absolute(builder.data_dir_root)

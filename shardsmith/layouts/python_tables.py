@@ -18,6 +18,7 @@ from shardsmith.sources.tables.opening import Table
 from shardsmith.sources.tables.python.row_stream import RowStream
 
 _OPTIONS_THAT_KEEP_ROWS = {
+    "version",
     *("max_examples_per_split", "columns", "features", "class_names", "na_values", "resize"),
     *("max_side", "shuffle", "num_shards", "file_format", "workers", "scratch_dir", "beam_options"),
 }

@@ -3,18 +3,17 @@
 TFDS keeps a dataset in `<name>/<version>`, or in `<name>/<config>/<version>`.
 """
 
+import fnmatch
 import json
 import os
-import re
 from collections.abc import Iterator
 
 import tensorflow_datasets as tfds
 
 from shardsmith.errors import DataError, suggestion
+from shardsmith.option_values import is_version
 from shardsmith.storage import paths, tfds_paths
 from shardsmith.storage.tfds_files import FEATURES_FILE, INFO_FILE
-
-_VERSION = re.compile(r"\d+\.\d+\.\d+")
 
 
 def data_root(data_dir: paths.Location | None) -> str:
@@ -29,33 +28,31 @@ def built_names(data_dir: paths.Location | None) -> dict[str, str]:
     return dict(_find_datasets(data_root(data_dir), name=""))
 
 
-def latest_version(folder: str) -> str | None:
-    """Returns the highest version that names a subfolder, or None if none does."""
-    versions = [name for name in _subfolders(folder) if _VERSION.fullmatch(name)]
-    return max(versions, key=tfds.core.Version, default=None)
+def versions_in(folder: paths.Location) -> list[str]:
+    """Returns the versions that name subfolders, from the lowest to the highest."""
+    return sorted(filter(is_version, _subfolders(os.fspath(folder))), key=tfds.core.Version)
 
 
-def folder_in_the_way(builder: tfds.core.DatasetBuilder) -> str | None:
-    """Returns the later version or the config that a builder's bare name opens, if there is one."""
+def folder_in_the_way(builder: tfds.core.DatasetBuilder, names_version: bool) -> str | None:
+    """Returns the config or the later version that a builder's name opens, if there is one.
+
+    A later version is in the way only of a user who does not name the version.
+    """
     folder = paths.as_path(builder.data_dir).parent
     if builder.builder_config is None:
         default_config = tfds.core.dataset_builder.load_default_config_name(tfds.core.Path(folder))
         if default_config:
             return str(folder / default_config)
-    latest = latest_version(str(folder))
-    return str(folder / latest) if latest is not None and builder.version < latest else None
+    built = [] if names_version else versions_in(folder)
+    return str(folder / built[-1]) if built and builder.version < built[-1] else None
 
 
 def dataset_folder(name: str, data_dir: paths.Location | None) -> str:
     """Returns the folder of `name[/config][:version]`. It opens nothing, so damage is no bar."""
-    latest_folders = built_names(data_dir)
-    bare_name, _, version = name.partition(":")
-    for candidate in (bare_name, f"{bare_name}/default"):
-        if candidate in latest_folders:
-            parent, _, latest = latest_folders[candidate].rpartition("/")
-            folder = f"{parent}/{version or latest}"
-            if paths.exists(folder):
-                return folder
+    bare_name, _, pattern = name.partition(":")
+    parent = _folder_of_versions(bare_name, data_dir)
+    if parent and (matching := fnmatch.filter(versions_in(parent), pattern or "*")):
+        return f"{parent}/{matching[-1]}"
     raise _not_built_error(name, data_dir)
 
 
@@ -66,7 +63,8 @@ def open_builder(
     builder = _builder_named(dataset, data_dir) if isinstance(dataset, str) else dataset
     # TFDS's `is_prepared` takes the brackets in a folder's name for a pattern.
     if not paths.exists(f"{builder.data_dir}/{INFO_FILE}"):
-        raise _not_built_error(builder.name, builder.data_dir_root)
+        name = dataset if isinstance(dataset, str) else builder.name
+        raise _not_built_error(name, builder.data_dir_root, str(builder.version))
     _refuse_spoiled_metadata(builder.data_dir)
     if warn_if_stale := getattr(builder, "_warn_if_stale", None):  # Only our builders can tell.
         warn_if_stale()
@@ -103,13 +101,20 @@ def _refuse_spoiled_metadata(folder: str) -> None:
 
 def _find_datasets(folder: str, name: str) -> Iterator[tuple[str, str]]:
     """Yields the name and latest folder of each dataset in `folder`, which stands for `name`."""
-    version = latest_version(folder)
+    versions = versions_in(folder)
     is_config = "/" in name
-    if version is not None:
-        yield name, f"{folder}/{version}"
+    if versions:
+        yield name, f"{folder}/{versions[-1]}"
     elif not is_config and name != "downloads":
         for subfolder in _subfolders(folder):
             yield from _find_datasets(f"{folder}/{subfolder}", f"{name}/{subfolder}".lstrip("/"))
+
+
+def _folder_of_versions(name: str, data_dir: paths.Location | None) -> str | None:
+    """Returns the folder that holds the versions of `name[/config]`, if any is built."""
+    latest_folders = built_names(data_dir)
+    latest = latest_folders.get(name) or latest_folders.get(f"{name}/default")
+    return latest and latest.rpartition("/")[0]
 
 
 def _subfolders(folder: str) -> list[str]:
@@ -120,7 +125,16 @@ def _subfolders(folder: str) -> list[str]:
     return sorted(name for name in names if not name.startswith("."))
 
 
-def _not_built_error(name: str, data_dir: paths.Location | None) -> DataError:
+def _not_built_error(name: str, data_dir: paths.Location | None, version: str = "") -> DataError:
+    bare_name, _, version_in_name = name.partition(":")
+    version = version_in_name or version
+    parent = _folder_of_versions(bare_name, data_dir)
+    built_versions = versions_in(parent) if parent else []
+    if version and built_versions and version not in built_versions:
+        return DataError(
+            f"Version {version} of {bare_name!r} is not built in {data_root(data_dir)}. "
+            f"Name one that is: {', '.join(f'{bare_name}:{each}' for each in built_versions)}."
+        )
     built = built_names(data_dir)
-    hint = suggestion(name, built) if built else "Build it, or set data_dir."
+    hint = suggestion(bare_name, built) if built else "Build it, or set data_dir."
     return DataError(f"No dataset {name!r} is built in {data_root(data_dir)}. {hint}")
