@@ -34,7 +34,7 @@ def choose_version(
     if requested is None:
         folder = paths.as_path(root) / builder.name
         return None if is_declared else _newest_of_ours(folder / config.name if config else folder)
-    if requested == "experimental_latest":
+    if str(requested) == "experimental_latest":
         return None
     if not is_version(str(requested).replace("*", "0")):  # TFDS takes patterns such as 1.*.*.
         check_version(requested)
