@@ -12,7 +12,8 @@ import shardsmith
 from shardsmith.storage.lookup_file import read_lookups
 from tests.helpers import picture, saved, stored_rows
 
-RED, GREEN, BLUE, BLACK = (255, 0, 0), (0, 255, 0), (0, 0, 255), (0, 0, 0)
+RED, GREEN, BLUE = (255, 0, 0), (0, 255, 0), (0, 0, 255)
+BLACK, WHITE = (0, 0, 0), (255, 255, 255)
 
 
 @pytest.fixture
@@ -169,7 +170,7 @@ def test_a_stored_lookup_has_the_kept_ids(build_version, files, expected):
     [
         ([BLUE, RED], {}, [3, 2]),
         ([BLACK], {}, [0]),
-        ([(255, 255, 255)], {}, [3]),
+        ([WHITE], {}, [3]),
         ([BLUE, RED], {"mask_colors": ["#ff0000", "#0000ff"]}, [1, 0]),
     ],
 )
@@ -208,3 +209,17 @@ def test_the_writer_of_tfds_inherits_the_same_ids(build_version, write, data_dir
     )
     tfds.core.GeneratorBasedBuilder.download_and_prepare(stock)
     assert ids(stock) == [2, 1]
+
+
+def test_a_plain_build_keeps_the_ids_that_an_append_gave(build_version, write, source, build):
+    build_version(1, table("rain", "sun"))
+    write("b.csv", table("fog")["a.csv"])
+    build(source, name="a", append=True)
+    write("c.csv", table("hail")["a.csv"])
+    assert classes(build(source, name="a")) == ["rain", "sun", "fog", "hail"]
+
+
+def test_a_mask_that_goes_from_values_to_colours_draws_a_warning(build_version, warned):
+    build_version(1, masks(BLACK, WHITE))
+    build_version(2, masks(BLACK, WHITE, RED))
+    assert "could not be kept" in warned()

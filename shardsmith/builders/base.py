@@ -197,7 +197,7 @@ class ColumnarBuilder(PublishedBuilder):
         is_renamed = "name" in vars(self)
         if is_renamed and (other := data_dirs.folder_in_the_way(self, self._names_version)):
             warnings.append(f"tfds.load opens {other} in place of this build. Set another name.")
-        if self._names_version or not versions.declares_version(self):
+        if self._names_version or not (options.append or versions.declares_version(self)):
             warnings += versions.version_warnings(self, self._names_version)
         return warnings
 

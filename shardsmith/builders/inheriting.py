@@ -33,9 +33,11 @@ def classes_to_keep(target: Path) -> InheritedClasses:
     """Returns the classes whose ids a build of the version in `target` has to keep.
 
     They are settled by its first build, so nothing that happens to another version outdates it.
+    An append settles all that the version has.
     """
     if manifest := read_manifest(target):
-        return manifest.inherited
+        was_appended = len(manifest.segments) > 1 and not has_damaged_metadata(target)
+        return stored_classes(target) if was_appended else manifest.inherited
     earlier = version_before(target)
     if earlier is None:
         return InheritedClasses()
@@ -52,8 +54,10 @@ def stored_classes(folder: Path) -> InheritedClasses:
             f"The metadata in {folder} is damaged, so its class ids cannot be kept. Restore it, "
             f"or build version {folder.name} again from its sources, or remove that folder."
         )
-    labels = classes_in(read_info(str(folder)).features)
-    return InheritedClasses(labels, manifest.mask_colours if manifest else {})
+    record = read_info(str(folder)).features
+    masks = [name for name, each in record.items() if types.describe(each).startswith("mask")]
+    colours = manifest.mask_colours if manifest else {}
+    return InheritedClasses(classes_in(record), {name: [] for name in masks} | colours)
 
 
 def classes_in(record: Feature) -> Classes:

@@ -13,7 +13,7 @@ class InheritedClasses:
 
     Attributes:
         labels: The classes of each label, by its path, such as `objects/label`.
-        mask_colours: The colours of each mask whose files hold colours, as in `#ff0000`.
+        mask_colours: The colours of each mask, as in `#ff0000`. One whose files held ids has none.
     """
 
     labels: dict[str, list[str]] = dataclasses.field(default_factory=dict)

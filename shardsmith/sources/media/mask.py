@@ -43,7 +43,7 @@ class MaskMedia(PictureMedia):
     Attributes:
         mapping: What turns the files' pixels into class ids.
         class_names: The name of each id, if the user gave them.
-        earlier_colours: The colours whose ids an earlier dataset has settled.
+        earlier_colours: The colours whose ids an earlier dataset has settled, if it had this mask.
     """
 
     kind = "mask"
@@ -54,7 +54,7 @@ class MaskMedia(PictureMedia):
 
     mapping: IdMapping = dataclasses.field(default_factory=IdMapping)
     class_names: tuple[str, ...] = ()
-    earlier_colours: tuple[str, ...] = ()
+    earlier_colours: Sequence[str] | None = None
 
     @classmethod
     def claims(cls, name: str, file: SourceFile) -> bool:
@@ -102,8 +102,7 @@ class MaskMedia(PictureMedia):
         return (_BANDS_LEFT_OUT,) if facts.numbers and facts.numbers.has_spare_bands else ()
 
     def inheriting(self, inherited: InheritedClasses) -> Self:
-        colours = inherited.mask_colours.get(self.name, ())
-        return dataclasses.replace(self, earlier_colours=tuple(colours))
+        return dataclasses.replace(self, earlier_colours=inherited.mask_colours.get(self.name))
 
     def settle_pictures(self, facts: Sequence[ImageFacts], findings: Findings) -> Self:
         mapping = mask_ids.choose_mapping(

@@ -73,12 +73,13 @@ def choose_mapping(
     name: str,
     facts: Sequence[ImageFacts],
     options: Options,
-    earlier: Sequence[str],
+    earlier: Sequence[str] | None,
     findings: Findings,
 ) -> IdMapping:
     """Returns the mapping that the options ask for, or else the one that the files call for.
 
-    `earlier` has the colours whose ids are taken. Others come after them.
+    `earlier` has the colours whose ids are taken. Others come after them. It is empty if an
+    earlier dataset had this mask with no colours.
     """
     if options.mask_values:
         return IdMapping(values=tuple(options.mask_values))
@@ -94,12 +95,17 @@ def choose_mapping(
         findings.note(_describe_values(name, values_in(facts)))
         return IdMapping()
     found = sorted(frozenset().union(*(file.colours for file in facts)))
-    seen = earlier_first(_parse_colours(earlier), found)
+    seen = earlier_first(_parse_colours(earlier or ()), found)
     if len(seen) > _MAX_COLOURS or not has_only_colours:
         raise DataError(
             f"The files of {name!r} hold over {_MAX_COLOURS} colours, or mix colours with "
             "class ids. Set mask_colors to the colour of each class, or make it an image in "
             "features."
+        )
+    if earlier is not None and not earlier:
+        findings.warn(
+            f"{name!r} had stored values and has colours, so its earlier class ids could not be "
+            "kept. Set mask_colors to the colour of each id."
         )
     legend = ", ".join(f"{class_id} is {as_hex(colour)}" for class_id, colour in enumerate(seen))
     findings.note(f"In {name!r}, class {legend}. Set mask_colors to fix these ids.")
