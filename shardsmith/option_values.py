@@ -57,7 +57,7 @@ def _unmet_requirement(name: str, value: object, expected: Any) -> str | None:
         choices = typing.get_args(expected)
         return None if value in choices else " or ".join(map(repr, choices))
     if kind is int:  # This compares exact types, since a bool is also an int.
-        least = 0 if name in ("skip_rows", "max_examples_per_split") else 1
+        least = 0 if name in ("skip_rows", "max_examples_per_split", "split_seed") else 1
         return None if type(value) is int and value >= least else f"a whole number from {least} up"
     if kind is float:
         return None if type(value) in (int, float) else "a number"

@@ -9,6 +9,7 @@ from shardsmith import option_values
 from shardsmith.errors import DataError, short_repr, suggestion
 
 _BEST_JPEG_QUALITY = 100
+_FOLD_COUNTS = range(2, 101)
 _SAMPLE_RATES = range(100, 1_000_001)
 
 
@@ -353,6 +354,30 @@ class Options:
         "the column holds the name of each row's split.",
         metavar="COLUMN",
     )
+    stratify: str | None = _option(
+        "splits",
+        "Give each split its share of every class of this label. It may be a list of labels, or "
+        "a path such as objects/label.",
+        metavar="LABEL",
+    )
+    split_order: str | None = _option(
+        "splits",
+        "Cut the splits in the order of this column, such as a date, so that train has the "
+        "earliest examples and test the latest.",
+        metavar="COLUMN",
+    )
+    split_seed: int = _option(
+        "splits",
+        "Draw the splits with this seed. The default is 0.",
+        metavar="N",
+        default=0,
+    )
+    folds: int | None = _option(
+        "splits",
+        "Divide the training examples into this many equal splits for cross-validation, which "
+        "are named fold_0, fold_1 and so on.",
+        metavar="K",
+    )
     splits_from_names: bool | None = _option(
         "splits",
         "Say whether words such as train and test in the names of files and folders mean splits. "
@@ -449,6 +474,35 @@ class Options:
             raise DataError("supervised_keys takes an input, a target and optionally a weight.")
         if self.splits is not None:
             option_values.check_fractions(self.splits)
+        self._check_folds()
+        self._check_dividing()
+
+    def _check_folds(self) -> None:
+        if self.folds is None:
+            return
+        if self.folds not in _FOLD_COUNTS:
+            raise DataError("folds goes from 2 to 100.")
+        if self.splits and ("train" not in self.splits or self.splits.keys() & self.fold_names()):
+            raise DataError(
+                "folds divides train into fold_0, fold_1 and so on. So splits must have train, "
+                "and none of those, as in train=0.8,test=0.2."
+            )
+
+    def _check_dividing(self) -> None:
+        for name in ("stratify", "split_order", "split_seed"):
+            if getattr(self, name) and not self.folds and len(self.splits or ()) < 2:
+                raise DataError(
+                    f"{name} says how to divide the examples, and nothing divides them. Set "
+                    "splits, as in train=0.8,test=0.2, or folds."
+                )
+        if self.split_order and (self.stratify or self.split_seed):
+            other = "stratify" if self.stratify else "split_seed"
+            raise DataError(f"split_order leaves nothing for {other} to choose. Set one of them.")
+        if self.stratify and self.stratify == self.split_by:
+            raise DataError(
+                f"split_by keeps each {self.split_by!r} in one split, and stratify spreads it "
+                "over all of them. Set one of them."
+            )
 
     def _check_lists(self) -> None:
         if self.list_separator == "":
@@ -480,6 +534,10 @@ class Options:
             raise DataError("Set mask_colors or mask_values, not both.")
         if self.jpeg_quality is not None and self.jpeg_quality > _BEST_JPEG_QUALITY:
             raise DataError("jpeg_quality goes from 1 to 100.")
+
+    def fold_names(self) -> tuple[str, ...]:
+        """Returns the names of the splits that `folds` makes."""
+        return tuple(f"fold_{number}" for number in range(self.folds or 0))
 
     def names_table_shape(self) -> bool:
         """Tells whether the user has said how a text is laid out as a table."""

@@ -9,6 +9,7 @@ from shardsmith.builders.build import as_recipe
 from shardsmith.builders.generators.building import try_generated
 from shardsmith.builders.leaks import find_leaks
 from shardsmith.builders.memory_faults import explaining_lack_of_memory
+from shardsmith.builders.missing_classes import check_classes
 from shardsmith.builders.plan import make_plan
 from shardsmith.builders.scratch import temporary_scratch
 from shardsmith.core.tasks import Workspace
@@ -129,6 +130,7 @@ def dry_run(
             opened = find_layout(source, lenient, hook, kind).open(workspace)
             plan = make_plan(opened, lenient, workspace)
             leaks = find_leaks(plan, workspace.run) if finds_leaks else []
+            check_classes(plan, workspace)
             features = plan.schema.features()
         except DataError as error:
             return CheckResult(str(error), list(error.problems), len(error.problems))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shardsmith.builders.missing_classes import ClassIds, classes_in, warn_of_missing_classes
 from shardsmith.builders.plan import Part, Plan
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.schema.schema import Schema
@@ -29,6 +30,7 @@ class _EncodedPart(NamedTuple):
     run: Run
     size: int  # Of its examples, once they are serialised.
     keys: tuple[Key, ...]  # To unpack the examples with. TFDS's own encoder needs none.
+    classes: ClassIds
 
 
 def sort_through_runs(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedPiles]:
@@ -48,6 +50,8 @@ def sort_through_runs(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[s
         for part in plan.parts
     ]
     results = list(workspace.run("Encoding", tasks))
+    found = ((split, part.classes) for by_split in results for split, part in by_split.items())
+    warn_of_missing_classes(plan, found, workspace.findings)
 
     splits = {}
     for split in plan.counts:
@@ -73,14 +77,15 @@ def _encode_part(
     schema: Schema, bits: dict[str, range], shuffle: bool, part: Part, path: Path
 ) -> dict[str, _EncodedPart]:
     """Encodes the examples of a part, and writes a run for each split."""
-    by_split = {}
+    by_split, features = {}, schema.features()
     for split, examples, origin in part.examples(schema):
         with encoder.blaming(origin):
-            encoded = encoder.encode(examples, schema.features())
+            encoded = encoder.encode(examples, features)
         first = part.positions[split].start
         positions = np.arange(first, first + len(examples))
         ranks = order.ranking(split)(positions)[0] if shuffle else positions.view(np.uint64)
         ranked = RankedRecords(ranks, positions, encoded.pack())
         run = write_run(path.parent / f"{path.name}-{split}", ranked, bits[split])
-        by_split[split] = _EncodedPart(run, int(encoded.sizes.sum()), encoded.keys)
+        classes = classes_in(examples, features)
+        by_split[split] = _EncodedPart(run, int(encoded.sizes.sum()), encoded.keys, classes)
     return by_split

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.builders.missing_classes import classes_in, warn_of_missing_classes
 from shardsmith.builders.plan import Part, Plan
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Task, Workspace, group_by_size
@@ -83,6 +84,9 @@ def sort_references(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str
             high_words, low_words = order.ranking(split)(np.arange(count))
             references = references.take(np.lexsort((low_words, high_words)))
         splits[split] = references
+    features = plan.schema.features()
+    found = ((split, classes_in(each.examples, features)) for split, each in splits.items())
+    warn_of_missing_classes(plan, found, workspace.findings)
     return splits
 
 

@@ -12,7 +12,7 @@ from shardsmith.builders.plan import Part, Plan
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Runner, Task
 from shardsmith.errors import counted
-from shardsmith.layouts.splits.from_rows import hash_strings
+from shardsmith.layouts.splits.draws import hash_strings
 from shardsmith.schema.schema import Schema
 from shardsmith.shards.encode import encoder
 

@@ -20,8 +20,11 @@ from shardsmith.errors import DataError, Problem, suggestion
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.sequences.planning import plan_sequences
 from shardsmith.layouts.splits import from_rows
+from shardsmith.layouts.splits.assigning.planning import assign_rows
+from shardsmith.layouts.splits.bands import refuse_other_rules
 from shardsmith.layouts.splits.from_names import in_usual_order
-from shardsmith.layouts.splits.from_rows import Divider, RowsBySplit
+from shardsmith.layouts.splits.from_rows import Divider, Fractions, RowsBySplit
+from shardsmith.layouts.splits.shares import advise_on_missing_classes
 from shardsmith.options import Options
 from shardsmith.schema.column_checks import check_columns
 from shardsmith.schema.doubts import warn_of_doubts
@@ -93,6 +96,7 @@ class Plan:
         lookups: The mappings to store beside the shards.
         loads_whole_local_files: Whether every loader gives whole images or grids of one size,
             from a local disk.
+        class_advice: What to do if a split lacks a class, or None if that calls for no warning.
     """
 
     schema: Schema
@@ -102,6 +106,7 @@ class Plan:
     supervised_keys: tuple[str, ...]
     lookups: Lookups
     loads_whole_local_files: bool
+    class_advice: str | None
 
 
 def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> Plan:
@@ -114,13 +119,16 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     split_key = options.split_by or source.key or options.id_column
     dividers = from_rows.choose_dividers(list(source.pieces), options, split_key)
     if source.divider is not None:
+        refuse_other_rules(options)
         dividers = dict.fromkeys(dividers, source.divider)
     series_shares = {}
-    if source.grouping and options.splits and not options.split_by:  # They divide series, not rows.
-        series_shares, dividers = dict.fromkeys(dividers, options.splits), {}
+    if source.grouping and not (options.split_by or options.stratify or options.split_order):
+        # Fractions then divide series, not rows.
+        series_shares, dividers = dict.fromkeys(dividers, Fractions.of(options, None)), {}
 
     scanned = _scan_source(source, dividers, split_key, options, workspace)
     scanned, dividers = from_rows.unite_spellings(scanned, dividers, workspace)
+    scanned, dividers = assign_rows(scanned, dividers, source, options, workspace)
     scanned = _check_and_select_columns(scanned, source, findings)
     schema = row_schema = scanned.infer_schema(findings, source.loaders)
     note_lookalike_classes(schema.table, findings)
@@ -149,6 +157,7 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     if options.max_examples_per_split == 0:  # As in TFDS, the dataset then has no splits.
         parts, counts = [], {}
     counts = {split: counts[split] for split in in_usual_order(counts)}
+    has_whole_splits = len(counts) > 1 and options.max_examples_per_split is None
     return Plan(
         schema,
         row_schema,
@@ -157,6 +166,7 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
         supervised_keys,
         lookups,
         source.loads_whole_local_files,
+        advise_on_missing_classes(options) if has_whole_splits else None,
     )
 
 
@@ -224,6 +234,8 @@ def _scan_source(
     columns_to_read = source.columns
     if source.columns and split_key and dividers:
         columns_to_read = [*source.columns, split_key]
+    if columns_to_read and (rule_column := options.stratify or options.split_order):
+        columns_to_read = [*columns_to_read, rule_column]
     # Pieces stay apart if they are cut by the files that they load, or if each file is a series.
     files_are_series = source.grouping is not None and not source.grouping.keys
     earlier = workspace.earlier
@@ -280,9 +292,8 @@ def _place_rows(
                 positions[split] = range(counts[split], stop)
                 counts[split] = stop
             if any(positions.values()):
-                parts.append(
-                    Part(piece.piece, piece.rows, piece.size, positions, divider, first_row)
-                )
+                own = divider and divider.for_piece(first_row)
+                parts.append(Part(piece.piece, piece.rows, piece.size, positions, own, first_row))
             first_row += piece.rows
     return parts, dict(counts)
 

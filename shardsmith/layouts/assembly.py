@@ -14,6 +14,7 @@ from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.media_columns import refuse_idle_options
 from shardsmith.layouts.splits.from_names import with_default_split
 from shardsmith.layouts.splits.leaks import warn_of_shared_files
+from shardsmith.layouts.splits.shares import shares_of
 from shardsmith.layouts.tile_bands import cut_into_bands
 from shardsmith.options import Options
 from shardsmith.schema import types
@@ -66,7 +67,7 @@ def assemble(
         cut = tiles.list_tiles(examples, options, findings)
         if options.empty_tiles != "keep":
             cut = without_empty_tiles(cut, loaders, fields, loaded_sizes, options, workspace)
-        if len(kept) == 1 and len(options.splits or ()) > 1 and not options.split_by:
+        if len(kept) == 1 and len(shares_of(options)) > 1 and not options.split_by:
             cut, bands = cut_into_bands(cut, options, findings)
         row_counts = np.bincount(cut.owners, minlength=len(kept))
         columns = {name: cut.references(fields[name]) for name in loaders}

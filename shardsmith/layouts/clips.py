@@ -11,6 +11,7 @@ from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, ProblemKind, counted, list_some
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.splits.bands import Bands, share_out
+from shardsmith.layouts.splits.shares import shares_of
 from shardsmith.options import Options
 from shardsmith.sources.media.audio import AudioMedia
 from shardsmith.sources.media.medium import Media
@@ -89,8 +90,8 @@ def list_clips(
 
     owners, starts = np.repeat(np.arange(len(counts)), counts), arrays.positions_in_runs(counts)
     starts, bands = starts * stride, None
-    if len(totals) == 1 and len(options.splits or ()) > 1 and not options.split_by:
-        bands = _stretches(len(starts), window, stride, options.splits or {}, findings)
+    if len(totals) == 1 and len(shares_of(options)) > 1 and not options.split_by:
+        bands = _stretches(len(starts), window, stride, shares_of(options), findings)
         inside = np.concatenate(list(bands.divide_numbers(starts).values()))
         owners, starts = owners[inside], starts[inside]
     lengths = np.minimum(window, totals[owners] - starts)

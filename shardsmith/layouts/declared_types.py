@@ -17,6 +17,7 @@ from shardsmith.core.names import resolve_name, with_resolved_keys
 from shardsmith.layouts import declared_classes
 from shardsmith.layouts.declared_classes import NamedClassesPiece
 from shardsmith.layouts.layout import OpenedSource
+from shardsmith.layouts.splits.shares import shares_of
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.declared_fields import with_declared_fields
@@ -107,7 +108,7 @@ def _decimal_split_keys(
     findings: Findings,
 ) -> set[str]:
     """Returns the key that picks splits, if it must stay text: 1.50 and 1.5 hash differently."""
-    if not options.splits:
+    if not shares_of(options):
         return set()
     key = options.split_by or options.id_column or "id"
     keys = set()

@@ -5,13 +5,14 @@ import numpy as np
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, counted
 from shardsmith.layouts.splits.bands import Bands, share_out
+from shardsmith.layouts.splits.shares import shares_of
 from shardsmith.layouts.tiles import Tiles, stride_of
 from shardsmith.options import Options
 
 
 def cut_into_bands(tiles: Tiles, options: Options, findings: Findings) -> tuple[Tiles, Bands]:
     """Returns the bands that `splits` asks for, and the tiles that lie within one."""
-    shares = options.splits or {}
+    shares = shares_of(options)
     axis = int(np.ptp(tiles.columns) > np.ptp(tiles.rows))
     key, numbers = list(tiles.places.items())[axis]
     gap = ((options.tile or (1, 1))[axis] - 1) // stride_of(options)[axis]

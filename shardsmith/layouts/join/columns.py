@@ -15,6 +15,7 @@ from shardsmith.layouts.box_checks import Canvases, warn_of_changed_boxes
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join import boxes, lookups
 from shardsmith.layouts.join.joining import Join
+from shardsmith.layouts.splits.shares import shares_of
 from shardsmith.schema import types
 from shardsmith.schema.labels.from_joins import box_labels
 from shardsmith.schema.types import features
@@ -47,7 +48,7 @@ def add_joined_columns(
     examples = dataclasses.replace(examples, spent_columns=spent)
 
     # Fractions go by the key, so they need it even if the user does not.
-    stores_key = join.key not in reserved and (join.key in chosen or options.splits is not None)
+    stores_key = join.key not in reserved and (join.key in chosen or bool(shares_of(options)))
     plain_names = [join.key] if stores_key else []
     if join.sequence is None:
         plain_names += names

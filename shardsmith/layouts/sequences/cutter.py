@@ -59,7 +59,7 @@ class Cutter:
         columns: The columns that examples keep.
         vector_bytes: The size of a row's multi-hot vectors, which its stored size does not show.
         split: The split of the rows.
-        shares: The fractions that divide them further, if any.
+        fractions: The fractions that divide them further, if any.
         cuts_stretches: Whether those divide each series in order, instead of taking whole ones.
     """
 
@@ -67,8 +67,13 @@ class Cutter:
     columns: tuple[str, ...]
     vector_bytes: int
     split: str
-    shares: Mapping[str, float] | None
+    fractions: Fractions | None
     cuts_stretches: bool = False
+
+    @property
+    def shares(self) -> Mapping[str, float]:
+        """The fraction of each split that the rows go to."""
+        return self.fractions.shares if self.fractions else {self.split: 1}
 
     def cut(self, index: SeriesIndex, workspace: Workspace) -> CutExamples:
         """Returns all the examples."""
@@ -76,7 +81,7 @@ class Cutter:
             Task(partial(self._cut_share, share, workspace.new_path("spans")), size)
             for share, size in self._share_rows(index)
         ]
-        whole = CutExamples({split: [] for split in self.shares or [self.split]}, Remarks())
+        whole = CutExamples({split: [] for split in self.shares}, Remarks())
         for pieces, remarks in workspace.run("Cutting", tasks):
             whole.remarks.add(remarks)
             for split in pieces:
@@ -124,18 +129,17 @@ class Cutter:
     ) -> Iterator[tuple[str, np.ndarray, Spans]]:
         """Yields each split, the series that it takes from, and the rows that it takes of them."""
         every = np.arange(len(first_rows))
-        if self.shares is None:
+        if self.fractions is None:
             yield self.split, every, series
             return
         if self.cuts_stretches:
             for split, spans in windows.stretches(series, self.shares).items():
                 yield split, every, spans
             return
-        fractions = Fractions(self.shares, None)
         if self.grouping.keys:
-            by_split = fractions.by_hash(_joined_keys(first_rows))
+            by_split = self.fractions.by_hash(_joined_keys(first_rows))
         else:
-            by_split = fractions.by_position(first_number, len(every))
+            by_split = self.fractions.by_position(first_number, len(every))
         for split, chosen in by_split.items():
             yield split, chosen, series.take(chosen)
 

@@ -111,6 +111,7 @@ class KeyedRows:
         divider: What picks them out by a column, unless all of the piece's rows are theirs.
         first_file: A number for the piece's first file, which all the pieces of that file share.
         first_row: How many rows earlier pieces have.
+        first_divided: How many of those the divider divides too.
     """
 
     piece: Piece
@@ -121,12 +122,13 @@ class KeyedRows:
     divider: Divider | None
     first_file: int
     first_row: int
+    first_divided: int
 
     def read(self) -> pa.Table:
         """Reads the rows as a table to be sorted."""
         batch = self.piece.read()
         if self.divider is not None:
-            batch = batch.take(self.divider.divide(batch, self.first_row)[self.split])
+            batch = batch.take(self.divider.divide(batch, self.first_divided)[self.split])
         return self.keying.table(batch, self.first_file, self.first_row)
 
 
@@ -137,7 +139,7 @@ def keyed_rows(
     file, file_number, first_row = None, 0, 0
     extra_bytes = _SORT_COLUMN_BYTES * (1 + len(keying.grouping.columns))
     for source_split, pieces in scanned.pieces.items():
-        divider = dividers.get(source_split)
+        divider, start = dividers.get(source_split), first_row
         for piece in pieces:
             file_number += piece.file != file
             file = piece.file
@@ -145,7 +147,7 @@ def keyed_rows(
             for split, rows in counts.items():
                 if rows:  # The size is that of the whole piece, which has to be read.
                     size = piece.size + extra_bytes * rows
-                    yield KeyedRows(
-                        piece.piece, rows, size, keying, split, divider, file_number, first_row
-                    )
+                    own = divider and divider.for_piece(first_row - start)
+                    firsts = (file_number, first_row, first_row - start)
+                    yield KeyedRows(piece.piece, rows, size, keying, split, own, *firsts)
             first_row += piece.rows

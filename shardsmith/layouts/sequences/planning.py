@@ -15,8 +15,7 @@ from shardsmith.layouts.sequences.keyed_rows import KeyedRows, Keying, keyed_row
 from shardsmith.layouts.sequences.orders import Order
 from shardsmith.layouts.sequences.series import BlockEnds, SeriesIndex
 from shardsmith.layouts.sequences.sorting import sort_rows
-from shardsmith.layouts.splits.from_names import in_usual_order
-from shardsmith.layouts.splits.from_rows import Divider
+from shardsmith.layouts.splits.from_rows import Divider, Fractions
 from shardsmith.schema.scan import Scan, ScannedPiece
 from shardsmith.schema.schema import Schema
 
@@ -32,7 +31,7 @@ def plan_sequences(
     rows: Schema,
     grouping: Grouping,
     row_dividers: Mapping[str, Divider],
-    shares: Mapping[str, Mapping[str, float]],
+    fractions: Mapping[str, Fractions],
     workspace: Workspace,
 ) -> tuple[dict[str, list[ScannedPiece]], Schema]:
     """Returns the pieces of examples for each final split, and their schema.
@@ -42,7 +41,7 @@ def plan_sequences(
         rows: Their schema.
         grouping: How they make examples.
         row_dividers: What divides rows by a column, before they are grouped.
-        shares: The fractions that divide the series of some of the source's splits.
+        fractions: What divides the series of some of the source's splits.
         workspace: What runs the tasks.
     """
     grouping = grouping.resolved(rows)
@@ -63,7 +62,7 @@ def plan_sequences(
         if not grouping.keys and index.count > 1:
             workspace.findings.note(_FILES_ARE_SERIES)
         columns = tuple(schema.table.fields)
-        cutter = Cutter(grouping, columns, rows.vector_bytes, split, shares.get(split))
+        cutter = Cutter(grouping, columns, rows.vector_bytes, split, fractions.get(split))
         pieces |= _cut_split(cutter, index, len(parts) > 1, workspace)
     return pieces, schema
 
@@ -83,7 +82,7 @@ def _cut_split(
     """Cuts whole series if there are enough for every split, and else stretches of each."""
     grouping = cutter.grouping
     noun = "group" if grouping.keys else "file"
-    shares = cutter.shares or {}
+    shares = cutter.shares
     may_cut_stretches = grouping.window is not None and len(shares) > 1
     cut: CutExamples | None = None
     if not may_cut_stretches or index.count * min(shares.values()) >= 1:
@@ -92,9 +91,11 @@ def _cut_split(
         cut = dataclasses.replace(cutter, cuts_stretches=True).cut(index, workspace)
         workspace.findings.note(
             f"The splits cannot share out {counted(index.count, noun)} whole, so each series was "
-            f"cut in order into parts for {list_some(in_usual_order(shares))}. No window crosses "
+            f"cut in order into parts for {list_some(shares)}. No window crosses "
             "from one part to the next."
         )
+        if cutter.fractions and cutter.fractions.seed:
+            workspace.findings.warn("split_seed has no effect on series that are cut in order.")
         noun = "part"
     _refuse_empty_splits(cut, grouping, index.count)
     cut.remarks.report(grouping, noun, cutter.split if names_split else None, workspace.findings)

@@ -127,14 +127,14 @@ def _sample(pile: _Pile, by: Sequence[str], count: int) -> pa.Table:
 def _choose_bounds(sample: pa.Table, by: Sequence[str], pile_count: int) -> pa.Table:
     """Returns the first row of each pile but the first."""
     places = np.unique(np.arange(1, pile_count) * len(sample) // pile_count)
-    return sample.take(_sorted_order(sample.select(by))[places[places > 0]])
+    return sample.take(sorted_order(sample.select(by))[places[places > 0]])
 
 
 def _deal(pile: _Pile, bounds: pa.Table, path: Path) -> list[Block]:
     """Writes a block for each of the piles that the bounds divide."""
     table = _read(pile)
     # The bounds are sorted along with the rows, and where they land is where to cut.
-    order = _sorted_order(join_tables([bounds, table.select(bounds.column_names)]))
+    order = sorted_order(join_tables([bounds, table.select(bounds.column_names)]))
     is_bound = order < len(bounds)
     cuts = np.flatnonzero(is_bound) - np.arange(len(bounds))
     table = table.take(order[~is_bound] - len(bounds))
@@ -146,13 +146,13 @@ def _sort_pile(
     pile: _Pile, by: Sequence[str], summarise: Callable[[pa.Table], Summary], path: Path
 ) -> list[tuple[Block, Summary]]:
     table = _read(pile)
-    table = table.take(_sorted_order(table.select(by)))
+    table = table.take(sorted_order(table.select(by)))
     rows = max(1, len(table) * tuning.piece_bytes // (_BLOCKS_PER_PIECE * table.nbytes))
     tables = [table[start : start + rows] for start in range(0, len(table), rows)]
     return list(zip(write_blocks(tables, path), map(summarise, tables), strict=True))
 
 
-def _sorted_order(table: pa.Table) -> np.ndarray:
+def sorted_order(table: pa.Table) -> np.ndarray:
     """Returns the positions of the rows once they are sorted by all the columns. It is stable."""
     columns = [_as_numbers(arrays.single_array(column)) for column in table.columns]
     return np.lexsort(columns[::-1])

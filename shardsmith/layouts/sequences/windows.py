@@ -12,7 +12,6 @@ from shardsmith.layouts.sequences.blocks import Block
 from shardsmith.layouts.sequences.grouping import Grouping
 from shardsmith.layouts.sequences.keyed_rows import values_in
 from shardsmith.layouts.sequences.series import SortedRows
-from shardsmith.layouts.splits.from_names import in_usual_order
 
 
 class Spans(NamedTuple):
@@ -35,7 +34,7 @@ def stretches(series: Spans, shares: Mapping[str, float]) -> dict[str, Spans]:
     """Cuts every series into a stretch for each split, with the training rows first."""
     by_split = {}
     share, cut = 0.0, np.zeros_like(series.lengths)
-    for split in in_usual_order(shares):
+    for split in shares:
         share += shares[split]
         next_cut = np.rint(series.lengths * (share / sum(shares.values()))).astype(np.int64)
         by_split[split] = Spans(series.starts + cut, next_cut - cut)

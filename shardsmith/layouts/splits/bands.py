@@ -7,8 +7,9 @@ import numpy as np
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
-from shardsmith.layouts.splits.from_names import in_usual_order
+from shardsmith.errors import DataError
 from shardsmith.layouts.splits.from_rows import Divider, RowsBySplit
+from shardsmith.options import Options
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,9 +33,19 @@ class Bands(Divider):
         }
 
 
+def refuse_other_rules(options: Options) -> None:
+    """Refuses the options that would divide what bands already do."""
+    for name in ("stratify", "split_order", "split_seed"):
+        if getattr(options, name):
+            raise DataError(
+                f"The one file is cut into a stretch for each split, so that they share nothing, "
+                f"and {name} has nothing to choose. Leave it out."
+            )
+
+
 def share_out(shares: Mapping[str, float], first: int, usable: int, gap: int) -> dict[str, range]:
     """Returns ranges that begin at `first`, hold `usable` numbers in all, and lie `gap` apart."""
-    names = in_usual_order(shares)
+    names = list(shares)
     ranges, used = {}, 0
     for index, total in enumerate(np.cumsum([shares[name] for name in names])):
         most = usable - (len(names) - 1 - index)  # Each later split needs a band too.

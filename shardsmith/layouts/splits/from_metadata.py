@@ -9,6 +9,7 @@ from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join.whole_table import WholeTable
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT, SPLIT_WORDS
 from shardsmith.layouts.splits.from_rows import SPLIT_COLUMNS
+from shardsmith.layouts.splits.shares import shares_of
 from shardsmith.options import Options
 
 
@@ -19,7 +20,7 @@ def is_split_list(table: WholeTable) -> bool:
 
 def splits_of_rows(table: WholeTable, options: Options) -> pd.Series:
     """Returns each row's split, or "": from a column such as `split`, or else from its file."""
-    if options.splits is None:
+    if not shares_of(options):
         for words in _split_columns(table).values():
             if words.isin([*SPLIT_WORDS, ""]).all():
                 return words.map(SPLIT_WORDS).fillna(table.places.split)
@@ -38,7 +39,7 @@ def _split_columns(table: WholeTable) -> dict[str, pd.Series]:
 
 def warn_of_unread_split_column(table: WholeTable, options: Options, findings: Findings) -> None:
     """Warns of a column of splits that gave none, because of some other words in it."""
-    if options.splits is not None or options.split_by:
+    if shares_of(options) or options.split_by:
         return
     for name, words in _split_columns(table).items():
         unknown = words[~words.isin([*SPLIT_WORDS, ""])].unique()

@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,13 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
 from shardsmith.core.findings import Findings
-from shardsmith.core.kernels import kernel
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.errors import DataError, Problem, list_some, short_repr, suggestion
+from shardsmith.layouts.splits import draws
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT, SPLIT_WORDS
 from shardsmith.layouts.splits.key_spellings import Aliases, find_aliases, style_of
+from shardsmith.layouts.splits.shares import shares_of
 from shardsmith.options import Options
 from shardsmith.schema.scan import KeyStyle, Scan, ScannedPiece, SplitCounts
 from shardsmith.schema.schema import Schema
@@ -27,7 +28,6 @@ SPLIT_COLUMNS = ("split", "subset", "set", "partition")  # Usual names for a col
 
 RowsBySplit: TypeAlias = dict[str, np.ndarray]
 
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Its fraction, in 64 bits.
 _FLOAT_BITS = 53
 
 
@@ -57,6 +57,10 @@ class Divider(abc.ABC):
         """Tells how a batch that has keys spells the numbers among them."""
         return KeyStyle.PLAIN
 
+    def for_piece(self, first: int) -> Self:
+        """Returns as much of the divider as the piece that begins at position `first` needs."""
+        return self
+
 
 @dataclasses.dataclass(frozen=True)
 class Fractions(Divider):
@@ -66,11 +70,20 @@ class Fractions(Divider):
         shares: The fraction of the rows that each split gets.
         key: The column whose hash is a row's point. If None, it is `id` where there is one.
         aliases: The keys that are hashed in another spelling.
+        seed: What picks the draw.
+        folds: The splits that share the stretch of `train`.
     """
 
     shares: Mapping[str, float]
     key: str | None
     aliases: Aliases | None = None
+    seed: int = 0
+    folds: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, options: Options, key: str | None) -> Self:
+        """Returns the fractions that the options ask for."""
+        return cls(shares_of(options), key, seed=options.split_seed, folds=options.fold_names())
 
     def key_among(self, columns: Collection[str]) -> str | None:
         """Returns the name of the key column, if there is one."""
@@ -86,24 +99,30 @@ class Fractions(Divider):
     def key_style(self, batch: Batch) -> KeyStyle:
         return style_of(self.keys(batch))
 
-    def by_key(self, batch: Batch) -> RowsBySplit | None:
+    def key_points(self, batch: Batch) -> np.ndarray | None:
+        """Returns the point of each row, which its group shares, or None if it has no keys."""
         keys = self.keys(batch)
         if keys is None:
             return None
         if self.aliases is not None:
             keys = self.aliases.resolve(keys)
-        return self.by_hash(keys)
+        return draws.points_of_keys(keys, self.seed)
+
+    def by_key(self, batch: Batch) -> RowsBySplit | None:
+        points = self.key_points(batch)
+        return None if points is None else self._divide_points(points)
 
     def by_hash(self, keys: pa.Array) -> RowsBySplit:
         """Returns the rows of each split, for keys that are text or bytes."""
-        return self._divide_points(hash_strings(*arrays.string_buffers(keys)))
+        return self._divide_points(draws.points_of_keys(keys, self.seed))
 
     def by_position(self, first: int, count: int) -> RowsBySplit:
-        # Steps of the golden ratio fill the line so evenly that splits get their exact share.
-        return self._divide_points(np.arange(first, first + count, dtype=np.uint64) * _GOLDEN_RATIO)
+        return self._divide_points(draws.points_of_positions(first, count, self.seed))
 
     def _divide_points(self, points: np.ndarray) -> RowsBySplit:
-        names = sorted(self.shares, reverse=True)  # So the order of the fractions is irrelevant.
+        # So the order of the fractions is irrelevant, and folds leave the other splits alone.
+        stands_for = dict.fromkeys(self.folds, DEFAULT_SPLIT)
+        names = sorted(self.shares, key=lambda name: stands_for.get(name, name), reverse=True)
         ends = np.cumsum([self.shares[name] for name in names])[:-1]
         fractions = (points >> np.uint64(64 - _FLOAT_BITS)) / 2**_FLOAT_BITS
         stretches = np.searchsorted(ends, fractions, side="right")
@@ -143,18 +162,20 @@ def choose_dividers(
 
     A column divides them all. Fractions divide the only split there is, or else `train`.
     """
-    if options.splits is None:
+    fractions = Fractions.of(options, key)
+    if not fractions.shares:
         if options.split_by:
             return dict.fromkeys(source_splits, SplitColumn(options.split_by))
         return {}
     divided = source_splits[0] if len(source_splits) == 1 else DEFAULT_SPLIT
     others = set(source_splits) - {divided}
-    if divided not in source_splits or options.splits.keys() & others:
+    if divided not in source_splits or fractions.shares.keys() & others:
         raise DataError(
             f"The files already have the splits {list_some(source_splits)}. "
-            "splits can only divide train, into train and splits with new names."
+            f"{'splits' if options.splits else 'folds'} can only divide train, into train and "
+            "splits with new names."
         )
-    return {divided: Fractions(options.splits, key)}
+    return {divided: fractions}
 
 
 def unite_spellings(
@@ -196,7 +217,9 @@ def refuse_empty_splits(counts: Mapping[str, int], options: Options) -> None:
     for split, count in counts.items():
         if count:
             continue
-        if split in (options.splits or {}):
+        if split in options.fold_names():
+            mend = "Ask for fewer folds, or set stratify, which makes them even."
+        elif split in (options.splits or {}):
             mend = (
                 "Give it a larger fraction, or set split_by to a column with more distinct values."
             )
@@ -216,7 +239,7 @@ def note_unused_split_column(schema: Schema, counts: Mapping[str, int], findings
 
 def warn_of_overruled_split_column(schema: Schema, options: Options, findings: Findings) -> None:
     """Warns if fractions divide rows that a column of their own may hold out of training."""
-    if options.splits is None or options.split_by:
+    if not shares_of(options) or options.split_by:
         return
     for name, field in schema.table.fields.items():
         if name.lower() == "split" and describe(field.feature) == "text":
@@ -239,20 +262,3 @@ def _keys(batch: Batch, name: str) -> pa.Array:
     if not arrays.is_bytes(keys.type):
         keys = keys.cast(arrays.TEXT)
     return keys.fill_null("")
-
-
-@kernel(steps=lambda offsets, data: 3 * len(offsets) + int(offsets[-1] - offsets[0]))
-def hash_strings(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
-    """Hashes strings with FNV-1a, and then SplitMix64's finish.
-
-    A change here would move users' rows between splits.
-    """
-    hashes = np.empty(len(offsets) - 1, np.uint64)
-    for row in range(len(hashes)):
-        state = np.uint64(0xCBF29CE484222325)
-        for position in range(offsets[row], offsets[row + 1]):
-            state = (state ^ data[position]) * np.uint64(0x100000001B3)
-        state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-        state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        hashes[row] = state ^ state >> np.uint64(31)
-    return hashes
