@@ -6,6 +6,7 @@ quadratic. Copies that one round parts meet in another.
 """
 
 import functools
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -14,10 +15,10 @@ from shardsmith.core.linking import link
 from shardsmith.core.tuning import tuning
 from shardsmith.sources.media.near_copies.signatures import SIDE, are_alike, brightness, has_detail
 
-_ROUNDS = 24
+_HASHES = 24
 _NEIGHBOURS = 4
 _HASH_BITS = 64
-_MOST_UNEQUAL_BITS = 16  # Hashes of unrelated images differ in about half of their bits.
+_MOST_UNEQUAL_BITS = 12  # Hashes of unrelated images differ in about half of their bits.
 _FREQUENCIES = 8  # Along each side.
 _MOST_ORIGINALS = 32  # That are looked for in one chain.
 
@@ -26,9 +27,10 @@ def group_copies(signatures: np.ndarray) -> np.ndarray:
     """Returns for each row the first that a chain of copies ties it to, which may be itself."""
     firsts = np.arange(len(signatures))
     rows = np.flatnonzero(_in_batches(has_detail, signatures, firsts))
-    for hashes in _in_batches(_hashes, signatures, rows).T:
-        order = np.argsort(hashes, kind="stable")
-        sorted_rows, hashes = rows[order], hashes[order]
+    for first, second in itertools.pairwise(_in_batches(_hashes, signatures, rows).T):
+        order = _sorting_order(first)
+        # Among many images, even unrelated neighbours share much of the first hash.
+        sorted_rows, hashes = rows[order], second[order]
         for gap in range(1, _NEIGHBOURS + 1):
             close = np.bitwise_count(hashes[:-gap] ^ hashes[gap:]) <= _MOST_UNEQUAL_BITS
             pairs = np.stack([sorted_rows[:-gap][close], sorted_rows[gap:][close]])
@@ -68,8 +70,14 @@ def _in_batches(
     )
 
 
+def _sorting_order(hashes: np.ndarray) -> np.ndarray:
+    """Sorts by the leading bits, and then by position. A stable argsort is far slower."""
+    low_bits = np.uint64((1 << len(hashes).bit_length()) - 1)
+    return np.sort(hashes & ~low_bits | np.arange(len(hashes), dtype=np.uint64)) & low_bits
+
+
 def _hashes(signatures: np.ndarray) -> np.ndarray:
-    """Returns a hash for each round. A bit tells on which side of a plane the image lies."""
+    """Returns the hashes of each image. A bit tells on which side of a plane the image lies."""
     waves, planes = _projections()
     sides = brightness(signatures).sum(axis=1).astype(float) @ waves @ planes > 0
     return np.packbits(sides, axis=1).view(">u8").astype(np.uint64)
@@ -83,5 +91,5 @@ def _projections() -> tuple[np.ndarray, np.ndarray]:
     # Slow waves are the strongest in any photo, and would decide every bit if left so.
     waves = np.kron(along_side, along_side) * np.hypot.outer(steps, steps).ravel()
     # Unlike a Generator, RandomState gives the same numbers in every version of NumPy.
-    planes = np.random.RandomState(0).standard_normal((_FREQUENCIES**2, _ROUNDS * _HASH_BITS))
+    planes = np.random.RandomState(0).standard_normal((_FREQUENCIES**2, _HASHES * _HASH_BITS))
     return waves, planes
