@@ -31,8 +31,8 @@ def copies_in_two_splits(ledger: Ledger) -> Iterator[Suspect]:
         yield Suspect(Suspicion.TWO_SPLITS, reason, tuple(map(View, views)), copies)
 
     how = "look the same" if ledger.scheme.photos else "differ at most in case or spacing"
-    for copies, *ends in _straddling(ledger, "original"):
-        if pair := _unequal_pair(ledger, ends[0]):
+    for copies, original, _ in _straddling(ledger, "original"):
+        if pair := _unequal_pair(ledger, original):
             yield Suspect(Suspicion.NEAR_TWO_SPLITS, f"{copies:,} examples {how}", pair, copies)
 
 
@@ -94,7 +94,7 @@ def _disputes(ledger: Ledger, original: int, feature: str) -> Iterator[Suspect]:
             ours, theirs = (np.frombuffer(each.sketch or b"", np.int32) for each in (first, other))
             if np.mean(ours != theirs) <= _SLACK_SHARE_OF_MASK:
                 continue
-        is_plain = first.summary != other.summary
+        is_plain = first.summary != other.summary  # Such a dispute is shown first.
         reason = (
             f"{first.summary} against {other.summary}"
             if is_plain
