@@ -213,6 +213,15 @@ def test_folds_divide_train_and_leave_test_alone(build):
     assert sorted(folded["fold_0"] + folded["fold_1"]) == plain["train"]
 
 
+def test_an_append_to_seeded_folds_gives_those_of_a_full_build(build, write, source):
+    options = {"folds": 3, "split_seed": 5}
+    write("a.csv", pd.DataFrame({"n": range(20)}).to_csv(index=False))
+    build(source, name="grown", **options)
+    write("b.csv", pd.DataFrame({"n": range(20, 40)}).to_csv(index=False))
+    grown = build(source, name="grown", append=True, **options)
+    assert values(grown, "n") == values(build(source, **options), "n")
+
+
 def test_stratified_folds_are_equal(build):
     builder = build(labelled(a=9, b=3), folds=3, stratify="label")
     assert [tally(builder, f"fold_{n}") for n in range(3)] == [{"a": 3, "b": 1}] * 3

@@ -25,7 +25,6 @@ _UNAPPENDABLE = {
     "order_by": "new rows may belong between those that are stored",
     "stratify": "new examples change the proportions, which moves old ones between splits",
     "split_order": "new examples shift the cuts, which moves old ones between splits",
-    "folds": "new examples may move old ones between folds",
     "duplicates": "new examples are not compared with those that are stored",
 }
 # These leave the stored examples as they are, whatever values they had.

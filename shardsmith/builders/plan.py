@@ -24,7 +24,7 @@ from shardsmith.layouts.splits.assigning.planning import assign_rows
 from shardsmith.layouts.splits.bands import refuse_other_rules
 from shardsmith.layouts.splits.from_names import in_usual_order
 from shardsmith.layouts.splits.from_rows import Divider, Fractions, RowsBySplit
-from shardsmith.layouts.splits.shares import advise_on_missing_classes
+from shardsmith.layouts.splits.shares import advise_on_missing_classes, shares_of
 from shardsmith.options import Options
 from shardsmith.schema.column_checks import check_columns
 from shardsmith.schema.doubts import warn_of_doubts
@@ -190,7 +190,7 @@ def _plan_segment(
     warn_of_doubts(schema.table, scanned.profile, scanned.declared.keys() | loaders, findings)
     note_lookalike_classes(schema.table, findings)
 
-    rows_divided = sum(earlier.counts.get(split, 0) for split in options.splits or ())
+    rows_divided = sum(earlier.counts.get(split, 0) for split in shares_of(options))
     parts, totals = _place_rows(scanned, dividers, None, earlier.counts, rows_divided)
     added = collections.Counter(totals) - collections.Counter(earlier.counts)
     return Plan(
@@ -201,6 +201,7 @@ def _plan_segment(
         _resolve_supervised_keys(options, schema),
         source.lookups,
         source.loads_whole_local_files,
+        class_advice=None,  # The stored examples may have what the new ones lack.
     )
 
 
