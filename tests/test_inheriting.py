@@ -223,3 +223,10 @@ def test_a_mask_that_goes_from_values_to_colours_draws_a_warning(build_version, 
     build_version(1, masks(BLACK, WHITE))
     build_version(2, masks(BLACK, WHITE, RED))
     assert "could not be kept" in warned()
+
+
+def test_lookup_reads_the_version_that_is_named(build_version, data_dir):
+    build_version(1, joined("rain", "sun"))
+    build_version(2, joined("fog", "sun"))
+    lookups = [shardsmith.Lookup.from_dataset(name, data_dir=data_dir) for name in ("a:1.0.0", "a")]
+    assert [int(lookup("p0.png")) for lookup in lookups] == [0, 2]
