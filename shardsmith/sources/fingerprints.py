@@ -20,7 +20,7 @@ from shardsmith.storage.interface import Stamp
 from shardsmith.storage.receipts import Tally
 
 # Part of the manifest format: a file's digest is the digest of its blocks' digests.
-_BLOCK_BYTES = 64 << 20
+BLOCK_BYTES = 64 << 20
 _DIGEST_BYTES = 16
 _TABLE_BATCH_ROWS = 1 << 16
 
@@ -64,7 +64,7 @@ def digest_files(file_sizes: Mapping[str, int], run: Runner) -> dict[str, str]:
     """Returns the digest of each file's content, given its size by its name."""
     names = list(file_sizes)
     sizes = np.fromiter(file_sizes.values(), np.int64, len(names))
-    first_blocks = offsets_of((sizes + _BLOCK_BYTES - 1) // _BLOCK_BYTES)
+    first_blocks = offsets_of((sizes + BLOCK_BYTES - 1) // BLOCK_BYTES)
 
     block_digests = b"".join(run("Fingerprinting", _digest_tasks(names, sizes, first_blocks)))
     bounds = itertools.pairwise((first_blocks * _DIGEST_BYTES).tolist())
@@ -75,7 +75,7 @@ def digest_files(file_sizes: Mapping[str, int], run: Runner) -> dict[str, str]:
 def digest_content(content: bytes) -> str:
     """Returns what `digest_files` does for a file that is in memory."""
     view = memoryview(content)
-    blocks = (view[start : start + _BLOCK_BYTES] for start in range(0, len(view), _BLOCK_BYTES))
+    blocks = (view[start : start + BLOCK_BYTES] for start in range(0, len(view), BLOCK_BYTES))
     return xxhash.xxh3_128_hexdigest(b"".join(map(xxhash.xxh3_128_digest, blocks)))
 
 
@@ -114,12 +114,12 @@ def _digest_tasks(
         first_blocks: The number of each file's first block, and then the count of all blocks.
     """
     file_of_block = np.repeat(np.arange(len(names)), np.diff(first_blocks))
-    offsets = (np.arange(len(file_of_block)) - first_blocks[file_of_block]) * _BLOCK_BYTES
+    offsets = (np.arange(len(file_of_block)) - first_blocks[file_of_block]) * BLOCK_BYTES
     locations = np.array(names, object)[file_of_block].tolist()
     starts = offsets.tolist()
-    sizes = np.minimum(_BLOCK_BYTES, file_sizes[file_of_block] - offsets).tolist()
+    sizes = np.minimum(BLOCK_BYTES, file_sizes[file_of_block] - offsets).tolist()
     tasks = []
-    for group, total_size in group_by_size(sizes, _BLOCK_BYTES, _MAX_BLOCKS_PER_TASK):
+    for group, total_size in group_by_size(sizes, BLOCK_BYTES, _MAX_BLOCKS_PER_TASK):
         call = partial(_digest_blocks, locations[group], starts[group], sizes[group])
         tasks.append(Task(call, total_size, is_io_bound=True))
     return tasks

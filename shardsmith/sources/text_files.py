@@ -83,9 +83,16 @@ class Span:
         span = self.after(skipped, count_lines(head[:skipped])) if skipped else self
         if len(head) == len(self):  # A small file need not be opened again.
             return dataclasses.replace(span, stop=span.start + len(text.rstrip(b"\r\n")))
-        return span._without_final_line_ends()
+        return span.without_final_line_ends()
 
-    def _without_final_line_ends(self) -> "Span":
+    def without_mark(self) -> "Span":
+        """Returns the span without a byte-order mark, if it is at the start of its file."""
+        mark = codecs.BOM_UTF8
+        is_marked = self.start == 0 and self.read(len(mark)).tobytes() == mark
+        return self.after(len(mark)) if is_marked else self
+
+    def without_final_line_ends(self) -> "Span":
+        """Returns the span up to the end of its last line that is not empty."""
         stop = self.stop
         while stop > self.start:
             start = max(self.start, stop - _PEEK_BYTES)
@@ -166,17 +173,11 @@ def too_sparse(file: str) -> DataError:
 
 def open_text(location: str, encoding: str, copy: paths.Location) -> Span:
     """Returns the trimmed span of a file. One that is not plain UTF-8 is unpacked to `copy`."""
-    return _open_as_utf8(location, encoding, copy).trimmed()
+    return open_as_utf8(location, encoding, copy).trimmed()
 
 
-def open_whole_text(location: str, encoding: str, copy: paths.Location) -> Span:
-    """Does as `open_text`, but keeps the blank lines at either end."""
-    span = _open_as_utf8(location, encoding, copy)
-    mark = codecs.BOM_UTF8
-    return span.after(len(mark)) if span.read(len(mark)).tobytes() == mark else span
-
-
-def _open_as_utf8(location: str, encoding: str, copy: paths.Location) -> Span:
+def open_as_utf8(location: str, encoding: str, copy: paths.Location) -> Span:
+    """Does as `open_text`, but trims nothing."""
     if not is_plain(location, encoding):
         return write_copy(shown_name(location), copy, _as_utf8(location, encoding))
     span = Span(shown_name(location), location, 0, paths.size(location))

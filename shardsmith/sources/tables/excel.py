@@ -17,7 +17,12 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, ProblemKind, counted, list_some, suggestion
 from shardsmith.options import Options
 from shardsmith.sources.archives import check_expansion, shown_name
-from shardsmith.sources.tables.csv.delimited_format import finish_delimited, open_delimited
+from shardsmith.sources.growth import GrownText
+from shardsmith.sources.tables.csv.delimited_format import (
+    finish_delimited,
+    open_delimited,
+    open_delimited_tail,
+)
 from shardsmith.sources.tables.csv.pieces import DelimitedPiece
 from shardsmith.sources.tables.csv.samples import NUMBER
 from shardsmith.sources.tables.csv.tidying import csv_blocks
@@ -27,8 +32,9 @@ from shardsmith.sources.tables.sheet_survey import (
     SheetSurvey,
     awaits_calculation,
 )
-from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
-from shardsmith.sources.text_files import write_copy
+from shardsmith.sources.tables.table_format import OpenedTable
+from shardsmith.sources.tables.text_format import TextFormat
+from shardsmith.sources.text_files import Span, write_copy
 from shardsmith.storage import paths
 
 if TYPE_CHECKING:
@@ -52,26 +58,32 @@ _ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-Fa-f])_")  # As in `_x000D_`, whic
 _RECALCULATE = "Open the file in a spreadsheet, have it recalculate, and save it."
 
 
-class ExcelFormat(TableFormat[DelimitedPiece]):
+class ExcelFormat(TextFormat[DelimitedPiece]):
     """Reads one sheet of a workbook, by the same rules as delimited text."""
 
     suffixes = (".xlsx",)
     may_lack_header = True
 
-    def open(self, location: str, options: Options, scratch: Path) -> OpenedTable[DelimitedPiece]:
-        findings = Findings()
+    def read_text(self, location: str, options: Options, scratch: Path, findings: Findings) -> Span:
         blocks = _sheet_as_csv(location, options, findings)
-        span = write_copy(shown_name(location), scratch, blocks)
-        as_csv = dataclasses.replace(options, delimiter=",", quoting=True, multiline_cells=True)
-        opened = open_delimited(span.trimmed(), as_csv, ",", scratch)
-        return opened._replace(
-            notes=[*findings.notes, *opened.notes], warnings=[*findings.warnings, *opened.warnings]
-        )
+        return write_copy(shown_name(location), scratch, blocks)
+
+    def open_text(self, text: Span, options: Options, scratch: Path) -> OpenedTable[DelimitedPiece]:
+        return open_delimited(text.trimmed(), _as_csv(options), scratch)
+
+    def open_tail(
+        self, text: GrownText, options: Options, scratch: Path
+    ) -> OpenedTable[DelimitedPiece]:
+        return open_delimited_tail(text, _as_csv(options), scratch)
 
     def finish(
         self, tables: Sequence[OpenedTable[DelimitedPiece]], options: Options, workspace: Workspace
     ) -> Sequence[OpenedTable[DelimitedPiece]]:
         return finish_delimited(tables, options, workspace)
+
+
+def _as_csv(options: Options) -> Options:
+    return dataclasses.replace(options, delimiter=",", quoting=True, multiline_cells=True)
 
 
 def sheet_as_csv(location: str, sheet: str | None) -> Iterator[bytes]:

@@ -12,13 +12,14 @@ from shardsmith.core.tasks import Task, Workspace, run_bundled
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.options import Options
-from shardsmith.sources import unread_formats
+from shardsmith.sources import growth, unread_formats
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables import formats, in_memory, job_folders
 from shardsmith.sources.tables.python.row_stream import RowStream
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
 from shardsmith.sources.tables.text.recognising import UNIT_ADVICE
+from shardsmith.sources.tables.text_format import TextFormat
 from shardsmith.storage import paths
 
 
@@ -36,6 +37,11 @@ class Table(NamedTuple):
     split: str | None = None
     rows: "pa.Table | RowStream | None" = None
     partition: dict[str, str | None] | None = None
+
+
+class _OpenedFile(NamedTuple):
+    table: OpenedTable
+    memo: growth.Memo
 
 
 def table_files(files: Iterable[SourceFile]) -> list[SourceFile]:
@@ -125,17 +131,21 @@ def _open_files(
         if table_format is not None:
             indices_by_format[table_format].append(index)
 
-    tables = _raise_errors(run_bundled(workspace.run, "Opening", tasks))
+    opened = _raise_errors(run_bundled(workspace.run, "Opening", tasks))
+    tables = [file.table for file in opened]
     for table_format, indices in indices_by_format.items():
         finished = table_format.finish([tables[index] for index in indices], options, workspace)
         for index, table in zip(indices, finished, strict=True):
             tables[index] = table
+            if isinstance(table_format, TextFormat):
+                memo = opened[index].memo | table_format.memo(table)
+                growth.remember(locations[index], memo, workspace)
     return tables
 
 
 def _open_file(
     table_format: TableFormat | None, location: str, size: int, options: Options, scratch: Path
-) -> OpenedTable | DataError:
+) -> _OpenedFile | DataError:
     """Opens one file. An error is returned, so that all the bad files can be named at once."""
     try:
         if table_format is None:
@@ -147,13 +157,16 @@ def _open_file(
             raise DataError(Problem(shown_name(location), reason))
         # Opening looks at a file's start many times, and a small file is little else.
         with paths.holding({location: size} if size <= tuning.piece_bytes else {}):
-            return table_format.open(location, options, scratch)
+            if not isinstance(table_format, TextFormat):
+                return _OpenedFile(table_format.open(location, options, scratch), {})
+            table, text = table_format.open_with_text(location, options, scratch)
+            return _OpenedFile(table, growth.memo_of_text(location, text))
     except DataError as error:
         return error
 
 
-def _raise_errors(outcomes: Sequence[OpenedTable | DataError]) -> list[OpenedTable]:
-    """Raises all the errors as one. If there are none, returns the tables."""
+def _raise_errors(outcomes: Sequence[_OpenedFile | DataError]) -> list[_OpenedFile]:
+    """Raises all the errors as one. If there are none, returns the files."""
     errors = [outcome for outcome in outcomes if isinstance(outcome, DataError)]
     if errors:
         distinct_messages = dict.fromkeys(str(error) for error in errors)

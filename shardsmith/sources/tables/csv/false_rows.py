@@ -20,19 +20,21 @@ _MAX_TOTALS_ROWS = 3
 _MIN_ROWS_ABOVE_TOTALS = 2
 
 
-def without_false_rows(batch: Batch, ends_file: bool) -> Batch:
+def without_false_rows(batch: Batch, ends_file: bool, follows_rows: bool) -> Batch:
     """Drops the empty rows of a batch, and rejects repeated headers and totals.
 
     Args:
         batch: Rows as they were written, in two columns or more.
         ends_file: Whether these are the last rows of their file, where totals stand.
+        follows_rows: Whether they were appended to other rows.
     """
     header = list(batch.columns)
     batch = batch.drop_rows(_find_rows_equal_to(batch, [""] * len(header)), [])
     repeats = _find_rows_equal_to(batch, header)
     reason = "the header comes again. Remove it, or set header to false if the file has none."
     batch = batch.reject_rows(repeats, [reason] * len(repeats))
-    return _reject_totals(batch) if ends_file else batch
+    first_row = 0 if follows_rows else _MIN_ROWS_ABOVE_TOTALS
+    return _reject_totals(batch, first_row) if ends_file else batch
 
 
 def _find_rows_equal_to(batch: Batch, cells: Sequence[str]) -> np.ndarray:
@@ -49,11 +51,11 @@ def _find_rows_equal_to(batch: Batch, cells: Sequence[str]) -> np.ndarray:
     return rows
 
 
-def _reject_totals(batch: Batch) -> Batch:
+def _reject_totals(batch: Batch, first_row: int) -> Batch:
     """Rejects those of the last rows that have a word like "Total", and then only numbers."""
     rows = []
     reasons = []
-    for row in range(max(_MIN_ROWS_ABOVE_TOTALS, batch.length - _MAX_TOTALS_ROWS), batch.length):
+    for row in range(max(first_row, batch.length - _MAX_TOTALS_ROWS), batch.length):
         cells = [column.values[row].as_py().strip() for column in batch.columns.values()]
         filled = [cell for cell in cells if cell]
         if len(filled) < 2:

@@ -34,6 +34,7 @@ class DelimitedPiece:
         file_stop: Where the span of the file's last piece stops.
         na_values: The cells that mean missing, and so need fit no spelling.
         spellings: For the columns that are not written plainly, how they are written.
+        is_appended: Whether the rows were added to a file that a dataset has.
     """
 
     span: Span
@@ -42,6 +43,7 @@ class DelimitedPiece:
     file_stop: int
     na_values: NaValues = None
     spellings: dict[str, Spelling] = dataclasses.field(default_factory=dict)
+    is_appended: bool = False
 
     @property
     def is_costly_to_read(self) -> bool:
@@ -55,7 +57,8 @@ class DelimitedPiece:
     def read(self) -> Batch:
         batch = self._name_columns(self._read_cells())
         if len(batch.columns) > 1:
-            batch = without_false_rows(batch, ends_file=self.span.stop == self.file_stop)
+            ends_file = self.span.stop == self.file_stop
+            batch = without_false_rows(batch, ends_file, follows_rows=self.is_appended)
         batch = blank_batch(batch, self.na_values)
         for name, spelling in self.spellings.items():
             batch = _respell_column(batch, name, spelling)

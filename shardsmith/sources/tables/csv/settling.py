@@ -13,7 +13,7 @@ from shardsmith.core.tuning import KB, MB
 from shardsmith.errors import DataError, Problem
 from shardsmith.options import Options
 from shardsmith.schema import types
-from shardsmith.schema.cells import Cell
+from shardsmith.schema.cells import Cell, classify
 from shardsmith.schema.declared import declared_features
 from shardsmith.sources.tables.csv import doubts
 from shardsmith.sources.tables.csv.column_samples import ColumnSamples, map_pieces
@@ -56,6 +56,29 @@ def settle(
     )
 
 
+def spellings_after(
+    old: DelimitedPiece, added: Sequence[DelimitedPiece], options: Options, run: Runner
+) -> dict[str, Spelling]:
+    """Returns the spellings for rows that follow those of a settled table.
+
+    They are the table's own. But a column that had only bare whole numbers may come to set
+    thousands apart, and then has the table's decimal mark.
+    """
+    marks = [each.decimal for each in old.spellings.values() if isinstance(each, Numbers)]
+    decimal = options.decimal or next(iter(marks), None)
+    if decimal is None:
+        return old.spellings
+    names = [name for name in _respellable(old, options) if name not in old.spellings]
+    old_rows = dataclasses.replace(old, span=dataclasses.replace(old.span, stop=old.file_stop))
+    before = ColumnSamples([old_rows], names, _SAMPLE_BYTES, run).columns
+    whole = [name for name in names if classify(before[name]).max(initial=0) == Cell.INTEGER]
+    samples = ColumnSamples(added, whole, _SAMPLE_BYTES, run)
+    samples.add_later_cells(Cell.TEXT, whole)
+    samples.add_later_cells(Cell.DECIMAL, whole)
+    numbers_only = dataclasses.replace(options, decimal=decimal, date_format=None)
+    return old.spellings | find_spellings(samples.columns, numbers_only)
+
+
 def _with_filled_margins(pieces: Sequence[DelimitedPiece], run: Runner) -> Sequence[DelimitedPiece]:
     """Makes a column of each margin in which some row has a value."""
     header = pieces[0].header
@@ -70,12 +93,7 @@ def _sample_spellings(
     pieces: Sequence[DelimitedPiece], options: Options, size: int, run: Runner
 ) -> tuple[dict[str, pa.Array], dict[str, Spelling]]:
     """Returns a sample of the columns that may have a spelling, and the spellings that it shows."""
-    kept_as_written = {
-        fold_name(name)
-        for name, feature in declared_features(options).items()
-        if not types.is_number(feature)
-    }
-    names = [n for n in pieces[0].header.names if n and fold_name(n) not in kept_as_written]
+    names = _respellable(pieces[0], options)
     delimiter = pieces[0].dialect.delimiter
     samples = ColumnSamples(pieces, names, size, run)
     samples.add_later_cells(Cell.TEXT, names)
@@ -85,6 +103,16 @@ def _sample_spellings(
         samples.add_later_cells(Cell.DECIMAL, [name for name in names if name not in spellings])
         spellings = find_spellings(samples.columns, options, delimiter)
     return samples.columns, spellings
+
+
+def _respellable(piece: DelimitedPiece, options: Options) -> list[str]:
+    """Returns the columns that are not declared to be kept as they are written."""
+    kept_as_written = {
+        fold_name(name)
+        for name, feature in declared_features(options).items()
+        if not types.is_number(feature)
+    }
+    return [name for name in piece.header.names if name and fold_name(name) not in kept_as_written]
 
 
 def _inferred_columns(names: Sequence[str], options: Options) -> list[str]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from shardsmith.core.kernels import kernel
 from shardsmith.core.tuning import MB
-from shardsmith.sources.tables.csv.quotes import QUOTE
+from shardsmith.sources.tables.csv import dialects
+from shardsmith.sources.tables.csv.quotes import QUOTE, Dialect
 from shardsmith.sources.tables.csv.samples import Sample, read_head
 from shardsmith.sources.text_files import CR, LF, Span, write_copy
 from shardsmith.storage import paths
@@ -34,9 +35,25 @@ def csv_blocks(rows: Iterable[Iterable[str]]) -> Iterator[bytes]:
         yield text.getvalue().encode()
 
 
-def without_padding(span: Span, delimiter: str, copy: paths.Location) -> Span:
+def tidy(span: Span, top: Span, dialect: Dialect, copy: paths.Location) -> tuple[Span, Dialect]:
+    """Rewrites aligned or padded text so that Arrow can parse it. Other text stays as it is.
+
+    Args:
+        span: Some whole rows of a table.
+        top: The table from its first row on, which shows how it is written.
+        dialect: The table's dialect. That of the result is returned with it.
+        copy: An unused path.
+    """
+    if dialect.delimiter == dialects.ALIGNED and len(top):
+        return _from_aligned(span, top, copy), Dialect(",", quoting=True)
+    if dialect.quoting and dialects.is_padded(read_head(top), dialect.delimiter):
+        return _without_padding(span, top, dialect.delimiter, copy), dialect
+    return span, dialect
+
+
+def _without_padding(span: Span, top: Span, delimiter: str, copy: paths.Location) -> Span:
     """Writes a copy without the spaces that follow or surround delimiters: `a, b` or `a | b`."""
-    first_rows = Sample.of(read_head(span), delimiter, quoting=True).rows[:1]
+    first_rows = Sample.of(read_head(top), delimiter, quoting=True).rows[:1]
     on_both_sides = any(cell.endswith(" ") for row in first_rows for cell in row.cells[:-1])
 
     def blocks() -> Iterator[bytes]:
@@ -48,12 +65,10 @@ def without_padding(span: Span, delimiter: str, copy: paths.Location) -> Span:
     return _write_tidy_copy(span, copy, blocks())
 
 
-def from_aligned(span: Span, copy: paths.Location) -> Span:
+def _from_aligned(span: Span, top: Span, copy: paths.Location) -> Span:
     """Writes a copy with commas between the columns that spaces set apart."""
-    lines = _read_lines(span)
-    first_lines = list(itertools.islice(lines, _SAMPLE_LINES))
-    headings = _find_headings(first_lines)
-    rows = (_split_aligned(line, headings) for line in itertools.chain(first_lines, lines))
+    headings = _find_headings(list(itertools.islice(_read_lines(top), _SAMPLE_LINES)))
+    rows = (_split_aligned(line, headings) for line in _read_lines(span))
     return _write_tidy_copy(span, copy, csv_blocks(rows))
 
 

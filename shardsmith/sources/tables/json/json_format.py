@@ -8,12 +8,13 @@ from pathlib import Path
 
 from shardsmith.core.batch import Batch
 from shardsmith.core.names import SPLIT_WORDS
-from shardsmith.core.tasks import Task, Workspace, run_bundled
+from shardsmith.core.tasks import Task, Workspace, run_bundled, run_here
 from shardsmith.core.tuning import KB, MB, tuning
 from shardsmith.errors import Problem, list_some
 from shardsmith.option_values import check_split_name
 from shardsmith.options import Options
 from shardsmith.schema.json_text import paths_with_json
+from shardsmith.sources.growth import GrownText, cannot_grow
 from shardsmith.sources.listing import suffix_of
 from shardsmith.sources.tables.aligning import align_tables
 from shardsmith.sources.tables.json import json_array, locating, small_files
@@ -21,8 +22,9 @@ from shardsmith.sources.tables.json.documents import CopiedRows, copy_rows
 from shardsmith.sources.tables.json.json_lines import JsonPiece, Spacing
 from shardsmith.sources.tables.json.locating import Form, FoundRows
 from shardsmith.sources.tables.json.scanning import measure_shape
-from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
-from shardsmith.sources.text_files import Span, count_lines, is_too_sparse, open_text
+from shardsmith.sources.tables.table_format import OpenedTable
+from shardsmith.sources.tables.text_format import TextFormat
+from shardsmith.sources.text_files import Span, count_lines, is_too_sparse
 from shardsmith.storage.paths import Location
 
 _ARRAY_ROW_END = re.compile(json_array.SEPARATOR)
@@ -37,7 +39,7 @@ _MAX_SPLIT_FILES = 3  # With more files than splits, each may well be one exampl
 _Table = OpenedTable[JsonPiece]
 
 
-class JsonFormat(TableFormat[JsonPiece]):
+class JsonFormat(TextFormat[JsonPiece]):
     """Reads rows of JSON. The text, not the suffix, tells lines from an array.
 
     A file that is one object opens as one row. `finish`, which knows how many files there are,
@@ -47,21 +49,29 @@ class JsonFormat(TableFormat[JsonPiece]):
     suffixes = (".jsonl", ".ndjson", ".json")
     own_options = ("records",)
 
-    def open(self, location: str, options: Options, scratch: Path) -> _Table:
-        span = open_text(location, options.encoding, scratch)
+    def open_text(self, text: Span, options: Options, scratch: Path) -> _Table:
+        span = text.trimmed()
         if not len(span):
             return OpenedTable([])
         head = span.read(_PEEK_BYTES).tobytes()
         if head.lstrip().startswith(b"["):
             rows = copy_rows(FoundRows(span, Form.LIST), options, f"{scratch}.rows")
             pieces = _pieces_of(rows, options)
-        elif _is_one_object(span, head, suffix_of(location), options):
+        elif _is_one_object(span, head, options):
             return OpenedTable([JsonPiece(span, Spacing.ONE_ROW, paths_with_json(options))])
         else:
-            parts = span.cut(_piece_bytes(span))
-            pieces = [JsonPiece(part, Spacing.LINES, paths_with_json(options)) for part in parts]
+            pieces = _pieces_of_lines(span, options)
         idle = "records has no effect on it, since it is not one object. Leave records out."
         return OpenedTable(pieces, warnings=[f"{span.file}: {idle}"] if options.records else [])
+
+    def open_tail(self, text: GrownText, options: Options, scratch: Path) -> _Table:
+        original = text.original.trimmed()
+        head = original.read(_PEEK_BYTES).tobytes()
+        if head.lstrip().startswith(b"[") or _is_one_object(original, head, options):
+            raise cannot_grow(original.file, "it was one JSON value, and not a row on each line")
+        table = OpenedTable(_pieces_of_lines(text.new_rows(), options))
+        workspace = Workspace(run_here, scratch)
+        return align_tables([table], _count_piece_lines, _number_lines, workspace)[0]
 
     def finish(
         self, tables: Sequence[_Table], options: Options, workspace: Workspace
@@ -94,14 +104,14 @@ class JsonFormat(TableFormat[JsonPiece]):
         return small_files.read_as_one(pieces)
 
 
-def _is_one_object(span: Span, head: bytes, suffix: str, options: Options) -> bool:
+def _is_one_object(span: Span, head: bytes, options: Options) -> bool:
     """Tells a file that is one object from one that has an object on each line."""
     if _INDENTED_OBJECT.match(head):
         if _NEXT_INDENTED_OBJECT.search(head):
             reason = "objects that take several lines each follow one another. Write one a line."
             raise locating.question(span, reason)
         return True
-    if not head.lstrip().startswith(b"{") or (suffix != ".json" and not options.records):
+    if not head.lstrip().startswith(b"{") or (suffix_of(span.file) != ".json" and not options.records):
         return False
     if len(head) == len(span):
         return not _NEXT_LINE_OF_JSON.search(head)
@@ -179,6 +189,11 @@ def _warnings_of_wrapped_rows(span: Span) -> list[str]:
         f"Each file such as {span.file} became one example. If its rows are under "
         f"{match[1].decode()!r}, set records to that key's path. If not, set records to ''."
     ]
+
+
+def _pieces_of_lines(span: Span, options: Options) -> list[JsonPiece]:
+    parts = span.cut(_piece_bytes(span))
+    return [JsonPiece(part, Spacing.LINES, paths_with_json(options)) for part in parts]
 
 
 def _pieces_of(rows: CopiedRows, options: Options) -> list[JsonPiece]:

@@ -10,17 +10,19 @@ import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column, Origin
-from shardsmith.core.tasks import Workspace
+from shardsmith.core.tasks import Workspace, run_here
 from shardsmith.errors import DataError, Problem, counted, list_some
 from shardsmith.options import Options
+from shardsmith.sources.growth import GrownText
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.csv.samples import read_head
 from shardsmith.sources.tables.declarations import Declarations
-from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
+from shardsmith.sources.tables.table_format import OpenedTable
 from shardsmith.sources.tables.text import conll_columns, lines
 from shardsmith.sources.tables.text.conll_columns import ConllColumns
 from shardsmith.sources.tables.text.lines import Lines
-from shardsmith.sources.text_files import Span, first_lines, open_text
+from shardsmith.sources.tables.text_format import TextFormat
+from shardsmith.sources.text_files import Span, first_lines
 
 _HEADS = "heads"
 _LONGEST_LIKELY_SENTENCE = 2_000
@@ -139,7 +141,7 @@ class ConllPiece:
         return Problem(self.span.file, reason, line=int(line))
 
 
-class ConllFormat(TableFormat[ConllPiece]):
+class ConllFormat(TextFormat[ConllPiece]):
     """Reads CoNLL-2003 and its kin, such as W-NUT, and CoNLL-U."""
 
     suffixes = (".conll", ".conllu", ".conllx", ".iob", ".iob2", ".bio")
@@ -153,9 +155,19 @@ class ConllFormat(TableFormat[ConllPiece]):
             return False
         return conll_columns.is_surely_conll(first_lines(file.location, options.encoding))
 
-    def open(self, location: str, options: Options, scratch: Path) -> OpenedTable[ConllPiece]:
-        span = open_text(location, options.encoding, scratch)
-        head = read_head(span).replace("\r\n", "\n").replace("\r", "\n")
+    def open_text(self, text: Span, options: Options, scratch: Path) -> OpenedTable[ConllPiece]:
+        span = text.trimmed()
+        return self._open_like(span, span, options)
+
+    def open_tail(
+        self, text: GrownText, options: Options, scratch: Path
+    ) -> OpenedTable[ConllPiece]:
+        table = self._open_like(text.original.trimmed(), text.new_blocks("sentence"), options)
+        return self.finish([table], options, Workspace(run_here, scratch))[0]
+
+    def _open_like(self, model: Span, span: Span, options: Options) -> OpenedTable[ConllPiece]:
+        """Opens some sentences, with the columns that the first lines of `model` have."""
+        head = read_head(model).replace("\r\n", "\n").replace("\r", "\n")
         columns = conll_columns.find_columns(head, span.file, options)
         parts = lines.cut_between(span, lines.BLANK_LINE, "sentence")
         names = list(filter(None, columns.names))

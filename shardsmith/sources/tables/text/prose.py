@@ -13,19 +13,22 @@ import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column, Origin, Piece
-from shardsmith.core.tasks import Task, Workspace, group_by_size
+from shardsmith.core.earlier import Earlier
+from shardsmith.core.findings import Findings
+from shardsmith.core.tasks import Task, Workspace, group_by_size, run_bundled
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.options import Options
-from shardsmith.sources import text_files
+from shardsmith.sources import growth, text_files
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.tables.text import lines
 from shardsmith.sources.tables.text.lines import Lines
 from shardsmith.sources.text_files import Span
-from shardsmith.storage import bulk_reads
+from shardsmith.storage import bulk_reads, paths
 
 TEXT_FEATURE = "text"
 _GZIP_RATIO = 8  # Prose seldom packs better than this.
+_MAX_FILES_READ_TWICE = 100
 _LINE_FEED = pa.scalar(b"\n", arrays.BYTES)
 
 
@@ -54,8 +57,12 @@ def open_prose(
         Task(partial(_cut, each, unit, options.encoding, workspace.new_path("source")), each.size)
         for each in filter(is_large, documents)
     ]
-    texts = list(workspace.run("Opening", tasks)) if tasks else []
-    parts = iter(lines.with_line_numbers(texts, workspace))
+    cut = list(workspace.run("Opening", tasks)) if tasks else []
+    parts = iter(lines.with_line_numbers([spans for spans, _ in cut], workspace))
+    if unit != "file":
+        for document, (_, memo) in zip(filter(is_large, documents), cut, strict=True):
+            growth.remember(document.location, memo, workspace)
+        _remember_small([each for each in documents if not is_large(each)], options, workspace)
 
     pieces: list[Piece] = []
     for are_large, run in itertools.groupby(documents, is_large):
@@ -71,8 +78,65 @@ def open_prose(
     return pieces
 
 
-def _cut(document: Document, unit: str, encoding: str, scratch: Path) -> list[Span]:
-    span = text_files.open_whole_text(document.location, encoding, scratch)
+def open_prose_tails(
+    documents: Sequence[Document], options: Options, earlier: Earlier, workspace: Workspace
+) -> list[Piece]:
+    """Returns the pieces of the lines or paragraphs that were added to some changed files."""
+    if not documents:
+        return []
+    unit = str(options.text_unit)
+    readers = {each.location: partial(_read, each.location, options.encoding) for each in documents}
+    tasks = [
+        Task(partial(_cut_tail, text, unit), len(text.whole) - text.old_size)
+        for text in growth.find_growth(readers, earlier, workspace)
+    ]
+    tails = lines.with_line_numbers(growth.run_or_refuse(tasks, workspace), workspace)
+    return [
+        _PartOfFile(span, unit, document.values)
+        for document, spans in zip(documents, tails, strict=True)
+        for span in spans
+    ]
+
+
+def _remember_small(documents: Sequence[Document], options: Options, workspace: Workspace) -> None:
+    """Digests the texts that fingerprints do not tell, if they are few enough to read twice."""
+    unknown = [
+        each
+        for each in documents
+        if not text_files.is_plain(each.location, options.encoding)
+        or paths.has_versions(each.location)
+    ]
+    if not 0 < len(unknown) <= _MAX_FILES_READ_TWICE:
+        return
+    tasks = [Task(partial(_memo_of, each, options.encoding), each.text_size) for each in unknown]
+    for document, memo in zip(unknown, run_bundled(workspace.run, "Opening", tasks), strict=True):
+        growth.remember(document.location, memo, workspace)
+
+
+def _memo_of(document: Document, encoding: str) -> growth.Memo:
+    try:
+        return growth.memo_of_content(text_files.whole_text(document.location, encoding))
+    except DataError:  # Reading its rows will report it.
+        return {}
+
+
+def _read(location: str, encoding: str, scratch: Path, _: Findings) -> Span:
+    return text_files.open_as_utf8(location, encoding, scratch)
+
+
+def _cut(
+    document: Document, unit: str, encoding: str, scratch: Path
+) -> tuple[list[Span], growth.Memo]:
+    text = text_files.open_as_utf8(document.location, encoding, scratch)
+    return _cut_span(text.without_mark(), unit), growth.memo_of_text(document.location, text)
+
+
+def _cut_tail(text: growth.GrownText, unit: str) -> list[Span]:
+    added = text.new_lines() if unit == "line" else text.new_blocks(unit)
+    return _cut_span(added.without_mark(), unit)
+
+
+def _cut_span(span: Span, unit: str) -> list[Span]:
     if unit != "file":
         separator = text_files.LINE_END if unit == "line" else lines.BLANK_LINE
         return lines.cut_between(span, separator, unit)
