@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import (
+    appending_text,
     augmenting,
     augmenting_boxes,
     batching,
@@ -32,6 +33,7 @@ WORKLOADS = {
     "build-60m": building.text_at_scale,
     "build-generator": python_sources.generator,
     "build-arrow": python_sources.arrow,
+    "append-text": appending_text.text,
     "group-60m": grouping.readings_at_scale,
     "table-shapes": table_shapes.compare_shapes,
     "build-jpeg": partial(building.images, suffix=".jpg", count=20_000),

@@ -1,7 +1,7 @@
 """Opens the tables of a source, or in an append only what is new in them."""
 
-import collections
 import json
+from collections.abc import Sequence
 
 import xxhash
 
@@ -11,21 +11,26 @@ from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
 from shardsmith.options import Options
 from shardsmith.sources.tables.opening import Table, open_tables
 from shardsmith.sources.tables.table_format import OpenedTable
+from shardsmith.sources.tables.tails import open_tails
 from shardsmith.storage import paths
 
-_SPLITS_MEMO = "splits_of_tables"
+_PLACES_MEMO = "places_of_files"
 
 
 def open_new_tables(
     tables: list[Table], options: Options, workspace: Workspace
 ) -> list[tuple[Table, OpenedTable]]:
     """Returns each table that has rows which the dataset lacks, with those rows."""
-    workspace.findings.memos[_SPLITS_MEMO] = _digest_splits(tables)
-    if earlier := workspace.earlier:
-        old = [table for table in tables if not is_new(table, earlier)]
-        _refuse_moved_tables(old, earlier)
-        tables = [table for table in tables if is_new(table, earlier)]
-    return list(zip(tables, open_tables(tables, options, workspace), strict=True))
+    earlier = workspace.earlier
+    files = [table for table in tables if table.rows is None]
+    keep_places([(file.location, file.split or DEFAULT_SPLIT) for file in files], workspace)
+    tails = {}
+    if earlier:
+        changed = [file.location for file in files if earlier.has_changed(file.location)]
+        tails = open_tails(changed, options, earlier, workspace)
+    grown = [(file, tail) for file in files if (tail := tails.get(file.location)) and tail.pieces]
+    new = [table for table in tables if is_new(table, earlier)]
+    return [*grown, *zip(new, open_tables(new, options, workspace), strict=True)]
 
 
 def is_new(table: Table, earlier: Earlier | None) -> bool:
@@ -37,18 +42,17 @@ def is_new(table: Table, earlier: Earlier | None) -> bool:
     return earlier.is_new(table.location)
 
 
-def _refuse_moved_tables(old: list[Table], earlier: Earlier) -> None:
-    if earlier.memos.get(_SPLITS_MEMO) not in (None, _digest_splits(old)):
-        raise earlier.refusal("The source puts some of the earlier tables in other splits.")
+def keep_places(places: Sequence[tuple[str, str]], workspace: Workspace) -> None:
+    """Remembers the split or class of each file, and refuses an append that would change one."""
+    workspace.findings.memos[_PLACES_MEMO] = _digest_places(places)
+    if earlier := workspace.earlier:
+        old = [(location, place) for location, place in places if not earlier.is_new(location)]
+        if earlier.memos.get(_PLACES_MEMO) not in (None, _digest_places(old)):
+            raise earlier.refusal(
+                "The source puts some of the earlier files in other splits or classes."
+            )
 
 
-def _digest_splits(tables: list[Table]) -> dict[str, str]:
-    """Returns a digest of the names of each split's files."""
-    names = collections.defaultdict(list)
-    for table in tables:
-        if table.rows is None:
-            names[table.split or DEFAULT_SPLIT].append(paths.absolute(table.location))
-    return {
-        split: xxhash.xxh3_64_hexdigest(json.dumps(sorted(own)).encode())
-        for split, own in names.items()
-    }
+def _digest_places(places: Sequence[tuple[str, str]]) -> str:
+    named = sorted((paths.absolute(location), place) for location, place in places)
+    return xxhash.xxh3_64_hexdigest(json.dumps(named).encode())

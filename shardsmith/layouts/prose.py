@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from shardsmith.core import arrays
+from shardsmith.core.batch import Piece
 from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts import labelling, left_out, rows
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
+from shardsmith.layouts.new_tables import keep_places
 from shardsmith.layouts.prose_files import conll_split_of, prose_among
 from shardsmith.layouts.splits import from_names, leaks
 from shardsmith.layouts.splits.of_files import PathSplits
@@ -29,7 +31,12 @@ from shardsmith.sources.tables.declarations import Declarations
 from shardsmith.sources.tables.opening import Table
 from shardsmith.sources.tables.table_format import OpenedTable
 from shardsmith.sources.tables.text.conll import ConllFormat
-from shardsmith.sources.tables.text.prose import TEXT_FEATURE, Document, open_prose
+from shardsmith.sources.tables.text.prose import (
+    TEXT_FEATURE,
+    Document,
+    open_prose,
+    open_prose_tails,
+)
 from shardsmith.storage import paths
 
 _LABEL, _FILE_NAME = "label", "file_name"
@@ -95,7 +102,7 @@ def _open(
     options: Options,
     workspace: Workspace,
 ) -> OpenedSource:
-    findings = workspace.findings
+    findings, earlier = workspace.findings, workspace.earlier
     findings.merge(choice)
     sizes = [_size_of(file, workspace) for file in files]
     if not any(sizes):
@@ -107,8 +114,12 @@ def _open(
     splits = from_names.with_default_split(path_splits.splits, names, "file", findings)
     leaks.warn_of_shared_files([file.location for file in files], splits, workspace)
 
+    places = zip(files, splits, labels, strict=True)
+    keep_places([(file.location, f"{split}/{label}") for file, split, label in places], workspace)
+
     shared = {_LABEL: labels} if any(labels) else {}
-    if len(files) > len(set(splits)) or _FILE_NAME in (options.columns or ()):
+    has_names = _FILE_NAME in earlier.features if earlier else len(files) > len(set(splits))
+    if has_names or _FILE_NAME in (options.columns or ()):
         shared[_FILE_NAME] = list(names)
     if shared:
         refuse_undecodable_names(files)
@@ -122,12 +133,28 @@ def _open(
     opened = []
     for split in from_names.in_usual_order(by_split):
         table = Table(by_split[split][0].location, split)
-        pieces = open_prose(by_split[split], str(options.text_unit), options, workspace)
+        pieces = _open_new_text(by_split[split], options, workspace)
         declared = Declarations(table.location, types, labels={(_LABEL,)} if any(labels) else set())
-        opened.append((table, OpenedTable(pieces, declarations=declared)))
+        if pieces:
+            opened.append((table, OpenedTable(pieces, declarations=declared)))
+    if earlier and not opened:
+        return OpenedSource({}, {}, is_only_new=True)
     if options.text_unit == "line":
         findings.note("Made an example of each line, also of any that is blank.")
-    return rows.source_of_tables(opened, options, hook, workspace)
+    source = rows.source_of_tables(opened, options, hook, workspace)
+    return rows.as_only_new(source, by_split, workspace)
+
+
+def _open_new_text(
+    documents: Sequence[Document], options: Options, workspace: Workspace
+) -> list[Piece]:
+    """Returns the pieces of some files, or in an append those that the dataset lacks."""
+    tails = []
+    if earlier := workspace.earlier:
+        changed = [each for each in documents if earlier.has_changed(each.location)]
+        tails = open_prose_tails(changed, options, earlier, workspace)
+        documents = [each for each in documents if earlier.is_new(each.location)]
+    return [*tails, *open_prose(documents, str(options.text_unit), options, workspace)]
 
 
 def _size_of(file: SourceFile, workspace: Workspace) -> int:

@@ -51,7 +51,9 @@ def layout_of_rows(
     """Returns the layout of the rows that `opener` gives, grouped if the options say so."""
     grouping = Grouping.of(options)
     if grouping is None:
-        return Layout(tables, partial(opener, options))
+        files = [table.location for table in tables if table.rows is None]
+        growing = [] if options.text_unit == "file" else files
+        return Layout(tables, partial(opener, options), growing_files=growing)
     open_table_rows = partial(opener, grouping.reading_options(options))
     return Layout(tables, lambda workspace: _grouped(open_table_rows(workspace), grouping))
 
@@ -145,10 +147,15 @@ def _open(
     leaks.warn_of_shared_files([table.location for table in files], splits, workspace)
     if hook is None:
         opened = join_small_files(opened, workspace)
-    source = source_of_tables(opened, options, hook, workspace)
+    splits = [table.split or from_names.DEFAULT_SPLIT for table in tables]
+    return as_only_new(source_of_tables(opened, options, hook, workspace), splits, workspace)
+
+
+def as_only_new(source: OpenedSource, splits: Iterable[str], workspace: Workspace) -> OpenedSource:
+    """Marks a source as fit for an append, given the splits of all its files, old and new."""
     pieces = source.pieces
-    if workspace.earlier:  # Which split is divided depends on all the tables.
-        pieces = {table.split or from_names.DEFAULT_SPLIT: [] for table in tables} | dict(pieces)
+    if workspace.earlier:  # Which split is divided depends on them all.
+        pieces = {split: [] for split in splits} | dict(pieces)
     return dataclasses.replace(source, pieces=pieces, is_only_new=True)
 
 

@@ -111,7 +111,9 @@ def _is_one_object(span: Span, head: bytes, options: Options) -> bool:
             reason = "objects that take several lines each follow one another. Write one a line."
             raise locating.question(span, reason)
         return True
-    if not head.lstrip().startswith(b"{") or (suffix_of(span.file) != ".json" and not options.records):
+    if not head.lstrip().startswith(b"{") or (
+        suffix_of(span.file) != ".json" and not options.records
+    ):
         return False
     if len(head) == len(span):
         return not _NEXT_LINE_OF_JSON.search(head)

@@ -4,8 +4,8 @@ import re
 
 from shardsmith.errors import DataError, Problem, short_repr
 from shardsmith.sources.tables.csv import dialects, titles
-from shardsmith.sources.tables.csv.table_top import OTHER_FORMAT
 from shardsmith.sources.tables.csv.samples import FILE_NAME, VALUE, Sample
+from shardsmith.sources.tables.csv.table_top import OTHER_FORMAT
 
 UNIT_ADVICE = "set text_unit to line, paragraph or file, whichever is one example"
 
