@@ -29,6 +29,7 @@ from shardsmith.builders.referenced_files import cut_by_referenced, fingerprint_
 from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
 from shardsmith.builders.scratch import scratch_folder
 from shardsmith.builders.segments import Base
+from shardsmith.builders.split_moves import warn_of_split_moves
 from shardsmith.builders.writing import OrderedSplits, write_shards
 from shardsmith.core.findings import Findings, log_stored_warnings
 from shardsmith.core.fingerprint import Fingerprint
@@ -159,7 +160,12 @@ def _write_draft(
         referenced=referenced,
         definitions=definitions.record(digests_before, request.take_definitions()),
     )
-    return segments.with_history(manifest, base.manifest, added) if base else manifest
+    if base:  # An append moves no example.
+        return segments.with_history(manifest, base.manifest, added)
+    if earlier := replacing.dataset_before(target, request, sources):
+        local_run = ThreadRunner(options.workers)
+        warn_of_split_moves(earlier, draft, manifest, plan, local_run, findings)
+    return dataclasses.replace(manifest, notes=findings.notes, warnings=findings.warnings)
 
 
 def _choose_runner(options: Options, work: Path) -> Runner:

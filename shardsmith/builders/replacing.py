@@ -6,6 +6,7 @@ from pathlib import Path
 from shardsmith.builders import trials
 from shardsmith.builders.definitions import declared_connectors
 from shardsmith.builders.request import BuildRequest, recorded_source
+from shardsmith.builders.versions import version_before
 from shardsmith.core.findings import Findings
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.errors import counted, list_some
@@ -55,6 +56,22 @@ def warn_of_changes(
             if moves := _moves(old, new):
                 colours = ",".join(dict.fromkeys(old + new))
                 _warn_of_moves(mask, moves, f"mask_colors to {colours}", findings)
+
+
+def dataset_before(
+    target: Path, request: BuildRequest, sources: list[Fingerprint]
+) -> tuple[Path, Manifest] | None:
+    """Returns the full dataset that a build replaces, or else the version before, if it is ours."""
+    folder = trials.full_dataset(target)
+    if folder is None and (lower := version_before(target)):
+        folder = trials.full_dataset(lower)
+    manifest = read_manifest(folder) if folder else None
+    if folder is None or manifest is None:
+        return None
+    is_replaced = folder.name == target.name
+    if is_replaced and request.has_default_name and _is_other_source(manifest, request, sources):
+        return None
+    return folder, manifest
 
 
 def _is_other_source(earlier: Manifest, request: BuildRequest, sources: list[Fingerprint]) -> bool:

@@ -12,13 +12,14 @@ import traceback
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 
-from shardsmith.cli import build, check, flags, init, listing, show, verify
+from shardsmith.cli import build, check, diff, flags, init, listing, show, verify
 from shardsmith.core.findings import STORED_WARNINGS_LOGGER
 from shardsmith.errors import DataError
 
 _COMMANDS = {
     "build": build,
     "check": check,
+    "diff": diff,
     "init": init,
     "list": listing,
     "show": show,
@@ -37,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments: The words after the program's name. By default, those of this process.
 
     Returns:
-        The exit code, which is 1 if the input needs mending.
+        The exit code, which is 1 if the input needs mending. For `diff` that is 2.
     """
     parsed = _make_parser().parse_args(arguments)
     try:
@@ -49,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(error, OSError) and _is_from_a_builders_code(error):
             raise
         print(f"error: {error}", file=sys.stderr)
-        return 1
+        return parsed.error_code
     except KeyboardInterrupt:
         print("Stopped. The same command resumes a build.", file=sys.stderr, flush=True)
         os._exit(_EXIT_INTERRUPTED)  # An ordinary exit would wait for the tasks that are running.
@@ -70,6 +71,7 @@ def _make_parser() -> argparse.ArgumentParser:
         epilog="Run `shardsmith COMMAND --help` to see the options of a command.",
         add_help=False,
     )
+    parser.set_defaults(error_code=1)
     flags.add_help_flag(parser)
     parser.add_argument(
         "--version",

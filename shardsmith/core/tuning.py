@@ -73,6 +73,10 @@ class Tuning:
     small_record_bytes: int = 4 * KB  # Read alone, such a record is quicker with protobuf.
     iterated_examples: int = 32  # What a loop over a data source decodes at a time.
 
+    # Looking for examples that a rebuild moved between splits.
+    compared_bytes: int = 8 * MB  # A larger dataset is sampled first, by at least this much.
+    sampled_share: float = 0.01
+
     # Inspecting.
     compared_signatures: int = 1024  # The images that the search for copies handles at a time.
     statistics_batch_rows: int = 4096

@@ -25,7 +25,6 @@ from shardsmith.loading.tf.load import load
 from shardsmith.loading.tf.records import read_records
 from shardsmith.schema import types
 from shardsmith.schema.labels import multi_hot
-from shardsmith.schema.labels.mask_classes import mask_class_names
 from shardsmith.schema.types import Feature
 from shardsmith.storage import paths
 from shardsmith.storage.tfds_paths import tensorflow_reads
@@ -60,13 +59,6 @@ def is_image(feature: Feature) -> bool:
 def is_multi_hot_vector(feature: Feature) -> bool:
     """Tells whether a feature has a 0 or a 1 for each of some classes."""
     return bool(multi_hot.stored_classes(feature))
-
-
-def class_names(feature: Feature) -> list[str]:
-    """Returns the class names that a label or a mask declares, if any."""
-    if types.is_label(feature) or isinstance(feature, tfds.features.LabeledImage):
-        return feature.names if feature.num_classes else []
-    return mask_class_names(feature) or multi_hot.stored_classes(feature)
 
 
 def split_sizes(info: tfds.core.DatasetInfo, split: str) -> dict[str, int]:

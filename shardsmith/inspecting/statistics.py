@@ -13,13 +13,13 @@ from shardsmith.inspecting.channels import Channels, ChannelTally, is_grid_with_
 from shardsmith.inspecting.reading import (
     MaybeRagged,
     batches,
-    class_names,
     features_by_name,
     is_image,
     is_multi_hot_vector,
 )
 from shardsmith.schema import presence, types
 from shardsmith.schema.keypoints import declared_keypoints
+from shardsmith.schema.labels.stored_classes import class_names
 from shardsmith.schema.types import Feature
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import open_builder

@@ -65,7 +65,7 @@ def open_builder(
     if not paths.exists(f"{builder.data_dir}/{INFO_FILE}"):
         name = dataset if isinstance(dataset, str) else builder.name
         raise _not_built_error(name, builder.data_dir_root, str(builder.version))
-    _refuse_spoiled_metadata(builder.data_dir)
+    refuse_spoiled_metadata(builder.data_dir)
     if warn_if_stale := getattr(builder, "_warn_if_stale", None):  # Only our builders can tell.
         warn_if_stale()
     return builder
@@ -82,13 +82,13 @@ def _builder_named(name: str, data_dir: paths.Location | None) -> tfds.core.Data
     try:
         return tfds.builder(name, data_dir=root if data_dir else None)
     except Exception as error:  # TFDS has many kinds of error for metadata that it cannot read.
-        _refuse_spoiled_metadata(dataset_folder(name, data_dir))
+        refuse_spoiled_metadata(dataset_folder(name, data_dir))
         if isinstance(error, tfds.core.DatasetNotFoundError | ValueError):
             raise _not_built_error(name, data_dir) from None
         raise
 
 
-def _refuse_spoiled_metadata(folder: str) -> None:
+def refuse_spoiled_metadata(folder: str) -> None:
     """Names the file, if one that TFDS reads as JSON is not JSON, as after a power cut."""
     for name in (INFO_FILE, FEATURES_FILE):
         try:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from shardsmith.core.structure import name_of
-from shardsmith.inspecting.reading import class_names, is_image, is_multi_hot_vector
+from shardsmith.inspecting.reading import is_image, is_multi_hot_vector
 from shardsmith.schema import presence, types
 from shardsmith.schema.keypoints import KeypointLayout, declared_keypoints
+from shardsmith.schema.labels.stored_classes import class_names
 from shardsmith.schema.leaf_features import leaf_features
 from shardsmith.schema.types import Feature, features
 

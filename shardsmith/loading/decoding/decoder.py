@@ -31,7 +31,7 @@ class Decoder:
         wanted = None if places is None else set(places)
         self._readers: list[FeatureReader] = []
         self._places: list[Place] = []
-        for place, feature, lengths in _connectors(features):
+        for place, feature, lengths in connectors(features):
             own_places = leaves(feature.get_tensor_info(), place)
             if chosen := [each for each in own_places if wanted is None or each in wanted]:
                 self._readers.append(_reader_for(place, feature, lengths))
@@ -85,7 +85,7 @@ def _check_adds_no_step(outermost: Feature) -> None:
         )
 
 
-def _connectors(
+def connectors(
     feature: Feature, place: Place = (), lengths: Shape = ()
 ) -> Iterator[tuple[Place, Feature, Shape]]:
     """Yields each connector that holds no others, its place, and the sequences' lengths around it.
@@ -94,10 +94,10 @@ def _connectors(
     """
     if isinstance(feature, features.FeaturesDict):
         for name, field in feature.items():
-            yield from _connectors(field, (*place, name), lengths)
+            yield from connectors(field, (*place, name), lengths)
     elif isinstance(feature, features.Sequence):
         length = upstream.sequence_length(feature)
-        yield from _connectors(feature.feature, place, (*lengths, length))
+        yield from connectors(feature.feature, place, (*lengths, length))
     else:
         yield place, feature, lengths
 

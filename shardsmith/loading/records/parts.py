@@ -38,6 +38,10 @@ class ShardFile(NamedTuple):
         """Returns the error for a record whose checksum is wrong."""
         return DataError(f"The checksum of {self.locate(record)} is wrong. {_MEND}")
 
+    def unreadable(self, error: Exception) -> DataError:
+        """Returns the error for a shard that the library of its format refuses."""
+        return DataError(f"The shard {self.path} cannot be read ({error}). {_MEND}")
+
     def cut_short(self, whole_records: int) -> DataError:
         """Returns the error for a shard that ends before its last record does."""
         return DataError(

@@ -1,7 +1,7 @@
 """Gives the serialised records of a split by their numbers, wherever its shards lie."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,17 +80,26 @@ def open_split(builder: tfds.core.DatasetBuilder, split: Any) -> SplitRecords:
     """
     _check_is_tfrecord(builder.info)
     instructions = split_info(builder.info, split).file_instructions
-    shard_paths = [paths.absolute(os.fspath(each.filename)) for each in instructions]
     # The stamps come first. A build that ends after them is then noticed as a shard is opened.
-    stamps = _stamps(builder.name, shard_paths)
+    stamps = stamp_shards(builder.name, instructions)
     check_builder_is_current(builder)
-    listings = {folder: listed_shards(folder) for folder in set(map(os.path.dirname, shard_paths))}
+    listings = {folder: listed_shards(folder) for folder in set(map(os.path.dirname, stamps))}
+    return SplitRecords(shard_parts(builder.name, instructions, stamps, listings))
 
+
+def shard_parts(
+    dataset_name: str,
+    instructions: Sequence[Any],
+    stamps: Mapping[str, Stamp],
+    listings: Mapping[str, Mapping[str, Any]],
+) -> list[ShardPart]:
+    """Describes what TFDS's file instructions name, given what each folder's manifest lists."""
     parts = []
-    for path, instruction in zip(shard_paths, instructions, strict=True):
+    for instruction in instructions:
+        path = _path_of(instruction)
         folder, name = os.path.split(path)
         stamp, listed = stamps[path], listings[folder].get(name, {})
-        check_size(builder.name, path, stamp.size, listed)
+        check_size(dataset_name, path, stamp.size, listed)
         shard = ShardFile(
             path=path,
             examples=instruction.examples_in_shard,
@@ -100,7 +109,7 @@ def open_split(builder: tfds.core.DatasetBuilder, split: Any) -> SplitRecords:
             index_path=f"{folder}/{listed['index']['name']}" if listed.get("index") else None,
         )
         parts.append(ShardPart(shard, instruction.skip, instruction.take))
-    return SplitRecords(parts)
+    return parts
 
 
 def _check_is_tfrecord(info: tfds.core.DatasetInfo) -> None:
@@ -111,8 +120,9 @@ def _check_is_tfrecord(info: tfds.core.DatasetInfo) -> None:
         )
 
 
-def _stamps(dataset_name: str, shard_paths: Sequence[str]) -> dict[str, Stamp]:
+def stamp_shards(dataset_name: str, instructions: Sequence[Any]) -> dict[str, Stamp]:
     """Returns the stamp of each shard. An object store gives a whole folder's in one listing."""
+    shard_paths = list(map(_path_of, instructions))
     stamps = {}
     for folder in set(map(os.path.dirname, shard_paths)):
         listing = paths.storage_for(folder).list_files(folder, recursive=False) or {}
@@ -125,3 +135,7 @@ def _stamps(dataset_name: str, shard_paths: Sequence[str]) -> dict[str, Stamp]:
                 f"The shard {path} is missing. Copy or build {dataset_name} again."
             ) from None
     return stamps
+
+
+def _path_of(instruction: Any) -> str:
+    return paths.absolute(os.fspath(instruction.filename))

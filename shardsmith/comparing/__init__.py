@@ -1,0 +1,1 @@
+"""Compares two built datasets, for `shardsmith diff` and for the warnings of a rebuild."""
