@@ -128,6 +128,15 @@ def test_the_bytes_do_not_depend_on_pieces_or_workers(build, write, tune, tmp_pa
     assert shard_bytes(build(path, workers=2, data_dir=tmp_path / "other", **options)) == whole
 
 
+def test_series_that_are_files_are_shared_out_wherever_they_lie(build, write, source):
+    drawn = []
+    for folder in ("here", "there"):
+        for number in range(10):
+            write(f"{folder}/{number}.csv", f"n,kind\n{number},1\n{number},1\n")
+        drawn.append(values(build(source / folder, splits=TWO, stratify="kind", window=2), "n"))
+    assert drawn[0] == drawn[1]
+
+
 def test_proportions_hold_across_piles(build, tune):
     tune(rows_assigned_at_once=8)
     builder = build(labelled(a=50, b=10, c=5), splits=TWO, stratify="label")

@@ -156,7 +156,8 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
         findings.note(trial_note(options.max_examples_per_split))
     if options.max_examples_per_split == 0:  # As in TFDS, the dataset then has no splits.
         parts, counts = [], {}
-    counts = {split: counts[split] for split in in_usual_order(counts)}
+    folds = [fold for fold in options.fold_names() if fold in counts]  # They stand for train.
+    counts = {split: counts[split] for split in [*folds, *in_usual_order(counts)]}
     has_whole_splits = len(counts) > 1 and options.max_examples_per_split is None
     return Plan(
         schema,

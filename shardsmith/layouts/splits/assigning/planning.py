@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import os
 from functools import partial
 
 import numpy as np
@@ -104,7 +105,9 @@ def _choose_groups(
     if grouping is None:
         return fractions.key_points
     if not grouping.keys:
-        return _files_as_groups
+        # Names within the source, so that the draw does not depend on where it lies.
+        folder = os.path.commonprefix(list(scanned.columns_of_file)).rpartition("/")[0]
+        return partial(_files_as_groups, folder)
     return partial(_series_as_groups, _schema_of("group_by", list(grouping.keys), scanned, source))
 
 
@@ -112,10 +115,10 @@ def _no_groups(batch: Batch) -> None:
     return None
 
 
-def _files_as_groups(batch: Batch) -> np.ndarray:
+def _files_as_groups(folder: str, batch: Batch) -> np.ndarray:
     origin = batch.origin
-    names = pa.array([origin.file, *origin.later_files], arrays.TEXT)
-    return draws.points_of_keys(names)[origin.file_numbers()]
+    names = [os.fsencode(file.removeprefix(folder)) for file in (origin.file, *origin.later_files)]
+    return draws.points_of_keys(pa.array(names, arrays.BYTES))[origin.file_numbers()]
 
 
 def _series_as_groups(keys: Schema, batch: Batch) -> np.ndarray:
