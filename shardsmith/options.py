@@ -409,7 +409,7 @@ class Options:
 
     version: Any = _option(
         "versions",
-        "Build this version, such as 2.0.0, beside the others. It keeps the class ids of the one "
+        "Build this version, such as 2.0.0, beside the others and with the class ids of the one "
         "before. The default is the newest that is built, or else 1.0.0.",
         metavar="X.Y.Z",
     )

@@ -110,9 +110,13 @@ def test_a_recipe_keeps_the_version(write, command, tmp_path, data_dir):
     assert shardsmith.build(tmp_path / "a.toml", data_dir=data_dir).version == "0.1.0"
 
 
-@pytest.mark.parametrize("version", [2, 2.0, "2", "v2.0.0", "2024.01.31", "", "1.0.0/.."])
+@pytest.mark.parametrize("version", [2, 2.0, "2", "v2.0.0", "2024.01.31", "", "1.*.*"])
 def test_a_version_must_be_three_numbers(write, refusal, version):
     assert 'as in "2.0.0"' in refusal(write("a.csv", OLD), version=version)
+
+
+def test_a_version_within_the_name_is_told_where_it_goes(write, refusal):
+    assert "name to a and version to 2.0.0" in refusal(write("a.csv", OLD), name="a:2.0.0")
 
 
 def test_no_version_means_the_newest_with_a_warning(build_a, data_dir, warned):

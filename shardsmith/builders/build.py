@@ -14,6 +14,7 @@ from shardsmith.builders.recipes import Recipe, is_recipe
 from shardsmith.errors import DataError
 from shardsmith.layouts.detection import Source
 from shardsmith.layouts.layout import Hook
+from shardsmith.option_values import check_version
 from shardsmith.options import make_options
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import folder_in_the_way
@@ -72,6 +73,7 @@ def builder_for(
     source: Source, name: str | None, data_dir: paths.Location | None, options: dict[str, Any]
 ) -> tfds.core.GeneratorBasedBuilder:
     """Returns the builder for the arguments of `build`, without building anything."""
+    check_version(options.get("version"))  # A builder takes patterns too, which are for loading.
     if builder_files.is_builder_file(source):
         return builder_files.builder_in_file(source, name, data_dir, options)
     recipe = as_recipe(source, name, options)

@@ -11,7 +11,7 @@ from shardsmith.builders.versions import version_before
 from shardsmith.core.findings import Findings
 from shardsmith.core.inherited import InheritedClasses, earlier_first
 from shardsmith.core.names import fold_name
-from shardsmith.errors import DataError, counted, list_some
+from shardsmith.errors import DataError, list_some
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.inference import InferredFeature
@@ -104,9 +104,11 @@ def _merge(path: str, earlier: list[str], found: list[str], findings: Findings) 
             return found
     if added:
         findings.note(
-            f"{path!r} keeps its earlier class ids, and has "
-            f"{counted(len(added), 'more name')} from id {len(earlier):,}: {list_some(added)}."
+            f"{path!r} keeps its earlier class ids, and adds {len(added):,} from id "
+            f"{len(earlier):,}: {list_some(added)}."
         )
+    if vanished := sorted(known.difference(found)):
+        findings.note(f"{path!r} keeps the ids of classes that are gone: {list_some(vanished)}.")
     return earlier_first(earlier, found)
 
 

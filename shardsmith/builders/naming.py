@@ -10,6 +10,7 @@ import tensorflow_datasets as tfds
 from shardsmith.builders.base import ColumnarBuilder
 from shardsmith.errors import DataError
 from shardsmith.layouts.detection import Source
+from shardsmith.option_values import is_version
 from shardsmith.sources import archives
 from shardsmith.sources.tables.annotations.yolo.finding import YAML_SUFFIXES
 
@@ -43,6 +44,11 @@ def free_name(name: str) -> str:
 
 def check_name(name: str) -> None:
     """Refuses a name under which `tfds.load` would not find the dataset."""
+    bare_name, _, version = name.partition(":")
+    if is_version(version):
+        raise DataError(
+            f"A name holds no version. Set name to {bare_name} and version to {version}."
+        )
     if not _VALID_NAME.fullmatch(name):
         raise DataError(
             f"{name!r} cannot name a dataset: use lower-case letters, digits and '_', "
