@@ -12,6 +12,11 @@ from tests.test_archives import as_zip
 
 MASK = saved(picture()[..., 0] % 2)
 
+LACKS_BULLET_TRAIN = (
+    "built_0: In 'label', test lacks 1 of 2 classes: 'bullet_train'. Add examples, or merge rare "
+    "classes, if every split should have them all."
+)
+
 
 @pytest.fixture
 def images(write):
@@ -100,7 +105,7 @@ def test_folders_that_are_splits(folders, build, source, warned, train, test):
     built = build(source)
     assert counts(built) == {"train": 2, "test": 1}
     assert classes(built) == ["bullet_train", "test_tube"]
-    assert warned() == ""
+    assert warned() == LACKS_BULLET_TRAIN
 
 
 @pytest.mark.parametrize(
@@ -141,7 +146,7 @@ def test_the_folders_of_given_splits_are_no_part_of_a_class(folders, build, sour
     built = build({"train": source / "a", "test": source / "b"})
     assert classes(built) == ["bullet_train", "cat"]
     assert column(built, "label", "test") == [1]
-    assert warned() == ""
+    assert warned() == LACKS_BULLET_TRAIN
 
 
 def test_the_archives_of_given_splits_are_no_part_of_a_class(write, build):

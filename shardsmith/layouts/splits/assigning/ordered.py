@@ -140,7 +140,8 @@ def _last_of_each_unit(entries: pa.Table) -> pa.Table:
 
 def _cuts_near(targets: np.ndarray, blocks: Sequence[Block]) -> Iterator[_Cut]:
     """Yields, in order, the places in each block where the value changes close to a target."""
-    weight_before, previous = 0, []
+    weight_before = 0
+    previous: list[pa.Table] = []  # The row before the block, if there is one.
     reach = np.arange(-len(targets), len(targets))  # Targets may compete for the same places.
     for block in blocks:
         table = block.read()

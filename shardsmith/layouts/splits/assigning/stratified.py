@@ -43,7 +43,7 @@ class Strata:
         """Finds the classes in a column. A record with one label in it stands for that label."""
         ((name, field),) = schema.table.fields.items()
         leaves = {
-            "/".join(place): (place, leaf)
+            "/".join(map(str, place)): (place, leaf)
             for place, leaf, _ in leaf_features(field.feature, (name,))
         }
         labels = [each for each, (_, leaf) in leaves.items() if types.is_label(leaf)]
