@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,8 @@ import pytest
 import tensorflow_datasets as tfds
 
 import shardsmith
+from shardsmith.shards.encode import encoder
+from tests import sabotage
 from tests.helpers import rows, shard_bytes, stored_rows
 
 HALVES = {"train": 0.5, "test": 0.5}
@@ -311,3 +314,95 @@ def test_an_append_after_a_trial_adds_to_the_full_dataset(grown, write, append):
     append(max_examples_per_split=1)
     write("0.csv", numbers(6, 7))
     assert values(append()) == [*range(7)]
+
+
+def test_rows_that_begin_as_earlier_ones_are_warned_of(append, warned):
+    append(pd.DataFrame({"x": range(3)}))
+    append(pd.DataFrame({"x": range(5)}))
+    assert "were given before, and are stored again" in warned()
+
+
+def test_an_ordinary_append_warns_of_nothing(append, warned):
+    append(pd.DataFrame({"id": range(30)}), splits=HALVES)
+    append(pd.DataFrame({"id": range(30, 31)}), splits=HALVES)
+    assert not warned()
+
+
+def test_a_plain_build_warns_of_the_rows_from_python_that_it_loses(append, warned):
+    append([{"x": 1}])
+    append([{"x": 2}])
+    append([{"x": 2}], append=False)
+    assert "has only the rows given to it" in warned()
+
+
+def test_keys_in_another_spelling_are_warned_of(write, append, warned):
+    write("a.csv", numbers(0, 20, "id"))
+    append(splits=HALVES)
+    write("b.csv", "id\n17.0\n")
+    append(splits=HALVES)
+    assert "as 17 and 17.0" in warned()
+
+
+def test_only_the_tables_of_a_new_archive_are_appended(source, append):
+    for name, start in (("b", 0), ("a", 2)):
+        with zipfile.ZipFile(source / f"{name}.zip", "w") as archive:
+            archive.writestr("part.csv", numbers(start, start + 2))
+        grown = append()
+    assert values(grown) == [0, 1, 2, 3]
+
+
+# Versions, resuming and the commands.
+
+
+def test_a_new_version_starts_from_the_one_before(grown, write, append):
+    write("0.csv", numbers(6, 7))
+    assert values(append(version="1.1.0")) == [*range(7)]
+
+
+def test_the_version_before_stays_as_it_was(grown, write, append):
+    before = shard_bytes(grown)
+    write("0.csv", numbers(6, 7))
+    append(version="1.1.0")
+    assert shard_bytes(grown) == before
+
+
+def test_a_new_version_with_nothing_new_has_the_same_shards(grown, append):
+    assert inodes(append(version="2.0.0"), "*-of-*") == inodes(grown, "*-of-*")
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+@pytest.fixture
+def interrupted(grown, write, append):
+    write("0.csv", numbers(6, 7))
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        sabotage.around_folder_moves(patch, sabotage.PUBLISHING, interrupt)
+        append()
+
+
+def test_an_interrupted_append_resumes_without_encoding(interrupted, append, monkeypatch):
+    monkeypatch.delattr(encoder, "encode")
+    assert values(append()) == [*range(7)]
+
+
+def test_a_plain_build_does_not_resume_an_append(interrupted, append):
+    assert values(append(append=False)) == [6, 4, 5, 0, 1, 2, 3]
+
+
+def test_the_summary_lists_the_segments(grown, source, data_dir, command):
+    arguments = ["--name", "growing", "--data-dir", data_dir, "--append", "--no-shuffle"]
+    assert "Segments\n  1  4 in train\n  2  2 in train" in command("build", source, *arguments)[1]
+
+
+def test_check_says_what_would_be_appended(grown, write, source, data_dir, command):
+    write("c.csv", numbers(6, 9))
+    arguments = ["--name", "growing", "--data-dir", data_dir, "--append", "--no-shuffle"]
+    assert "It would append 3 examples" in command("check", source, *arguments)[1]
+
+
+def test_check_finds_the_rows_that_an_append_would_refuse(grown, write, source, data_dir):
+    write("c.csv", "x\n0.5\n")
+    found = shardsmith.check(source, name="growing", data_dir=data_dir, append=True, shuffle=False)
+    assert "'0.5' does not fit int64" in found.error

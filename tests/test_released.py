@@ -13,7 +13,8 @@ import tomlkit
 from PIL import Image
 
 import shardsmith
-from tests.helpers import plain
+from shardsmith.shards.manifest import Manifest, Segment
+from tests.helpers import plain, stored_rows
 from tests.released import api
 
 RELEASED = Path(__file__).with_name("released")
@@ -122,6 +123,20 @@ def test_verify_passes(name, command):
 def test_build_finds_the_dataset_up_to_date(name, copy, command):
     _, output = command("build", copy / f"recipes/{name}.toml", "--data-dir", copy / "datasets")
     assert f"{name} is up to date" in output
+
+
+def test_a_released_manifest_has_one_segment():
+    segments = Manifest.read(DATA_DIR / "released_text/1.0.0").segments
+    assert segments == [Segment({"train": 2, "test": 2}, {"train": 8, "test": 4})]
+
+
+def test_a_released_dataset_can_be_appended_to(copy):
+    source, data_dir = copy / "sources/ragged", copy / "datasets"
+    shutil.copy(source / "events.jsonl", source / "more.jsonl")
+    shardsmith.build(source, name="released_ragged", data_dir=data_dir, append=True)
+    grown = tfds.builder("released_ragged", data_dir=data_dir)
+    examples = [json.dumps(row, sort_keys=True) for row in stored_rows(grown)]
+    assert sorted(examples[5:]) == sorted(examples[:5])
 
 
 @pytest.mark.parametrize("name", DATASETS)

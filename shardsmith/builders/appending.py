@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from shardsmith.builders import definitions, staleness, trials
+from shardsmith.builders import definitions, staleness, trials, versions
 from shardsmith.builders.request import BuildRequest, recorded_options
 from shardsmith.builders.segments import Base
 from shardsmith.core.earlier import Earlier
@@ -33,15 +33,18 @@ _NAME_WIDTH = 200
 
 
 def find_base(target: Path, options: Options) -> Base | None:
-    """Returns the dataset to append to. There is none for a plain build, a trial or a first one."""
+    """Returns the dataset to append to: this version if it is built, or else the one before.
+
+    There is none for a plain build, a trial or a first build.
+    """
     if not options.append or options.max_examples_per_split is not None:
         return None
     for name, why in _UNAPPENDABLE.items():
-        if name in options.given():
+        if options.given().get(name, "keep") != "keep":
             raise Earlier.refusal(f"append does not go with {name}: {why}.")
-    if is_published(target) and read_manifest(target) is None:
-        raise Earlier.refusal(f"{target / FILE_NAME} is missing or damaged.")
-    folder = trials.full_dataset(target)
+    folder = _full_dataset(target)
+    if folder is None and (before := versions.version_before(target)):
+        folder = _full_dataset(before)
     if folder is None:
         return None
     manifest = Manifest.read(folder)
@@ -87,6 +90,12 @@ def is_complete(
     if damage := base.manifest.damage(target, run):
         raise Earlier.refusal(" ".join(damage))
     return True
+
+
+def _full_dataset(folder: Path) -> Path | None:
+    if is_published(folder) and read_manifest(folder) is None:
+        raise Earlier.refusal(f"{folder} has no {FILE_NAME} that this shardsmith can read.")
+    return trials.full_dataset(folder)
 
 
 def _refuse_lost_files(folder: Path, manifest: Manifest) -> None:

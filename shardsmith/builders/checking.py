@@ -1,27 +1,31 @@
 """`shardsmith.check`: a dry run, which finds all that a build would find and keeps nothing."""
 
+import collections
 import dataclasses
+from functools import partial
 from typing import Any
 
-from shardsmith.builders import builder_files, tfds_rules
+from shardsmith.builders import appending, builder_files, tfds_rules
 from shardsmith.builders.base import ColumnarBuilder
-from shardsmith.builders.build import as_recipe
+from shardsmith.builders.build import as_recipe, builder_for
 from shardsmith.builders.generators.building import try_generated
 from shardsmith.builders.leaks import find_leaks
 from shardsmith.builders.memory_faults import explaining_lack_of_memory
 from shardsmith.builders.missing_classes import check_classes
+from shardsmith.builders.pipeline import fingerprint_sources
 from shardsmith.builders.plan import make_plan
+from shardsmith.builders.request import BuildRequest
 from shardsmith.builders.scratch import temporary_scratch
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, Problem
+from shardsmith.errors import DataError, Problem, counted
 from shardsmith.layouts.detection import Source, find_layout
 from shardsmith.layouts.kinds import LayoutKind
-from shardsmith.layouts.layout import Hook
+from shardsmith.layouts.layout import Hook, Layout
 from shardsmith.options import Options, check_hook, make_options
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature, describe, is_label
 from shardsmith.shards.runners.threads import ThreadRunner
-from shardsmith.storage import remembered
+from shardsmith.storage import paths, remembered
 
 
 @dataclasses.dataclass
@@ -62,11 +66,20 @@ class CheckResult:
         return self.ok
 
 
-def check(source: Source, *, transform: Hook | None = None, **options: Any) -> CheckResult:
+def check(
+    source: Source,
+    *,
+    name: str | None = None,
+    data_dir: paths.Location | None = None,
+    transform: Hook | None = None,
+    **options: Any,
+) -> CheckResult:
     """Reads all of a source, and returns what a build would find. It writes no dataset.
 
     Args:
         source: The files, frames, recipe or builder's file, as `build` takes them.
+        name: With `append`, the dataset to append to. Of a builder's file, the builder to check.
+        data_dir: With `append`, where that dataset is kept.
         transform: The build's hook.
         **options: The build's options. See docs/options.md.
 
@@ -77,25 +90,36 @@ def check(source: Source, *, transform: Hook | None = None, **options: Any) -> C
         DataError: If an option or the recipe is not valid.
     """
     check_hook(transform)
+    hook = {} if transform is None else {"transform": transform}
     if builder_files.is_builder_file(source):
-        hook = {} if transform is None else {"transform": transform}
-        name = options.pop("name", None)
-        return check_builder_file(source, options | hook, name)
+        return check_builder_file(source, options | hook, name, data_dir=data_dir)
     recipe = as_recipe(source, None, options)
-    return dry_run(recipe.source, make_options(recipe.options), hook=transform)
+    settings = make_options(recipe.options)
+    if (name or data_dir) and not settings.append:
+        raise DataError(
+            "name and data_dir are for checking a builder or an append. Leave them out."
+        )
+    builder = builder_for(source, name, data_dir, options | hook) if settings.append else None
+    return dry_run(recipe.source, settings, hook=transform, builder=builder)
 
 
 def check_builder_file(
-    file: Source, options: dict[str, Any], name: str | None, manual_dir: str | None = None
+    file: Source,
+    options: dict[str, Any],
+    name: str | None,
+    manual_dir: str | None = None,
+    data_dir: paths.Location | None = None,
 ) -> CheckResult:
     """Checks the builder that a Python file defines. It downloads what a build would."""
-    builder = builder_files.builder_in_file(file, name, None, options)
+    builder = builder_files.builder_in_file(file, name, data_dir, options)
     settings = builder._options() if isinstance(builder, ColumnarBuilder) else make_options(options)
     config = builder_files.download_config(settings, manual_dir)
     try:
         if isinstance(builder, ColumnarBuilder):
             source = builder.source(tfds_rules.download_manager(builder, None, config))
-            return dry_run(source, settings, hook=builder._hook, kind=builder._LAYOUT_KIND)
+            return dry_run(
+                source, settings, hook=builder._hook, kind=builder._LAYOUT_KIND, builder=builder
+            )
         findings = try_generated(builder, config, settings)
     except DataError as error:
         return CheckResult(str(error))
@@ -113,6 +137,7 @@ def dry_run(
     finds_leaks: bool = True,
     hook: Hook | None = None,
     kind: LayoutKind = "any",
+    builder: ColumnarBuilder | None = None,
 ) -> CheckResult:
     """Plans a build without stopping at bad rows or files, and returns what it found.
 
@@ -122,30 +147,51 @@ def dry_run(
         finds_leaks: Whether to look for examples that two splits share, which reads them all.
         hook: The build's `transform`.
         kind: The layouts that the source may have.
+        builder: The builder whose dataset an append would add to.
     """
     lenient = _skipping_problems(options)
     with explaining_lack_of_memory(), temporary_scratch(options) as scratch, remembered.listings():
         workspace = Workspace(ThreadRunner(options.workers), scratch, is_dry_run=True)
         try:
-            opened = find_layout(source, lenient, hook, kind).open(workspace)
-            plan = make_plan(opened, lenient, workspace)
+            layout = find_layout(source, lenient, hook, kind)
+            if builder is not None:
+                workspace = _with_earlier(workspace, builder, source, layout, options)
+            plan = make_plan(layout.open(workspace), lenient, workspace)
             leaks = find_leaks(plan, workspace.run) if finds_leaks else []
             check_classes(plan, workspace)
             features = plan.schema.features()
         except DataError as error:
             return CheckResult(str(error), list(error.problems), len(error.problems))
-    findings = workspace.findings
+    findings, counts = workspace.findings, plan.counts
+    if earlier := workspace.earlier:
+        added = counted(sum(counts.values()), "example")
+        findings.note(f"It would append {added} to those of {earlier.folder}.")
+        counts = dict(collections.Counter(earlier.counts) + collections.Counter(counts))
     return CheckResult(
         problems=findings.problems,
         problem_count=findings.problem_count,
         stopping=_stopping_options(findings.problems, options),
         warnings=findings.warnings + leaks,
         notes=findings.notes,
-        splits=plan.counts,
+        splits=counts,
         features={name: describe(feature) for name, feature in features.items()},
         columns=_declarable_columns(plan.row_schema),
         inferred_options=findings.inferred_options,
     )
+
+
+def _with_earlier(
+    workspace: Workspace, builder: ColumnarBuilder, source: Source, layout: Layout, options: Options
+) -> Workspace:
+    """Tells a workspace of the dataset that the builder would append to, if there is one."""
+    base = appending.find_base(builder._published_folder, options)
+    if base is None:
+        return workspace
+    take_definitions = partial(builder._digest_definitions, options)
+    request = BuildRequest(source, layout, options, take_definitions, builder._hook is not None)
+    sources = fingerprint_sources(layout, base, workspace.run, workspace.new_path("spilled"))
+    earlier = appending.compare(base, request, sources, workspace.run)
+    return dataclasses.replace(workspace, earlier=earlier)
 
 
 def _skipping_problems(options: Options) -> Options:

@@ -90,6 +90,13 @@ def keep_class_ids(
     )
 
 
+def note_new_classes(earlier: Feature, grown: Feature, findings: Findings) -> None:
+    """Says which classes an append has put after those of its dataset."""
+    before = classes_in(earlier)
+    for path, names in classes_in(grown).items():
+        _merge(path, before.get(path, names), names, findings)
+
+
 def _merge(path: str, earlier: list[str], found: list[str], findings: Findings) -> list[str]:
     """Returns the classes of one label, and says how they differ from the earlier ones."""
     known = set(earlier)

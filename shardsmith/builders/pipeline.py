@@ -95,7 +95,7 @@ def _try_build(
         scratch = own_scratch or work
         run = _choose_runner(request.options, scratch)
         base = appending.find_base(target, request.options) if only_if_changed else None
-        sources = _fingerprint_sources(request.layout, base, run, scratch / resuming.SPILL_FOLDER)
+        sources = fingerprint_sources(request.layout, base, run, scratch / resuming.SPILL_FOLDER)
         earlier = appending.compare(base, request, sources, run) if base else None
         if base and earlier:
             is_current = appending.is_complete(base, earlier, target, sources, run)
@@ -176,7 +176,7 @@ def _choose_runner(options: Options, work: Path) -> Runner:
     return BeamRunner.of(options.beam_options, options.workers, work)
 
 
-def _fingerprint_sources(
+def fingerprint_sources(
     layout: Layout, base: Base | None, run: Runner, spill: Path
 ) -> list[Fingerprint]:
     """Digests the sources. Those that can be read only once are kept in `spill` meanwhile."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.builders.inheriting import keep_class_ids
+from shardsmith.builders.inheriting import keep_class_ids, note_new_classes
 from shardsmith.builders.table_limits import check_table_limits
 from shardsmith.core.batch import Batch, Origin, Piece
 from shardsmith.core.earlier import Earlier
@@ -190,6 +190,7 @@ def _plan_segment(
     refuse_misfits(scanned, schema, workspace)
     warn_of_doubts(schema.table, scanned.profile, scanned.declared.keys() | loaders, findings)
     note_lookalike_classes(schema.table, findings)
+    note_new_classes(earlier.features, schema.features(), findings)
 
     rows_divided = sum(earlier.counts.get(split, 0) for split in shares_of(options))
     parts, totals = _place_rows(scanned, dividers, None, earlier.counts, rows_divided)

@@ -10,6 +10,7 @@ from shardsmith.builders.versions import version_before
 from shardsmith.core.findings import Findings
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.errors import counted, list_some
+from shardsmith.layouts.repeated_rows import STARTS_MEMO
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.shards.manifest import Manifest, read_manifest
@@ -42,6 +43,8 @@ def warn_of_changes(
             "since they have the same default name. To keep both, set name."
         )
         return
+    if not request.options.append and len(earlier.segments) > 1 and STARTS_MEMO in earlier.memos:
+        _warn_of_lost_rows(earlier, sources, findings)
     for name in earlier.metadata:
         is_shared_list = name.endswith(LABELS_SUFFIX) and paths.exists(draft / name)
         if is_shared_list and earlier.is_as_written(folder, name):
@@ -72,6 +75,15 @@ def dataset_before(
     if is_replaced and request.has_default_name and _is_other_source(manifest, request, sources):
         return None
     return folder, manifest
+
+
+def _warn_of_lost_rows(earlier: Manifest, sources: list[Fingerprint], findings: Findings) -> None:
+    """Warns if appends had gathered rows from Python, which a plain build cannot read again."""
+    if lost := {source for source in earlier.sources if source.stamp is None} - set(sources):
+        findings.warn(
+            f"This build replaced a dataset with {counted(len(lost), 'table')} that earlier calls "
+            "gave from Python, and has only the rows given to it. To add to a dataset, set append."
+        )
 
 
 def _is_other_source(earlier: Manifest, request: BuildRequest, sources: list[Fingerprint]) -> bool:

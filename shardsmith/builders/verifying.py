@@ -32,6 +32,7 @@ def verify_folder(folder: str) -> Manifest:
     path = paths.as_path(folder)
     manifest = Manifest.read(path)
     if damage := manifest.damage(path, ThreadRunner()):
-        advice = f"Run its `shardsmith build` again to repair {folder}."
+        plainly = ", without append," if len(manifest.segments) > 1 else ""
+        advice = f"Run its `shardsmith build` again{plainly} to repair {folder}."
         raise DataError("\n".join([*damage, advice]))
     return manifest

@@ -16,7 +16,12 @@ USAGE = "shardsmith check SOURCE [--json] [options]"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     flags.add_source(parser, "It may also be a .py file that defines a builder.")
-    parser.add_argument("--name", help="If SOURCE defines several builders, check this one.")
+    parser.add_argument(
+        "--name",
+        help="If SOURCE defines several builders, check this one. With --append, check "
+        "what would be added to the dataset of this name.",
+    )
+    flags.add_data_dir_flag(parser)
     flags.add_manual_dir_flag(parser)
     parser.add_argument("--json", action="store_true", help="Print the findings as JSON.")
     flags.add_option_flags(parser)
@@ -29,11 +34,13 @@ def run(arguments: argparse.Namespace) -> int:
 
     source, options = flags.source_from(arguments), flags.options_from(arguments)
     if is_builder_file(source):
-        result = check_builder_file(source, options, arguments.name, arguments.manual_dir)
-    elif arguments.name or arguments.manual_dir:
-        raise DataError("--name and --manual-dir are for checking a builder. Leave them out.")
+        result = check_builder_file(
+            source, options, arguments.name, arguments.manual_dir, arguments.data_dir
+        )
+    elif arguments.manual_dir:
+        raise DataError("--manual-dir is for checking a builder. Leave it out.")
     else:
-        result = check(source, **options)
+        result = check(source, name=arguments.name, data_dir=arguments.data_dir, **options)
     print(_format_json(result) if arguments.json else _format_text(result))
     return 0 if result.ok else 1
 

@@ -10,12 +10,13 @@ from shardsmith.errors import counted, list_some
 from shardsmith.schema.labels import multi_hot
 from shardsmith.schema.labels.mask_classes import mask_class_names
 from shardsmith.schema.types import describe, is_label
-from shardsmith.shards.manifest import FILE_NAME, Manifest
+from shardsmith.shards.manifest import FILE_NAME, Manifest, Segment
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import versions_in
 from shardsmith.storage.tfds_paths import tensorflow_reads
 
 _FEATURES_SHOWN = 30
+_SEGMENTS_SHOWN = 5
 _SKIPPED_SHOWN = 5
 _CLASSES_SHOWN = 5
 _CLASS_NAME_WIDTH = 30
@@ -32,6 +33,7 @@ def describe_build(builder: tfds.core.DatasetBuilder, with_data_dir: bool) -> st
     skipped = [str(problem) for problem in manifest.skipped]
     skipped = _shorten(skipped, _SKIPPED_SHOWN, manifest.skipped_count, FILE_NAME)
     sections = splits_and_features(builder.info) | {
+        "Segments": _describe_segments(manifest.segments),
         "Notes": manifest.notes,
         "Warnings": manifest.warnings,
         f"Skipped {manifest.skipped_count:,}": skipped,
@@ -53,6 +55,15 @@ def splits_and_features(info: tfds.core.DatasetInfo) -> dict[str, list[str]]:
         "Splits": terminal.align(splits),
         "Features": _shorten(features, _FEATURES_SHOWN, len(features), "features.json"),
     }
+
+
+def _describe_segments(segments: list[Segment]) -> list[str]:
+    """Says what the last few builds of an appended dataset added."""
+    lines = {
+        str(number): ", ".join(f"{count:,} in {split}" for split, count in each.examples.items())
+        for number, each in enumerate(segments, 1)
+    }
+    return terminal.align(lines)[-_SEGMENTS_SHOWN:] if len(segments) > 1 else []
 
 
 def _describe_feature(feature: tfds.features.FeatureConnector) -> str:

@@ -165,6 +165,10 @@ def _open_archives(
 ) -> OpenedSource:
     """Unpacks archives, and opens what they hold. One beside loose tables may be their backup."""
     unpacked = archives.unpacked(listing, packed, workspace)
+    if workspace.earlier:  # A member is as new as its archive.
+        name_of = partial(archives.source_file, archives=packed)
+        earlier = dataclasses.replace(workspace.earlier, name_of=name_of)
+        workspace = dataclasses.replace(workspace, earlier=earlier)
     has_loose_tables = table_files(listing.files) and not options.text_unit
     if has_loose_tables and not packed[0].is_named and not holds_media(unpacked):
         _warn_of_packed_tables(listing, unpacked, options, workspace.findings)

@@ -9,6 +9,7 @@ from shardsmith.core.earlier import Earlier
 from shardsmith.core.tasks import Workspace
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
 from shardsmith.options import Options
+from shardsmith.sources.archives import shown_name
 from shardsmith.sources.tables.opening import Table, open_tables
 from shardsmith.sources.tables.table_format import OpenedTable
 from shardsmith.sources.tables.tails import open_tails
@@ -54,5 +55,5 @@ def keep_places(places: Sequence[tuple[str, str]], workspace: Workspace) -> None
 
 
 def _digest_places(places: Sequence[tuple[str, str]]) -> str:
-    named = sorted((paths.absolute(location), place) for location, place in places)
+    named = sorted((shown_name(paths.absolute(location)), place) for location, place in places)
     return xxhash.xxh3_64_hexdigest(json.dumps(named).encode())

@@ -14,6 +14,7 @@ from shardsmith.layouts.declared_types import TableRows, with_declared_types
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import refuse_idle_options
 from shardsmith.layouts.new_tables import is_new, open_new_tables
+from shardsmith.layouts.repeated_rows import warn_of_repeated_rows
 from shardsmith.layouts.sequences.grouping import Grouping, PlaceablePiece
 from shardsmith.layouts.splits import from_names, leaks
 from shardsmith.layouts.transform import apply_hook
@@ -141,6 +142,7 @@ def _open(
     opened = open_new_tables(tables, options, workspace)
     if not opened:
         return OpenedSource({}, {}, is_only_new=True)
+    warn_of_repeated_rows(opened, workspace)
     # The empty parts of a job's output are all alike, and leak nothing.
     files = [table for table, contents in opened if table.rows is None and contents.pieces]
     splits = [table.split or from_names.DEFAULT_SPLIT for table in files]

@@ -19,7 +19,7 @@ from shardsmith.storage import paths
 
 MAX_EXPANSION = 200  # Times the packed size, once past `tuning.unchecked_expansion_bytes`.
 _ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
-_SCRATCH_PREFIX = re.compile(r".*/unpacked-\d+/")
+_SCRATCH_PREFIX = re.compile(r".*/unpacked-(\d+)/")
 _LEAVES_THE_FOLDER = re.compile(r"/|\.\.(/|$)|[A-Za-z]:/")
 # A name is too long, or is that of both a file and a folder.
 _BAD_NAME_ERRORS = (errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR)
@@ -45,6 +45,12 @@ def without_suffix(name: str) -> str:
 def shown_name(location: paths.Location) -> str:
     """Returns a file's name for messages: `photos.zip/labels.csv` for one that was unpacked."""
     return _SCRATCH_PREFIX.sub("", str(location))
+
+
+def source_file(location: str, archives: list[SourceFile]) -> str:
+    """Returns the absolute path of the archive that a file was unpacked from, or else its own."""
+    match = _SCRATCH_PREFIX.match(location)
+    return paths.absolute(archives[int(match[1])].location if match else location)
 
 
 def check_expansion(file: str, packed: int, unpacked: int) -> None:

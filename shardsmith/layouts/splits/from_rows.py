@@ -17,7 +17,12 @@ from shardsmith.core.tasks import Task, Workspace
 from shardsmith.errors import DataError, Problem, list_some, short_repr, suggestion
 from shardsmith.layouts.splits import draws
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT, SPLIT_WORDS
-from shardsmith.layouts.splits.key_spellings import Aliases, find_aliases, style_of
+from shardsmith.layouts.splits.key_spellings import (
+    Aliases,
+    find_aliases,
+    style_of,
+    warn_of_other_spellings,
+)
 from shardsmith.layouts.splits.shares import shares_of
 from shardsmith.options import Options
 from shardsmith.schema.scan import KeyStyle, Scan, ScannedPiece, SplitCounts
@@ -188,6 +193,8 @@ def unite_spellings(
         pieces = scanned.pieces[split]
         styles = {piece.split_counts.key_style for piece in pieces if piece.split_counts}
         name = divider.key_among(scanned.profile.fields)
+        if name is not None:
+            warn_of_other_spellings(name, styles, workspace)
         if name is None or (len(styles) < 2 and KeyStyle.MIXED not in styles):
             continue
         feature = scanned.select_columns([name]).infer_exact_schema().table.fields[name].feature

@@ -20,6 +20,7 @@ from shardsmith.schema.scan import KeyStyle, ScannedPiece
 KeyReader: TypeAlias = Callable[[Batch], pa.Array | None]
 
 _WHOLE_DECIMAL = r"^-?\d+\.0*$"
+_STYLES_MEMO = "key_styles"
 
 
 class Aliases(NamedTuple):
@@ -44,6 +45,18 @@ def style_of(keys: pa.Array) -> KeyStyle:
     if pc.all(pc.match_substring_regex(keys, r"^(-?\d+\.0)?$")).as_py():
         return KeyStyle.POINT_ZERO
     return KeyStyle.MIXED
+
+
+def warn_of_other_spellings(name: str, styles: set[KeyStyle], workspace: Workspace) -> None:
+    """Records how a key is spelled, and warns if an append spells it in a way of its own."""
+    earlier = workspace.earlier.memos.get(_STYLES_MEMO, []) if workspace.earlier else []
+    known = sorted({*earlier, *(style.name for style in styles)})
+    workspace.findings.memos[_STYLES_MEMO] = known
+    if earlier and (len(known) > 1 or KeyStyle.MIXED.name in known):
+        workspace.findings.warn(
+            f"{name!r} has numbers in several spellings, as 17 and 17.0, and an append cannot "
+            "keep those of one key in one split. To do that, build without append."
+        )
 
 
 def find_aliases(
