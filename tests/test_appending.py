@@ -322,6 +322,12 @@ def test_rows_that_begin_as_earlier_ones_are_warned_of(append, warned):
     assert "were given before, and are stored again" in warned()
 
 
+def test_a_copy_of_an_earlier_file_is_warned_of(grown, write, append, warned):
+    write("b (1).csv", numbers(0, 4))
+    append()
+    assert "1 file with the same bytes as an earlier one" in warned()
+
+
 def test_an_ordinary_append_warns_of_nothing(append, warned):
     append(pd.DataFrame({"id": range(30)}), splits=HALVES)
     append(pd.DataFrame({"id": range(30, 31)}), splits=HALVES)
