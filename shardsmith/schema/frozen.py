@@ -56,7 +56,7 @@ class _Freezer:
     loaders: dict[str, Loader]
 
     def node(
-        self, stored: Feature, profile: Profile, path: str, declared: Feature | None
+        self, stored: Feature, profile: Profile, path: str, declared: Feature
     ) -> InferredFeature:
         if path in self.loaders:
             return InferredFeature(_same_as(stored, self.loaders[path].feature, path))
@@ -78,11 +78,12 @@ class _Freezer:
         return InferredFeature(stored if declared is None else _same_as(stored, declared, path))
 
     def _record(
-        self, stored: Feature, profile: Profile, path: str, declared: Feature | None
+        self, stored: Feature, profile: Profile, path: str, declared: Feature
     ) -> InferredFeature:
         of_fields = dict(declared.items()) if types.is_record(declared) else {}
         flags = set(stored.keys()) - profile.fields.keys()  # Unless they are columns so named.
-        fields, used_flags = {}, set()
+        used_flags: set[str] = set()
+        fields = {}
         for name, feature in stored.items():
             inner = f"{path}/{name}" if path else name
             own = of_fields.get(name, self.declared.get(inner))

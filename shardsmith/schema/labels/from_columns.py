@@ -108,9 +108,7 @@ def label_of_integers(
     return features.ClassLabel(num_classes=class_count)
 
 
-def with_new_classes(
-    label: Feature, candidates: ClassCandidates, declared: Feature | None
-) -> Feature:
+def with_new_classes(label: Feature, candidates: ClassCandidates, declared: Feature) -> Feature:
     """Returns a dataset's label with the classes that further rows bring, after its own."""
     names = label.names
     seen = set(filter(is_storable_name, candidates.names or ())) - set(names)
