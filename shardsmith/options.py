@@ -378,6 +378,17 @@ class Options:
         "are named fold_0, fold_1 and so on.",
         metavar="K",
     )
+    resplit: bool = _option(
+        "splits",
+        "If true, ignore the splits that the source has, and divide all its examples afresh.",
+        default=False,
+    )
+    duplicates: Literal["keep", "together", "drop"] = _option(
+        "splits",
+        "With 'keep', the default, the build warns of identical examples in several splits. With "
+        "'together', copies and near copies share a split, and with 'drop' only the first is kept.",
+        default="keep",
+    )
     splits_from_names: bool | None = _option(
         "splits",
         "Say whether words such as train and test in the names of files and folders mean splits. "
@@ -489,6 +500,8 @@ class Options:
             )
 
     def _check_dividing(self) -> None:
+        if self.resplit and not (self.splits or self.folds or self.split_by):
+            raise DataError("resplit needs splits, as in train=0.8,test=0.2, or folds.")
         for name in ("stratify", "split_order", "split_seed"):
             if getattr(self, name) and not self.folds and len(self.splits or ()) < 2:
                 raise DataError(

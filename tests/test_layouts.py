@@ -421,18 +421,18 @@ def test_a_file_in_two_splits_is_a_warning(write, build, source, warned):
     write("train/1.png", saved(picture()))
     write("test/2.png", saved(picture()))
     build(source)
-    assert "Splits share 1 file with the same bytes" in warned()
+    assert "test has 1 file identical to one in train" in warned()
 
 
 def test_a_file_in_two_splits_of_an_archive_is_a_warning(write, build, warned):
     build(write("a.zip", as_zip(dict.fromkeys(["train/1.png", "test/2.png"], saved(picture())))))
-    assert "a.zip/test/2.png in test and a.zip/train/1.png in train" in warned()
+    assert "in train: test/2.png and train/1.png." in warned()
 
 
 def test_a_table_given_to_two_splits_is_a_warning(tables, build, source, warned):
     tables("a.csv b.csv")
     build({"train": source, "test": source / "b.csv"})
-    assert "Splits share 1 file" in warned()
+    assert "identical to one in train" in warned()
 
 
 def test_empty_parts_in_two_splits_are_no_leak(tables, write, build, source, warned):

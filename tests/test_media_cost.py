@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import shardsmith
 from shardsmith.builders import external_sort
-from shardsmith.builders.plan import Part
+from shardsmith.builders.part import Part
 from shardsmith.core import arrays
 from shardsmith.core.tuning import KB, MB
 from shardsmith.options import Options

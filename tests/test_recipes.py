@@ -87,7 +87,8 @@ def test_check_passes_if_the_problems_are_to_be_skipped(photos, command):
 
 def test_check_warns_of_a_file_in_two_splits(photos, findings):
     assert findings(photos)["warnings"] == [
-        "test has 1 file identical to one in train: test/3.png and train/1.png"
+        "test has 1 file identical to one in train: test/3.png and train/1.png. "
+        "Set duplicates to together or drop."
     ]
 
 

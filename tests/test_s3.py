@@ -189,7 +189,7 @@ def test_images_are_read_twice(images, build_a, traffic):
 
 def test_an_image_in_two_splits_is_warned_of(images, build_a, warned):
     build_a()
-    assert "Splits share 1 file with the same bytes" in warned()
+    assert "test has 1 file identical to one in train" in warned()
 
 
 def test_a_source_is_listed_before_a_build_and_after_it(images, build_a, traffic):

@@ -8,8 +8,8 @@ from typing import Any
 from shardsmith.builders import appending, builder_files, tfds_rules
 from shardsmith.builders.base import ColumnarBuilder
 from shardsmith.builders.build import as_recipe, builder_for
+from shardsmith.builders.copies.review import review_copies
 from shardsmith.builders.generators.building import try_generated
-from shardsmith.builders.leaks import find_leaks
 from shardsmith.builders.memory_faults import explaining_lack_of_memory
 from shardsmith.builders.missing_classes import check_classes
 from shardsmith.builders.pipeline import fingerprint_sources
@@ -134,7 +134,7 @@ def check_builder_file(
 def dry_run(
     source: Source,
     options: Options,
-    finds_leaks: bool = True,
+    finds_copies: bool = True,
     hook: Hook | None = None,
     kind: LayoutKind = "any",
     builder: ColumnarBuilder | None = None,
@@ -144,7 +144,7 @@ def dry_run(
     Args:
         source: What a build would read.
         options: The options that it would have.
-        finds_leaks: Whether to look for examples that two splits share, which reads them all.
+        finds_copies: Whether to look for copies among the examples, which reads them all.
         hook: The build's `transform`.
         kind: The layouts that the source may have.
         builder: The builder whose dataset an append would add to.
@@ -157,7 +157,8 @@ def dry_run(
             if builder is not None:
                 workspace = _with_earlier(workspace, builder, source, layout, options)
             plan = make_plan(layout.open(workspace), lenient, workspace)
-            leaks = find_leaks(plan, workspace.run) if finds_leaks else []
+            if finds_copies:
+                review_copies(plan, workspace)
             check_classes(plan, workspace)
             features = plan.schema.features()
         except DataError as error:
@@ -171,7 +172,7 @@ def dry_run(
         problems=findings.problems,
         problem_count=findings.problem_count,
         stopping=_stopping_options(findings.problems, options),
-        warnings=findings.warnings + leaks,
+        warnings=findings.warnings,
         notes=findings.notes,
         splits=counts,
         features={name: describe(feature) for name, feature in features.items()},

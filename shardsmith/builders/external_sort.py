@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shardsmith.builders.copies.leaks import LeakSearch
 from shardsmith.builders.missing_classes import ClassIds, classes_in, warn_of_missing_classes
-from shardsmith.builders.plan import Part, Plan
+from shardsmith.builders.part import Part
+from shardsmith.builders.plan import Plan
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.schema.schema import Schema
 from shardsmith.shards.encode import encoder
@@ -31,27 +33,33 @@ class _EncodedPart(NamedTuple):
     size: int  # Of its examples, once they are serialised.
     keys: tuple[Key, ...]  # To unpack the examples with. TFDS's own encoder needs none.
     classes: ClassIds
+    digests: Run | None
 
 
-def sort_through_runs(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str, SortedPiles]:
+def sort_through_runs(
+    plan: Plan, shuffle: bool, leaks: LeakSearch | None, workspace: Workspace
+) -> dict[str, SortedPiles]:
     """Encodes every part of a plan into runs, and returns each split's examples in order."""
     example_memory = _estimate_example_memory(plan)
     bits = {
         split: choose_bits(count * example_memory, workspace.scratch) if shuffle else _ONE_PILE
         for split, count in plan.counts.items()
     }
-    encode = partial(_encode_part, plan.schema, bits, shuffle)
+    encode = partial(_encode_part, plan.schema, bits, shuffle, leaks)
     tasks = [
         Task(
-            partial(encode, part, workspace.new_path("run")),
+            partial(encode, number, part, workspace.new_path("run")),
             part.size,
             memory=_ENCODING_COPIES * part.size,
         )
-        for part in plan.parts
+        for number, part in enumerate(plan.parts)
     ]
     results = list(workspace.run("Encoding", tasks))
     found = ((split, part.classes) for by_split in results for split, part in by_split.items())
     warn_of_missing_classes(plan, found, workspace.findings)
+    if leaks:
+        runs = [part.digests for by_split in results for part in by_split.values() if part.digests]
+        leaks.warn(runs, plan, workspace)
 
     splits = {}
     for split in plan.counts:
@@ -74,12 +82,19 @@ def _estimate_example_memory(plan: Plan) -> int:
 
 
 def _encode_part(
-    schema: Schema, bits: dict[str, range], shuffle: bool, part: Part, path: Path
+    schema: Schema,
+    bits: dict[str, range],
+    shuffle: bool,
+    leaks: LeakSearch | None,
+    number: int,
+    part: Part,
+    path: Path,
 ) -> dict[str, _EncodedPart]:
     """Encodes the examples of a part, and writes a run for each split."""
     by_split, features = {}, schema.features()
-    for split, examples, origin in part.examples(schema):
-        with encoder.blaming(origin):
+    for split, rows, batch in part.batches():
+        examples = schema.to_examples(batch)
+        with encoder.blaming(batch.origin):
             encoded = encoder.encode(examples, features)
         first = part.positions[split].start
         positions = np.arange(first, first + len(examples))
@@ -87,5 +102,11 @@ def _encode_part(
         ranked = RankedRecords(ranks, positions, encoded.pack())
         run = write_run(path.parent / f"{path.name}-{split}", ranked, bits[split])
         classes = classes_in(examples, features)
-        by_split[split] = _EncodedPart(run, int(encoded.sizes.sum()), encoded.keys, classes)
+        digests = None
+        if leaks:
+            digests = leaks.record(
+                number, split, rows, examples, path.parent / f"{path.name}.{split}"
+            )
+        size = int(encoded.sizes.sum())
+        by_split[split] = _EncodedPart(run, size, encoded.keys, classes, digests)
     return by_split

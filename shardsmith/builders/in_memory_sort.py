@@ -16,7 +16,8 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.builders.missing_classes import classes_in, warn_of_missing_classes
-from shardsmith.builders.plan import Part, Plan
+from shardsmith.builders.part import Part
+from shardsmith.builders.plan import Plan
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import tuning

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardsmith.builders.plan import Part, Plan
+from shardsmith.builders.part import Part
+from shardsmith.builders.plan import Plan
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.core.structure import Place

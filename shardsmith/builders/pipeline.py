@@ -22,6 +22,8 @@ from shardsmith.builders import (
     staleness,
     trials,
 )
+from shardsmith.builders.copies.digesting import PLACES_IN_FILES
+from shardsmith.builders.copies.leaks import LeakSearch
 from shardsmith.builders.dataset_info import fill_info
 from shardsmith.builders.memory_faults import explaining_lack_of_memory
 from shardsmith.builders.plan import Plan, make_plan
@@ -203,9 +205,15 @@ def _warn_of_skipped(findings: Findings) -> None:
 def _encode_and_sort(plan: Plan, shuffle: bool, workspace: Workspace) -> OrderedSplits:
     """Encodes the source's rows, and returns each split's examples in final order."""
     # A shard that read its images from an object store would wait for each in turn.
-    if plan.loads_whole_local_files and not paths.is_remote(workspace.scratch):
+    sorts_references = plan.loads_whole_local_files and not paths.is_remote(workspace.scratch)
+    leaks = LeakSearch.of(plan, workspace)
+    is_cut = plan.comparison.has_files and plan.schema.table.fields.keys() & PLACES_IN_FILES
+    if leaks and (sorts_references or is_cut):  # Encoding will not see the files whole.
+        leaks.warn(leaks.record_all(plan, workspace), plan, workspace)
+        leaks = None
+    if sorts_references:
         return in_memory_sort.sort_references(plan, shuffle, workspace)
-    splits = external_sort.sort_through_runs(plan, shuffle, workspace)
+    splits = external_sort.sort_through_runs(plan, shuffle, leaks, workspace)
     # The parsed text grids are spent. They go before the shards come, to keep peak disk use down.
     paths.remove_folder(workspace.scratch / PARSED_FOLDER)
     return splits

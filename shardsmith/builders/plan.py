@@ -2,28 +2,27 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-import numpy as np
-import pyarrow as pa
-
+from shardsmith.builders.copies.comparison import Comparison
+from shardsmith.builders.copies.settling import refuse_inseparable, settle_copies
 from shardsmith.builders.inheriting import keep_class_ids, note_new_classes
+from shardsmith.builders.part import Part
 from shardsmith.builders.table_limits import check_table_limits
-from shardsmith.core.batch import Batch, Origin, Piece
 from shardsmith.core.earlier import Earlier
 from shardsmith.core.field_paths import column_of
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError, Problem, suggestion
+from shardsmith.errors import DataError, suggestion
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.sequences.planning import plan_sequences
 from shardsmith.layouts.splits import from_rows
 from shardsmith.layouts.splits.assigning.planning import assign_rows
 from shardsmith.layouts.splits.bands import refuse_other_rules
-from shardsmith.layouts.splits.from_names import in_usual_order
-from shardsmith.layouts.splits.from_rows import Divider, Fractions, RowsBySplit
+from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT, in_usual_order
+from shardsmith.layouts.splits.from_rows import Divider, Fractions
 from shardsmith.layouts.splits.shares import advise_on_missing_classes, shares_of
 from shardsmith.options import Options
 from shardsmith.schema.column_checks import check_columns
@@ -40,50 +39,6 @@ from shardsmith.storage.lookup_file import Lookups
 
 
 @dataclasses.dataclass(frozen=True)
-class Part:
-    """A piece, and the places that its rows take in the dataset.
-
-    Attributes:
-        piece: What reads the rows.
-        rows: How many rows the scan found there.
-        size: About how many bytes they take in memory.
-        positions: The positions of its examples in each split, before any shuffle.
-        divider: What puts its rows in splits, unless all of them go to one.
-        first_row: The position of its first row, among the rows that the divider divides.
-        skipped: How many of the piece's examples, in each split, belong to earlier parts.
-    """
-
-    piece: Piece
-    rows: int
-    size: int
-    positions: dict[str, range]
-    divider: Divider | None
-    first_row: int
-    skipped: int = 0
-
-    def examples(self, schema: Schema) -> Iterator[tuple[str, pa.StructArray, Origin]]:
-        """Reads the piece, and yields each split with its examples and where they came from."""
-        batch = self.piece.read()
-        if batch.length != self.rows:
-            raise DataError(Problem(batch.origin.file, "the file changed while it was being read."))
-        for split, rows in self._divide(batch).items():
-            if positions := self.positions.get(split):
-                chosen = batch.take(rows[self.skipped :][: len(positions)])
-                yield split, schema.to_examples(chosen), chosen.origin
-
-    def cut(self, most: int) -> Iterator["Part"]:
-        """Yields parts that share the piece, and have at most `most` examples in a split."""
-        for start in range(0, max(map(len, self.positions.values())), most):
-            positions = {split: each[start:][:most] for split, each in self.positions.items()}
-            yield dataclasses.replace(self, positions=positions, skipped=self.skipped + start)
-
-    def _divide(self, batch: Batch) -> RowsBySplit:
-        if self.divider is None:
-            return dict.fromkeys(self.positions, np.arange(batch.length))
-        return self.divider.divide(batch, self.first_row)
-
-
-@dataclasses.dataclass(frozen=True)
 class Plan:
     """All that is known of a dataset before its examples are encoded.
 
@@ -97,6 +52,7 @@ class Plan:
         loads_whole_local_files: Whether every loader gives whole images or grids of one size,
             from a local disk.
         class_advice: What to do if a split lacks a class, or None if that calls for no warning.
+        comparison: What makes two examples the same.
     """
 
     schema: Schema
@@ -107,6 +63,7 @@ class Plan:
     lookups: Lookups
     loads_whole_local_files: bool
     class_advice: str | None
+    comparison: Comparison
 
 
 def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> Plan:
@@ -114,6 +71,9 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     findings = workspace.findings
     check_mask_options(source.loaders, options, findings)
     _refuse_idle_grouping(source, options)
+    refuse_inseparable(source.grouping is not None, options)
+    if options.resplit:
+        source = _without_splits(source, findings)
     if workspace.earlier:
         return _plan_segment(source, workspace.earlier, options, workspace)
     split_key = options.split_by or source.key or options.id_column
@@ -128,6 +88,7 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
 
     scanned = _scan_source(source, dividers, split_key, options, workspace)
     scanned, dividers = from_rows.unite_spellings(scanned, dividers, workspace)
+    fractions = next((each for each in dividers.values() if isinstance(each, Fractions)), None)
     scanned, dividers = assign_rows(scanned, dividers, source, options, workspace)
     scanned = _check_and_select_columns(scanned, source, findings)
     schema = row_schema = scanned.infer_schema(findings, source.loaders)
@@ -144,7 +105,13 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     if not schema.features().keys() >= set(supervised_keys):
         findings.note("Plain TFDS takes no paths for as_supervised, so use shardsmith's loaders.")
 
-    parts, counts = _place_rows(scanned, dividers, options.max_examples_per_split)
+    comparison = Comparison.of(schema, source, options)
+    if options.duplicates == "keep":
+        parts, counts = _place_rows(scanned, dividers, options.max_examples_per_split)
+    else:
+        parts, counts = _place_rows(scanned, dividers, None)
+        from_rows.refuse_empty_splits(counts, options)
+        parts, counts = settle_copies(parts, comparison, fractions, options, workspace)
     most = _most_examples_at_once(schema)
     parts = [smaller for part in parts for smaller in part.cut(most)]
     from_rows.refuse_empty_splits(counts, options)
@@ -168,6 +135,7 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
         lookups,
         source.loads_whole_local_files,
         advise_on_missing_classes(options) if has_whole_splits else None,
+        comparison,
     )
 
 
@@ -204,7 +172,16 @@ def _plan_segment(
         source.lookups,
         source.loads_whole_local_files,
         class_advice=None,  # The stored examples may have what the new ones lack.
+        comparison=Comparison.of(schema, source, options),
     )
+
+
+def _without_splits(source: OpenedSource, findings: Findings) -> OpenedSource:
+    """Returns the source with all its examples in one split, to be divided afresh."""
+    if len(source.pieces) < 2:
+        findings.warn("resplit had no effect, since the source has no splits. Leave it out.")
+    pieces = [piece for split in in_usual_order(source.pieces) for piece in source.pieces[split]]
+    return dataclasses.replace(source, pieces={DEFAULT_SPLIT: pieces})
 
 
 def _refuse_idle_grouping(source: OpenedSource, options: Options) -> None:

@@ -8,7 +8,8 @@ import pyarrow as pa
 import tensorflow_datasets as tfds
 
 from shardsmith.builders.definitions import connectors_in, declared_connectors
-from shardsmith.builders.plan import Part, Plan
+from shardsmith.builders.part import Part
+from shardsmith.builders.plan import Plan
 from shardsmith.core import arrays
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Task, Workspace, run_here

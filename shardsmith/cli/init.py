@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise DataError(f"A recipe's name ends in .toml, and {path} does not.")
     list_files(recipe.source)  # Refuses a source that is not there.
 
-    result = dry_run(recipe.source, make_options(recipe.options), finds_leaks=False)
+    result = dry_run(recipe.source, make_options(recipe.options), finds_copies=False)
     options = result.inferred_options | recipe.options
     text = dataclasses.replace(recipe, name=name, options=options).as_toml(str(path.parent))
     path.write_text(text + format_hints(result, options), encoding="utf-8")

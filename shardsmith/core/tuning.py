@@ -31,6 +31,8 @@ class Tuning:
     fan_out_bits: int = 8  # A task deals into at most 256 piles.
     remote_fan_out_bits: int = 6  # On an object store it is 64, for fewer and longer reads.
 
+    warns_of_leaks: bool = True  # A benchmark turns it off, to measure what it costs.
+
     # Beam. A smaller stage is over, on this machine, before a pipeline would have started.
     beam_stage_bytes: int = 64 * KB
     beam_io_stage_bytes: int = 4 * GB

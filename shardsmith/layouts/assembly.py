@@ -13,7 +13,6 @@ from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.media_columns import refuse_idle_options
 from shardsmith.layouts.splits.from_names import with_default_split
-from shardsmith.layouts.splits.leaks import warn_of_shared_files
 from shardsmith.layouts.splits.shares import shares_of
 from shardsmith.layouts.tile_bands import cut_into_bands
 from shardsmith.options import Options
@@ -99,6 +98,7 @@ def assemble(
         declared=examples.features,
         loaders=loaders,
         loads_whole_local_files=are_whole_files and not paths.is_remote(root),
+        has_files=True,
         key=key,
         lookups=examples.lookups,
         divider=bands,
@@ -106,16 +106,13 @@ def assemble(
 
 
 def _settle_splits(examples: FileExamples, kept: list[int], workspace: Workspace) -> list[str]:
-    """Returns the split of each kept example, and warns of files that are in two."""
-    files = [examples.files[index] for index in kept]
-    splits = with_default_split(
+    """Returns the split of each kept example."""
+    return with_default_split(
         [examples.splits[index] for index in kept],
-        [file.name for file in files],
+        [examples.files[index].name for index in kept],
         "example",
         workspace.findings,
     )
-    warn_of_shared_files([file.location for file in files], splits, workspace)
-    return splits
 
 
 def _stop_on_problems(examples: FileExamples, options: Options, findings: Findings) -> None:

@@ -13,8 +13,8 @@ from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.splits.from_names import other_words
-from shardsmith.layouts.splits.leaks import warn_of_shared_groups
 from shardsmith.layouts.splits.of_files import PathSplits
+from shardsmith.layouts.splits.shared_groups import warn_of_shared_groups
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform

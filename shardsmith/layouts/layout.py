@@ -29,6 +29,7 @@ class OpenedSource:
         loaders: For each column that refers to files, what loads them.
         loads_whole_local_files: Whether every loader gives whole images or grids of one size,
             from a local disk.
+        has_files: Whether the examples are files, which the loaders' columns refer to.
         key: The column that identifies an example.
         lookups: The mappings to store beside the shards.
         named_columns: Further columns that the options name, and that some file must have.
@@ -42,6 +43,7 @@ class OpenedSource:
     columns: Sequence[str] | None = None
     loaders: Mapping[str, Loader] = dataclasses.field(default_factory=dict)
     loads_whole_local_files: bool = False
+    has_files: bool = False
     key: str | None = None
     lookups: Lookups = dataclasses.field(default_factory=dict)
     named_columns: Sequence[str] = ()

@@ -14,7 +14,7 @@ from shardsmith.layouts import labelling, left_out, rows
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.new_tables import keep_places
 from shardsmith.layouts.prose_files import conll_split_of, prose_among
-from shardsmith.layouts.splits import from_names, leaks
+from shardsmith.layouts.splits import from_names
 from shardsmith.layouts.splits.of_files import PathSplits
 from shardsmith.layouts.table_choice import choose_tables
 from shardsmith.options import FIELDS, Options
@@ -112,7 +112,6 @@ def _open(
     path_splits.warn_of_doubts(path_splits.splits, any(labels), findings)
     names = [file.name for file in files]
     splits = from_names.with_default_split(path_splits.splits, names, "file", findings)
-    leaks.warn_of_shared_files([file.location for file in files], splits, workspace)
 
     places = zip(files, splits, labels, strict=True)
     keep_places([(file.location, f"{split}/{label}") for file, split, label in places], workspace)

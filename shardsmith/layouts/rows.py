@@ -16,7 +16,7 @@ from shardsmith.layouts.media_columns import refuse_idle_options
 from shardsmith.layouts.new_tables import is_new, open_new_tables
 from shardsmith.layouts.repeated_rows import warn_of_repeated_rows
 from shardsmith.layouts.sequences.grouping import Grouping, PlaceablePiece
-from shardsmith.layouts.splits import from_names, leaks
+from shardsmith.layouts.splits import from_names
 from shardsmith.layouts.transform import apply_hook
 from shardsmith.options import FIELDS, Options
 from shardsmith.schema.declared import declared_features
@@ -143,10 +143,6 @@ def _open(
     if not opened:
         return OpenedSource({}, {}, is_only_new=True)
     warn_of_repeated_rows(opened, workspace)
-    # The empty parts of a job's output are all alike, and leak nothing.
-    files = [table for table, contents in opened if table.rows is None and contents.pieces]
-    splits = [table.split or from_names.DEFAULT_SPLIT for table in files]
-    leaks.warn_of_shared_files([table.location for table in files], splits, workspace)
     if hook is None:
         opened = join_small_files(opened, workspace)
     splits = [table.split or from_names.DEFAULT_SPLIT for table in tables]

@@ -14,7 +14,7 @@ from shardsmith.layouts.join.candidates import are_homes, folders_above
 from shardsmith.layouts.join.metadata import Metadata
 from shardsmith.layouts.splits.from_metadata import splits_of_rows
 from shardsmith.layouts.splits.from_names import split_named_by
-from shardsmith.layouts.splits.leaks import warn_of_shared_groups
+from shardsmith.layouts.splits.shared_groups import warn_of_shared_groups
 from shardsmith.options import Options
 from shardsmith.sources.listing import Listing
 from shardsmith.storage import paths

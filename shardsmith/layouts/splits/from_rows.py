@@ -178,7 +178,7 @@ def choose_dividers(
         raise DataError(
             f"The files already have the splits {list_some(source_splits)}. "
             f"{'splits' if options.splits else 'folds'} can only divide train, into train and "
-            "splits with new names."
+            "splits with new names. To divide all the examples afresh, set resplit."
         )
     return {divided: fractions}
 

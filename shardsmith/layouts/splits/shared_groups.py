@@ -1,33 +1,11 @@
-"""Warns of files and groups that two splits share, as far as a layout can see them."""
+"""Warns of the groups of files that two splits share."""
 
 import collections
 from collections.abc import Hashable, Iterable, Sequence
 
 from shardsmith.core.findings import Findings
-from shardsmith.core.tasks import Workspace
 from shardsmith.errors import counted, list_some
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT, in_usual_order
-from shardsmith.sources.archives import shown_name
-from shardsmith.sources.fingerprints import digest_files
-from shardsmith.storage import paths
-
-
-def warn_of_shared_files(files: Sequence[str], splits: Sequence[str], workspace: Workspace) -> None:
-    """Warns of files that have the same bytes as one in another split."""
-    if len(set(splits)) < 2 or workspace.is_dry_run:  # A check compares the examples themselves.
-        return
-    locations = list(map(paths.absolute, files))
-    digests = dict(workspace.digests)
-    if unknown := {name: paths.size(name) for name in locations if name not in digests}:
-        digests |= digest_files(unknown, workspace.run)
-    shared = _straddling([digests[location] for location in locations], splits)
-    if shared:
-        places = next(iter(shared.values()))
-        example = " and ".join(f"{shown_name(files[places[split]])} in {split}" for split in places)
-        workspace.findings.warn(
-            f"Splits share {counted(len(shared), 'file')} with the same bytes, such as {example}. "
-            "Remove the copies from one split."
-        )
 
 
 def warn_of_shared_groups(

@@ -1,0 +1,1 @@
+"""Finds examples that are copies of others, to warn of them, keep them together or drop them."""
