@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import (
+    appending_images,
     appending_text,
     augmenting,
     augmenting_boxes,
@@ -39,6 +40,7 @@ WORKLOADS = {
     "build-jpeg": partial(building.images, suffix=".jpg", count=20_000),
     "build-bmp": partial(building.images, suffix=".bmp", count=5_000),
     "build-30k-images": building.images_at_scale,
+    "append-images": appending_images.one_percent,
     "build-coco": coco.beside_a_table,
     "coco-memory": coco.large_files,
     "build-wav": building.wav_files,

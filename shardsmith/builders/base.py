@@ -148,6 +148,7 @@ class ColumnarBuilder(PublishedBuilder):
         return not self._is_unreadable and super().is_prepared()
 
     @remembered.listings()
+    @remembered.parsings()
     def _build(
         self,
         download_dir: paths.Location | None,

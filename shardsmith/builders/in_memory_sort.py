@@ -82,7 +82,8 @@ def sort_references(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str
             plan.schema,
         )
         if shuffle:
-            high_words, low_words = order.ranking(split)(np.arange(count))
+            first = next(part.positions[split] for part in plan.parts if split in part.positions)
+            high_words, low_words = order.ranking(split)(first.start + np.arange(count))
             references = references.take(np.lexsort((low_words, high_words)))
         splits[split] = references
     features = plan.schema.features()

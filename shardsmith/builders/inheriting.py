@@ -97,6 +97,13 @@ def note_new_classes(earlier: Feature, grown: Feature, findings: Findings) -> No
         _merge(path, before.get(path, names), names, findings)
 
 
+def renumber_lookups(lookups: Lookups, declared: Feature, schema: Schema) -> Lookups:
+    """Changes the lookups' class ids from those that a source declares to those of a schema."""
+    found, frozen = classes_in(declared), classes_in(schema.table.feature)
+    kept = {path: earlier_first(frozen.get(path, ()), names) for path, names in found.items()}
+    return {key: _renumber_lookup(table, found, kept) for key, table in lookups.items()}
+
+
 def _merge(path: str, earlier: list[str], found: list[str], findings: Findings) -> list[str]:
     """Returns the classes of one label, and says how they differ from the earlier ones."""
     known = set(earlier)

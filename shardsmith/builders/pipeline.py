@@ -49,6 +49,7 @@ from shardsmith.sources.fingerprints import fingerprint_table, refresh_fingerpri
 from shardsmith.sources.tables.python.row_stream import RowStream, raising_source_faults
 from shardsmith.storage import paths
 from shardsmith.storage.checksums import checksum
+from shardsmith.storage.ledger_file import write_ledger
 from shardsmith.storage.locks import READ_ONLY_ERRORS
 from shardsmith.storage.lookup_file import write_lookups
 
@@ -138,7 +139,7 @@ def _write_draft(
     digests_before = request.take_definitions()
     opened = request.layout.open(workspace)
     plan = make_plan(opened, options, workspace)  # This checks every row.
-    if base:
+    if base and opened.ledger is None:  # Or else the layout has looked at the whole source.
         segments.carry_findings(base.manifest, findings)
     _warn_of_skipped(findings)
     fill_info(info, plan, options)
@@ -153,6 +154,8 @@ def _write_draft(
         )
     shards = segments.link_earlier_shards(base, added, info, draft) if base else added
     _write_metadata(info, plan, draft)
+    if opened.ledger is not None:
+        write_ledger(draft, opened.ledger)
 
     for sentence in request.warnings:
         findings.warn(sentence)

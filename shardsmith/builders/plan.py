@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from shardsmith.builders.copies.comparison import Comparison
 from shardsmith.builders.copies.settling import refuse_inseparable, settle_copies
-from shardsmith.builders.inheriting import keep_class_ids, note_new_classes
+from shardsmith.builders.inheriting import keep_class_ids, note_new_classes, renumber_lookups
 from shardsmith.builders.part import Part
 from shardsmith.builders.table_limits import check_table_limits
 from shardsmith.core.earlier import Earlier
@@ -34,6 +34,7 @@ from shardsmith.schema.leaf_features import feature_paths
 from shardsmith.schema.profile import Profile
 from shardsmith.schema.scan import Scan, ScannedPiece, scan
 from shardsmith.schema.schema import Schema
+from shardsmith.schema.types import features
 from shardsmith.sources.media.mask import check_mask_options
 from shardsmith.storage.lookup_file import Lookups
 
@@ -169,7 +170,7 @@ def _plan_segment(
         [smaller for part in parts for smaller in part.cut(_most_examples_at_once(schema))],
         {split: added[split] for split in in_usual_order(added)},
         _resolve_supervised_keys(options, schema),
-        source.lookups,
+        renumber_lookups(source.lookups, features.FeaturesDict(source.declared), schema),
         source.loads_whole_local_files,
         class_advice=None,  # The stored examples may have what the new ones lack.
         comparison=Comparison.of(schema, source, options),

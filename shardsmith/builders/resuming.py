@@ -1,5 +1,6 @@
 """Decides whether a build goes on from what an interrupted one left, or starts afresh."""
 
+import dataclasses
 import importlib.metadata
 import json
 import logging
@@ -74,8 +75,11 @@ def start_or_resume(
     # The fingerprint of a file that has a version does not tell its content.
     digests = {each.name: each.digest for each in sources if not paths.has_versions(each.name)}
     runner = journal if can_resume else run
+    inherited = request.inherited
+    if earlier:
+        inherited = dataclasses.replace(inherited, mask_colours=dict(earlier.mask_colours))
     workspace = Workspace(
-        runner, scratch, sizes=sizes, digests=digests, inherited=request.inherited, earlier=earlier
+        runner, scratch, sizes=sizes, digests=digests, inherited=inherited, earlier=earlier
     )
     return Attempt(draft, workspace)
 

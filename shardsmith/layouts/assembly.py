@@ -1,5 +1,9 @@
 """Turns examples that are files into rows, which refer to those files."""
 
+import dataclasses
+import itertools
+from collections.abc import Mapping
+
 import numpy as np
 import pyarrow as pa
 
@@ -11,7 +15,10 @@ from shardsmith.layouts import clips, cutting, tiles
 from shardsmith.layouts.empty_tiles import without_empty_tiles
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.layout import OpenedSource
+from shardsmith.layouts.ledger.entries import make_ledger
+from shardsmith.layouts.ledger.new_examples import find_new
 from shardsmith.layouts.media_columns import refuse_idle_options
+from shardsmith.layouts.splits.bands import Bands
 from shardsmith.layouts.splits.from_names import with_default_split
 from shardsmith.layouts.splits.shares import shares_of
 from shardsmith.layouts.tile_bands import cut_into_bands
@@ -19,6 +26,7 @@ from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.leaf_features import feature_paths, fields_within
 from shardsmith.schema.missing import columns_named_by
+from shardsmith.sources.media.medium import Media
 from shardsmith.sources.media.raster import RasterMedia
 from shardsmith.storage import paths
 
@@ -27,6 +35,8 @@ def assemble(
     examples: FileExamples, root: str, key: str, options: Options, workspace: Workspace
 ) -> OpenedSource:
     """Returns a row for each kept example, or for each of its tiles or clips.
+
+    An append checks all the examples, and returns rows only for those that are new.
 
     Args:
         examples: The examples, with all their features.
@@ -51,14 +61,59 @@ def assemble(
     _refuse_unknown_names(examples, options)
 
     kept = np.flatnonzero(examples.is_kept).tolist()
-    loaders, fields = {}, {}
-    loaded_sizes = np.zeros(len(kept), np.int64)
+    loaders = {
+        name: column.settle(kept, workspace.inherited, findings)
+        for name, column in examples.media_columns.items()
+    }
+    splits = _settle_splits(examples, kept, workspace)
+    source = OpenedSource(
+        pieces={split: [] for split in splits},
+        declared=examples.features,
+        loaders=loaders,
+        has_files=True,
+        key=key,
+        lookups=examples.lookups,
+        ledger=make_ledger(examples, kept, splits),
+        is_only_new=True,
+    )
+    has_bands = len(kept) == 1 and len(shares_of(options)) > 1 and not options.split_by
+    if workspace.earlier:
+        is_new = find_new(examples, source.ledger, loaders, workspace.earlier, workspace)
+        examples = examples.without(itertools.compress(kept, ~is_new))
+        splits = list(itertools.compress(splits, is_new))
+        if not splits:
+            return source
+
+    table, blocks, bands = _make_rows(examples, loaders, has_bands, options, workspace)
+    are_whole_files = all(
+        media.stores_whole_files or media.has_fixed_size for media in loaders.values()
+    )
+    return dataclasses.replace(
+        source,
+        pieces={**source.pieces, **cutting.cut_into_pieces(table, root, splits, blocks)},
+        loads_whole_local_files=are_whole_files and not paths.is_remote(root),
+        divider=bands,
+    )
+
+
+def _make_rows(
+    examples: FileExamples,
+    loaders: Mapping[str, Media],
+    has_bands: bool,
+    options: Options,
+    workspace: Workspace,
+) -> tuple[pa.Table, cutting.Blocks, Bands | None]:
+    """Returns the rows of the kept examples, and their blocks.
+
+    With `has_bands` there is only one example, and the splits are parts of it.
+    """
+    findings = workspace.findings
+    kept = np.flatnonzero(examples.is_kept).tolist()
+    fields, loaded_sizes = {}, np.zeros(len(kept), np.int64)
     for name, column in examples.media_columns.items():
+        fields[name] = column.reference_fields(loaders[name], kept)
         facts = [column.facts[index] for index in kept]
-        media = column.media.inheriting(workspace.inherited)
-        loaders[name] = media = media.settle(facts, findings)
-        fields[name] = column.reference_fields(media, kept)
-        loaded_sizes += media.loaded_sizes(column.sizes[kept], facts)
+        loaded_sizes += loaders[name].loaded_sizes(column.sizes[kept], facts)
 
     row_counts, bands = np.ones(len(kept), np.int64), None
     place_columns: dict[str, pa.Array] = {}
@@ -66,13 +121,13 @@ def assemble(
         cut = tiles.list_tiles(examples, options, findings)
         if options.empty_tiles != "keep":
             cut = without_empty_tiles(cut, loaders, fields, loaded_sizes, options, workspace)
-        if len(kept) == 1 and len(shares_of(options)) > 1 and not options.split_by:
+        if has_bands:
             cut, bands = cut_into_bands(cut, options, findings)
         row_counts = np.bincount(cut.owners, minlength=len(kept))
         columns = {name: cut.references(fields[name]) for name in loaders}
         place_columns = {name: pa.array(numbers) for name, numbers in cut.places.items()}
     elif options.window:
-        clipped = clips.list_clips(examples, loaders, options, findings)
+        clipped = clips.list_clips(examples, loaders, has_bands, options, findings)
         row_counts = np.bincount(clipped.owners, minlength=len(kept))
         columns = {name: clipped.references(loaders[name], fields[name]) for name in loaders}
         place_columns, bands = clipped.columns, clipped.bands
@@ -87,22 +142,7 @@ def assemble(
         for name, media in loaders.items():
             if isinstance(media, RasterMedia):
                 columns[name] = cutting.cut_tiles_ahead(media, columns[name], blocks, workspace)
-
-    splits = _settle_splits(examples, kept, workspace)
-    table = pa.table(columns | place_columns)
-    are_whole_files = all(
-        media.stores_whole_files or media.has_fixed_size for media in loaders.values()
-    )
-    return OpenedSource(
-        pieces=cutting.cut_into_pieces(table, root, splits, blocks),
-        declared=examples.features,
-        loaders=loaders,
-        loads_whole_local_files=are_whole_files and not paths.is_remote(root),
-        has_files=True,
-        key=key,
-        lookups=examples.lookups,
-        divider=bands,
-    )
+    return pa.table(columns | place_columns), blocks, bands
 
 
 def _settle_splits(examples: FileExamples, kept: list[int], workspace: Workspace) -> list[str]:

@@ -65,7 +65,11 @@ def align_clips(examples: FileExamples, options: Options, findings: Findings) ->
 
 
 def list_clips(
-    examples: FileExamples, loaders: Mapping[str, Media], options: Options, findings: Findings
+    examples: FileExamples,
+    loaders: Mapping[str, Media],
+    has_bands: bool,
+    options: Options,
+    findings: Findings,
 ) -> Clips:
     """Returns the clips of the kept examples. An example's last is the first to reach its end."""
     name, media = next(iter(loaders.items()))
@@ -90,7 +94,7 @@ def list_clips(
 
     owners, starts = np.repeat(np.arange(len(counts)), counts), arrays.positions_in_runs(counts)
     starts, bands = starts * stride, None
-    if len(totals) == 1 and len(shares_of(options)) > 1 and not options.split_by:
+    if has_bands:
         bands = _stretches(len(starts), window, stride, shares_of(options), findings)
         inside = np.concatenate(list(bands.divide_numbers(starts).values()))
         owners, starts = owners[inside], starts[inside]

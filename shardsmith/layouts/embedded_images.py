@@ -108,6 +108,8 @@ def with_images(source: OpenedSource, media: Media, workspace: Workspace) -> Ope
     if usable := [facts for images in unpacked for facts in images.facts]:
         files = [file for images in unpacked for file in images.files]
         media = _settle(media.inheriting(workspace.inherited), files, usable, workspace.findings)
+        if workspace.earlier and name in workspace.earlier.features:
+            media = media.widened_to(workspace.earlier.features[name])
     in_order = iter(unpacked)
     pieces = {
         split: [piece for _ in split_pieces for piece in _cut(next(in_order), media)]

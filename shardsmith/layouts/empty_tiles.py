@@ -53,7 +53,7 @@ def without_empty_tiles(
 
     is_left_out = np.any(marks, axis=0) if skips_any else np.all(marks, axis=0)
     which = "a feature is" if skips_any else "every feature is"
-    if is_left_out.all():
+    if is_left_out.all() and not workspace.earlier:
         raise DataError(f"In every tile, {which} empty. Set empty_tiles to keep.")
     workspace.findings.note(
         f"Left out {is_left_out.sum():,} of {len(is_left_out):,} tiles, in which {which} empty."

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
+from shardsmith.core.inherited import InheritedClasses
 from shardsmith.errors import DataError, Problem, ProblemKind
 from shardsmith.schema.types import Feature
 from shardsmith.sources.listing import SourceFile
@@ -45,6 +46,11 @@ class MediaColumn:
             [self.facts[index] for index in indices],
             None if self.is_absent is None else self.is_absent[indices],
         )
+
+    def settle(self, kept: Iterable[int], inherited: InheritedClasses, findings: Findings) -> Media:
+        """Returns the medium with the type and shape that hold some examples' files."""
+        facts = [self.facts[index] for index in kept]
+        return self.media.inheriting(inherited).settle(facts, findings)
 
     def reference_fields(self, media: Media, kept: list[int]) -> dict[str, pa.Array]:
         """Returns the references by which the settled medium loads some examples' files."""
@@ -88,6 +94,7 @@ class FileExamples:
         features: The types of those columns.
         spent_columns: Names that the metadata has and the features may lack, such as its key.
         lookups: The mappings to store beside the shards.
+        stand_ins: What the ledger has in place of each column whose values are only references.
     """
 
     files: Sequence[SourceFile]
@@ -98,6 +105,7 @@ class FileExamples:
     features: dict[str, Feature] = dataclasses.field(default_factory=dict)
     spent_columns: Sequence[str] = ()
     lookups: Lookups = dataclasses.field(default_factory=dict)
+    stand_ins: dict[str, pa.Array] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, files: Sequence[SourceFile], splits: Sequence[str | None]) -> Self:

@@ -14,7 +14,7 @@ from shardsmith.layouts.annotated import near_misses
 from shardsmith.layouts.annotated.columns import add_annotated_columns
 from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.layouts.annotated.joining import join_annotations
-from shardsmith.layouts.annotated.masks.pieces import with_masks
+from shardsmith.layouts.annotated.masks.pieces import with_masks, with_outline_digests
 from shardsmith.layouts.assembly import assemble
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join.columns import add_joined_columns
@@ -76,8 +76,10 @@ def find_layout(
     source = _FileSource(
         listing, files, media, join_inputs, annotations, sidecars, options, if_undescribed
     )
-    locations = [*(file.location for file in files), *annotations.locations, *sidecars.locations]
-    return Layout(join_inputs.tables, source.open, locations)
+    describing = [*annotations.locations, *sidecars.locations]
+    locations = [*(file.location for file in files), *describing]
+    describing += [table.location for table in join_inputs.tables]
+    return Layout(join_inputs.tables, source.open, locations, growing_files=describing)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,6 +137,7 @@ class _FileSource:
             key = labelling.GROUP_FEATURE
         if annotated is not None:
             examples = add_annotated_columns(examples, annotated, options, findings)
+            examples = with_outline_digests(examples, annotated.annotations)
         names = pa.array([file.name for file in self.files], arrays.TEXT)
         examples = examples.with_column(_NAME_FEATURE, names, features.Text())
         examples, beside = add_sidecars(examples, self.sidecars, tables_used, options, workspace)

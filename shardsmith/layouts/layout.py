@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from shardsmith.core.batch import Piece
 from shardsmith.core.tasks import Workspace
@@ -32,6 +33,8 @@ class OpenedSource:
         has_files: Whether the examples are files, which the loaders' columns refer to.
         key: The column that identifies an example.
         lookups: The mappings to store beside the shards.
+        ledger: For examples that are files, a row for each. In an append it has the old ones too,
+            and so do the lookups and the findings.
         named_columns: Further columns that the options name, and that some file must have.
         divider: What divides the rows in place of the hash of their keys, if `splits` is set.
         grouping: How several rows make one example, if they do.
@@ -46,6 +49,7 @@ class OpenedSource:
     has_files: bool = False
     key: str | None = None
     lookups: Lookups = dataclasses.field(default_factory=dict)
+    ledger: pa.Table | None = None
     named_columns: Sequence[str] = ()
     divider: Divider | None = None
     grouping: Grouping | None = None

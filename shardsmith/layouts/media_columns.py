@@ -1,7 +1,7 @@
 """Has a medium inspect the files of examples, and rejects those that it cannot use."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,8 +9,9 @@ import numpy as np
 
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError, Problem, ProblemKind, UnreadableFile
+from shardsmith.errors import DataError, Problem, ProblemKind, UnreadableFile, list_some
 from shardsmith.layouts.examples import FileExamples, MediaColumn
+from shardsmith.layouts.ledger.entries import recall_facts
 from shardsmith.options import Options
 from shardsmith.sources.fingerprints import digest_content
 from shardsmith.sources.listing import SourceFile
@@ -25,15 +26,22 @@ _FILES_PER_TASK = 512
 def add_media(
     examples: FileExamples, media: Media, files: Sequence[SourceFile], workspace: Workspace
 ) -> FileExamples:
-    """Adds a feature, given each example's file. A file that examples share is read once."""
+    """Adds a feature, given each example's file.
+
+    A file that examples share is read once, and one that an earlier dataset has is not read.
+    """
     # Where the build will stop anyway, it names the faults of files with no row too.
     checks_all = media.options.unmatched == "error" or workspace.is_dry_run
     checked = files if checks_all else itertools.compress(files, examples.is_kept)
     distinct = list({file.location: file for file in checked}.values())
-    sizes = {file.location: size_of(file, workspace) for file in distinct}
+    recalled = recall_facts(workspace.earlier, media.name)
+    sizes = {
+        file.location: size_of(file, workspace) for file in distinct if file.name not in recalled
+    }
 
-    results = _inspect_files(media, list(sizes), list(sizes.values()), workspace)
-    usable = _keep_usable(media, distinct, results, workspace)
+    inspected = iter(_inspect_files(media, list(sizes), list(sizes.values()), workspace))
+    results = [recalled.get(file.name) or next(inspected) for file in distinct]
+    usable = _keep_usable(media, distinct, results, recalled, workspace)
 
     facts = [usable.get(file.location) for file in files]
     file_sizes = np.array([sizes.get(file.location, 0) for file in files])
@@ -86,6 +94,7 @@ def _keep_usable(
     media: Media,
     files: list[SourceFile],
     results: list[Facts | UnreadableFile],
+    old_names: Collection[str],
     workspace: Workspace,
 ) -> dict[str, Facts]:
     """Returns the facts of the usable files, by location, and reports the others."""
@@ -97,7 +106,14 @@ def _keep_usable(
             readable.append(file)
             usable[file.location] = result
     if readable:
-        for index, reason in media.wrong_shapes(readable, list(usable.values())).items():
+        wrong = media.wrong_shapes(readable, list(usable.values()))
+        if workspace.earlier and any(readable[index].name in old_names for index in wrong):
+            outvoting = (file.name for index, file in enumerate(readable) if index not in wrong)
+            raise workspace.earlier.refusal(
+                f"New files of {media.name!r} differ in shape or type from those in the dataset: "
+                f"{list_some(name for name in outvoting if name not in old_names)}."
+            )
+        for index, reason in wrong.items():
             problems.append(Problem(readable[index].name, reason, kind=ProblemKind.WRONG_SHAPE))
             del usable[readable[index].location]
     workspace.findings.add_problems(problems)

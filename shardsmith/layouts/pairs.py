@@ -85,7 +85,8 @@ def find_layout(
         listing, patterns, files, media, join_inputs, sidecars, annotations, options
     )
     locations = [*(file.location for file in all_files), *sidecars.locations]
-    return Layout(join_inputs.tables, source.open, locations)
+    describing = [*sidecars.locations, *(table.location for table in join_inputs.tables)]
+    return Layout(join_inputs.tables, source.open, locations, growing_files=describing)
 
 
 def _find_annotations(

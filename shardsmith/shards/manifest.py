@@ -10,7 +10,7 @@ from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.inherited import InheritedClasses
 from shardsmith.core.tasks import Runner, Task
 from shardsmith.errors import DataError, Problem, ProblemKind, StoreError
-from shardsmith.storage import paths
+from shardsmith.storage import paths, remembered
 from shardsmith.storage.checksums import checksum
 
 FILE_NAME = "manifest.json"
@@ -145,9 +145,8 @@ class Manifest:
             DataError: It is missing or damaged.
         """
         try:
-            content = json.loads(paths.read_bytes(folder / FILE_NAME))
-            if content.pop("format_version") <= FORMAT_VERSION:
-                return cls._from_json(content)
+            if manifest := remembered.parsed(paths.read_bytes(folder / FILE_NAME), cls._parse):
+                return manifest
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             raise DataError(
                 f"{folder / FILE_NAME} is missing or damaged. If shardsmith built it, build again."
@@ -155,7 +154,11 @@ class Manifest:
         raise LaterFormat(f"{folder} was built by a later shardsmith. Upgrade to use it.")
 
     @classmethod
-    def _from_json(cls, content: dict[str, Any]) -> Self:
+    def _parse(cls, text: bytes) -> Self | None:
+        """Returns the manifest in a text, or None if its format is a later one."""
+        content = json.loads(text)
+        if content.pop("format_version") > FORMAT_VERSION:
+            return None
         for key in content.keys() & _LISTS_OF_FINGERPRINTS:
             content[key] = [Fingerprint(**fields) for fields in content[key]]
         content["splits"] = {

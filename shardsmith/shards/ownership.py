@@ -8,10 +8,11 @@ from pathlib import Path
 
 from shardsmith.errors import DataError, list_some
 from shardsmith.shards.manifest import FILE_NAME, INDEX_MAGIC, LaterFormat, Manifest
-from shardsmith.storage import lookup_file, paths
+from shardsmith.storage import ledger_file, lookup_file, paths
 from shardsmith.storage.tfds_files import FEATURES_FILE, INFO_FILE, LABELS_SUFFIX
 
 _ALWAYS_WRITTEN = frozenset({INFO_FILE, FEATURES_FILE, FILE_NAME})
+_SOMETIMES_WRITTEN = frozenset({lookup_file.FILE_NAME, ledger_file.FILE_NAME})
 _SHARD = re.compile(r"(?P<dataset>\w+)-[\w-]+\.(tfrecord|array_record|parquet)-\d{5,}-of-\d{5,}")
 _INDEX = re.compile(r"[\w-]+-\d{5,}\.index")
 _MANIFEST_OPENING = b'{"format_version": '
@@ -87,7 +88,7 @@ def _own_names(folder: Path, files: list[str], draft_names: Collection[str]) -> 
     except LaterFormat:
         raise
     except DataError:
-        usual = {*_ALWAYS_WRITTEN, lookup_file.FILE_NAME, *draft_names, *shards}
+        usual = {*_ALWAYS_WRITTEN, *_SOMETIMES_WRITTEN, *draft_names, *shards}
         return usual | _indexes(folder, files) if is_ours(folder) else set()
     own = {*_ALWAYS_WRITTEN, *manifest.metadata, *(file.name for file in manifest.record_files)}
     if paths.is_remote(folder):

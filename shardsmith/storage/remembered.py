@@ -1,12 +1,15 @@
-"""Remembers, for a while and for one thread, what an object store has said, to save requests."""
+"""Remembers, for a while and for one thread, what storage has said, to save requests and work."""
 
 import contextlib
 import contextvars
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from shardsmith.storage.interface import Stamp, Storage
 from shardsmith.storage.local import side_by_side
+
+Parsed = TypeVar("Parsed")
 
 _FETCHES_AT_A_TIME = 8
 
@@ -22,6 +25,7 @@ class _Listing:
 
 
 _LISTINGS = contextvars.ContextVar[list[_Listing] | None]("listings", default=None)
+_PARSINGS = contextvars.ContextVar[list[tuple[bytes, object, Any]] | None]("parsings", default=None)
 _CONTENTS = contextvars.ContextVar[dict[str, bytes] | None]("contents", default=None)
 
 
@@ -57,6 +61,30 @@ def list_again() -> None:
         current = {path: current[path] for path in listing.stamps if path in current}
         listing.stamps.clear()
         listing.stamps.update(current)
+
+
+# What files have been parsed into.
+
+
+@contextlib.contextmanager
+def parsings() -> Iterator[None]:
+    """Within the block, `parsed` parses each content once. Its result must not be changed."""
+    token = _PARSINGS.set([])
+    try:
+        yield
+    finally:
+        _PARSINGS.reset(token)
+
+
+def parsed(content: bytes, parse: Callable[[bytes], Parsed]) -> Parsed:
+    """Returns `parse(content)`. A build asks many times for a manifest, which may be large."""
+    if (kept := _PARSINGS.get()) is None:
+        return parse(content)
+    for known_content, known_parse, result in kept:
+        if known_parse == parse and known_content == content:
+            return result
+    kept.append((content, parse, result := parse(content)))
+    return result
 
 
 # The content of small files.

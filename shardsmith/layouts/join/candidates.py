@@ -15,6 +15,7 @@ from shardsmith.layouts.splits import from_names
 from shardsmith.layouts.splits.of_tables import splits_of_metadata_files
 from shardsmith.options import Options
 from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
+from shardsmith.sources.media.registry import media_suffixes
 from shardsmith.sources.tables import in_memory
 from shardsmith.sources.tables.opening import Table, table_files
 
@@ -113,6 +114,8 @@ def _named_candidates(listing: Listing, options: Options) -> list[Candidate]:
 
 
 def _tables_and_texts(files: list[SourceFile]) -> list[SourceFile]:
+    media = media_suffixes()  # Asking each format about a million images would take long.
+    files = [file for file in files if file.suffix not in media]
     tables = set(table_files(files))
     return [file for file in files if file.suffix == ".txt" or file in tables]
 

@@ -53,7 +53,7 @@ class WholeTable:
         cls, sources: Sequence[Table], options: Options, hook: Hook | None, workspace: Workspace
     ) -> Self:
         """Reads some files or frames as one table, without its bad rows."""
-        trial = dataclasses.replace(workspace, findings=Findings())
+        trial = dataclasses.replace(workspace, findings=Findings(), earlier=None)
         tables = [table._replace(split=table.split or _UNKNOWN_SPLIT) for table in sources]
         opened = open_rows(tables, dataclasses.replace(options, bad_rows="skip"), hook, trial)
         scanned = scan(opened.pieces, opened.declared, trial, skip_bad_rows=True)

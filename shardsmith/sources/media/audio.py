@@ -144,6 +144,10 @@ class AudioMedia(Media):
         shape = (self.clip_length,) if self.channels == 1 else (self.clip_length, self.channels)
         return types.audio_feature(self.dtype, shape, self.rate)
 
+    def widened_to(self, feature: Feature) -> Self:
+        """Scales files of less depth."""
+        return dataclasses.replace(self, dtype=np.promote_types(self.dtype, feature.np_dtype))
+
     @property
     def stores_whole_files(self) -> bool:
         return True

@@ -121,6 +121,14 @@ class ImageMedia(PictureMedia):
     def feature(self) -> Feature:
         return self.picture_feature(is_mask=False)
 
+    def widened_to(self, feature: Feature) -> Self:
+        """Also makes grey files colour, and scales 8 bits to 16."""
+        if len(feature.shape) != len(self.shape) or feature.np_dtype not in (np.uint8, np.uint16):
+            return self
+        shape = (*super().widened_to(feature).shape[:2], max(self.shape[-1], feature.shape[-1]))
+        dtype = np.promote_types(self.dtype, feature.np_dtype)
+        return dataclasses.replace(self, shape=shape, dtype=dtype)
+
     def keeps_format(self, source_format: str) -> bool:
         return self.options.image_format in (None, source_format)
 

@@ -130,6 +130,12 @@ class MaskMedia(PictureMedia):
     def feature(self) -> Feature:
         return self.picture_feature(is_mask=True, doc=mask_doc(self.class_names))
 
+    @property
+    def stored_form(self) -> str:
+        if self.mapping.colours and (self.mapping.reads_shades or not self.options.mask_colors):
+            return f"{super().stored_form} of colours"
+        return f"{super().stored_form} of ids"
+
     def keeps_format(self, source_format: str) -> bool:
         return True
 

@@ -15,7 +15,7 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.inherited import InheritedClasses
 from shardsmith.errors import DataError, UnreadableFile
 from shardsmith.options import Options
-from shardsmith.schema.types import Feature
+from shardsmith.schema.types import Feature, describe
 from shardsmith.sources.listing import SourceFile
 
 Shape: TypeAlias = tuple[int | None, ...]  # None stands for a size that varies.
@@ -164,6 +164,15 @@ class Media(abc.ABC):
     @abc.abstractmethod
     def feature(self) -> Feature:
         """The TFDS feature, once the medium is settled."""
+
+    @property
+    def stored_form(self) -> str:
+        """Says in words all that settling decided, which an append must leave as it is."""
+        return describe(self.feature)
+
+    def widened_to(self, feature: Feature) -> "Media":
+        """Returns the settled medium that gives an earlier feature, if that holds its files."""
+        return self
 
     @property
     def stores_whole_files(self) -> bool:

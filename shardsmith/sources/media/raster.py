@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.errors import DataError, Problem, UnreadableFile, counted
+from shardsmith.schema.types import Feature
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media import size_limit
 from shardsmith.sources.media.medium import Media, Shape
@@ -55,6 +56,12 @@ class RasterMedia(Media):
         if self.tile:
             return (*self.tile, *shape[2:])
         return self.shape or shape
+
+    def widened_to(self, feature: Feature) -> Self:
+        if len(feature.shape) != len(self.shape):
+            return self
+        sizes = zip(feature.shape, self.shape, strict=True)
+        return dataclasses.replace(self, shape=tuple(frozen and own for frozen, own in sizes))
 
     def count_cells(self, shape: tuple[int, ...]) -> int:
         """Returns how many numbers a file of this shape gives, or else each of its tiles."""

@@ -16,13 +16,27 @@ from shardsmith.core.batch import Batch, Piece
 from shardsmith.core.tasks import group_by_size
 from shardsmith.core.tuning import tuning
 from shardsmith.layouts.annotated.masks.drawing import MaskLoader
+from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.layout import OpenedSource
+from shardsmith.layouts.ledger.digests import digest_values
 from shardsmith.sources.media.medium import Media
 from shardsmith.sources.tables.annotations.model import Annotations
 from shardsmith.sources.tables.in_memory import MemoryPiece
 
 _COLUMN, _FIELD = "objects", "mask"
 _PIXELS_IN_A_BYTE = 200  # Of a mask's file, with its outline.
+
+
+def with_outline_digests(examples: FileExamples, annotations: Annotations) -> FileExamples:
+    """Gives the ledger each object's outline, since its row changes when annotations grow."""
+    shapes, objects = annotations.shapes, examples.features.get(_COLUMN)
+    if shapes is None or objects is None or _FIELD not in objects.feature:
+        return examples
+    digests = pa.array(digest_values(shapes))
+    digested = arrays.with_changed_field(
+        examples.columns[_COLUMN], _FIELD, lambda masks: digests.take(masks.field("shape"))
+    )
+    return dataclasses.replace(examples, stand_ins={_COLUMN: digested})
 
 
 def with_masks(source: OpenedSource, annotations: Annotations) -> OpenedSource:

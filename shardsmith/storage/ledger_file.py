@@ -1,0 +1,29 @@
+"""The table, beside the shards, that has a row for each example that was made of files."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from shardsmith.errors import DataError
+from shardsmith.storage import paths
+
+FILE_NAME = "ledger.parquet"
+FORMAT_VERSION = 1
+
+
+def write_ledger(folder: Path, ledger: pa.Table) -> None:
+    """Writes the ledger into a dataset's folder."""
+    versioned = ledger.replace_schema_metadata({"format_version": str(FORMAT_VERSION)})
+    with paths.writing(folder / FILE_NAME) as stream:
+        pq.write_table(versioned, stream, compression="zstd", write_statistics=False)
+
+
+def read_ledger(folder: Path) -> pa.Table | None:
+    """Reads the ledger in a dataset's folder. Datasets of earlier releases have none."""
+    if not paths.exists(folder / FILE_NAME):
+        return None
+    ledger = pq.ParquetFile(pa.BufferReader(paths.read_bytes(folder / FILE_NAME))).read()
+    if int(ledger.schema.metadata[b"format_version"]) > FORMAT_VERSION:
+        raise DataError(f"{folder} was built by a later shardsmith. Upgrade to append to it.")
+    return ledger
