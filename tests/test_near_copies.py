@@ -229,8 +229,8 @@ def text_page(tmp_path_factory):
         "label": F.ClassLabel(names=["yes", "no"]),
         "numbers": F.Sequence(np.int64),
     }
-    texts = ["same", "<b>Été</b> is here", "disputed", "other numbers", ""]
-    train = [*map(example, "abcde", texts), example("c2", "Disputed", "no")]
+    texts = ["same", "<b>Été</b> is here", "disputed", "other numbers", "", b"not UTF-8: \xff"]
+    train = [*map(example, "abcdef", texts), example("c2", "Disputed", "no")]
     test = [
         example("a2", "same"),
         example("b2", " <b>éTÉ</b>  is\there"),

@@ -12,8 +12,8 @@ from shardsmith.schema.leaf_features import leaf_features
 from shardsmith.schema.schema import Schema
 from shardsmith.sources.media.medium import Likeness, Media
 
-_ID_NAMES = ("id", "idx", "index", "uuid", "guid", "unnamed: 0", "file_name", "split")
-_LABEL_NAMES = ("label", "labels", "class", "target", "mask")
+ID_NAMES = ("id", "idx", "index", "uuid", "guid", "unnamed: 0", "file_name", "split")
+LABEL_NAMES = ("label", "labels", "class", "target", "mask")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Comparison:
         """Returns the comparison for the examples that a source gives."""
         fields = schema.table.fields
         ids = _named(schema, [source.key, options.id_column, *(options.group_by or ())])
-        ids |= {name for name in fields if name.lower() in _ID_NAMES}
+        ids |= {name for name in fields if name.lower() in ID_NAMES}
         texts = {name for name in fields if name not in ids and _is_text(schema, name)}
         grouping = _named(schema, [options.split_by, options.split_order])
         # Among numbers, a user or a date is part of what a row says.
@@ -84,7 +84,7 @@ class Comparison:
 def _labels_among(names: list[str], schema: Schema, texts: set[str], options: Options) -> set[str]:
     """Returns the labels. Beside numbers, a column of classes may as well be an input."""
     labels = _named(schema, [*(options.supervised_keys or ())[1:], options.stratify])
-    labels |= {name for name in names if name.lower() in _LABEL_NAMES}
+    labels |= {name for name in names if name.lower() in LABEL_NAMES}
     classes = {name for name in names if any(map(types.is_label, _leaves(schema, name)))}
     if schema.loaders:
         return labels | classes

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from shardsmith.builders.copies.comparison import ID_NAMES, LABEL_NAMES
 from shardsmith.core.structure import name_of
 from shardsmith.inspecting.reading import is_image, is_multi_hot_vector
 from shardsmith.schema import presence, types
@@ -88,7 +89,7 @@ class LabelScheme:
         self.labels += [name for name in self._vectors if name not in self._listed]
 
         # What makes two examples the same, if they have no images.
-        asides = {*_NAME_FEATURES, "label", *map(str.lower, labels + self._vectors)}
+        asides = {*_NAME_FEATURES, *ID_NAMES, *LABEL_NAMES, *map(str.lower, labels + self._vectors)}
         asides |= set(map(_flag_of, asides))
         self.contents = [name for name in self.features if name.lower() not in asides]
         self.texts = [

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from shardsmith.core.digests import even_out
 from shardsmith.inspecting import reading
 from shardsmith.inspecting.reading import MaybeRagged
 from shardsmith.inspecting.review.labels import LabelScheme
@@ -64,7 +66,7 @@ def _keys(batch: Mapping[str, MaybeRagged], scheme: LabelScheme) -> np.ndarray:
         values, rows = _flattened(batch[name])
         if name in scheme.texts:
             values = _evened_out(values)
-            has_text[rows[values != b""]] = True
+            has_text[rows[values != ""]] = True
         places = np.arange(len(rows)) - np.searchsorted(rows, rows)
         hashes = pd.util.hash_array(values, categorize=False) + places.astype(np.uint64)
         np.add.at(keys, rows, pd.util.hash_array(hashes))
@@ -73,8 +75,9 @@ def _keys(batch: Mapping[str, MaybeRagged], scheme: LabelScheme) -> np.ndarray:
 
 
 def _evened_out(values: np.ndarray) -> np.ndarray:
-    lower = tf.strings.lower(tf.constant(values, tf.string), "utf-8")
-    return tf.strings.strip(tf.strings.regex_replace(lower, r"[\s\pZ]+", " ")).numpy()
+    # TFDS lets a text hold bytes that are not UTF-8, and this replaces those.
+    valid = tf.strings.unicode_transcode(tf.constant(values, tf.string), "UTF-8", "UTF-8")
+    return even_out(pa.array(valid.numpy(), pa.large_string())).to_numpy(zero_copy_only=False)
 
 
 def _flattened(column: MaybeRagged) -> tuple[np.ndarray, np.ndarray]:
