@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 from shardsmith.builders import trials
 from shardsmith.builders.definitions import declared_connectors
@@ -26,7 +27,7 @@ from shardsmith.storage.data_dir import read_info
 from shardsmith.storage.lookup_file import Lookups
 from shardsmith.upstream import sequence_length
 
-Classes = dict[str, list[str]]  # Those of each label in the order of their ids, by its path.
+Classes: TypeAlias = dict[str, list[str]]  # Those of each label, in order, by its path.
 
 
 def classes_to_keep(target: Path) -> InheritedClasses:
@@ -66,7 +67,7 @@ def classes_in(record: Feature) -> Classes:
     for place, leaf, _ in leaf_features(record):
         is_label = types.is_label(leaf) and leaf.num_classes
         if names := leaf.names if is_label else multi_hot.stored_classes(leaf):
-            classes["/".join(place)] = names
+            classes["/".join(map(str, place))] = names
     return classes
 
 

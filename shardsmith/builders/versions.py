@@ -1,6 +1,7 @@
 """Decides which version of a dataset a builder stands for, and which one comes before it."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import tensorflow_datasets as tfds
 
@@ -10,7 +11,7 @@ from shardsmith.storage import paths
 from shardsmith.storage.data_dir import versions_in
 from shardsmith.storage.tfds_files import INFO_FILE
 
-Version = tfds.core.Version
+Version: TypeAlias = tfds.core.Version
 
 FIRST_VERSION = Version("1.0.0")
 
