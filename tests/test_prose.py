@@ -276,7 +276,7 @@ def test_header_settles_that_a_text_is_a_table(write, build):
         ("scan", bytes(128) + b"DICM", "DICOM"),
         ("a.pkl", b"x", "pickle"),
         ("a.db", b"SQLite format 3\0", "SQLite"),
-        ("a.nii.gz", gzip.compress(b"x"), "NIfTI"),
+        ("a.nii.gz", gzip.compress(b"x", mtime=0), "NIfTI"),
     ],
 )
 def test_an_unread_format_is_named(write, source, refusal, name, content, kind):
