@@ -109,6 +109,7 @@ def test_a_file_that_went_to_another_split_is_warned_of(build, write, source, wa
     assert "moved 1 example between splits: 1 from train to test" in warned()
 
 
-def test_a_damaged_dataset_is_still_replaced(rebuild):
-    next(Path(rebuild(range(1, 50)).data_dir).glob("*train.tfrecord*")).unlink()
+@pytest.mark.parametrize("pattern", ["*train.tfrecord*", "features.json"])
+def test_a_damaged_dataset_is_still_replaced(rebuild, pattern):
+    next(Path(rebuild(range(1, 50)).data_dir).glob(pattern)).write_text("{}")
     assert rebuild(range(50)).info.splits.total_num_examples == 50

@@ -1,6 +1,7 @@
 """Hashes the flat lists that records hold, to 64 bits. No hash here is ever stored."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,9 @@ from shardsmith.shards.records import Records
 
 def hash_strings(strings: Records) -> np.ndarray:
     """Returns a hash of each string of bytes."""
-    starts, sizes = (np.require(each, np.int64, "CW") for each in (strings.starts, strings.sizes))
+    starts, sizes = (
+        np.require(each, np.int64, ["C", "W"]) for each in (strings.starts, strings.sizes)
+    )
     return _hash_ranges(arrays.read_only(strings.data), starts, sizes)
 
 
@@ -46,8 +49,8 @@ def combine(columns: Iterable[np.ndarray], count: int) -> np.ndarray:
 
 
 @subroutine
-def scramble(state: np.ndarray) -> np.ndarray:
-    """Spreads each bit of a uint64 over all the others, as SplitMix64 does."""
+def scramble(state: Any) -> Any:
+    """Spreads each bit of a uint64, or of each in an array, over all 64, as SplitMix64 does."""
     state = state + np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)

@@ -13,7 +13,7 @@ import tensorflow_datasets as tfds
 from shardsmith.core.arrays import offsets_of
 from shardsmith.core.structure import name_of
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError
+from shardsmith.errors import DataError, StoreError
 from shardsmith.loading.decoding.decoder import connectors
 from shardsmith.loading.records.local import LocalReader
 from shardsmith.loading.records.other_formats import ArrayRecords, ParquetRecords
@@ -47,7 +47,7 @@ class StoredDataset:
 
     def __init__(self, folder: Path, manifest: Manifest | None) -> None:
         self.folder, self.manifest = folder, manifest
-        self.info = read_info(str(folder))
+        self.info = _read_description(folder)
         self.options = manifest.options if manifest else {}
         self.leaves = {name_of(leaf[0]): leaf for leaf in connectors(self.info.features)}
         self.counts = {str(name): each.num_examples for name, each in self.info.splits.items()}
@@ -117,9 +117,19 @@ class StoredDataset:
 def open_dataset(name: str, data_dir: paths.Location | None) -> StoredDataset:
     """Opens `name[/config][:version]`, or a folder: that of a version, or the one above it."""
     folder = paths.as_path(_folder_of(name, data_dir))
-    refuse_spoiled_metadata(str(folder))
     has_manifest = paths.exists(folder / FILE_NAME) and ownership.is_ours(folder)
     return StoredDataset(folder, Manifest.read(folder) if has_manifest else None)
+
+
+def _read_description(folder: Path) -> tfds.core.DatasetInfo:
+    refuse_spoiled_metadata(str(folder))
+    try:
+        return read_info(str(folder))
+    except StoreError:
+        raise
+    except Exception as error:  # TFDS has many kinds, as for a connector that is not imported.
+        reason = str(error).strip().partition("\n")[0]
+        raise DataError(f"TFDS cannot open {folder}: {reason}") from error
 
 
 def _folder_of(name: str, data_dir: paths.Location | None) -> str:

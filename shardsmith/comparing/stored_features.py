@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -39,7 +40,9 @@ class StoredFeature:
             stored = StoredList(name_of(part), kind, len(lengths) + info.sequence_rank)
             self.kinds[stored.key] = kind
             self.kinds |= dict.fromkeys(stored.row_length_keys, ListKind.INT64)
-        self.key, self.kind = next(iter(self.kinds.items()))
+        # The values come before the integers that give their shape.
+        self.key = min(self.kinds, key=self.kinds.__getitem__)
+        self.kind = self.kinds[self.key]
         tensors = leaves(self.feature.get_tensor_info(), place).values()
         self.dtypes = [np.dtype(info.np_dtype) for info in tensors]
         self.is_text = self.kind == ListKind.BYTES and self.dtypes[0].kind in "OSU"
@@ -55,13 +58,14 @@ class StoredFeature:
         """Returns a hash for each record."""
         values, bounds = lists[self.key]
         columns = [hashing.hash_lists(self._items(values), bounds)]
-        for key in list(self.kinds)[1:]:
+        for key in sorted(self.kinds.keys() - {self.key}):
             columns.append(hashing.hash_lists(_as_numbers(lists[key].values), lists[key].bounds))
         return hashing.combine(columns, len(records))
 
-    def spell(self, lists: Lists) -> list[list[str | int | float | None]]:
+    def spell(self, lists: Lists) -> list[Any]:
         """Returns the values that each record has, with names for classes."""
         values, bounds = lists[self.key]
+        items: list[Any]
         if isinstance(values, Records):
             spans = zip(values.starts.tolist(), values.sizes.tolist(), strict=True)
             items = [
@@ -98,7 +102,7 @@ class MultiHotFeature(StoredFeature):
         ids, bounds = self._class_ids(lists)
         return hashing.hash_sets(hashing.hash_as_text(self.classes)[ids], bounds)
 
-    def spell(self, lists: Lists) -> list[list[str | int | float | None]]:
+    def spell(self, lists: Lists) -> list[Any]:
         return super().spell({self.key: self._class_ids(lists)})
 
     def _class_ids(self, lists: Lists) -> FlatList:
