@@ -191,6 +191,17 @@ def test_the_rows_of_nested_lists_count(build, diff):
     assert changes_by("id", diff(old, new)) == {2: ["changed"]}
 
 
+def test_a_long_list_of_labels_shows_only_what_differs(build, command):
+    old, new = (
+        build(
+            pd.DataFrame({"id": [1], "tags": [["a"] * 30 + [last]]}),
+            features={"tags": "list[label]"},
+        )
+        for last in "bc"
+    )
+    assert "tags lost ['b'] and gained ['c']" in command("diff", old.data_dir, new.data_dir)[1]
+
+
 def test_an_image_in_another_folder_is_followed(build, diff, write, source):
     for number, label in enumerate(["cat", "cat", "dog"]):
         write(f"{label}/{number}.png", saved(picture(number)))

@@ -1,5 +1,6 @@
 """Words the differences between two datasets for the terminal."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -95,13 +96,24 @@ def _example(example: Mapping[str, Any], change: str) -> str:
     if change == "renamed":
         return f"{_name(old)} -> {_name(new)}"
     details = [
-        f"{name} {_short(old['labels'][name])} -> {_short(new['labels'][name])}"
+        f"{name} {_relabelling(old['labels'][name], new['labels'][name])}"
         if name in old["labels"]
         else name
         for name in example["features"]
         if name not in new["id"]
     ]
     return f"{_name(new)}: {', '.join(details)}"
+
+
+def _relabelling(old: Any, new: Any) -> str:
+    """Shows a label before and after. Of long lists, it shows what each has and the other lacks."""
+    if isinstance(old, list) and isinstance(new, list) and len(old + new) > 2 * _NAMES_SHOWN:
+        before, after = Counter(old), Counter(new)
+        if before == after:
+            return "in another order"
+        old, new = list((before - after).elements()), list((after - before).elements())
+        return f"lost {_short(old)} and gained {_short(new)}"
+    return f"{_short(old)} -> {_short(new)}"
 
 
 def _name(example: Mapping[str, Any]) -> str:
