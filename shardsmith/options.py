@@ -88,9 +88,9 @@ class Options:
     )
     records: str | None = _option(
         "reading",
-        "Read the rows under this key of a JSON object, or under a path such as result/items. "
-        "Write '*' if each key holds a row, '*/*' if each holds a column, and '' if the object is "
-        "one row. By default, the rows are found if that is certain.",
+        "Read the rows under this key or path of a JSON object, such as result/items, where they "
+        "are not found by themselves. Write '*' if each key holds a row, '*/*' if each holds a "
+        "column, and '' if the object is one row.",
         metavar="KEY",
     )
     decimal: Literal[".", ","] | None = _option(
@@ -235,8 +235,8 @@ class Options:
     )
     channels: Literal[1, 2, 3, 4] | None = _option(
         "images",
-        "Store images as grey (1), RGB (3) or RGBA (4). The default is 1 if all images are grey, "
-        "and 3 otherwise. Audio is mixed down to mono with 1, and mono is doubled with 2.",
+        "Store images as grey (1), RGB (3) or RGBA (4), and audio as mono (1) or stereo (2). For "
+        "images, the default is 1 if all are grey, and 3 otherwise.",
     )
     resize: Sequence[int] | None = _option(
         "images", "Resize every image to this height and width, as in 224x160.", metavar="HxW"
@@ -287,7 +287,7 @@ class Options:
     empty_tiles: Literal["keep", "skip", "skip_any"] = _option(
         "grids",
         "With 'skip', a tile is left out if every feature is empty in it, and with 'skip_any' if "
-        "one is. Empty means all NaN, or all 0 in integers. The default is 'keep'.",
+        "one is, while the default keeps it. Empty means all NaN, or all 0 in integers.",
         default="keep",
     )
     nodata: float | None = _option(
@@ -306,8 +306,8 @@ class Options:
 
     variables: Any = _option(
         "arrays",
-        "Read these variables of NetCDF, HDF5 or .npz files, each as a feature. Write NAME=A+B to "
-        "stack some as the channels of one feature. By default, all that have the axis are read.",
+        "Read these variables of NetCDF, HDF5 or NumPy archives as features, and write NAME=A+B to "
+        "stack some as channels. By default, all that have the axis are read.",
         metavar="A,B",
     )
     along: Any = _option(

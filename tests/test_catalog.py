@@ -88,7 +88,7 @@ def test_the_collection_has_the_datasets_that_cite_a_source():
     public = set(tfds.dataset_collection("shardsmith_public").collection.get_collection())
     cited = {name for name in CATALOG if dummy_data(name).with_name("CITATIONS.bib").exists()}
     assert public == cited
-    assert len(public) == 10
+    assert len(public) == 11
 
 
 def test_list_shows_the_catalog(command, data_dir):
