@@ -1,6 +1,7 @@
 """Appends images, pairs, sounds, arrays and annotations, and compares with one full build."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -187,6 +188,33 @@ def test_an_old_file_is_added_once_it_gets_a_row(photo, write, grow):
     grow(unmatched="skip")
     write("metadata.csv", "file_name,age\nb.png,1\nc.png,2\na.png,3\n")
     assert values(grow(unmatched="skip"), "file_name") == ["b.png", "c.png", "a.png"]
+
+
+def test_a_file_that_got_a_row_is_not_listed_as_skipped(photo, write, grow):
+    photo("a.png", "b.png", "c.png")
+    for rows in ("", "a.png,3\n"):
+        write("metadata.csv", f"file_name,age\nb.png,1\nc.png,2\n{rows}")
+        builder = grow(unmatched="skip")
+    assert Manifest.read(Path(builder.data_dir)).skipped == []
+
+
+def test_a_warning_about_all_the_files_replaces_the_earlier_one(write, grow):
+    for number in range(2):
+        write(f"{number}.png", saved(picture(number, channels=4)))
+        builder = grow()
+    (warning,) = Manifest.read(Path(builder.data_dir)).warnings
+    assert warning.startswith("0.png and 1 other: transparent")
+
+
+def test_a_table_grows_beside_archives(source, write, grow):
+    for count in (1, 2):
+        with zipfile.ZipFile(source / f"week{count}.zip", "w") as archive:
+            archive.writestr(f"{count}.png", saved(picture(count)))
+            archive.writestr(f"{count}b.png", saved(picture(count + 5)))
+        rows = (f"{n}.png,{n}\n{n}b.png,{n}\n" for n in range(1, count + 1))
+        write("metadata.csv", "file_name,age\n" + "".join(rows))
+        builder = grow()
+    assert values(builder, "age") == [1, 1, 2, 2]
 
 
 @pytest.mark.parametrize(

@@ -138,8 +138,10 @@ def _write_draft(
     options, findings = request.options, workspace.findings
     digests_before = request.take_definitions()
     opened = request.layout.open(workspace)
+    if opened.ledger is not None:
+        segments.mark_as_whole(findings)
     plan = make_plan(opened, options, workspace)  # This checks every row.
-    if base and opened.ledger is None:  # Or else the layout has looked at the whole source.
+    if base:
         segments.carry_findings(base.manifest, findings)
     _warn_of_skipped(findings)
     fill_info(info, plan, options)

@@ -13,6 +13,7 @@ from shardsmith.shards.manifest import Manifest, Segment, Shard
 from shardsmith.storage import paths
 
 SKIPPED = "Skipped "  # The warning that counts all skipped rows and files starts with this.
+_WHOLE_MEMO = "findings of the whole source"
 
 
 class Base(NamedTuple):
@@ -23,15 +24,24 @@ class Base(NamedTuple):
     info: tfds.core.DatasetInfo
 
 
+def mark_as_whole(findings: Findings) -> None:
+    """Records that the findings so far are of the whole source, so an append finds them anew."""
+    findings.memos[_WHOLE_MEMO] = findings.notes + findings.warnings
+
+
 def carry_findings(base: Manifest, findings: Findings) -> None:
     """Puts what the earlier builds found in front of what an append has found."""
-    known = set(base.skipped)  # A layout that opens its whole source finds these again.
-    problems = [problem for problem in findings.problems if problem not in known]
-    findings.problem_count += base.skipped_count + len(problems) - len(findings.problems)
-    findings.problems = base.skipped + problems
+    if _WHOLE_MEMO not in findings.memos:
+        known = set(base.skipped)  # Those of a lookup's table are found again.
+        problems = [problem for problem in findings.problems if problem not in known]
+        findings.problem_count += base.skipped_count + len(problems) - len(findings.problems)
+        findings.problems = base.skipped + problems
+    outdated = base.memos.get(_WHOLE_MEMO, ())
     warnings = [sentence for sentence in base.warnings if not sentence.startswith(SKIPPED)]
+    warnings = [sentence for sentence in warnings if sentence not in outdated]
+    notes = [sentence for sentence in base.notes if sentence not in outdated]
     findings.warnings = list(dict.fromkeys(warnings + findings.warnings))
-    findings.notes = list(dict.fromkeys(base.notes + findings.notes))
+    findings.notes = list(dict.fromkeys(notes + findings.notes))
     findings.mask_colours = base.mask_colours | findings.mask_colours
     findings.memos = base.memos | findings.memos
 

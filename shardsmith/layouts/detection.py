@@ -75,7 +75,8 @@ def find_layout(source: Source, options: Options, hook: Hook | None, kind: Layou
             if not options.follow_links:
                 refuse_links_out(packed)
             opener = partial(_open_archives, listing, packed, options, hook, kind)
-            layout = Layout(inputs_of_archives(listing, options), opener)
+            loose = [file.location for file in table_files(listing.files)]
+            layout = Layout(inputs_of_archives(listing, options), opener, growing_files=loose)
         else:
             layout = _find_loose_layout(listing, options, hook, kind)
     class_files = existing_files((options.class_names or {}).values())
@@ -172,13 +173,22 @@ def _open_archives(
     has_loose_tables = table_files(listing.files) and not options.text_unit
     if has_loose_tables and not packed[0].is_named and not holds_media(unpacked):
         _warn_of_packed_tables(listing, unpacked, options, workspace.findings)
-        return _find_loose_layout(listing, options, hook, kind).open(workspace)
+        return _open_found(_find_loose_layout(listing, options, hook, kind), workspace)
     if nested := _archives_to_open(unpacked, options, kind):
         raise DataError(
             f"An archive holds further archives: {list_some(file.name for file in nested)}. "
             "Unpack it and build from the folder, or set files to read only its tables."
         )
-    return _find_loose_layout(unpacked, options, hook, kind).open(workspace)
+    return _open_found(_find_loose_layout(unpacked, options, hook, kind), workspace)
+
+
+def _open_found(layout: Layout, workspace: Workspace) -> OpenedSource:
+    """Opens a layout that was found too late to say which of its files an append may see change."""
+    if earlier := workspace.earlier:
+        fixed = set(layout.files).difference(layout.growing_files)
+        if changed := sorted(filter(earlier.has_changed, fixed)):
+            raise earlier.refusal(f"Earlier sources changed: {list_some(changed, width=200)}.")
+    return layout.open(workspace)
 
 
 def _warn_of_packed_tables(
