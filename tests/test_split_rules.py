@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import shardsmith
 from shardsmith.layouts.splits.assigning.apportioning import Ledger, apportion
+from shardsmith.testing import assert_matches_reference
 from tests.helpers import picture, saved, shard_bytes, stored_rows
 
 TWO = {"train": 0.8, "test": 0.2}
@@ -299,3 +300,15 @@ def test_a_split_with_no_labels_and_a_trial_lack_no_class(build, warned, test_la
     }
     build(source, max_examples_per_split=limit)
     assert "lacks" not in warned()
+
+
+@pytest.mark.parametrize("rule", [{"stratify": "label"}, {"split_order": "day"}])
+def test_the_shards_match_those_of_tfds_s_own_writer(write, rule):
+    path = write("visits.csv", visits().to_csv(index=False))
+
+    class RuledVisits(shardsmith.TableBuilder):
+        VERSION = "1.0.0"
+        SOURCE = str(path)
+        OPTIONS = {"folds": 2, **rule}
+
+    assert_matches_reference(RuledVisits)
