@@ -13,7 +13,7 @@ from tests.test_archives import as_zip
 MASK = saved(picture()[..., 0] % 2)
 
 LACKS_BULLET_TRAIN = (
-    "built_0: In 'label', test lacks 1 of 2 classes: 'bullet_train'. Add examples, or merge rare "
+    "built_0: In 'label', test lacks 1 of 2 classes ('bullet_train'). Add examples, or merge rare "
     "classes, if every split should have them all."
 )
 

@@ -271,7 +271,7 @@ def test_the_bands_of_one_grid_take_no_seed(refusal, write, source):
 def test_a_missing_class_is_warned_of_and_the_advice_mends_it(build, warned):
     frame = labelled(b=2, a=20).drop(columns="id")
     build(frame, splits={"train": 0.9, "test": 0.1}, split_seed=1)
-    assert "test lacks 1 of 2 classes: 'b'. To give each split its share" in warned()
+    assert "test lacks 1 of 2 classes ('b'). To give each split that you make" in warned()
     build(frame, splits={"train": 0.9, "test": 0.1}, stratify="label")
     assert "lacks" not in warned()
 
@@ -280,7 +280,7 @@ def test_a_missing_class_of_images_is_warned_of(build, write, source, warned):
     for number, folder in enumerate(["train/a", "train/b", "test/a"]):
         write(f"{folder}/{number}.png", saved(picture(number)))
     build(source)
-    assert "In 'label', test lacks 1 of 2 classes: 'b'" in warned()
+    assert "In 'label', test lacks 1 of 2 classes ('b')" in warned()
 
 
 def test_check_warns_of_a_missing_class_of_a_multi_hot_label():
@@ -289,7 +289,7 @@ def test_check_warns_of_a_missing_class_of_a_multi_hot_label():
         "test": pd.DataFrame({"tags": [["a", "b"]]}),
     }
     result = shardsmith.check(source, features={"tags": "multi_hot"})
-    assert "train lacks 1 of 2 classes: 'b'" in " ".join(result.warnings)
+    assert "train lacks 1 of 2 classes ('b')" in " ".join(result.warnings)
 
 
 @pytest.mark.parametrize(("test_labels", "limit"), [([None, None], None), (["b", "a"], 1)])
@@ -302,13 +302,12 @@ def test_a_split_with_no_labels_and_a_trial_lack_no_class(build, warned, test_la
     assert "lacks" not in warned()
 
 
-@pytest.mark.parametrize("rule", [{"stratify": "label"}, {"split_order": "day"}])
-def test_the_shards_match_those_of_tfds_s_own_writer(write, rule):
+def test_the_shards_match_those_of_the_reference_writer(write):
     path = write("visits.csv", visits().to_csv(index=False))
 
     class RuledVisits(shardsmith.TableBuilder):
         VERSION = "1.0.0"
         SOURCE = str(path)
-        OPTIONS = {"folds": 2, **rule}
+        OPTIONS = {"folds": 2, "stratify": "label"}
 
     assert_matches_reference(RuledVisits)

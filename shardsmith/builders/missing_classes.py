@@ -98,4 +98,4 @@ def _describe_gaps(ids_by_split: Mapping[str, set[int]], names: list[str]) -> It
     for split, ids in ids_by_split.items():
         if ids and (missing := [names[id_] for id_ in sorted(every - ids)]):
             amount = f"{len(missing):,} of {len(every):,} classes"
-            yield f"{split} lacks {amount}: {list_some(missing, 4)}"
+            yield f"{split} lacks {amount} ({list_some(missing, 4)})"

@@ -41,5 +41,5 @@ def advise_on_missing_classes(options: Options) -> str:
             "for each. Add examples, or merge rare classes."
         )
     if shares_of(options) and not options.split_order:
-        return "To give each split its share of every class, set stratify to the label."
+        return "To give each split that you make its share of every class, set stratify."
     return "Add examples, or merge rare classes, if every split should have them all."
