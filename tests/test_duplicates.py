@@ -161,3 +161,16 @@ def test_together_is_refused_with_split_order(refusal):
     frame = texts("a", "b", day=[1, 2])
     message = refusal(frame, splits=HALVES, split_order="day", duplicates="together")
     assert "Set duplicates to drop" in message
+
+
+@pytest.mark.parametrize(
+    ("boxes", "conflicts"),
+    [("1 .3 .3 .2 .2\n0 .501 .5 .2 .2\n", False), ("0 .5 .5 .2 .2\n0 .3 .3 .2 .2\n", True)],
+    ids=["rounded and reordered", "another class"],
+)
+def test_objects_conflict_by_their_classes(write, source, boxes, conflicts):
+    write("data.yaml", "train: images\nnames: [cat, dog]\n")
+    for name, lines in {"a": "0 .5 .5 .2 .2\n1 .3 .3 .2 .2\n", "b": boxes}.items():
+        write(f"images/{name}.png", photo(0))
+        write(f"labels/{name}.txt", lines)
+    assert ("Labels conflict" in "".join(shardsmith.check(source).warnings)) == conflicts

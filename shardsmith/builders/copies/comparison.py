@@ -25,6 +25,7 @@ class Comparison:
         context: The other inputs beside a medium, such as a question about an image. A copy
             that has others is still a leak, but is not dropped.
         labels: What copies should agree in.
+        masks: The labels that are media. Only identical examples should agree in those.
         has_files: Whether examples are files, whose digests then stand for their content.
         likeness: How near copies of the medium are found, if they can be.
         may_leak: Whether `duplicates` can leave copies in several splits.
@@ -33,6 +34,7 @@ class Comparison:
     content: Schema
     context: Schema
     labels: Schema
+    masks: Schema
     has_files: bool
     likeness: Likeness | None
     may_leak: bool
@@ -60,6 +62,7 @@ class Comparison:
                 _only(schema, content),
                 _only(schema, ()),
                 _only(schema, labels),
+                _only(schema, ()),
                 has_files=False,
                 likeness=None,
                 may_leak=options.duplicates == "keep",
@@ -74,7 +77,8 @@ class Comparison:
         return cls(
             _only(schema, [first]),
             _only(schema, context),
-            _only(schema, labels - {first}),
+            _only(schema, labels - set(media)),
+            _only(schema, labels & set(media) - {first}),
             source.has_files,
             likeness,
             options.duplicates == "keep" or (options.duplicates == "drop" and bool(context)),

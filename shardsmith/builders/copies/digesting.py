@@ -43,6 +43,24 @@ def digest_batch(
     return combine(digests, batch.length)
 
 
+def digest_labels(batch: Batch, schema: Schema) -> np.ndarray:
+    """Digests labels. Of objects only the classes count, since copies round their boxes anew."""
+    if not schema.table.fields:
+        return np.zeros(batch.length, np.uint64)
+    examples, digests = schema.to_examples(batch), []
+    for name, feature in schema.features().items():
+        if types.is_sequence(feature) and types.is_record(feature.feature):
+            offsets, objects = arrays.unnest(examples.field(name))
+            fields = [field for field, each in feature.feature.items() if types.is_label(each)]
+            columns = (_digest_tensors(objects.field(field), False) for field in fields)
+            classes = combine(columns, len(objects))
+            owners = np.repeat(np.arange(batch.length), np.diff(offsets))
+            digests.append(digest_runs(offsets, classes[np.lexsort((classes, owners))]))
+        else:
+            digests.append(_digest(examples.field(name), feature, False))
+    return combine(digests, batch.length)
+
+
 def digest_files_of(
     parts: Sequence[Part], comparison: Comparison, names: Sequence[str], workspace: Workspace
 ) -> list[FileDigests]:

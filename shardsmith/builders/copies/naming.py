@@ -25,14 +25,17 @@ class ExampleNames:
 
     def pair(self, copy: int, original: int, count: int) -> str:
         """Returns the end of a sentence, with the first of `count` copies and its original."""
-        opening = ":" if count == 1 else ", such as"
-        return f"{opening} {self._name(copy)} and {self._name(original)}."
+        parts, rows = rows_at(np.array([copy, original]))
+        if parts[0] == parts[1]:  # To read a piece, and to number its lines, takes a while.
+            first, second = self._names(parts[0], rows)
+        else:
+            [first], [second] = self._names(parts[0], rows[:1]), self._names(parts[1], rows[1:])
+        return f"{':' if count == 1 else ', such as'} {first} and {second}."
 
-    def _name(self, address: int) -> str:
-        [part], rows = rows_at(np.array([address]))
+    def _names(self, part: int, rows: np.ndarray) -> list[str]:
         batch = self.parts[part].piece.read()
         for column in _FILE_IDENTIFIERS:
             if self.has_files and column in batch.columns:
-                return str(batch.columns[column].values[rows[0]])
-        [(file, number)] = batch.origin.places(rows)
-        return f"{file}, {batch.origin.unit} {number}"
+                return list(map(str, batch.columns[column].values.take(rows)))
+        origin = batch.origin
+        return [f"{file}, {origin.unit} {number}" for file, number in origin.places(rows)]

@@ -25,7 +25,7 @@ _SPLIT_BITS = 10
 
 def addresses_of(part: int, rows: np.ndarray, split: int) -> np.ndarray:
     """Returns a number for each of some examples, which rises in the order of the source."""
-    return (rows + (part << _ROW_BITS)) << _SPLIT_BITS | split
+    return (rows << _SPLIT_BITS) + (part << _ROW_BITS + _SPLIT_BITS | split)
 
 
 def splits_at(addresses: np.ndarray) -> np.ndarray:
@@ -58,9 +58,11 @@ class DigestPiles:
         self, path: Path, digests: np.ndarray, addresses: np.ndarray, details: np.ndarray | None
     ) -> Run:
         """Writes a run. Any `details` have an item of one size for each example."""
-        data = np.empty(0, np.uint8) if details is None else details.view(np.uint8).ravel()
-        sizes = np.full(len(digests), len(data) // len(digests))
-        records = Records(data, np.arange(len(digests)) * sizes, sizes)
+        zeros = np.zeros(len(digests), np.int64)
+        records = Records(np.empty(0, np.uint8), zeros, zeros)
+        if details is not None:
+            starts = np.arange(len(details)) * details.itemsize
+            records = Records(details.view(np.uint8), starts, zeros + details.itemsize)
         return write_run(path, RankedRecords(digests, addresses, records), self.bits)
 
     def with_repeats(
@@ -76,6 +78,10 @@ class DigestPiles:
 def _use_repeats(use: Callable[[RankedRecords], Result], pile: Pile) -> Result:
     digests, addresses, details = pile.read()
     ordered = np.sort(digests)
-    repeated = pa.array(ordered[1:][ordered[1:] == ordered[:-1]])
-    rows = np.flatnonzero(arrays.to_numpy(pc.is_in(pa.array(digests), repeated)))
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    # A table of their low bits rules out most others, far sooner than a search does.
+    is_suspect = np.zeros(1 << 16, bool)
+    is_suspect[repeated.astype(np.uint16)] = True
+    rows = np.flatnonzero(is_suspect.take(digests.astype(np.uint16)))
+    rows = rows[arrays.to_numpy(pc.is_in(pa.array(digests[rows]), pa.array(repeated)))]
     return use(RankedRecords(digests[rows], addresses[rows], details[rows]))

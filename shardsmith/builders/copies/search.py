@@ -9,7 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shardsmith.builders.copies.comparison import Comparison
-from shardsmith.builders.copies.digesting import FileDigests, digest_batch, digest_files_of
+from shardsmith.builders.copies.digesting import (
+    FileDigests,
+    digest_batch,
+    digest_files_of,
+    digest_labels,
+)
 from shardsmith.builders.copies.piles import DigestPiles, addresses_of, splits_at
 from shardsmith.builders.part import Part
 from shardsmith.core.linking import link
@@ -17,10 +22,9 @@ from shardsmith.core.tasks import Task, Workspace
 from shardsmith.layouts.splits.from_rows import Fractions
 from shardsmith.shards.shuffle.runs import RankedRecords, Run
 
-# All but the address are digests. `key` stands for the group of `split_by`, and is 0 for none.
-_DETAILS = np.dtype(
-    [("address", "i8"), *((name, "u8") for name in ("exact", "loose", "context", "labels", "key"))]
-)
+# `key` stands for the group of `split_by`, and is 0 for none.
+_DIGESTS = ("exact", "loose", "context", "labels", "masks", "key")
+_DETAILS = np.dtype([("address", "i8"), *((name, "u8") for name in _DIGESTS)])
 
 
 class Copies(NamedTuple):
@@ -38,8 +42,9 @@ class Copies(NamedTuple):
 
     def conflicts(self) -> np.ndarray:
         """Returns the copies that have the inputs of an earlier example, and other labels."""
-        firsts = self.with_same_inputs()
-        return np.flatnonzero(self.details["labels"] != self.details["labels"][firsts])
+        own, firsts = self.details, self.details[self.with_same_inputs()]
+        has_other_mask = (own["exact"] == firsts["exact"]) & (own["masks"] != firsts["masks"])
+        return np.flatnonzero((own["labels"] != firsts["labels"]) | has_other_mask)
 
     def with_same_inputs(self) -> np.ndarray:
         """Returns, for each example, the first copy of its original that has its context too."""
@@ -118,7 +123,8 @@ class CopySearch:
             details["exact"] = exact = digest(content)
             details["loose"] = exact if content.loaders else digest(content, is_loose=True)
             details["context"] = digest(comparison.context, is_loose=True)
-            details["labels"] = digest(comparison.labels)
+            details["labels"] = digest_labels(batch, comparison.labels)
+            details["masks"] = digest(comparison.masks)
             keys = self.fractions.key_points(batch) if self.fractions and part.divider else None
             details["key"] = 0 if keys is None else keys
             all_details.append(details)
