@@ -113,3 +113,9 @@ def test_a_file_that_went_to_another_split_is_warned_of(build, write, source, wa
 def test_a_damaged_dataset_is_still_replaced(rebuild, pattern):
     next(Path(rebuild(range(1, 50)).data_dir).glob(pattern)).write_text("{}")
     assert rebuild(range(50)).info.splits.total_num_examples == 50
+
+
+def test_moves_in_s3_are_warned_of(rebuild, bucket, warned):
+    rebuild(range(1, 50), data_dir=bucket)
+    rebuild(range(50), data_dir=bucket)
+    assert "from train to test" in warned()
