@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 import shardsmith
 from shardsmith.core.digests import digest_strings, even_out
+from shardsmith.testing import assert_matches_reference
 from tests.helpers import column, picture, saved
 
 HALVES = {"train": 0.5, "test": 0.5}
@@ -174,3 +176,23 @@ def test_objects_conflict_by_their_classes(write, source, boxes, conflicts):
         write(f"images/{name}.png", photo(0))
         write(f"labels/{name}.txt", lines)
     assert ("Labels conflict" in "".join(shardsmith.check(source).warnings)) == conflicts
+
+
+@pytest.mark.parametrize(("tile", "kept"), [(None, 2), (2, 3)])
+def test_steps_of_one_file_are_told_apart(source, build, tile, kept):
+    for name in ("input", "label"):
+        np.savez(source / f"{name}.npz", x=np.ones((3, 2, 2)) * [[[1]], [[2]], [[1]]])
+    pairs = {"input": "input.npz", "label": "label.npz"}
+    built = build(source, pairs=pairs, along=0, tile=tile, duplicates="drop")
+    assert built.info.splits["train"].num_examples == kept
+
+
+def test_decoded_sounds_are_compared_by_their_own_files(source, build):
+    for name, level in {"a": 0.1, "b": 0.2, "c": 0.1}.items():
+        soundfile.write(source / f"{name}.flac", np.full(50, level), 8000)
+    assert column(build(source, duplicates="drop"), "file_name") == ["a.flac", "b.flac"]
+
+
+def test_moved_copies_match_the_reference(sentences):
+    options = {"splits": HALVES, "split_by": "user", "duplicates": "together"}
+    assert_matches_reference(shardsmith.TableBuilder, str(sentences), **options)

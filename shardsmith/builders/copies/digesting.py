@@ -77,7 +77,7 @@ def digest_files_of(
     known = {file: workspace.digests[name] for file, name in absolute.items()}
     return [
         {
-            name: _with_places([known.get(file, "") for file in column], batch)
+            name: _with_places([known.get(file, "") for file in column], batch, name)
             for name, column in own.items()
         }
         for batch, own in zip(batches, locations, strict=True)
@@ -85,13 +85,21 @@ def digest_files_of(
 
 
 def _locations(batch: Batch, names: Sequence[str]) -> dict[str, list[str]]:
+    """Returns each medium's source files. Whole steps of arrays have none, and are loaded."""
+    is_cut = batch.columns.keys() & PLACES_IN_FILES
     references = {name: arrays.fields_of(batch.columns[name].values) for name in names}
-    return {name: fields["location"].to_pylist() for name, fields in references.items()}
+    return {
+        name: fields.get("source_file", fields["location"]).to_pylist()
+        for name, fields in references.items()
+        if is_cut or "step" not in fields
+    }
 
 
-def _with_places(file_digests: list[str], batch: Batch) -> np.ndarray:
+def _with_places(file_digests: list[str], batch: Batch, name: str) -> np.ndarray:
     """Tells a file's tiles or clips apart by where they lie, so that blank ones are no copies."""
-    places = [batch.columns[name].values for name in PLACES_IN_FILES if name in batch.columns]
+    places = [batch.columns[place].values for place in PLACES_IN_FILES if place in batch.columns]
+    if "step" in (fields := arrays.fields_of(batch.columns[name].values)):
+        places.append(fields["step"])
     columns = [pa.array(file_digests, arrays.TEXT), *(each.cast(arrays.TEXT) for each in places)]
     return combine(map(digest_strings, columns), batch.length)
 

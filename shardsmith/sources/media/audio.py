@@ -172,6 +172,7 @@ class AudioMedia(Media):
         if self.clip_length:
             is_ready &= lengths == self.clip_length
         located = {
+            "source_file": fields["location"],
             "location": pc.coalesce(fields["ready_file"], fields["location"]),
             "start": pa.array(arrays.to_numpy(fields["ready_start"]) + firsts * frame_bytes),
             "size": pa.array(lengths * frame_bytes),
