@@ -117,6 +117,11 @@ def _advise_skipping(problems: Sequence[Problem]) -> str:
     return advice
 
 
+def bad_file(file: str, reason: str, line: int | None = None, row: int | None = None) -> DataError:
+    """Returns the error for a file that cannot be used as a whole."""
+    return DataError(Problem(file, reason, line, row, kind=ProblemKind.BAD_FILE))
+
+
 class PipelineFailure(DataError):
     """A Beam job failed, through no fault of the data. The build can be resumed."""
 

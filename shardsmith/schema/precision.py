@@ -8,7 +8,7 @@ from shardsmith.core.kernels import kernel, subroutine
 
 # Up to these sizes, a float holds every integer.
 LARGEST_EXACT_FLOAT32 = 2**24
-_LARGEST_EXACT_FLOAT64 = 2**53
+LARGEST_EXACT_FLOAT64 = 2**53
 
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # All that float64 holds.
 
@@ -28,7 +28,7 @@ def exact_integer_type(lowest: int, highest: int) -> np.dtype | None:
 
 def fits_float64(lowest: int, highest: int) -> bool:
     """Tells whether float64 holds every integer in a range."""
-    return max(-lowest, highest) <= _LARGEST_EXACT_FLOAT64
+    return max(-lowest, highest) <= LARGEST_EXACT_FLOAT64
 
 
 def fits_float32(values: np.ndarray, *, is_decimal: bool) -> bool:

@@ -25,6 +25,7 @@ MAX_DEPTH = 32  # Of lists and records within each other.
 MAX_SPARSE_CELLS = 20_000_000  # Of a table that has a value in under one cell in a hundred.
 LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
 LF, CR = b"\n\r"
+ENCODING_MEND = "Set encoding to what the file was saved in, such as cp1252 or utf-16."
 _BLOCK_BYTES = 1 << 20
 _PEEK_BYTES = 1 << 14
 _BYTES_SEARCHED_PER_STEP = 300  # By `bytes.count`, for all three kinds of line end.
@@ -264,10 +265,7 @@ def read_blocks(location: str) -> Generator[bytes, None, None]:
 def _undecodable(
     file: str, line: int, error: UnicodeDecodeError, encoding: str = "utf-8"
 ) -> DataError:
-    reason = (
-        f"byte 0x{error.object[error.start]:02x} is not {encoding}. "
-        "Set encoding to what the file was saved in, such as cp1252 or utf-16."
-    )
+    reason = f"byte 0x{error.object[error.start]:02x} is not {encoding}. {ENCODING_MEND}"
     return DataError(Problem(file, reason, line=line))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from shardsmith.errors import UnreadableFile
 from shardsmith.sources.arrays import classic, hdf5, npz
 from shardsmith.sources.arrays.stored import StoredArray
-from shardsmith.sources.text_files import read_blocks
+from shardsmith.sources.text_files import is_gzipped, read_blocks
 from shardsmith.storage import paths
 
 ARRAY_SUFFIXES = (".nc", ".nc4", ".cdf", ".netcdf", ".h5", ".hdf5", ".hdf", ".he5", ".npz")
@@ -20,7 +20,7 @@ def list_arrays(location: str, scratch: Path) -> Sequence[StoredArray]:
     Raises:
         UnreadableFile: If the file cannot be read.
     """
-    if location.lower().endswith(".gz"):
+    if is_gzipped(location):
         with paths.writing(scratch) as copy:
             for block in read_blocks(location):
                 copy.write(block)

@@ -10,7 +10,7 @@ import numpy as np
 
 from shardsmith.core.findings import Findings
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError, Problem, ProblemKind, UnreadableFile
+from shardsmith.errors import UnreadableFile, bad_file
 from shardsmith.option_values import parse_variables
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.arrays import selection
@@ -103,7 +103,7 @@ def _blaming(file: str) -> Iterator[None]:
     try:
         yield
     except UnreadableFile as fault:
-        raise DataError(Problem(file, str(fault), kind=ProblemKind.BAD_FILE)) from None
+        raise bad_file(file, str(fault)) from None
 
 
 def _variables_of(fields: Mapping[str, ArrayField]) -> list[Variable]:

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
-from shardsmith.errors import DataError, Problem, ProblemKind, UnreadableFile
+from shardsmith.errors import DataError, UnreadableFile, bad_file
 from shardsmith.schema import types
-from shardsmith.schema.types import Feature
+from shardsmith.schema.types import Feature, Shape
 from shardsmith.sources.listing import SourceFile, suffix_of
 from shardsmith.sources.media import colour_maps
 from shardsmith.sources.media.grid_files.reading import (
@@ -25,7 +25,7 @@ from shardsmith.sources.media.grid_files.reading import (
     read_grid,
 )
 from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
-from shardsmith.sources.media.medium import Preview, Shape
+from shardsmith.sources.media.medium import Preview
 from shardsmith.sources.media.raster import RasterMedia, Reference, warnings_about
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_ranges
@@ -95,7 +95,7 @@ class GridMedia(RasterMedia):
         """Finds the grids that lack the declared shape, or else the commonest one."""
         if all(grid.may_have_header for grid in facts):
             reason = "the first row counts 0, 1, 2, ... Set grid_header to say if it is a header."
-            raise DataError(Problem(files[0].name, reason, line=1, kind=ProblemKind.BAD_FILE))
+            raise bad_file(files[0].name, reason, line=1)
         expected = self.shape
         if not expected:
             ((commonest, _),) = collections.Counter(grid.shape for grid in facts).most_common(1)

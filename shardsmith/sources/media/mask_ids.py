@@ -19,7 +19,6 @@ from shardsmith.sources.media.image_files.stored_image import StoredImage
 Colour: TypeAlias = tuple[int, ...]  # Red, green and blue.
 
 UNLABELLED = 255  # The id that losses are usually told to ignore.
-_MAX_COLOURS = 256
 _VALUES_SHOWN = 20
 _CHANNEL_WEIGHTS = np.array([1 << 16, 1 << 8, 1])  # They make one number of a colour.
 
@@ -96,10 +95,10 @@ def choose_mapping(
         return IdMapping()
     found = sorted(frozenset().union(*(file.colours for file in facts)))
     seen = earlier_first(_parse_colours(earlier or ()), found)
-    if len(seen) > _MAX_COLOURS or not has_only_colours:
+    if len(seen) > mask_facts.MAX_COLOURS or not has_only_colours:
         raise DataError(
-            f"The files of {name!r} hold over {_MAX_COLOURS} colours, or mix colours with "
-            "class ids. Set mask_colors to the colour of each class, or make it an image in "
+            f"The files of {name!r} hold over {mask_facts.MAX_COLOURS} colours, or mix colours "
+            "with class ids. Set mask_colors to the colour of each class, or make it an image in "
             "features."
         )
     if earlier is not None and not earlier:

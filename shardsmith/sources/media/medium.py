@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +17,6 @@ from shardsmith.errors import DataError, UnreadableFile
 from shardsmith.options import Options
 from shardsmith.schema.types import Feature, describe
 from shardsmith.sources.listing import SourceFile
-
-Shape: TypeAlias = tuple[int | None, ...]  # None stands for a size that varies.
 
 
 class Facts(Protocol):

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from shardsmith.schema.precision import LARGEST_EXACT_FLOAT32
+
 GAPS_ARE_NUMBERS = (
     "cells that are marked as no data stay numbers, since {name!r} holds integers. "
     "To have NaN there, set features to {name}=float32."
@@ -11,7 +13,6 @@ GAPS_ARE_NUMBERS = (
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _SIX_DIGITS = 1e-5  # The relative error of a number that C's `%g` has printed.
-_FLOAT32_EXACT_INTEGERS = 1 << 24
 
 
 def cells_equal_to(values: np.ndarray, no_data: float) -> np.ndarray:
@@ -27,7 +28,7 @@ def cells_equal_to(values: np.ndarray, no_data: float) -> np.ndarray:
     if math.isclose(abs(no_data), _FLOAT32_MAX, rel_tol=_SIX_DIGITS):
         return np.isclose(values, np.float64(no_data), rtol=_SIX_DIGITS)
 
-    has_one_spelling = is_whole and abs(no_data) <= _FLOAT32_EXACT_INTEGERS
+    has_one_spelling = is_whole and abs(no_data) <= LARGEST_EXACT_FLOAT32
     precision = values.dtype if has_one_spelling or values.itemsize < 4 else np.dtype(np.float32)
     with np.errstate(over="ignore"):
         rounded = precision.type(no_data)

@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.errors import DataError, Problem, UnreadableFile, counted
-from shardsmith.schema.types import Feature
+from shardsmith.schema.types import Feature, Shape
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media import size_limit
-from shardsmith.sources.media.medium import Media, Shape
+from shardsmith.sources.media.medium import Media
 from shardsmith.storage import paths
 
 Reference = dict[str, Any]  # One of the structs that `Media.load` takes.

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shardsmith.schema.types import Shape
 from shardsmith.sources.media import size_limit
 from shardsmith.sources.media.image_files.facts import ImageFacts
-from shardsmith.sources.media.medium import Shape
 from shardsmith.sources.media.raster import RasterMedia
 
 

@@ -14,6 +14,7 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.errors import list_some
 from shardsmith.options import Options
 from shardsmith.schema.labels.from_columns import LABEL_COLUMNS
+from shardsmith.schema.precision import LARGEST_EXACT_FLOAT64
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.arrays import comparing
 from shardsmith.sources.arrays.decoding import TEXT
@@ -27,7 +28,6 @@ from shardsmith.sources.tables.declarations import Declarations
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
 
 _NEVER_WRITTEN = 9.969209968386869e36  # NetCDF's own fill value, in floats of either size.
-_EXACT_INTEGERS = 2**53  # Of a float64.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -136,7 +136,7 @@ def _first_doubt(field: ArrayField, steps: np.ndarray) -> tuple[int, str] | None
         return None
     stored_types = [variable.array.dtype for variable in field.variables]
     if any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in stored_types):
-        is_doubtful = np.abs(steps) >= _EXACT_INTEGERS
+        is_doubtful = np.abs(steps) >= LARGEST_EXACT_FLOAT64
         reason = (
             "integers this large are rounded, since a fill value, a scale or another channel "
             "makes them floats. To keep them, save and read the variable without those."

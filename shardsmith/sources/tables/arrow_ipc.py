@@ -12,8 +12,7 @@ from shardsmith.sources.archives import shown_name
 from shardsmith.sources.tables import arrow_types
 from shardsmith.sources.tables.pandas_metadata import PandasMetadata
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
-from shardsmith.sources.tables.unpacking import gather_batches, store_tables
-from shardsmith.storage import paths
+from shardsmith.sources.tables.unpacking import gather_batches, reading_as, store_tables
 from shardsmith.storage.stored_piece import StoredPiece
 
 _FILE_MAGIC = b"ARROW1"
@@ -27,15 +26,8 @@ class ArrowFormat(TableFormat[StoredPiece]):
     is_often_a_copy = True
 
     def open(self, location: str, options: Options, scratch: Path) -> OpenedTable[StoredPiece]:
-        file = shown_name(location)
-        try:
-            with paths.reading(location) as stream:
-                return _unpack(stream, file, options, scratch)
-        except (pa.ArrowException, OSError) as error:
-            if isinstance(error, OSError) and error.errno:
-                raise  # The system failed, and the file may be sound.
-            reason = f"this cannot be read as Arrow ({error}). Write or fetch the file again."
-            raise DataError(Problem(file, reason)) from None
+        with reading_as("Arrow", location) as stream:
+            return _unpack(stream, shown_name(location), options, scratch)
 
 
 def _unpack(

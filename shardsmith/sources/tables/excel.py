@@ -14,7 +14,14 @@ from typing import TYPE_CHECKING
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
-from shardsmith.errors import DataError, Problem, ProblemKind, counted, list_some, suggestion
+from shardsmith.errors import (
+    DataError,
+    Problem,
+    bad_file,
+    counted,
+    list_some,
+    suggestion,
+)
 from shardsmith.options import Options
 from shardsmith.sources.archives import check_expansion, shown_name
 from shardsmith.sources.growth import GrownText
@@ -116,7 +123,7 @@ def _sheet_as_csv(location: str, options: Options, findings: Findings) -> Iterat
         raise
     except _DAMAGE as error:
         reason = f"this cannot be read as a workbook ({error}). Save it as .xlsx, with no password."
-        raise DataError(Problem(file, reason, kind=ProblemKind.BAD_FILE)) from None
+        raise bad_file(file, reason) from None
 
 
 def _named_sheet(book: "Workbook", name: str, file: str) -> "ReadOnlyWorksheet":
@@ -152,12 +159,12 @@ def _check_formulas(
     missing, zeros = survey.without_result, survey.with_zero
     if missing.count:
         reason = f"the formula in {missing.first} has no result. {_RECALCULATE}"
-        raise DataError(Problem(file, reason, row=missing.row, kind=ProblemKind.BAD_FILE))
+        raise bad_file(file, reason, row=missing.row)
     if not is_uncalculated or not zeros.count:
         return
     if zeros.count == survey.formulas.count:
         reason = f"the formula in {zeros.first} was never computed, and holds 0. {_RECALCULATE}"
-        raise DataError(Problem(file, reason, row=zeros.row, kind=ProblemKind.BAD_FILE))
+        raise bad_file(file, reason, row=zeros.row)
     findings.warn(
         f"{file}: {counted(zeros.count, 'formula')} with the result 0, from {zeros.first} on, "
         f"may never have been computed. {_RECALCULATE}"

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from shardsmith.core.tasks import Task, Workspace, run_bundled
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.errors import DataError, Problem, bad_file
 from shardsmith.options import Options
 from shardsmith.sources import growth, unread_formats
 from shardsmith.sources.archives import shown_name
@@ -113,7 +113,7 @@ def open_tables(
         if table.split not in splits_with_rows or not job_folders.is_part(str(table.location)):
             reason = "there are no rows. Fill it, or leave it out."
             file = shown_name(table.location)
-            raise DataError(Problem(file, reason, line=1, kind=ProblemKind.BAD_FILE))
+            raise bad_file(file, reason, line=1)
     return opened_tables
 
 

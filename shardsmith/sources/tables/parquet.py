@@ -1,6 +1,5 @@
 """Reads Parquet files."""
 
-import contextlib
 import dataclasses
 import io
 import itertools
@@ -14,14 +13,14 @@ import pyarrow.parquet as pq
 
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import MB, tuning
-from shardsmith.errors import DataError, Problem
+from shardsmith.errors import Problem
 from shardsmith.options import Options
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.tables import arrow_types, int96
 from shardsmith.sources.tables.decoded_size import decoded_size
 from shardsmith.sources.tables.pandas_metadata import PandasMetadata
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
-from shardsmith.sources.tables.unpacking import gather_batches, store_tables
+from shardsmith.sources.tables.unpacking import gather_batches, reading_as, store_tables
 from shardsmith.storage import paths
 from shardsmith.storage.stored_piece import StoredPiece
 
@@ -63,7 +62,7 @@ class ParquetFormat(TableFormat[Any]):
         file = shown_name(location)
         if not paths.size(location):
             return OpenedTable([], warnings=[f"{file} has no bytes. Write it again, or remove it."])
-        with _reading(location) as stream:
+        with reading_as("Parquet", location) as stream:
             reader = _open_reader(stream)
             arrow_types.check_column_names(reader.schema_arrow.names, file)
             pandas = PandasMetadata.of(reader.schema_arrow, reader.metadata.num_rows, file)
@@ -91,19 +90,6 @@ class ParquetFormat(TableFormat[Any]):
             _joined(table, [next(unpacked) for _ in groups]) if groups else table
             for table, groups in zip(tables, packed, strict=True)
         ]
-
-
-@contextlib.contextmanager
-def _reading(location: str) -> Iterator[io.BufferedReader]:
-    """Opens a file, and turns Arrow's complaints about it into advice."""
-    try:
-        with paths.reading(location) as stream:
-            yield stream
-    except (pa.ArrowException, OSError) as error:
-        if isinstance(error, OSError) and error.errno:
-            raise  # The system failed, and the file may be sound.
-        reason = f"this cannot be read as Parquet ({error}). Write or fetch the file again."
-        raise DataError(Problem(shown_name(location), reason)) from None
 
 
 def _open_reader(stream: io.BufferedReader, int96_unit: str = "ns") -> pq.ParquetFile:
@@ -139,7 +125,7 @@ def _cut_between_groups(
 
 
 def _open_and_unpack(groups: _RowGroups, options: Options) -> OpenedTable[StoredPiece]:
-    with _reading(groups.location) as stream:
+    with reading_as("Parquet", groups.location) as stream:
         return _unpack(_open_reader(stream, groups.int96_unit), groups, options)
 
 

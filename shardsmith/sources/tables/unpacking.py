@@ -1,18 +1,36 @@
 """Unpacks the rows of a typed file into scratch files, a piece at a time."""
 
+import contextlib
+import io
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
 
 from shardsmith.core.tuning import tuning
+from shardsmith.errors import DataError, Problem
 from shardsmith.options import Options
+from shardsmith.sources.archives import shown_name
 from shardsmith.sources.tables import arrow_types
 from shardsmith.sources.tables.declarations import Declarations
 from shardsmith.sources.tables.in_memory import cut_table
 from shardsmith.sources.tables.pandas_metadata import PandasMetadata
 from shardsmith.sources.tables.table_format import OpenedTable
+from shardsmith.storage import paths
 from shardsmith.storage.stored_piece import StoredPiece
+
+
+@contextlib.contextmanager
+def reading_as(format_name: str, location: str) -> Iterator[io.BufferedReader]:
+    """Opens a file, and turns Arrow's complaints about it into advice."""
+    try:
+        with paths.reading(location) as stream:
+            yield stream
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise  # The system failed, and the file may be sound.
+        reason = f"this cannot be read as {format_name} ({error}). Write or fetch the file again."
+        raise DataError(Problem(shown_name(location), reason)) from None
 
 
 def store_tables(

@@ -6,6 +6,7 @@ import numpy as np
 
 from shardsmith.errors import UnreadableFile
 from shardsmith.options import Options
+from shardsmith.schema.precision import LARGEST_EXACT_FLOAT64
 from shardsmith.sources.listing import suffix_of
 from shardsmith.sources.media import no_data
 from shardsmith.sources.media.grid_files import casting, esri
@@ -21,8 +22,6 @@ from shardsmith.storage import paths
 GRID_SUFFIXES = frozenset({".npy", ".asc", ".grd"})  # Those that can be nothing else.
 TEXT_GRID_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".xlsx"})
 BINARY_GRID_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
-
-_FLOAT64_EXACT_INTEGERS = 1 << 53
 
 
 def read_grid(location: str, dtype: np.dtype, options: Options, is_declared: bool = False) -> Grid:
@@ -88,7 +87,7 @@ def _read_text(location: str, options: Options) -> Grid:
 
 def _refuse_inexact_integers(values: np.ndarray) -> None:
     """Refuses integers that may have been rounded already, since text is parsed as float64."""
-    if np.abs(values).max() >= _FLOAT64_EXACT_INTEGERS:
+    if np.abs(values).max() >= LARGEST_EXACT_FLOAT64:
         raise UnreadableFile(
             "it has integers of 16 digits or more, which a text grid cannot give exactly. "
             "Save it as .npy, or make it float64 in features."

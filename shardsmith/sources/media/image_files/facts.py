@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from shardsmith.errors import UnreadableFile
+from shardsmith.schema.precision import LARGEST_EXACT_FLOAT64
 from shardsmith.sources.media.image_files import bmp, jpeg, libjpeg
 from shardsmith.sources.media.image_files.decoding import cautions_of, read_stored, read_unusual
 from shardsmith.sources.media.image_files.opening import (
@@ -22,7 +23,6 @@ from shardsmith.sources.media.image_files.stored_image import BYTE_MAX, StoredIm
 
 JPEG_FORMATS = ("JPEG", "MPO")
 _GREY_MODES = ("1", "L", "LA")
-_FLOAT64_EXACT_INTEGERS = 1 << 53
 
 
 class Numbers(NamedTuple):
@@ -184,4 +184,4 @@ def _has_huge_integers(image: StoredImage) -> bool:
     if image.values.dtype not in (np.int64, np.uint64):
         return False
     values = image.values if image.gaps is None else image.values[~image.gaps]
-    return max(-int(values.min(initial=0)), int(values.max(initial=0))) > _FLOAT64_EXACT_INTEGERS
+    return max(-int(values.min(initial=0)), int(values.max(initial=0))) > LARGEST_EXACT_FLOAT64

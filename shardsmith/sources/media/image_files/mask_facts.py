@@ -20,7 +20,7 @@ from shardsmith.sources.media.image_files.stored_image import (
     StoredImage,
 )
 
-_MAX_COLOURS = 256
+MAX_COLOURS = 256
 _MAX_VALUES = 1 << 16  # Only floats have more, and those are then no classes.
 _BLURRED = "lossy compression may have blurred the class ids of {name!r}. Save masks as PNG."
 _INVERTED = (
@@ -123,10 +123,10 @@ def _values_in(ids: np.ndarray) -> tuple[float, ...]:
 
 
 def _colours_in(image: StoredImage) -> frozenset[tuple[int, int, int]]:
-    histogram = Image.fromarray(mask_colours(image)).getcolors(_MAX_COLOURS)
+    histogram = Image.fromarray(mask_colours(image)).getcolors(MAX_COLOURS)
     if histogram is None:
         raise UnreadableFile(
-            f"it has over {_MAX_COLOURS} colours, too many for a mask. "
+            f"it has over {MAX_COLOURS} colours, too many for a mask. "
             "If it is a picture, make it an image in features."
         )
     return frozenset(colour for _, colour in histogram)

@@ -11,9 +11,9 @@ from typing import TypeVar
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.errors import bad_file
 from shardsmith.sources.listing import SourceFile
-from shardsmith.sources.text_files import read_blocks, whole_text
+from shardsmith.sources.text_files import is_gzipped, read_blocks, whole_text
 from shardsmith.storage import bulk_reads, paths
 
 Parsed = TypeVar("Parsed")
@@ -28,9 +28,11 @@ def head_of(file: SourceFile, size: int = _HEAD_BYTES) -> bytes:
     """Returns the start of a file, in which ASCII can be sought whatever the encoding."""
     with paths.reading(file.location) as packed:
         try:
-            head = (gzip.GzipFile(fileobj=packed) if _is_gzipped(file) else packed).read(size)
+            head = (gzip.GzipFile(fileobj=packed) if is_gzipped(file.location) else packed).read(
+                size
+            )
         except (gzip.BadGzipFile, EOFError, zlib.error):
-            return b""
+            return b""  # Whatever reads the file in full says what is wrong.
     return head.replace(b"\0", b"").lstrip(_BYTE_ORDER_MARKS).strip()
 
 
@@ -60,7 +62,7 @@ def parse_in_tasks(
     for file, size in zip(files, sizes, strict=True):
         if size > MAX_FILE_BYTES:
             reason = f"one image's annotations may take at most {MAX_FILE_BYTES >> 20} MB."
-            raise DataError(Problem(file.name, reason, kind=ProblemKind.BAD_FILE))
+            raise bad_file(file.name, reason)
     tasks = [
         Task(partial(_read_and_parse, parse, files[items], sizes[items], items.start), size)
         for items, size in group_by_size(sizes, tuning.piece_bytes, tuning.small_files_per_task)
@@ -76,11 +78,7 @@ def _read_and_parse(
 ) -> Parsed:
     contents = bulk_reads.read_files([file.location for file in files], sizes)
     unpacked = [
-        b"".join(read_blocks(file.location)) if _is_gzipped(file) else bytes(content)
+        b"".join(read_blocks(file.location)) if is_gzipped(file.location) else bytes(content)
         for file, content in zip(files, arrays.memoryviews_of(contents), strict=True)
     ]
     return parse(files, unpacked, first)
-
-
-def _is_gzipped(file: SourceFile) -> bool:
-    return file.location.lower().endswith(".gz")

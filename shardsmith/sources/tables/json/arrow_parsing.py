@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.json
 
 from shardsmith.core.arrays import count_fields, is_list, single_array, to_numpy
+from shardsmith.schema.precision import LARGEST_EXACT_FLOAT64
 from shardsmith.sources.tables.json.scanning import measure_shape
 from shardsmith.sources.text_files import MAX_COLUMNS, MAX_DEPTH, is_too_sparse, too_sparse
 
 _KEY = re.compile(rb'"([^"]*)"\s*:')
 _LONG_INTEGER = re.compile(rb"[:\[,\s]-?\d{16,}[,\]}\s]")
-_EXACT_INTEGER_LIMIT = 2**53  # From here on, a float does not hold every integer.
 _PROBE_BYTES = 16 << 10
 _MAX_FIELDS = 2 * MAX_COLUMNS  # A key that holds a list counts twice: for it, and for its items.
 
@@ -95,4 +95,4 @@ def _has_huge_float(array: pa.Array) -> bool:
         return any(_has_huge_float(field) for field in array.flatten())
     if not pa.types.is_floating(array.type):
         return False
-    return bool((np.abs(to_numpy(array)) >= _EXACT_INTEGER_LIMIT).any())
+    return bool((np.abs(to_numpy(array)) >= LARGEST_EXACT_FLOAT64).any())

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from shardsmith.core.names import SPLIT_WORDS, fold_name, resolve_name
-from shardsmith.errors import DataError, Problem, ProblemKind, list_some, suggestion
+from shardsmith.errors import DataError, bad_file, list_some, suggestion
 from shardsmith.sources.tables.json.outline import OutlinedValue, members_of
 from shardsmith.sources.text_files import Span
 
@@ -92,7 +92,7 @@ def first_members(span: Span) -> Members:
 
 def question(span: Span, reason: str) -> DataError:
     """Returns the error for a file whose rows cannot be told."""
-    return DataError(Problem(span.file, reason, line=span.first_line, kind=ProblemKind.BAD_FILE))
+    return bad_file(span.file, reason, line=span.first_line)
 
 
 def _named_rows(span: Span, records: str) -> list[FoundRows]:

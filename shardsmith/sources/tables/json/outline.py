@@ -10,7 +10,7 @@ import numpy as np
 
 from shardsmith.core.kernels import kernel
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import DataError, Problem, ProblemKind, short_repr
+from shardsmith.errors import DataError, bad_file, short_repr
 from shardsmith.sources.text_files import MAX_DEPTH, MAX_ROW_BYTES, Span, count_lines, row_too_long
 
 ITEMS = "items"  # The key under which `ListPart.read` puts the items.
@@ -236,7 +236,7 @@ def _not_json(file: Span, offset: int, cause: str) -> DataError:
 def _error_at(file: Span, offset: int, reason: str) -> DataError:
     """Returns an error that names the line of a byte. Lines are only counted for an error."""
     line = _line_at(file, offset)
-    return DataError(Problem(file.file, reason, line=line, kind=ProblemKind.BAD_FILE))
+    return bad_file(file.file, reason, line=line)
 
 
 def _line_at(file: Span, offset: int) -> int:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.tuning import KB, tuning
-from shardsmith.errors import DataError, Problem, ProblemKind
+from shardsmith.errors import DataError, bad_file
 from shardsmith.sources.tables.json.json_array import MARK, SEPARATOR, Cut, unwrapped_blocks
 from shardsmith.sources.text_files import MAX_ROW_BYTES, Span, row_too_long
 
@@ -134,7 +134,7 @@ def _keys_and_values(members: pa.Array, span: Span) -> tuple[pa.Array, pa.Array]
     pairs = pc.split_pattern(members, MARK)
     if pc.not_equal(pc.list_value_length(pairs), 2).true_count:
         reason = "not JSON (a key, a colon or a comma is missing). Export the file again."
-        raise DataError(Problem(span.file, reason, kind=ProblemKind.BAD_FILE))
+        raise bad_file(span.file, reason)
     return pc.list_element(pairs, 0), pc.list_element(pairs, 1)
 
 
@@ -163,7 +163,7 @@ def _uneven_columns(span: Span) -> DataError:
         "the columns do not all list the same rows in the same order. Save the rows as an array of "
         "objects, or set records to '*' if each key holds a row."
     )
-    return DataError(Problem(span.file, reason, kind=ProblemKind.BAD_FILE))
+    return bad_file(span.file, reason)
 
 
 def _as_lists(columns: Sequence[pa.Array]) -> pa.Array:

@@ -12,7 +12,7 @@ import xxhash
 from shardsmith.core.batch import Batch, Column, Notation
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.retrying import retry
-from shardsmith.errors import DataError, Problem, ProblemKind, counted
+from shardsmith.errors import bad_file, counted
 from shardsmith.options import Options
 from shardsmith.sources.fingerprints import fingerprint_table
 from shardsmith.sources.tables import in_memory
@@ -102,7 +102,7 @@ class RowStream:
                     digest.update(_digest(batch))
                     count += batch.length
         if not pieces:
-            raise DataError(Problem(name, _NO_ROWS, kind=ProblemKind.BAD_FILE))
+            raise bad_file(name, _NO_ROWS)
         digest.update(_spelled(declarations).encode())
         notes = []
         if count == self._limit:

@@ -22,7 +22,6 @@ from shardsmith.sources import text_files
 from shardsmith.sources.text_files import CR, Span
 
 BLANK_LINE = re.compile(rb"(\r\n|\n|\r(?!\n))[ \t]*(\r?\n|\r(?=[^\n]))")
-_ENCODING_MEND = "Set encoding to what the file was saved in, such as cp1252 or utf-16."
 _NO_BYTES = pa.scalar(b"", arrays.BYTES)
 
 
@@ -105,11 +104,11 @@ def find_undecodable(values: pa.Array) -> dict[int, tuple[int, str]]:
         try:
             value.decode()
         except UnicodeDecodeError as error:
-            reason = f"byte 0x{value[error.start]:02x} is not utf-8. {_ENCODING_MEND}"
+            reason = f"byte 0x{value[error.start]:02x} is not utf-8. {text_files.ENCODING_MEND}"
             faults[index] = (value.count(b"\n", 0, error.start), reason)
         else:
             if 4 * value.count(0) > len(value):  # Valid UTF-8, but how UTF-16 spells ASCII.
-                faults[index] = (0, f"the text is full of zero bytes. {_ENCODING_MEND}")
+                faults[index] = (0, f"the text is full of zero bytes. {text_files.ENCODING_MEND}")
     return faults
 
 

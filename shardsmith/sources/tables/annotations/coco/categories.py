@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from shardsmith.errors import DataError, Problem, ProblemKind, list_some, short_repr
+from shardsmith.errors import bad_file, list_some, short_repr
 from shardsmith.schema.keypoints import KeypointLayout
 from shardsmith.sources.tables.annotations.coco.items import whole_number
 
@@ -24,14 +24,14 @@ def read_categories(items: Iterable[Any], file: str) -> dict[int, Category]:
         try:
             id_, category = whole_number(item["id"]), _category(item)
         except (KeyError, TypeError, ValueError, OverflowError):
-            raise _bad_file(
+            raise bad_file(
                 file,
                 f"the category {short_repr(item)} cannot be read. Give it a whole number as its "
                 "id, a name, and for any keypoints a list of names and pairs of their numbers.",
             ) from None
         if categories.setdefault(id_, category) != category:
             names = list_some([categories[id_].name, category.name])
-            raise _bad_file(file, f"the categories {names} have the id {id_}. Give each its own.")
+            raise bad_file(file, f"the categories {names} have the id {id_}. Give each its own.")
     return dict(sorted(categories.items()))
 
 
@@ -70,7 +70,3 @@ def _keypoint_names(category: Category) -> list[str]:
         counts[name] += 1
         names.append(name if counts[name] == 1 else f"{name} ({counts[name]})")
     return names
-
-
-def _bad_file(file: str, reason: str) -> DataError:
-    return DataError(Problem(file, reason, kind=ProblemKind.BAD_FILE))

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Task, Workspace, run_bundled
-from shardsmith.errors import DataError, Problem, ProblemKind, list_some
+from shardsmith.errors import bad_file, list_some
 from shardsmith.options import Options
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.annotations.annotation_format import (
@@ -89,25 +89,27 @@ def _find_lists(file: SourceFile, encoding: str, copy: paths.Location) -> _Lists
     span = open_text(file.location, encoding, copy)
     head = span.read(_PEEK_BYTES).tobytes().lstrip()
     if b"\0" in head:
-        raise _bad_file(file, "the text is not utf-8. Set encoding to utf-16.")
+        raise bad_file(file.name, "the text is not utf-8. Set encoding to utf-16.")
     members = outline(span)
     absent = OutlinedValue(span, span, b"null", [], [])
     lists = _Lists(*(members.get(key, absent) for key in _Lists._fields))
     for key, member in lists._asdict().items():
         if not member.is_list:
-            raise _bad_file(file, f"its {key} are not a list. Write them as a list of objects.")
+            raise bad_file(file.name, f"its {key} are not a list. Write them as a list of objects.")
     keys = set(lists.annotations.item_keys)
     if "segments_info" in keys:
-        raise _bad_file(
-            file,
+        raise bad_file(
+            file.name,
             "this is a panoptic file, whose segments lie in PNG files and cannot be read. "
             "Set metadata to a file of instances.",
         )
     if not lists.images.parts:
-        raise _bad_file(file, "it has no images. Add a list of them, each with id and file_name.")
+        raise bad_file(
+            file.name, "it has no images. Add a list of them, each with id and file_name."
+        )
     if keys and not keys & _PLACING_KEYS:
-        raise _bad_file(
-            file,
+        raise bad_file(
+            file.name,
             "no annotation has a bbox, a segmentation, keypoints or a caption. For the classes of "
             "whole images, set metadata to a table of file names and labels.",
         )
@@ -152,7 +154,3 @@ def _warn_of_unread_keys(all_lists: Sequence[_Lists], findings: Findings) -> Non
                 f"These keys of the COCO {noun} are not stored: {list_some(sorted(unread))}. "
                 "If you do not need them, set columns to the features that you do."
             )
-
-
-def _bad_file(file: SourceFile, reason: str) -> DataError:
-    return DataError(Problem(file.name, reason, kind=ProblemKind.BAD_FILE))

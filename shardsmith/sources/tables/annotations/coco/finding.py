@@ -1,18 +1,16 @@
 """Tells COCO files from other JSON, and groups those that annotate the splits of one dataset."""
 
 import collections
-import gzip
 import os
 import posixpath
 import re
-import zlib
 from collections.abc import Sequence
 
 from shardsmith.core.names import SPLIT_WORDS
 from shardsmith.core.tuning import KB
 from shardsmith.sources.listing import Listing, SourceFile
 from shardsmith.sources.tables.annotations.annotation_format import AnnotationSearch, FileGroup
-from shardsmith.storage import paths
+from shardsmith.sources.tables.annotations.small_files import head_of
 
 _HEAD_BYTES = 256 * KB
 _LIST = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
@@ -35,15 +33,15 @@ def find_coco_groups(search: AnnotationSearch) -> list[FileGroup]:
         return []
     if not search.is_named or len(candidates) > 1:
         candidates = _not_named_as_images(candidates, search.images)
-    files = [file for file in candidates if _is_coco(_head(file))]
+    files = [file for file in candidates if _is_coco(head_of(file, _HEAD_BYTES))]
     families = _by_task(files) if search.is_named else _by_place(files, search.images)
     return [FileGroup(_name_of(family, files, search), family) for family in families]
 
 
 def holds_results(file: SourceFile) -> bool:
     """Tells whether a file begins as a model's detections do in COCO's format for results."""
-    head = _head(file) if file.suffix == ".json" else b""
-    return head.lstrip().startswith(b"[") and all(key in head for key in _RESULT_KEYS)
+    head = head_of(file, _HEAD_BYTES) if file.suffix == ".json" else b""
+    return head.startswith(b"[") and all(key in head for key in _RESULT_KEYS)
 
 
 def _not_named_as_images(files: list[SourceFile], images: Sequence[SourceFile]) -> list[SourceFile]:
@@ -52,21 +50,11 @@ def _not_named_as_images(files: list[SourceFile], images: Sequence[SourceFile]) 
     return [file for file in files if not {file.stem, file.stem.rpartition(".")[0]} & stems]
 
 
-def _head(file: SourceFile) -> bytes:
-    """Returns the start of a file, in which ASCII reads the same whatever the encoding."""
-    with paths.reading(file.location) as packed:
-        stream = gzip.GzipFile(fileobj=packed) if file.name.lower().endswith(".gz") else packed
-        try:
-            return stream.read(_HEAD_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            return b""  # Whatever reads it as a table says what is wrong.
-
-
 def _is_coco(head: bytes) -> bool:
-    if not head.lstrip().startswith(b"{") or _SECOND_LINE_OF_JSON.search(head):
+    if not head.startswith(b"{") or _SECOND_LINE_OF_JSON.search(head):
         return False
     lists = set(_LIST.findall(head))
-    is_whole = len(head) < _HEAD_BYTES // 4 and head.rstrip().endswith(b"}")
+    is_whole = len(head) < _HEAD_BYTES // 4 and head.endswith(b"}")
     return len(lists) >= (2 if is_whole else 1) and _ITEM_KEY.search(head) is not None
 
 

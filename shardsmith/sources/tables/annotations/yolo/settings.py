@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from shardsmith.core.names import SPLIT_WORDS
-from shardsmith.errors import DataError, Problem, ProblemKind, short_repr
+from shardsmith.errors import DataError, Problem, bad_file, short_repr
 from shardsmith.schema.keypoints import KeypointLayout
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.annotations.small_files import text_of
@@ -82,9 +82,9 @@ def read_yaml(file: SourceFile, encoding: str) -> YoloSettings:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         reason = f"this is not plain YAML: {error.problem}. Mend it."
-        raise DataError(Problem(file.name, reason, line, kind=ProblemKind.BAD_FILE)) from None
+        raise bad_file(file.name, reason, line) from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise DataError(Problem(file.name, str(error), kind=ProblemKind.BAD_FILE)) from None
+        raise bad_file(file.name, str(error)) from None
 
 
 def read_class_lists(files: Sequence[SourceFile], encoding: str) -> dict[int, str] | None:
