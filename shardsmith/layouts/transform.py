@@ -129,7 +129,7 @@ class _Transform:
         table = pa.table({})
         if len(result):
             table = table_from_frame(result, file, self.wanted, self.json_paths)
-        table = arrow_types.without_unwanted_misfits(table, self.wanted)
+        table = arrow_types.without_unstorable_extras(table, self.wanted)
         outputs = {
             name: column.values for name, column in arrow_types.plain_columns(table, file).items()
         }

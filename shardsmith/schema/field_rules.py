@@ -218,7 +218,9 @@ def _open_one_level(texts: pa.Array, path: str) -> tuple[pa.Array, Misfits]:
         for row, value in enumerate(values)
         if value is not None and not isinstance(value, kind)
     }
-    opened: list[Any] = [_opened(value) if isinstance(value, kind) else None for value in values]
+    opened: list[Any] = [
+        _with_parts_as_json(value) if isinstance(value, kind) else None for value in values
+    ]
     if not any(value is not None for value in opened):
         return pa.nulls(len(values)), strays
     if kind is list:
@@ -232,7 +234,7 @@ def _open_one_level(texts: pa.Array, path: str) -> tuple[pa.Array, Misfits]:
     return pa.array(opened, pa.struct(dict.fromkeys(names, arrays.TEXT))), strays
 
 
-def _opened(value: list[Any] | dict[str, Any]) -> list[str] | dict[str, str]:
+def _with_parts_as_json(value: list[Any] | dict[str, Any]) -> list[str] | dict[str, str]:
     if isinstance(value, list):
         return list(map(json.dumps, value))
     return {name: json.dumps(field) for name, field in value.items()}

@@ -58,6 +58,7 @@ class _Freezer:
     def node(
         self, stored: Feature, profile: Profile, path: str, declared: Feature
     ) -> InferredFeature:
+        """Returns the feature that the new values at a path get, given the stored one."""
         if path in self.loaders:
             return InferredFeature(_same_as(stored, self.loaders[path].feature, path))
         if classes := multi_hot.stored_classes(stored):  # The length of its vectors is frozen too.
@@ -66,8 +67,8 @@ class _Freezer:
         if types.is_record(stored):
             return self._record(stored, profile, path, declared)
         if types.is_sequence(stored):
-            of_items = declared.feature if types.is_sequence(declared) else None
-            items = self.node(stored.feature, profile.items or Profile(), path, of_items)
+            declared_items = declared.feature if types.is_sequence(declared) else None
+            items = self.node(stored.feature, profile.items or Profile(), path, declared_items)
             sequence = features.Sequence(items.feature, sequence_length(stored))
             return InferredFeature(sequence, items=items)
         if types.is_label(stored):
@@ -80,13 +81,13 @@ class _Freezer:
     def _record(
         self, stored: Feature, profile: Profile, path: str, declared: Feature
     ) -> InferredFeature:
-        of_fields = dict(declared.items()) if types.is_record(declared) else {}
+        declared_fields = dict(declared.items()) if types.is_record(declared) else {}
         flags = set(stored.keys()) - profile.fields.keys()  # Unless they are columns so named.
         used_flags: set[str] = set()
         fields = {}
         for name, feature in stored.items():
             inner = f"{path}/{name}" if path else name
-            own = of_fields.get(name, self.declared.get(inner))
+            own = declared_fields.get(name, self.declared.get(inner))
             field = self.node(feature, profile.fields.get(name, Profile()), inner, own)
             fields[name] = _with_gaps(field, name, 0, flags, used_flags)
         fields = {name: field for name, field in fields.items() if name not in used_flags}

@@ -76,7 +76,7 @@ def _swaps_pairs(flipped: Sequence[int], count: int) -> bool:
 
 
 def _flipped_by_names(names: Sequence[str]) -> tuple[int, ...] | None:
-    """Pairs names such as "left_eye" and "right_eye". It is None unless every side has a pair."""
+    """Pairs names such as "left_eye" and "right_eye", or returns None if some lack a pair."""
     numbers = {_words(name): number for number, name in enumerate(names)}
     mirrored = [tuple(_OTHER_SIDE.get(word, word) for word in words) for words in numbers]
     if len(numbers) < len(names) or set(mirrored) != set(numbers) or mirrored == list(numbers):

@@ -28,9 +28,7 @@ def feature_paths(features: Mapping[str, Feature]) -> Iterator[str]:
         yield from (f"{name}/{path}" for path in feature_paths(fields_within(feature)))
 
 
-def fields_within(
-    feature: Feature,
-) -> dict[str, Feature]:
+def fields_within(feature: Feature) -> dict[str, Feature]:
     """Returns the fields of a record, or of the records within lists. Other features have none."""
     while is_sequence(feature):
         feature = feature.feature

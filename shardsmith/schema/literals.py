@@ -28,7 +28,7 @@ class _Digits(str):
 
 
 def parse_typed_literal(text: str) -> Any:
-    """Does the work of `parse_literal`, but gives numbers as numbers."""
+    """Returns the lists, dicts and scalars that a text spells, with numbers as numbers."""
     try:
         return json.loads(text)
     except json.JSONDecodeError:

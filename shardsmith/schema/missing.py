@@ -104,7 +104,7 @@ def _find_numbers(numbers: pa.Array, markers: pa.Array) -> np.ndarray:
 
 
 def _blank_json(texts: pa.Array, markers: pa.Array) -> pa.Array:
-    """Does the work of `_blank` for JSON text. A value with no marker stays as it was written."""
+    """Puts null for each marker within JSON texts. A text with none stays as it was written."""
     words = set(markers.to_pylist())
     floats = to_scalars(markers, pa.float64(), loose=True).values.to_pylist()
     integers = to_scalars(markers, pa.int64(), loose=True).values.to_pylist()

@@ -1,1 +1,1 @@
-"""Files to Arrow batches."""
+"""Lists the files of a source, and reads them as rows or as features."""

@@ -47,7 +47,7 @@ def fingerprint_files(locations: Sequence[str], run: Runner) -> list[Fingerprint
 def refresh_fingerprints(
     locations: Sequence[str], known: Sequence[Fingerprint], run: Runner
 ) -> list[Fingerprint]:
-    """Does as `fingerprint_files`, but reads no file that has the stamp of a known fingerprint."""
+    """Returns each file's fingerprint. A known one is kept if its size and time still match."""
     recorded = {file.name: file for file in known}
     names = list(dict.fromkeys(map(paths.absolute, locations)))
     to_read = [name for name in names if name not in recorded or _is_touched(recorded[name])]
@@ -73,7 +73,7 @@ def digest_files(file_sizes: Mapping[str, int], run: Runner) -> dict[str, str]:
 
 
 def digest_content(content: bytes) -> str:
-    """Returns what `digest_files` does for a file that is in memory."""
+    """Returns the digest that a file with this content would have."""
     view = memoryview(content)
     blocks = (view[start : start + BLOCK_BYTES] for start in range(0, len(view), BLOCK_BYTES))
     return xxhash.xxh3_128_hexdigest(b"".join(map(xxhash.xxh3_128_digest, blocks)))

@@ -173,12 +173,12 @@ def too_sparse(file: str) -> DataError:
 
 
 def open_text(location: str, encoding: str, copy: paths.Location) -> Span:
-    """Returns the trimmed span of a file. One that is not plain UTF-8 is unpacked to `copy`."""
+    """Returns a file's text without a byte-order mark, and without line ends at either end."""
     return open_as_utf8(location, encoding, copy).trimmed()
 
 
 def open_as_utf8(location: str, encoding: str, copy: paths.Location) -> Span:
-    """Does as `open_text`, but trims nothing."""
+    """Returns the span of a whole file. One that is not plain UTF-8 is unpacked to `copy`."""
     if not is_plain(location, encoding):
         return write_copy(shown_name(location), copy, _as_utf8(location, encoding))
     span = Span(shown_name(location), location, 0, paths.size(location))

@@ -12,7 +12,7 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.sources.media.audio_files.converting import AudioFacts
 from shardsmith.sources.media.grid import GridFacts
-from shardsmith.sources.media.image_files.facts import ImageFacts, Numbers
+from shardsmith.sources.media.image_files.facts import ImageFacts, StoredNumbers
 from shardsmith.sources.media.medium import Facts
 
 _TYPES: dict[str, Any] = {"image": ImageFacts, "grid": GridFacts, "audio": AudioFacts}
@@ -45,7 +45,7 @@ def _parse(text: str) -> Facts:
     kind, spelled = json.loads(text)
     fields = {name: _from_json(value) for name, value in spelled.items()}
     if fields.get("numbers"):
-        fields["numbers"] = Numbers(*fields["numbers"])
+        fields["numbers"] = StoredNumbers(*fields["numbers"])
     return _TYPES[kind](**fields)
 
 

@@ -45,7 +45,10 @@ def arrays_along(along: str, arrays: Arrays, findings: Findings) -> dict[str, li
     others: list[StoredArray] = []
     for array in data_arrays(arrays):
         is_chosen = along == WHOLE_FILE or axis_of(array, along) is not None
-        (chosen if is_chosen else others).append(array)
+        if is_chosen:
+            chosen.append(array)
+        else:
+            others.append(array)
     for array in [*chosen, *others]:
         if array.fault and (array in chosen or array.dtype.hasobject):
             raise UnreadableFile(f"{array.name!r} {array.fault}, or set variables to the others.")

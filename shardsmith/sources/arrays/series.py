@@ -54,7 +54,7 @@ class Series:
         """Returns some steps of a field, or of the coordinate."""
         if name not in self.fields and name == self.coordinate:
             return np.arange(start, stop)
-        with _blaming(self.file):
+        with _naming_file(self.file):
             return self.fields[name].read(start, stop)
 
 
@@ -73,16 +73,16 @@ def open_series(
 
 def arrays_in(location: str, scratch: Path) -> Arrays:
     """Returns the variables of a file by name. If it is gzipped, it is unpacked to `scratch`."""
-    with _blaming(shown_name(location)):
+    with _naming_file(shown_name(location)):
         return {array.name: array for array in list_arrays(location, scratch)}
 
 
 def series_of(
     location: str, arrays: Arrays, variables: Sequence[str] | None, along: str | None, scratch: Path
 ) -> Series:
-    """Does the work of `open_series` for some of a file's arrays."""
+    """Returns some of a file's arrays as a series, as `variables` and `along` say."""
     file, findings = shown_name(location), Findings()
-    with _blaming(file):
+    with _naming_file(file):
         axis, fields = _choose_fields(arrays, variables, along, findings)
         length = _count_steps(axis, fields)
         coordinate, fields = _with_coordinate(axis, fields, arrays, length)
@@ -99,7 +99,8 @@ def series_of(
 
 
 @contextlib.contextmanager
-def _blaming(file: str) -> Iterator[None]:
+def _naming_file(file: str) -> Iterator[None]:
+    """Turns an `UnreadableFile` into an error that names the file."""
     try:
         yield
     except UnreadableFile as fault:

@@ -28,7 +28,7 @@ class StoredArray(abc.ABC):
         axes: The name of each axis, or else its number as text.
         shape: The length of each axis.
         dtype: The type of the stored values.
-        attributes: Those of `ATTRIBUTES` that it has.
+        attributes: Its attributes that are listed in `ATTRIBUTES`.
         unlimited_axes: The axes along which the file can grow.
         fault: Why no feature can hold it, if that is so.
     """

@@ -11,7 +11,7 @@ from shardsmith.errors import DataError, counted
 from shardsmith.schema.types import Feature, features
 from shardsmith.sources.media import no_data
 from shardsmith.sources.media.grid_files.images import read_image
-from shardsmith.sources.media.image_files.facts import ImageFacts, Numbers, inspect_image
+from shardsmith.sources.media.image_files.facts import ImageFacts, StoredNumbers, inspect_image
 from shardsmith.sources.media.image_files.pixels import resize_pixels
 from shardsmith.sources.media.raster import Reference
 from shardsmith.sources.media.resizing import ResizedMedia
@@ -73,7 +73,7 @@ class BandsMedia(ResizedMedia):
             )
         return options.channels or bands
 
-    def _common_type(self, numbers: Sequence[Numbers], findings: Findings) -> np.dtype:
+    def _common_type(self, numbers: Sequence[StoredNumbers], findings: Findings) -> np.dtype:
         """Returns the type that holds the values of all the files, and NaN if they need it."""
         dtype = np.result_type(*{file.dtype for file in numbers})
         if self.options.nodata is not None or any(file.has_gaps for file in numbers):
@@ -104,7 +104,7 @@ class MaskBandsMedia(BandsMedia):
     def _channels(self, bands: int) -> int:
         return bands  # The options for pictures do not apply to masks.
 
-    def _common_type(self, numbers: Sequence[Numbers], findings: Findings) -> np.dtype:
+    def _common_type(self, numbers: Sequence[StoredNumbers], findings: Findings) -> np.dtype:
         dtype = super()._common_type(numbers, findings)
         return np.dtype(np.int16) if dtype == np.int8 and self.tile else dtype  # For the padding.
 

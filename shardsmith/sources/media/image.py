@@ -15,7 +15,7 @@ from shardsmith.core.tasks import group_by_size
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, UnreadableFile, counted
 from shardsmith.schema.types import Feature, features
-from shardsmith.sources.media.image_files.facts import ImageFacts, Numbers, inspect_image
+from shardsmith.sources.media.image_files.facts import ImageFacts, StoredNumbers, inspect_image
 from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
 from shardsmith.sources.media.image_files.ordinary import ordinary_pictures
 from shardsmith.sources.media.image_files.pixels import encode_pixels, image_pixels, resize_pixels
@@ -26,7 +26,7 @@ from shardsmith.sources.media.raster import Reference
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_files
 
-_RGB, _RGBA = 3, 4  # Numbers of channels.
+_RGB, _RGBA = 3, 4  # StoredNumbers of channels.
 _DEFAULT_JPEG_QUALITY = 95
 _LONGEST_JPEG_SIDE = 65_500
 _PUT_ON_WHITE = (
@@ -67,13 +67,13 @@ class ImageMedia(PictureMedia):
                     results.append(fault.without_traceback())
         return results
 
-    def is_data(self, numbers: Numbers) -> bool:
+    def is_data(self, numbers: StoredNumbers) -> bool:
         """Takes a picture for data too, if it has more to keep and `channels` allows that."""
         has_more = numbers.has_spare_bands or (numbers.has_gaps and numbers.dtype == np.uint16)
         keeps_all = self.options.channels in (None, numbers.bands) and not self.options.image_format
         return not numbers.is_picture or (has_more and keeps_all)
 
-    def describe(self, numbers: Numbers) -> str:
+    def describe(self, numbers: StoredNumbers) -> str:
         return f"{counted(numbers.bands, 'band')} of {numbers.dtype}"
 
     def losses(self, facts: ImageFacts) -> tuple[str, ...]:

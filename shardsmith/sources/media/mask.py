@@ -90,7 +90,7 @@ class MaskMedia(PictureMedia):
         count = len(self._given_names())
         if not count or options.mask_values or options.mask_colors or mask_ids.is_coloured(facts):
             return warnings
-        unnamed = {value for value in mask_ids.values_in(facts) if count <= value != UNLABELLED}
+        unnamed = {value for value in mask_ids.values_in(facts) if value >= count} - {UNLABELLED}
         caution = (
             f"class_names has no name for the ids {list_some(sorted(unnamed))} of {{name!r}}. "
             "Name them, or mend the files."
@@ -184,7 +184,7 @@ class MaskMedia(PictureMedia):
             f"{named}, which go to the ids from 0, but its values are {list_some(values, 20)}. "
             f"If the names are for those, set mask_values to {mask_ids.as_setting(values)}."
         )
-        if any(len(names) <= value != UNLABELLED for value in values):
+        if any(value >= len(names) and value != UNLABELLED for value in values):
             raise DataError(f"{doubt} Otherwise give every id a name.")
         findings.warn(doubt)
 

@@ -17,7 +17,7 @@ from shardsmith.schema.types import Feature, features
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.media import no_data
 from shardsmith.sources.media.bands import BandsMedia
-from shardsmith.sources.media.image_files.facts import ImageFacts, Numbers
+from shardsmith.sources.media.image_files.facts import ImageFacts, StoredNumbers
 from shardsmith.sources.media.medium import Media
 from shardsmith.sources.media.raster import warnings_about
 from shardsmith.sources.media.resizing import ResizedMedia
@@ -51,11 +51,11 @@ class PictureMedia(ResizedMedia):
     def keeps_format(self, source_format: str) -> bool:
         """Tells whether the options allow a file to stay in its format."""
 
-    def is_data(self, numbers: Numbers) -> bool:
+    def is_data(self, numbers: StoredNumbers) -> bool:
         """Tells whether a file's numbers are best stored as they are."""
         return not numbers.is_picture
 
-    def describe(self, numbers: Numbers) -> str:
+    def describe(self, numbers: StoredNumbers) -> str:
         """Says what files must have in common to be stored together as data."""
         return counted(numbers.bands, "band")
 

@@ -61,7 +61,8 @@ class RasterMedia(Media):
         if len(feature.shape) != len(self.shape):
             return self
         sizes = zip(feature.shape, self.shape, strict=True)
-        return dataclasses.replace(self, shape=tuple(frozen and own for frozen, own in sizes))
+        shape = tuple(None if frozen is None else own for frozen, own in sizes)
+        return dataclasses.replace(self, shape=shape)
 
     def count_cells(self, shape: tuple[int, ...]) -> int:
         """Returns how many numbers a file of this shape gives, or else each of its tiles."""
@@ -151,7 +152,7 @@ def warnings_about(
     Args:
         name: The feature's name, which takes the place of `{name}` in a caution.
         files: The files.
-        cautions: Those of each file.
+        cautions: The cautions of each file.
     """
     names_by_caution: dict[str, list[str]] = {}
     for file, cautions_of_file in zip(files, cautions, strict=True):

@@ -55,7 +55,7 @@ def plain_columns(table: pa.Table, file: str) -> dict[str, Column]:
     return columns
 
 
-def without_unwanted_misfits(table: pa.Table, wanted: Sequence[str] | None) -> pa.Table:
+def without_unstorable_extras(table: pa.Table, wanted: Sequence[str] | None) -> pa.Table:
     """Drops the columns that no feature can hold, if the `columns` option leaves them out.
 
     The others that it leaves out must stay, since a join, a split or a hook may need them.
@@ -208,7 +208,7 @@ def _tensors_as_lists(tensors: pa.Array) -> pa.Array:
 
 
 def _to_plain_scalars(array: pa.Array) -> pa.Array:
-    """Does the work of `_to_plain_type` for values that are not nested."""
+    """Converts values that are not nested to numbers, booleans, text or bytes."""
     type_ = array.type
     if pa.types.is_float16(type_):
         return array.cast(pa.float32())

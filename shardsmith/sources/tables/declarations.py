@@ -26,14 +26,14 @@ class Declarations:
     Attributes:
         file: What messages call the table.
         types: The type of each column, as a batch holds it.
-        class_names: The classes, where the values are their ids.
-        categories: The categories in order, where the values are among them.
+        class_names: The classes of each place whose values are class ids.
+        categories: The ordered categories of each categorical column.
         decimals: Where there are decimals, which a batch holds as text, the type that holds all of
             them exactly. If no number does, it is text.
         shapes: The shapes of tensors.
         images: The columns of images or audio, and whether each holds any bytes or only paths.
-        sample_rates: Those of them that are audio, each with the rate that it declares, if any.
-        labels: Where texts are classes, which the values alone list.
+        sample_rates: The columns of audio, each with the rate that it declares, if any.
+        labels: The places whose texts are classes. Only the values say which classes there are.
         is_numpy: Whether its tensors are NumPy arrays to the user, and so to a hook.
     """
 

@@ -10,7 +10,7 @@ from shardsmith.core.batch import Batch
 from shardsmith.core.tuning import tuning
 from shardsmith.options import Options
 from shardsmith.schema.json_text import paths_with_json
-from shardsmith.sources.tables.arrow_types import numbered_batch, without_unwanted_misfits
+from shardsmith.sources.tables.arrow_types import numbered_batch, without_unstorable_extras
 from shardsmith.sources.tables.declarations import Declarations
 from shardsmith.sources.tables.decoded_size import decoded_size
 from shardsmith.sources.tables.frames import table_from_frame
@@ -61,7 +61,7 @@ def cut_table(table: pa.Table, file: str, size: int, first_row: int = 1) -> list
 def open_table(table: pa.Table, file: str, options: Options) -> OpenedTable[MemoryPiece]:
     """Cuts a table, which messages call `file`, into pieces, and finds what it declares."""
     pandas = PandasMetadata.of(table.schema, table.num_rows, file)
-    table = without_unwanted_misfits(pandas.restore(table), options.columns)
+    table = without_unstorable_extras(pandas.restore(table), options.columns)
     pieces = cut_table(table, file, tuning.piece_bytes)
     declarations = Declarations.of(table, file) if pieces else None
     return OpenedTable(pieces, warnings=pandas.warnings, declarations=declarations)

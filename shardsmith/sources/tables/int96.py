@@ -14,7 +14,7 @@ from shardsmith.core import arrays
 from shardsmith.sources.tables.arrow_types import leaves
 
 _NANOSECONDS_PER_MICROSECOND = 1000
-_MOST_MICROSECONDS = 2**63 // _NANOSECONDS_PER_MICROSECOND - 1  # That nanoseconds can hold.
+_MOST_MICROSECONDS = 2**63 // _NANOSECONDS_PER_MICROSECOND - 1  # Nanoseconds overflow past it.
 
 
 def choose_unit(open_in_unit: Callable[[str], pq.ParquetFile]) -> tuple[str, list[str]]:

@@ -19,7 +19,7 @@ class TextFormat(TableFormat[PieceType]):
     def open_with_text(
         self, location: str, options: Options, scratch: Path
     ) -> tuple[OpenedTable[PieceType], Span]:
-        """Returns what `open` does, and all of the file's text."""
+        """Returns the opened table, and all of the file's text."""
         findings = Findings()
         text = self.read_text(location, options, scratch, findings)
         table = self.open_text(text, options, scratch)
@@ -32,7 +32,7 @@ class TextFormat(TableFormat[PieceType]):
 
     @abc.abstractmethod
     def open_text(self, text: Span, options: Options, scratch: Path) -> OpenedTable[PieceType]:
-        """Does the work of `open` on what `read_text` gave."""
+        """Cuts the text that `read_text` gave into pieces."""
 
     @abc.abstractmethod
     def open_tail(self, text: GrownText, options: Options, scratch: Path) -> OpenedTable[PieceType]:

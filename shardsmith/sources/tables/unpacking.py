@@ -46,7 +46,7 @@ def store_tables(
     declarations = None
     for rows in tables:
         rows = pandas.restore(rows, first_row - 1)
-        rows = arrow_types.without_unwanted_misfits(rows, options.columns)
+        rows = arrow_types.without_unstorable_extras(rows, options.columns)
         if declarations is None:
             declarations = Declarations.of(rows, file)
         else:

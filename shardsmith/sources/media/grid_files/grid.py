@@ -1,4 +1,4 @@
-"""What reading a grid's file gives."""
+"""Defines the result that every reader of grid files returns."""
 
 from typing import NamedTuple
 

@@ -22,7 +22,7 @@ class _Header(NamedTuple):
 
 
 def plain_shape(data: bytes | memoryview) -> tuple[int, int] | None:
-    """Returns the height and width of such a file, or None for any other.
+    """Returns the height and width of an uncompressed 24-bit BMP, or None for any other file.
 
     Any bytes are valid pixels, so it is enough to check how many there are.
     """

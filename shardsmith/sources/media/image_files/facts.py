@@ -25,7 +25,7 @@ JPEG_FORMATS = ("JPEG", "MPO")
 _GREY_MODES = ("1", "L", "LA")
 
 
-class Numbers(NamedTuple):
+class StoredNumbers(NamedTuple):
     """What an image's file stores, for a feature that keeps its numbers as they are.
 
     Attributes:
@@ -73,7 +73,7 @@ class ImageFacts(NamedTuple):
     values: tuple[float, ...] = ()
     shades: frozenset[tuple[int, int, int]] = frozenset()
     is_shallow: bool = False
-    numbers: Numbers | None = None
+    numbers: StoredNumbers | None = None
     cautions: tuple[str, ...] = ()
     orientation: int = UPRIGHT
 
@@ -129,7 +129,7 @@ def facts_of(image: StoredImage) -> ImageFacts:
             f"{SEVERAL_FRAMES} To read them as one array of {'x'.join(map(str, values.shape))}, "
             "make it a type of number in features, such as float32."
         )
-    numbers = Numbers(
+    numbers = StoredNumbers(
         bands=values.shape[-1] - image.has_alpha_apart,
         dtype=values.dtype,
         is_picture=image.colours is not None,

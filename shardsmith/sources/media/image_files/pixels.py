@@ -71,7 +71,7 @@ def _convert(image: Image.Image, channels: int) -> np.ndarray:
 
 
 def _convert_wide_pixels(pixels: np.ndarray, channels: int) -> np.ndarray:
-    """Does for 16 bits what `_convert` does for 8."""
+    """Gives 16-bit pixels 1, 3 or 4 channels. Without alpha, white shows through."""
     if pixels.shape[-1] == channels:
         return pixels
     colour = np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3))

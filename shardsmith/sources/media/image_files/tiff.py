@@ -23,10 +23,8 @@ from shardsmith.sources.media.image_files.stored_image import StoredImage
 from shardsmith.sources.media.size_limit import check_size
 
 _SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # Classic and BigTIFF, in each byte order.
-_BANDS_FIRST = (
-    "CYX",
-    "SYX",
-)  # Channels or samples, then rows and columns, in `tifffile`'s letters.
+# Channels or samples, then rows and columns, in `tifffile`'s letters.
+_BANDS_FIRST = ("CYX", "SYX")
 _UNSCALED = (
     "a scale or an offset is declared, and {name!r} holds the stored numbers without it. "
     "Apply it when you load the dataset."

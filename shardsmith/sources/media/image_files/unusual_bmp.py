@@ -19,7 +19,7 @@ _BIT_FIELDS, _ALPHA_BIT_FIELDS = 3, 6  # Kinds of compression.
 
 
 def read_bmp(data: bytes) -> StoredImage | None:
-    """Returns the image in such a file, or None for any other.
+    """Returns the image in a BMP file that Pillow would get wrong, or None for any other.
 
     Raises:
         UnreadableFile: If the file is too large, or is damaged.

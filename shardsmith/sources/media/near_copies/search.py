@@ -20,7 +20,7 @@ _NEIGHBOURS = 4
 _HASH_BITS = 64
 _MOST_UNEQUAL_BITS = 12  # Hashes of unrelated images differ in about half of their bits.
 _FREQUENCIES = 8  # Along each side.
-_MOST_ORIGINALS = 32  # That are looked for in one chain.
+_MOST_ORIGINALS = 32  # No more than these are looked for in one chain.
 
 
 def group_copies(signatures: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class FileIndex:
         if place not in self._places:
             return self.at(f"{annotation.folder}/{name}", annotation)
         mirrored = [file for file in self.namesakes(name) if _place(file.folder) == place]
-        return _single_best(mirrored, lambda file: (_spelling(file, name),))
+        return _single_best(mirrored, lambda file: (_has_exact_name(file, name),))
 
     def at(self, path: str, origin: SourceFile) -> SourceFile | None:
         """Returns the file that best fits a path in `origin`, which may be another machine's."""
@@ -50,7 +50,7 @@ class FileIndex:
                 (file.folder or ".") == beside,
                 len(os.path.commonprefix([place[::-1], _place(folder)[::-1]])),
                 len(os.path.commonprefix([place, _place(origin.folder)])),
-                _spelling(file, name),
+                _has_exact_name(file, name),
             )
 
         # Splits often number their files alike, so one must not stand in for another's.
@@ -83,7 +83,7 @@ def _place(folder: str) -> tuple[str, ...]:
     return tuple(part for part in folder.casefold().split("/") if not _ROLE.fullmatch(part))
 
 
-def _spelling(file: SourceFile, name: str) -> bool:
+def _has_exact_name(file: SourceFile, name: str) -> bool:
     """Tells whether a file has just this name, which matters if others differ only a little."""
     return name in (file.stem, posixpath.basename(file.name))
 

@@ -17,7 +17,7 @@ from shardsmith.sources.text_files import MAX_ROW_BYTES, Span, count_lines, row_
 
 
 @dataclasses.dataclass(frozen=True)
-class Survey:
+class _QuoteSurvey:
     """Describes a piece of whole lines, whether or not it turns out to start inside quotes.
 
     Attributes:
@@ -41,7 +41,7 @@ def move_cuts_between_rows(
     return align_tables(tables, _survey, _align, workspace)
 
 
-def _survey(piece: DelimitedPiece) -> Survey:
+def _survey(piece: DelimitedPiece) -> _QuoteSurvey:
     """Reads a piece for its lines and its quotes."""
     data = piece.span.read()
     lines = count_lines(data)
@@ -51,7 +51,7 @@ def _survey(piece: DelimitedPiece) -> Survey:
         first_row_end = piece.dialect.first_row_end(data, inside=True)
     else:
         first_row_end = RowEnd(len(data), lines)
-    return Survey(
+    return _QuoteSurvey(
         lines,
         opens_quote=len(quotes_from_outside) % 2 == 1,
         stays_in_quotes=len(quotes_from_inside) % 2 == 0,
@@ -59,7 +59,9 @@ def _survey(piece: DelimitedPiece) -> Survey:
     )
 
 
-def _align(pieces: Sequence[DelimitedPiece], surveys: Sequence[Survey]) -> list[DelimitedPiece]:
+def _align(
+    pieces: Sequence[DelimitedPiece], surveys: Sequence[_QuoteSurvey]
+) -> list[DelimitedPiece]:
     """Goes through the pieces of one file, and gives each row to the piece in which it starts."""
     spans: list[Span] = []
     line = pieces[0].span.first_line

@@ -97,12 +97,12 @@ def _looks_aligned(text: str) -> bool:
     width = sample.width
     if width < 2 or any(len(row.cells) != width for row in sample.rows):
         return False
-    if all(_looks_like_data(row.cells) for row in sample.rows[1:]):
+    if all(_begins_and_ends_as_data(row.cells) for row in sample.rows[1:]):
         return True
     return width > 2 and sample.has_word_above_values()
 
 
-def _looks_like_data(cells: list[str]) -> bool:
+def _begins_and_ends_as_data(cells: list[str]) -> bool:
     """Tells whether a row begins with a value or a file's name, and ends with a value."""
     begins_well = VALUE.fullmatch(cells[0]) or FILE_NAME.fullmatch(cells[0])
     return bool(begins_well and VALUE.fullmatch(cells[-1]))

@@ -16,7 +16,7 @@ _NO_QUOTES = np.empty(0, np.int64)
 _USUAL_ROW_BYTES = 256
 
 
-class Rows(NamedTuple):
+class RowBounds(NamedTuple):
     """Describes the rows of some text, with an item in each array for each row.
 
     Attributes:
@@ -62,10 +62,10 @@ class Dialect:
         ends_cell = np.isin(data[closing + 1], [ord(self.delimiter), LF, CR])
         return closing[~ends_cell]
 
-    def rows(self, data: np.ndarray, quotes: np.ndarray) -> Rows:
+    def rows(self, data: np.ndarray, quotes: np.ndarray) -> RowBounds:
         """Finds every row of a text, given its enclosing quotes."""
         max_rows = count_lines(data) + 1
-        return Rows(*_find_rows(data, quotes, ord(self.delimiter), False, max_rows))
+        return RowBounds(*_find_rows(data, quotes, ord(self.delimiter), False, max_rows))
 
     def first_row_end(self, data: np.ndarray, inside: bool = False) -> RowEnd:
         """Finds the end of the first row, and looks at little of the text after it."""
@@ -98,7 +98,7 @@ def _find_enclosing_quotes(data: np.ndarray, delimiter: int, inside: bool) -> np
 def _find_rows(
     data: np.ndarray, quotes: np.ndarray, delimiter: int, inside: bool, max_rows: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns the fields of `Rows` for the first `max_rows` rows."""
+    """Returns the fields of `RowBounds` for the first `max_rows` rows."""
     stops = np.empty(max_rows, np.int64)
     lines = np.empty(max_rows, np.int64)
     cells = np.empty(max_rows, np.int64)

@@ -215,8 +215,9 @@ def _form_of(members: Members) -> Form | None:
     is_uniform = all(len(set(map(_kind, each.values())) - {None}) <= 1 for each in samples)
     if has_same_keys and is_uniform:  # Then each member may be a column.
         if _look_like_ids(first) != _look_like_ids(members):
-            is_columns = _look_like_ids(first)
-            return Form.COLUMNS if is_columns else Form.KEYED if others else None
+            if _look_like_ids(first):
+                return Form.COLUMNS
+            return Form.KEYED if others else None
         if len({_kind(value) for each in samples for value in each.values()} - {None}) > 1:
             return Form.COLUMNS
         return None

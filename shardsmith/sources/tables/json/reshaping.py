@@ -90,7 +90,7 @@ def rows_of_lists(columns: Sequence[Span]) -> Texts:
 
 
 def rows_of_objects(columns: Sequence[Span], keeps_keys: bool) -> Texts:
-    """Does the same for objects, whose keys may become a last cell."""
+    """Turns objects that each hold a column into rows. Their keys may become a last cell."""
     items = [items_of(column, Cut.MEMBERS, len(columns)) for column in columns]
     for members in _side_by_side(items, columns[0]):
         keys, values = zip(*(_keys_and_values(each, columns[0]) for each in members), strict=True)

@@ -10,10 +10,10 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.tuning import tuning
 
-_STREAMED_ROWS = 1000  # Of a Hugging Face dataset that does not tell its size.
+_STREAMED_ROWS = 1000  # A Hugging Face dataset of unknown size is read so many at a time.
 _ROWS_WITH_FILES = 32
 _FEATURES_OF_FILES = ("Image", "Audio")
-# Those of Polars's lazy frames, DuckDB's connections and ADBC's cursors.
+# Polars's lazy frames, DuckDB's connections and ADBC's cursors give batches by these methods.
 _BATCH_METHODS = ("collect_batches", "to_arrow_reader", "fetch_record_batch")
 _TABLE_METHODS = ("__arrow_c_stream__", *_BATCH_METHODS)
 

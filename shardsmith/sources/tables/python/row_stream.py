@@ -103,7 +103,7 @@ class RowStream:
                     count += batch.length
         if not pieces:
             raise bad_file(name, _NO_ROWS)
-        digest.update(_spelled(declarations).encode())
+        digest.update(_declarations_as_text(declarations).encode())
         notes = []
         if count == self._limit:
             notes.append(f"The features come from the first {counted(count, 'row')} of {name}.")
@@ -134,7 +134,7 @@ def _digest(batch: Batch) -> bytes:
     return f"{batch.length} {notations} {fingerprint_table('', table).digest}".encode()
 
 
-def _spelled(declarations: Declarations) -> str:
+def _declarations_as_text(declarations: Declarations) -> str:
     """Returns all that is declared as text. Arrow would print only the ends of long arrays."""
     categories = {path: names.to_pylist() for path, names in declarations.categories.items()}
     return repr(vars(declarations) | {"categories": categories})

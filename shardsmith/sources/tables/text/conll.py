@@ -68,14 +68,15 @@ class ConllPiece:
             columns[key] = _comment_values(texts, is_comment, sentences, key).take(kept)
 
         numbers = filled.numbers + self.span.first_line
+        start_lines = numbers[is_token][starts]
         _, firsts = np.unique(sentences[sorted(faults)], return_index=True)
         problems = [self._problem(numbers[n], faults[n]) for n in np.sort(list(faults))[firsts]]
         return Batch(
             {name: Column(values) for name, values in columns.items()},
             len(kept),
-            Origin(self.span.file, "line", numbers[is_token][starts].copy),
+            Origin(self.span.file, "line", lambda: start_lines),
             tuple(problems),
-            warnings=self._warnings(numbers[is_extra], numbers[is_token][starts], np.diff(bounds)),
+            warnings=self._warnings(numbers[is_extra], start_lines, np.diff(bounds)),
         )
 
     def _cut_into_cells(self, texts: pa.Array) -> pa.Array:

@@ -66,7 +66,8 @@ def find_columns(head: str, file: str, options: Options) -> ConllColumns:
     delimiter = options.delimiter or _delimiter_of(head)
     sentences = _sentences(head, delimiter)
     widths = collections.Counter(len(row) for sentence in sentences for row in sentence)
-    width = max(widths, key=lambda each: widths[each], default=len(options.column_names or "x"))
+    width_if_empty = len(options.column_names) if options.column_names else 1
+    width = max(widths, key=lambda each: widths[each], default=width_if_empty)
     is_numbered = width > 1 and _is_numbered(sentences)
     is_universal = is_numbered and width == len(_UNIVERSAL)
 
@@ -74,8 +75,8 @@ def find_columns(head: str, file: str, options: Options) -> ConllColumns:
         if len(names) != width or len(set(names)) < width:
             reason = f"it has {counted(width, 'column')}. Give column_names a name for each."
             raise DataError(Problem(file, reason))
-        words = names[is_numbered + 1 :]
-        labels = [name for name in words if not _TEXT_NAMES.fullmatch(name)]
+        after_tokens = names[2:] if is_numbered else names[1:]
+        labels = [name for name in after_tokens if not _TEXT_NAMES.fullmatch(name)]
         return ConllColumns(delimiter, names, labels, is_universal)
     if is_universal:
         keys = [key for key in _UNIVERSAL_COMMENTS if re.search(f"(?m)^# ?{key} ?=", head)]

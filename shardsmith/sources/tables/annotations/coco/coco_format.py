@@ -72,13 +72,13 @@ class CocoFormat(AnnotationFormat):
         images = _read_images(all_lists, workspace)
         keys = {key for lists in all_lists for key in lists.annotations.item_keys}
         files = [
-            _begin(*each, keys, workspace.findings)
+            _start_tables(*each, keys, workspace.findings)
             for each in zip(group.files, all_lists, images, strict=True)
         ]
         owners, tasks = [], []
         for tables, lists in zip(files, all_lists, strict=True):
             owners += [tables] * len(lists.annotations.parts)
-            tasks += [_reading(part, ANNOTATION_FIELDS) for part in lists.annotations.parts]
+            tasks += [_reading_task(part, ANNOTATION_FIELDS) for part in lists.annotations.parts]
         for tables, items in zip(owners, workspace.run("Reading objects", tasks), strict=True):
             tables.add(items)
         return [tables.annotations() for tables in files]
@@ -116,18 +116,20 @@ def _find_lists(file: SourceFile, encoding: str, copy: paths.Location) -> _Lists
     return lists
 
 
-def _reading(part: ListPart, fields: Fields) -> Task[pa.Table]:
+def _reading_task(part: ListPart, fields: Fields) -> Task[pa.Table]:
     return Task(partial(read_items, part, fields), part.size)
 
 
 def _read_images(all_lists: Sequence[_Lists], workspace: Workspace) -> list[pa.Table]:
     """Returns the images of each file. If the ids of one file are text, all become text."""
-    tasks = [_reading(part, IMAGE_FIELDS) for lists in all_lists for part in lists.images.parts]
+    tasks = [
+        _reading_task(part, IMAGE_FIELDS) for lists in all_lists for part in lists.images.parts
+    ]
     parts = iter(with_one_type_of_id(run_bundled(workspace.run, "Reading annotations", tasks)))
     return [pa.concat_tables(islice(parts, len(lists.images.parts))) for lists in all_lists]
 
 
-def _begin(
+def _start_tables(
     file: SourceFile, lists: _Lists, images: pa.Table, keys: set[str], findings: Findings
 ) -> CocoTables:
     """Returns a file's images and categories, to which its annotations are yet to be added.

@@ -162,10 +162,8 @@ class CocoTables:
         for row in np.flatnonzero(self._is_faulty).tolist():
             reason, kind = self.images[FAULT][row].as_py(), ProblemKind.BAD_ROW
             if is_shared[row]:
-                reason, kind = (
-                    "another image has that id. Give each its own.",
-                    ProblemKind.DUPLICATE,
-                )
+                reason = "another image has that id. Give each its own."
+                kind = ProblemKind.DUPLICATE
             reason = reason or ("it has no file_name." if has_id[row] else "it has no id.")
             name = _name("image", self._ids[row].as_py(), row)
             yield Problem(self.file.name, f"{name}: {reason}", kind=kind)

@@ -93,9 +93,8 @@ def _split_lines(texts: list[str]) -> _Lines:
     files = pa.array([text.splitlines() for text in texts], pa.large_list(arrays.TEXT))
     offsets, lines = arrays.unnest(files)
     lines, lengths = pc.utf8_trim_whitespace(lines), np.diff(offsets)
-    is_kept = arrays.to_numpy(pc.not_equal(lines, "")) & ~arrays.to_numpy(
-        pc.starts_with(lines, "#")
-    )
+    is_comment = arrays.to_numpy(pc.starts_with(lines, "#"))
+    is_kept = arrays.to_numpy(pc.not_equal(lines, "")) & ~is_comment
     lines = lines.filter(is_kept)
     word_offsets, words = arrays.unnest(pc.utf8_split_whitespace(lines))
     try:

@@ -34,8 +34,8 @@ def stated_splits(
     lists = {file.name.casefold(): file for file in files.image_lists}
     for split, stated_paths in settings.split_paths.items():
         for stated in stated_paths:
-            readings = _readings(stated, settings.folder, files.yaml.folder)
-            path = next((path for path in readings if path in folders or path in lists), None)
+            candidates = _possible_names(stated, settings.folder, files.yaml.folder)
+            path = next((path for path in candidates if path in folders or path in lists), None)
             if path is None:
                 findings.warn(
                     f"{files.yaml.name} has {stated!r} for {split}, but the source has no such "
@@ -64,7 +64,7 @@ def _by_folder(images: Sequence[SourceFile]) -> dict[str, list[SourceFile]]:
     return folders
 
 
-def _readings(stated: str, base: str, yaml_folder: str) -> Iterator[str]:
+def _possible_names(stated: str, base: str, yaml_folder: str) -> Iterator[str]:
     """Yields the names within the source that a path may mean, the likeliest first.
 
     Paths are often another machine's, or start with a needless `../`, so their ends are tried too.
