@@ -9,9 +9,9 @@ from shardsmith.sources.tables.annotations.yolo.yolo_format import YoloFormat
 from shardsmith.sources.tables.array_format import ArrayFormat
 from shardsmith.sources.tables.arrow_ipc import ArrowFormat
 from shardsmith.sources.tables.csv.delimited_format import DelimitedFormat
-from shardsmith.sources.tables.excel import ExcelFormat
+from shardsmith.sources.tables.excel.excel_format import ExcelFormat
 from shardsmith.sources.tables.json.json_format import JsonFormat
-from shardsmith.sources.tables.parquet import ParquetFormat
+from shardsmith.sources.tables.parquet.parquet_format import ParquetFormat
 from shardsmith.sources.tables.table_format import TableFormat
 from shardsmith.sources.tables.text.conll import ConllFormat
 

@@ -15,7 +15,7 @@ from shardsmith.sources.media.grid_files.grid import Grid
 from shardsmith.sources.media.grid_files.images import read_image
 from shardsmith.sources.media.grid_files.npy import read_npy
 from shardsmith.sources.media.image_files.opening import IMAGE_SUFFIXES
-from shardsmith.sources.tables.excel import sheet_as_csv
+from shardsmith.sources.tables.excel.excel_format import sheet_as_csv
 from shardsmith.sources.text_files import whole_text
 from shardsmith.storage import paths
 

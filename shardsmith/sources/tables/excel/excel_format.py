@@ -33,7 +33,7 @@ from shardsmith.sources.tables.csv.delimited_format import (
 from shardsmith.sources.tables.csv.pieces import DelimitedPiece
 from shardsmith.sources.tables.csv.samples import NUMBER
 from shardsmith.sources.tables.csv.tidying import csv_blocks
-from shardsmith.sources.tables.sheet_survey import (
+from shardsmith.sources.tables.excel.sheet_survey import (
     CellCount,
     CellRange,
     SheetSurvey,

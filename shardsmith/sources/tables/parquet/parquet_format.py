@@ -16,9 +16,10 @@ from shardsmith.core.tuning import MB, tuning
 from shardsmith.errors import Problem
 from shardsmith.options import Options
 from shardsmith.sources.archives import shown_name
-from shardsmith.sources.tables import arrow_types, int96
+from shardsmith.sources.tables import arrow_types
 from shardsmith.sources.tables.decoded_size import decoded_size
 from shardsmith.sources.tables.pandas_metadata import PandasMetadata
+from shardsmith.sources.tables.parquet import int96
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
 from shardsmith.sources.tables.unpacking import gather_batches, reading_as, store_tables
 from shardsmith.storage import paths

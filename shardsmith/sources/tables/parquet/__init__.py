@@ -1,0 +1,1 @@
+"""Reads Parquet files, and the timestamps that Spark writes in them."""
