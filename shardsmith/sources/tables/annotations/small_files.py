@@ -27,10 +27,9 @@ _BYTE_ORDER_MARKS = codecs.BOM_UTF8 + codecs.BOM_UTF16
 def head_of(file: SourceFile, size: int = _HEAD_BYTES) -> bytes:
     """Returns the start of a file, in which ASCII can be sought whatever the encoding."""
     with paths.reading(file.location) as packed:
+        stream = gzip.GzipFile(fileobj=packed) if is_gzipped(file.location) else packed
         try:
-            head = (gzip.GzipFile(fileobj=packed) if is_gzipped(file.location) else packed).read(
-                size
-            )
+            head = stream.read(size)
         except (gzip.BadGzipFile, EOFError, zlib.error):
             return b""  # Whatever reads the file in full says what is wrong.
     return head.replace(b"\0", b"").lstrip(_BYTE_ORDER_MARKS).strip()
