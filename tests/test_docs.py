@@ -101,3 +101,8 @@ def test_linked_files_exist(page):
 def test_linked_headings_exist(page):
     heading_links = [link for link in links(page) if link.anchor]
     assert [link for link in heading_links if link.anchor not in anchors(link.target)] == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = {link.target.name for link in links("README.md")}
+    assert PAGES.keys() - linked - {"README.md"} == set()
