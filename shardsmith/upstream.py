@@ -108,6 +108,12 @@ def blank_info(builder: tfds.core.DatasetBuilder) -> tfds.core.DatasetInfo:
     return builder._info()
 
 
+def has_post_hook(builder: tfds.core.DatasetBuilder) -> bool:
+    """Tells whether a builder's class has its own version of the method below."""
+    default = tfds.core.DatasetBuilder._post_download_and_prepare_hook
+    return type(builder)._post_download_and_prepare_hook is not default
+
+
 def run_post_hook(builder: tfds.core.DatasetBuilder) -> None:
     """Calls the method that TFDS calls once a dataset has been built."""
     builder._post_download_and_prepare_hook()

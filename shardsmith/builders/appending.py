@@ -98,6 +98,18 @@ def _full_dataset(folder: Path) -> Path | None:
     return trials.full_dataset(folder)
 
 
+def sources_to_read(
+    base: Base, request: BuildRequest, sources: list[Fingerprint]
+) -> list[Fingerprint]:
+    """Leaves out the files whose examples are stored. A later build will see if they change."""
+    if base.manifest.skipped_count:  # An old file may have become usable.
+        return sources
+    layout, stored = request.layout, set(base.manifest.sources)
+    media = set(layout.other_files).difference(layout.growing_files)
+    done = set(map(paths.absolute, media))
+    return [source for source in sources if source.name not in done or source not in stored]
+
+
 def _refuse_lost_files(folder: Path, manifest: Manifest) -> None:
     """Looks for damage that shows without reading a shard. Their checksums are carried over."""
     spoiled = [name for name in manifest.metadata if not manifest.is_as_written(folder, name)]

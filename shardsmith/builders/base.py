@@ -185,8 +185,9 @@ class ColumnarBuilder(PublishedBuilder):
                 upstream.save_default_config(self)
             return False
         upstream.save_default_config(self)
-        with recording_metadata(self._published_folder):
-            upstream.run_post_hook(self)
+        if upstream.has_post_hook(self):  # Else the manifest need not be read again.
+            with recording_metadata(self._published_folder):
+                upstream.run_post_hook(self)
         return True
 
     def _warnings(

@@ -118,7 +118,8 @@ def _try_build(
             draft, workspace = resuming.start_or_resume(
                 request, sources, work, scratch, run, earlier
             )
-            with staleness.refusing_changed_sources(sources), _explaining_lost_scratch(scratch):
+            watched = appending.sources_to_read(base, request, sources) if base else sources
+            with staleness.refusing_changed_sources(watched), _explaining_lost_scratch(scratch):
                 manifest = _write_draft(request, sources, info, target, draft, base, workspace)
             manifest.write(draft)
             trials.publish_keeping_full(draft, target, work, request.trial_size)

@@ -18,7 +18,8 @@ from shardsmith.sources.listing import Listing, SourceFile, is_litter, natural_o
 from shardsmith.storage import paths
 
 MAX_EXPANSION = 200  # Times the packed size, once past `tuning.unchecked_expansion_bytes`.
-_ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
+_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_ARCHIVE_SUFFIX = re.compile(f"({'|'.join(map(re.escape, _SUFFIXES))})$", re.IGNORECASE)
 _SCRATCH_PREFIX = re.compile(r".*/unpacked-(\d+)/")
 _LEAVES_THE_FOLDER = re.compile(r"/|\.\.(/|$)|[A-Za-z]:/")
 # A name is too long, or is that of both a file and a folder.
@@ -34,7 +35,7 @@ class _Contents(NamedTuple):
 
 def is_archive(name: str) -> bool:
     """Tells whether a file is a zip or tar archive, by its name."""
-    return _ARCHIVE_SUFFIX.search(name) is not None
+    return name.lower().endswith(_SUFFIXES)
 
 
 def without_suffix(name: str) -> str:

@@ -40,6 +40,8 @@ class IdRule(NamedTuple):
         depths = row_keys.str.count("/").unique()[:_MAX_DEPTHS].tolist() or [0]
         endings = [
             file_paths.str.replace(rf"^.*/((?:[^/]*/){{{depth}}}[^/]*)$", r"\1", regex=True)
+            if depth
+            else base_names(file_paths)  # Several times quicker, since it captures nothing.
             for depth in depths
         ]
         with_suffix = pd.concat(endings).str.lstrip("/")
