@@ -34,7 +34,7 @@ def make_ledger(examples: FileExamples, kept: list[int], splits: Sequence[str]) 
 
 def recall_facts(earlier: Earlier | None, feature: str) -> dict[str, Facts]:
     """Returns, by their names, the facts of the files that a dataset has in one feature."""
-    ledger = earlier and read_ledger(earlier.folder)
+    ledger = read_ledger(earlier.folder) if earlier else None
     if ledger is None or FACTS + feature not in ledger.column_names:
         return {}
     names, texts = ledger.select([FILE + feature, FACTS + feature]).drop_null().columns

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import os
 from collections.abc import Mapping
 
@@ -123,11 +124,11 @@ def _find_new_by_files(
     unsure = [name for name in others if earlier.is_new(name) or earlier.has_changed(name)]
     are_new = np.array([[earlier.is_new(file.location) for file in each.files] for each in columns])
     if next(iter(columns)).media.options.unmatched == "keep":  # It may be there, with a blank.
-        is_partly_new = are_new.any(axis=0) & ~are_new.all(axis=0)
-        unsure += [examples.files[index].name for index in np.flatnonzero(is_partly_new)]
+        is_partly_new = np.ptp(are_new.astype(int), axis=0) > 0
+        unsure += [file.name for file in itertools.compress(examples.files, is_partly_new)]
     if unsure:
         raise earlier.refusal(
             "The dataset has no ledger, as those of earlier releases have none. So nothing shows "
             f"whether {list_some(map(os.path.basename, unsure))} would change its examples."
         )
-    return are_new.any(axis=0)[examples.is_kept]
+    return are_new[:, examples.is_kept].max(axis=0)

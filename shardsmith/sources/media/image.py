@@ -125,7 +125,8 @@ class ImageMedia(PictureMedia):
         """Also makes grey files colour, and scales 8 bits to 16."""
         if len(feature.shape) != len(self.shape) or feature.np_dtype not in (np.uint8, np.uint16):
             return self
-        shape = (*super().widened_to(feature).shape[:2], max(self.shape[-1], feature.shape[-1]))
+        channels = max(self.shape[-1] or 1, feature.shape[-1])
+        shape = (*super().widened_to(feature).shape[:2], channels)
         dtype = np.promote_types(self.dtype, feature.np_dtype)
         return dataclasses.replace(self, shape=shape, dtype=dtype)
 
