@@ -92,13 +92,13 @@ def _build(source: Path, **options: Any) -> int:
 
 def _build_in_container(source: Path) -> int:
     """Returns the peak memory of a build that sees many cores, and a cgroup that allows two."""
-    from shardsmith.core import machine
+    from shardsmith.core import resource_limits
 
     folder = source.parent
     (folder / "cgroup").write_text("0::/\n")
     (folder / "cpu.max").write_text("200000 100000\n")
     with (
-        mock.patch.multiple(machine, _MEMBERSHIPS=folder / "cgroup", _CGROUPS=folder),
+        mock.patch.multiple(resource_limits, _MEMBERSHIPS=folder / "cgroup", _CGROUPS=folder),
         mock.patch.object(os, "sched_getaffinity", lambda _: range(_HOST_CORES), create=True),
     ):
         return _build(source)

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from shardsmith.errors import DataError, suggestion
 
-PICTURES = ("image", "mask", "grid", "vector", "direction")  # An example has one of each target.
+PICTURES = ("image", "mask", "grid", "vector", "direction")  # A target of these is one raster.
 RASTERS = (*PICTURES, "object_masks")  # The kinds that are made of cells.
 MASKS = ("mask", "object_masks")  # Their cells are ids, which are never blended.
 COORDINATES = ("boxes", "keypoints")  # The kinds that list positions.
@@ -23,6 +23,11 @@ _FORMS = {
     "boxes": "[count, 4] of floats from 0 to 1",
     "keypoints": "[count, 2 or 3] or [objects, count, 2 or 3] of floats, with y and x from 0 to 1",
 }
+
+
+def feature_names(target: Any) -> tuple[Any, ...]:
+    """Returns the features that a key of `targets` names: one, or the two parts of a vector."""
+    return target if isinstance(target, tuple) else (target,)
 
 
 def check_kinds(targets: Mapping[Any, str]) -> None:

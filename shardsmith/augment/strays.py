@@ -1,4 +1,4 @@
-"""Finds what the steps would make untrue, because the targets say too little about it."""
+"""Warns of features that are no targets, and that the steps would leave out of line."""
 
 from collections.abc import Iterator, Mapping
 

@@ -9,12 +9,20 @@ import tensorflow as tf
 from shardsmith.augment.batch_detection import looks_batched
 from shardsmith.augment.coordinates import check_boxes, check_keypoints, is_padding
 from shardsmith.augment.flip_pairs import check_count
-from shardsmith.augment.kinds import COORDINATES, MASKS, PICTURES, RASTERS, check_form, check_kinds
+from shardsmith.augment.kinds import (
+    COORDINATES,
+    MASKS,
+    PICTURES,
+    RASTERS,
+    check_form,
+    check_kinds,
+    feature_names,
+)
 from shardsmith.augment.object_masks import channels_as_masks, masks_as_channels
 from shardsmith.augment.objects import Objects
 from shardsmith.augment.tensors import MaybeRagged, pad_entries
 from shardsmith.core.filling import round_up
-from shardsmith.core.structure import Place, leaves, name_of, places_named, rebuilt
+from shardsmith.core.structure import Place, leaves, name_of, places_named, with_leaves
 from shardsmith.errors import DataError
 
 # Counts of boxes and keypoints are rounded up to this, so that XLA need not compile for each.
@@ -45,9 +53,8 @@ class Targets:
         self.places: dict[str, list[Place]] = {}
         kinds = {}
         for key, kind in targets.items():
-            feature_names = key if isinstance(key, tuple) else (key,)
-            name = ",".join(map(str, feature_names))
-            self.places[name] = [self._find(feature_name) for feature_name in feature_names]
+            name = ",".join(map(str, feature_names(key)))
+            self.places[name] = [self._find(feature) for feature in feature_names(key)]
             kinds[name] = kind
         self._originals = {name: self._read(name, kind) for name, kind in kinds.items()}
 
@@ -112,7 +119,7 @@ class Targets:
             parts = tf.unstack(restored, axis=-1) if len(places) > 1 else [restored]
             features.update(zip(places, parts, strict=True))
         features.update(self._drop_objects(kept_boxes, features))
-        return rebuilt(self._data, lambda place, _: {"": features[place]})
+        return with_leaves(self._data, features)
 
     # Taking targets out.
 

@@ -6,11 +6,11 @@ from typing import Any
 import tensorflow as tf
 
 from shardsmith.augment.coordinates import is_padding
-from shardsmith.augment.kinds import COORDINATES, PICTURES
+from shardsmith.augment.kinds import COORDINATES, PICTURES, feature_names
 from shardsmith.augment.steps.mosaic import TILES
 from shardsmith.augment.targets import Targets
 from shardsmith.augment.tensors import MaybeRagged, Size, dimensions, raster_size, require
-from shardsmith.core.structure import Place, leaves, name_of, places_named, rebuilt
+from shardsmith.core.structure import Place, leaves, name_of, places_named, with_leaves
 from shardsmith.errors import DataError
 
 _FOLLOWER = "box_labels"  # The kind of every list that is joined as it is.
@@ -51,11 +51,11 @@ def join_batch(
     """Returns a batch with pictures twice as high and wide, and four times the objects."""
     features = leaves(data)
     for key, kind in kinds.items():
-        for name in key if isinstance(key, tuple) else (key,):
+        for name in feature_names(key):
             place = places_named(name, features, "targets")[0]
             if kind in PICTURES and batched is not False:
                 features[place] = _of_one_size(features[place], place)
-    targets = Targets(rebuilt(data, lambda place, _: {"": features[place]}), kinds, batched)
+    targets = Targets(with_leaves(data, features), kinds, batched)
     if not targets.is_batched:
         raise DataError("Mosaic joins the examples of a batch. Batch them first.")
     targets.check_coordinates({})
@@ -75,7 +75,7 @@ def join_batch(
             size = raster_size(picture)
             tiles = [_placed(each, size, tile) for each, tile in zip(tiles, TILES, strict=True)]
         features[place] = tf.concat(tiles, axis=1)
-    return rebuilt(data, lambda place, _: {"": features[place]})
+    return with_leaves(data, features)
 
 
 def _of_one_size(pictures: MaybeRagged, place: Place) -> tf.Tensor:

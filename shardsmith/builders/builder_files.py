@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import tensorflow_datasets as tfds
 
 from shardsmith.builders.base import ColumnarBuilder
-from shardsmith.core.machine import available_cores
+from shardsmith.core.resource_limits import available_cores
 from shardsmith.core.tuning import MB
 from shardsmith.errors import DataError, list_some
 from shardsmith.options import Options

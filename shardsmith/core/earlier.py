@@ -1,4 +1,4 @@
-"""What the stages of an append know of the dataset that they add to."""
+"""Describes, for the stages of an append, the dataset that they add to."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -20,14 +20,14 @@ class Earlier:
 
     Attributes:
         folder: Where it lies.
-        checksum: That of its manifest, which tells it from any other.
+        checksum: The checksum of its manifest, which tells it from any other.
         sources: The fingerprints that it has of the present sources, by name.
         changed: The names of those files that differ from their fingerprints.
         features: Its features, with their presence flags.
         counts: The number of examples in each of its splits.
         mask_colours: For each mask whose files hold colours, the colour of each class id.
         memos: What its builds left for later ones.
-        name_of: Gives the name that fingerprints have for a file.
+        name_of: Turns a file's location into its name in `sources`.
     """
 
     folder: Path

@@ -1,4 +1,4 @@
-"""The one home of what a build has to tell its user."""
+"""Collects and logs what a build has to tell its user."""
 
 import dataclasses
 import logging

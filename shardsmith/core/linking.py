@@ -7,9 +7,9 @@ def link(firsts: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Returns the first item of each item's group, once some pairs have joined their groups.
 
     Args:
-        firsts: The same before that. `np.arange(count)` has each item alone.
+        firsts: The first item of each item's group so far. At the start, `np.arange(count)`.
         left: One item of each pair.
-        right: The other.
+        right: The other item of each pair.
     """
     firsts = firsts.copy()
     while (are_apart := firsts[left] != firsts[right]).any():

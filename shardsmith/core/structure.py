@@ -50,6 +50,11 @@ def rebuilt(structure: Any, replace: Replacer, place: Place = ()) -> Any:
     return {f"{_UNNAMED}{suffix}": value for suffix, value in by_suffix.items()}
 
 
+def with_leaves(structure: Any, by_place: Mapping[Place, Any]) -> Any:
+    """Returns dicts and tuples of the same form as `structure`, with other leaves."""
+    return rebuilt(structure, lambda place, _: {"": by_place[place]})
+
+
 def nested(by_place: Mapping[Place, Any]) -> Any:
     """Returns nested dicts that have these leaves at these places."""
     if () in by_place:

@@ -1,4 +1,4 @@
-"""What a build asks of whatever runs its tasks."""
+"""Defines a build's tasks, the interface of their runners, and ways to group small ones."""
 
 import dataclasses
 import itertools

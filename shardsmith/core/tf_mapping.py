@@ -1,4 +1,4 @@
-"""Maps over a dataset in the one way that loading and augmenting share."""
+"""Maps a function over a `tf.data.Dataset`, for both loading and augmenting."""
 
 from collections.abc import Callable
 from typing import Any

@@ -15,7 +15,7 @@ class Tuning:
     # Reading.
     piece_bytes: int = 8 * MB  # The part of a table that one task reads.
     rows_assigned_at_once: int = 1 << 20  # A change moves rows between stratified splits.
-    piece_cells: int = 5_000_000  # Its rows times its columns. A missing value takes memory too.
+    piece_cells: int = 5_000_000  # Rows times columns, as a missing value takes memory too.
     small_files_per_task: int = 512
     file_piece_bytes: int = 16 * MB  # The images or grids that one task loads.
     file_piece_examples: int = 1024

@@ -1,1 +1,1 @@
-"""Batches, pads and joins any TFDS dataset, whoever built it."""
+"""Reads, orders, batches, pads and joins any TFDS dataset, whoever built it."""

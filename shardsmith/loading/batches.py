@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from shardsmith.core.machine import available_cores
+from shardsmith.core.resource_limits import available_cores
 from shardsmith.errors import DataError, short_repr
 from shardsmith.loading.batching.iterable import Batches
 from shardsmith.loading.batching.maker_setup import prepare_maker

@@ -19,7 +19,7 @@ from shardsmith.loading.columns import (
     offsets_of_shapes,
     varying_axes,
 )
-from shardsmith.loading.features.leaves import Leaf
+from shardsmith.loading.features.leaves import Leaf, column_dtype
 
 
 def to_examples(columns: Columns, leaves: Mapping[Place, Leaf]) -> list[dict[str, Any]]:
@@ -173,4 +173,4 @@ def _describe_values(values: list[Any]) -> Leaf:
     axes = zip(*{array.shape for array in arrays}, strict=False)
     shape = tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in axes)
     dtype = np.result_type(*{array.dtype for array in arrays})
-    return Leaf(shape, np.dtype(object) if dtype.kind in "SU" else dtype)
+    return Leaf(shape, column_dtype(dtype))

@@ -1,4 +1,4 @@
-"""What shardsmith needs from a place that holds files.
+"""Defines `Storage`, the interface of a place that holds files.
 
 To add a kind of storage, write a subclass of `Storage`, and add it to `paths.STORAGES`.
 """
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
 
 
 class Stamp(NamedTuple):
-    """What tells that a file has changed, without reading it.
+    """Shows whether a file has changed, without the file being read.
 
     Attributes:
         size: Its size in bytes.

@@ -1,4 +1,4 @@
-"""The table, beside the shards, that has a row for each example that was made of files."""
+"""Reads and writes the ledger: a table with a row for each example that was made of files."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The mappings that a build stores beside its shards, for `shardsmith.Lookup`."""
+"""Reads and writes the mappings that lie beside the shards, for `shardsmith.Lookup`."""
 
 import json
 from pathlib import Path

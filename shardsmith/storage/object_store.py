@@ -1,4 +1,4 @@
-"""What all object stores have in common: they have no locks, and cannot rename a folder."""
+"""Defines the base of object stores, which have no locks and cannot rename a folder."""
 
 import abc
 import contextlib

@@ -1,4 +1,4 @@
-"""The one way to files. Each function hands its work to the storage that holds the path."""
+"""Reads and writes files anywhere. Each function calls the storage that holds the path."""
 
 import contextlib
 import io
@@ -35,7 +35,7 @@ def is_remote(location: Location) -> bool:
 
 
 def has_versions(location: Location) -> bool:
-    """Tells whether a file's stamp stands for its content. A build spares such a source reads."""
+    """Tells whether a file's stamp stands for its content, so that a build need not hash it."""
     return storage_for(location).has_versions
 
 

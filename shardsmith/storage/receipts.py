@@ -16,7 +16,7 @@ from shardsmith.storage.interface import Location
 
 
 class Receipt(NamedTuple):
-    """The size of a file as it was written, and its XXH3-128."""
+    """Holds the size of a file as it was written, and its XXH3-128."""
 
     size: int
     checksum: str

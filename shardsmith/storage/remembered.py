@@ -1,4 +1,4 @@
-"""Remembers, for a while and for one thread, what storage has said, to save requests and work."""
+"""Caches listings, parsed files and small files, for one thread and within a `with` block."""
 
 import contextlib
 import contextvars

@@ -7,10 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
-from shardsmith.augment.keyed.runtime import Graph, filled, trace
+from shardsmith.augment.keyed.runtime import Graph, trace
 from shardsmith.augment.keyed.stage import Plan, Stage
 from shardsmith.augment.tensors import Requirements, Size
-from shardsmith.core.structure import leaves
+from shardsmith.core.structure import leaves, with_leaves
 from shardsmith.errors import DataError
 
 _BLOCK = 32  # XLA compiles for one number of examples, so they are planned this many at a time.
@@ -66,7 +66,7 @@ class Planner:
         ]
         parts = [leaves(block) for block in blocks]
         joined = {at: np.concatenate([part[at] for part in parts])[:count] for at in parts[0]}
-        plans, conditions = filled(blocks[0], joined)
+        plans, conditions = with_leaves(blocks[0], joined)
         self._requirements.check([holds.all() for holds in conditions])
         return plans
 

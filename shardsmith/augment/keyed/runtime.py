@@ -3,13 +3,13 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from shardsmith.core.structure import Place, leaves, rebuilt
+from shardsmith.core.structure import leaves, with_leaves
 from shardsmith.errors import DataError
 
 _EXECUTOR = "SINGLE_THREADED_EXECUTOR"  # It runs ops in turn. Callers have threads of their own.
@@ -39,8 +39,8 @@ class Graph:
         self._places = list(leaves(specs))
 
         def flat_function(*tensors: tf.Tensor) -> list[tf.Tensor]:
-            results = function(*filled(specs, dict(zip(self._places, tensors, strict=True))))
-            self._form = filled(results, dict.fromkeys(leaves(results)))
+            results = function(*with_leaves(specs, dict(zip(self._places, tensors, strict=True))))
+            self._form = with_leaves(results, dict.fromkeys(leaves(results)))
             return list(leaves(results).values())
 
         with tf.device("CPU"), tf.experimental.function_executor_type(_EXECUTOR):
@@ -68,12 +68,7 @@ class Graph:
                 raise DataError(failed[1]) from None
             raise
         arrays = [np.asarray(memoryview(result)) for result in results]
-        return filled(self._form, dict(zip(leaves(self._form), arrays, strict=True)))
-
-
-def filled(structure: Any, by_place: Mapping[Place, Any]) -> Any:
-    """Returns dicts and tuples of the same form as `structure`, with other leaves."""
-    return rebuilt(structure, lambda place, _: {"": by_place[place]})
+        return with_leaves(self._form, dict(zip(leaves(self._form), arrays, strict=True)))
 
 
 def trace(function: Callable[..., Any], *specs: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Tells whether steps can part a feature that is no target from the picture that it lies on."""
+"""Tells whether steps move things within the picture, so that its labels must move too."""
 
 from shardsmith.augment.steps.base import Group, Operation
 from shardsmith.augment.steps.crops_and_resizes import Resize

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from shardsmith.augment.draws import Draw
-from shardsmith.augment.kinds import PICTURES
+from shardsmith.augment.kinds import PICTURES, feature_names
 from shardsmith.augment.scene import Scene
 from shardsmith.augment.steps.base import Chain, Group, Operation
 from shardsmith.augment.steps.value_step import Names
@@ -44,13 +44,13 @@ class FillNaN(Operation):
 
         Args:
             targets: The kind of each target.
-            features: What has the `dtype` of each feature, after the other steps.
+            features: Each feature after the other steps. Only its `dtype` is read.
             filled: The features that an earlier `FillNaN` has taken.
         """
         kinds = {
             place: kind
             for key, kind in targets.items()
-            for name in (key if isinstance(key, tuple) else (key,))
+            for name in feature_names(key)
             for place in places_named(name, features, "targets")
             if kind in PICTURES and tf.as_dtype(features[place].dtype).is_floating
         }
@@ -99,7 +99,7 @@ def has_fill_step(step: Operation) -> bool:
 def plan_fills(
     chain: Chain, targets: Mapping[Any, str], features: Mapping[Place, Any]
 ) -> dict[Place, FillNaN]:
-    """Returns the step that fills each feature, given what has each feature's `dtype`."""
+    """Returns the step that fills each feature. Only the `dtype` of `features` is read."""
     plan: dict[Place, FillNaN] = {}
     for step in fill_steps(chain):
         plan |= dict.fromkeys(step.places(targets, features, plan), step)

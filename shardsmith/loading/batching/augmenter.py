@@ -18,13 +18,13 @@ from shardsmith.augment.targets import Targets
 from shardsmith.core.arrays import positions_in_runs
 from shardsmith.core.structure import Place, nested
 from shardsmith.errors import DataError
+from shardsmith.loading import augment_targets
 from shardsmith.loading.batching import augment_columns
 from shardsmith.loading.columns import Column, Columns, with_offsets
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import Role, declared_roles
 from shardsmith.loading.padding.anchors import declared_anchors, given_anchors
 from shardsmith.loading.padding.rules import Padding
-from shardsmith.loading.tf import augment_targets
 
 
 class Augmenter:

@@ -19,6 +19,7 @@ from shardsmith.augment.tiling import joined_kinds, one_size_message
 from shardsmith.core.arrays import offsets_of, positions_in_runs
 from shardsmith.core.structure import Place, name_of, nested
 from shardsmith.errors import DataError
+from shardsmith.loading import augment_targets
 from shardsmith.loading.batching import augment_columns
 from shardsmith.loading.batching.augmenter import Augmenter
 from shardsmith.loading.batching.filling_augmenter import FillingAugmenter
@@ -26,7 +27,6 @@ from shardsmith.loading.columns import Column, Columns, with_offsets
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import Role
 from shardsmith.loading.padding.rules import Padding
-from shardsmith.loading.tf import augment_targets
 
 AnyAugmenter: TypeAlias = "Augmenter | MosaicAugmenter | FillingAugmenter"
 
@@ -41,7 +41,7 @@ def augmenter_for(
     roles: Mapping[Place, Role],
     padding: Padding,
 ) -> AnyAugmenter:
-    """Returns what runs some steps. The arguments are those of `Augmenter`."""
+    """Returns the augmenter that suits some steps. The arguments are those of `Augmenter`."""
     halves = None
     if isinstance(steps, Compose):  # `Augmenter` refuses anything else.
         steps = augment_targets.fitted(steps, features, leaves, roles, padding)

@@ -12,6 +12,7 @@ from shardsmith.loading.decoding import nesting
 from shardsmith.loading.decoding.faults import bad_feature, row_of, undecodable
 from shardsmith.loading.decoding.lists import FlatList, Lists, as_dtype
 from shardsmith.loading.decoding.tensors import FeatureReader, TensorReader
+from shardsmith.loading.features.leaves import column_dtype
 from shardsmith.schema.example_layout import LeafLayout
 from shardsmith.schema.types import Feature, Shape, features
 
@@ -32,7 +33,10 @@ class ConnectorReader(FeatureReader):
             raise undecodable(self._name, f"{reason}, so only `tfds.load` reads it")
         self._readers = [
             TensorReader(
-                part, LeafLayout(name_of(part), sequence_lengths, info.shape, _dtype(info))
+                part,
+                LeafLayout(
+                    name_of(part), sequence_lengths, info.shape, column_dtype(info.np_dtype)
+                ),
             )
             for part, info in self._inputs.items()
         ]
@@ -57,7 +61,9 @@ class ConnectorReader(FeatureReader):
             shapes = np.array([array.shape for array in arrays[place]], np.int64)
             shapes = shapes.reshape(bounds[-1], len(info.shape))
             inner = offsets_of_shapes(shapes[:, : varying_axes(info.shape)])
-            values = np.concatenate([np.empty(0, _dtype(info)), *arrays[place]], axis=None)
+            values = np.concatenate(
+                [np.empty(0, column_dtype(info.np_dtype)), *arrays[place]], axis=None
+            )
             columns[place] = nesting.to_column(values, outer + inner, self.shapes[place], rows)
         return columns
 
@@ -92,7 +98,7 @@ class ConnectorReader(FeatureReader):
         decoded = leaves(self._feature.decode_example_np(parts), self._place)
         arrays = {}
         for place, info in self._outputs.items():
-            array = arrays[place] = np.asarray(decoded[place], _dtype(info))
+            array = arrays[place] = np.asarray(decoded[place], column_dtype(info.np_dtype))
             if not nesting.fits(array.shape, info.shape):
                 raise ValueError(f"its shape is {array.shape}, where {info.shape} is declared")
         return arrays
@@ -108,11 +114,6 @@ def _decodes_in_numpy(feature: Feature) -> bool:
         if "decode_example" in vars(cls):
             return False
     return False
-
-
-def _dtype(info: Any) -> np.dtype:
-    dtype = np.dtype(info.np_dtype)
-    return np.dtype(object) if dtype.kind in "SU" else dtype
 
 
 def _with_default(flat: FlatList, default: np.ndarray) -> FlatList:

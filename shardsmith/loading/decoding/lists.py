@@ -4,9 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 
-from shardsmith.core.arrays import offsets_of, read_only
+from shardsmith.core.arrays import binary_array, offsets_of, read_only
 from shardsmith.loading.decoding import wire
 from shardsmith.loading.decoding.faults import BadRecord, bad_feature
 from shardsmith.loading.records.buffers import copy_records
@@ -114,9 +113,7 @@ def as_dtype(values: np.ndarray | Records, dtype: np.dtype) -> np.ndarray:
     """Returns a list's values in a feature's own dtype. Strings become `bytes` objects."""
     if isinstance(values, Records):
         data, bounds = joined(values)
-        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
-        strings = pa.Array.from_buffers(pa.large_binary(), len(values), buffers)
-        return strings.to_numpy(zero_copy_only=False, writable=True)
+        return binary_array(bounds, data).to_numpy(zero_copy_only=False, writable=True)
     if values.dtype == dtype:
         return values
     with np.errstate(all="ignore"):  # TensorFlow's cast overflows in silence too.

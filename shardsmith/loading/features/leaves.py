@@ -22,13 +22,16 @@ class Leaf(NamedTuple):
     ragged_axes: int = 0
 
 
+def column_dtype(dtype: np.dtype | type) -> np.dtype:
+    """Returns the type in which a column holds values of this type. Text becomes `object`."""
+    return np.dtype(object if np.dtype(dtype).kind in "SU" else dtype)
+
+
 def describe_features(features: tfds.features.FeatureConnector) -> dict[Place, Leaf]:
     """Returns the leaves of a dataset's examples, by their places."""
     described = {}
     for place, info in leaves(features.get_tensor_info()).items():
-        dtype = np.dtype(info.np_dtype)
-        if dtype.kind in "SU":
-            dtype = np.dtype(object)
+        dtype = column_dtype(info.np_dtype)
         # TFDS leaves the axis of a `Dataset` feature out of its shape.
         shape = (None,) * info.dataset_lvl + tuple(info.shape)
         depth = info.dataset_lvl + (info.sequence_rank or 0)

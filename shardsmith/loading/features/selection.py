@@ -81,7 +81,10 @@ class Selection:
         return by_place
 
     def _has_example_mask(self, batch: dict[str, Any]) -> bool:
-        """Tells that from a feature of its name, and from the mask of a feature named "example"."""
+        """Tells whether `last="pad"` has added `example_mask` to a batch.
+
+        A stored feature may have that name too, and so may the mask of a feature named "example".
+        """
         is_added = EXAMPLE_MASK in batch and EXAMPLE_MASK not in self._places
         return is_added and len(batch[EXAMPLE_MASK].shape) == 1
 
@@ -144,8 +147,7 @@ def select(
     if keys is None:
         features = select_features(info.features, columns)
         return Selection(features, features, None)
-    names: list[str] = []
-    _map_names(names.append, keys)
+    names = _names_in(keys)
     features = select_features(info.features, columns or (None if reads_all else names))
     left_out = set(names) & _places_by_name(info.features).keys() - _places_by_name(features).keys()
     if left_out:
@@ -161,8 +163,7 @@ def select_from_leaves(
     keys = _supervised_keys(info, as_supervised)
     if keys is None:
         return Selection(features, features, None)
-    names: list[str] = []
-    _map_names(names.append, keys)
+    names = _names_in(keys)
     return Selection(features, select_features(features, names), keys)
 
 
@@ -231,6 +232,13 @@ def _supervised_keys(
             f"as_supervised=(INPUT, TARGET), from {list_some(info.features.keys())}."
         )
     return info.supervised_keys
+
+
+def _names_in(keys: Any) -> list[str]:
+    """Lists the names in nested dicts, lists and tuples."""
+    names: list[str] = []
+    _map_names(names.append, keys)
+    return names
 
 
 def _map_names(function: Callable[[str], Any], keys: Any) -> Any:

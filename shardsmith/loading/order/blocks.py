@@ -12,7 +12,7 @@ import numpy as np
 
 from shardsmith.core.arrays import offsets_of
 from shardsmith.core.findings import log_warning
-from shardsmith.core.machine import available_memory
+from shardsmith.core.resource_limits import available_memory
 from shardsmith.core.tuning import GB, tuning
 from shardsmith.errors import counted
 from shardsmith.loading.order.permutation import (

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import tensorflow_datasets as tfds
 
+from shardsmith.core.filling import is_text_type
 from shardsmith.errors import DataError, short_repr, suggestion
 
 
@@ -49,7 +50,7 @@ class Field:
         return value
 
     def operands(self, values: Iterable[Any]) -> Any:
-        """Does the same for the values of `isin`, which may be millions."""
+        """Returns the values of `isin` in the terms of the column. There may be millions."""
         if self._is_label:
             return [self.operand(value, must_occur=True) for value in values]
         samples: Iterable[Any]
@@ -70,7 +71,7 @@ class Field:
 
     @property
     def _is_text(self) -> bool:
-        return self._dtype.kind in "OSU"
+        return is_text_type(self._dtype)
 
     @property
     def _is_label(self) -> bool:

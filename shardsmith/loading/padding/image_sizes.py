@@ -8,12 +8,12 @@ from shardsmith.loading.columns import Column, largest_sizes, with_offsets
 
 
 class ImageSizes(NamedTuple):
-    """Holds heights and widths.
+    """Holds the heights and widths of the images in some batches.
 
     Attributes:
         bounds: The first example of each batch, and the end of the last.
-        own: Those of each example's image.
-        of_batches: Those of each batch's padded images.
+        own: The size of each example's image.
+        of_batches: The size of each batch's padded images.
     """
 
     bounds: np.ndarray
@@ -22,7 +22,7 @@ class ImageSizes(NamedTuple):
 
     @property
     def padded(self) -> np.ndarray:
-        """Those of each example's image, once it is padded."""
+        """The size of each example's image, once it is padded."""
         return np.repeat(self.of_batches, np.diff(self.bounds), axis=0)
 
     @property

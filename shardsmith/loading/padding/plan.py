@@ -179,16 +179,16 @@ def _warn_of_loose_positions(place: Place, leaf: Leaf, role: Role, images: list[
     if kind is None or not image_names or stays_true:
         return
     if role in KINDS and all(len(image.leaf.shape) == 4 for image in images):
-        log_warning(
-            f"Padding changes the size of {list_some(image_names)}, and leaves {name!r} as it is. "
-            f"If it lies on an image, add that to columns. If not, set {kind}={{{name!r}: None}}."
-        )
+        mend = "If it lies on an image, add that to columns."
     else:
-        log_warning(
-            f"Padding changes the size of {list_some(image_names)}, and leaves {name!r} as it is. "
+        mend = (
             f"If it holds {kind} from 0 to 1, with y first, name their image, as in "
-            f"{kind}={{{name!r}: {image_names[0]!r}}}. If not, set {kind}={{{name!r}: None}}."
+            f"{kind}={{{name!r}: {image_names[0]!r}}}."
         )
+    log_warning(
+        f"Padding changes the size of {list_some(image_names)}, and leaves {name!r} as it is. "
+        f"{mend} If not, set {kind}={{{name!r}: None}}."
+    )
 
 
 def _warn_of_padding_with_a_class(roles: Mapping[Place, Role], rules: Mapping[Place, Rule]) -> None:

@@ -39,9 +39,8 @@ class RangedIndex(NamedTuple):
 
     def frames(self, records: np.ndarray, threads: int) -> np.ndarray:
         starts, stops = index.position_of(records), index.position_of(records + 2)
-        return index.unpack_offsets(self.file.fetch_each(starts, stops, threads).data).reshape(
-            -1, 2
-        )
+        fetched = self.file.fetch_each(starts, stops, threads)
+        return index.unpack_offsets(fetched.data).reshape(-1, 2)
 
 
 def find_index(

@@ -11,10 +11,11 @@ from shardsmith.core.tuning import MB
 from shardsmith.errors import DataError
 from shardsmith.schema.leaf_features import leaf_features
 from shardsmith.storage import paths
+from shardsmith.storage.tfds_files import FEATURES_FILE, INFO_FILE, LABELS_SUFFIX
 
 _MANIFEST = "manifest.json"
 _SHARDS_KEY = b'"splits": '  # The manifest's list of shards follows the last of these.
-_DESCRIPTION_ENDINGS = ("dataset_info.json", "features.json", ".labels.txt")
+_DESCRIPTION_ENDINGS = (INFO_FILE, FEATURES_FILE, LABELS_SUFFIX)
 
 # A manifest is read again with each shard, if it is this small, or this small a part of a shard.
 _SMALL_MANIFEST_BYTES = 1 * MB
@@ -84,7 +85,7 @@ def _has_other_classes(features: tfds.features.FeatureConnector, folder: Path) -
         if not isinstance(feature, tfds.features.ClassLabel):
             continue
         feature_name = "-".join(str(key).replace("/", ".") for key in place)
-        path = folder / f"{feature_name}.labels.txt"
+        path = folder / f"{feature_name}{LABELS_SUFFIX}"
         if not paths.exists(path):
             continue
         # TFDS strips names and drops empty ones, so the space between them is not compared.

@@ -13,6 +13,7 @@ from shardsmith.core.findings import log_warning
 from shardsmith.core.structure import leaves
 from shardsmith.core.tf_mapping import mapped
 from shardsmith.errors import DataError
+from shardsmith.loading import augment_targets
 from shardsmith.loading.features.leaves import describe_features
 from shardsmith.loading.features.roles import declared_roles
 from shardsmith.loading.features.selection import select
@@ -21,7 +22,6 @@ from shardsmith.loading.padding.anchors import declared_anchors, given_anchors
 from shardsmith.loading.padding.plan import plan_unpadded
 from shardsmith.loading.records.split_syntax import split_info
 from shardsmith.loading.records.stored_files import check_files
-from shardsmith.loading.tf import augment_targets
 from shardsmith.loading.tf.batching import Batching
 from shardsmith.loading.tf.padding import pad
 from shardsmith.loading.tf.parsing import batch_parser

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import tqdm
 
-from shardsmith.core import machine
+from shardsmith.core import resource_limits
 from shardsmith.core.retrying import retry
 from shardsmith.core.tasks import Result, Task
 from shardsmith.core.tuning import MB
@@ -20,8 +20,8 @@ _WORKER_BYTES = 160 * MB  # What an ordinary task takes.
 
 def default_workers(task_memory: int = 0) -> int:
     """Returns one worker for each core, or as many as memory has room for if that is fewer."""
-    room = (machine.available_memory() - _PROCESS_BYTES) // max(_WORKER_BYTES, task_memory)
-    return max(1, min(machine.available_cores(), room))
+    room = (resource_limits.available_memory() - _PROCESS_BYTES) // max(_WORKER_BYTES, task_memory)
+    return max(1, min(resource_limits.available_cores(), room))
 
 
 def progress_bar(stage: str, tasks: Sequence[Task[Result]]) -> tqdm.tqdm:

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from shardsmith.core import machine
+from shardsmith.core import resource_limits
 from shardsmith.core.tasks import Task
 from shardsmith.core.tuning import GB, MB
 from shardsmith.shards.runners import threads
@@ -20,8 +20,8 @@ def container(write, source, monkeypatch):
     sizes = {"SC_PAGE_SIZE": 4096, "SC_PHYS_PAGES": HOST_MEMORY // 4096}
     monkeypatch.setattr(os, "sysconf", sizes.get)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(HOST_CORES), raising=False)
-    monkeypatch.setattr(machine, "_MEMBERSHIPS", source / "memberships")
-    monkeypatch.setattr(machine, "_CGROUPS", source)
+    monkeypatch.setattr(resource_limits, "_MEMBERSHIPS", source / "memberships")
+    monkeypatch.setattr(resource_limits, "_CGROUPS", source)
 
     def container(memberships, files):
         write("memberships", memberships)
@@ -52,7 +52,7 @@ def quota(folder, microseconds):
 )
 def test_cores_follow_the_tightest_quota(container, memberships, files, cores):
     container(memberships, files)
-    assert machine.available_cores() == cores
+    assert resource_limits.available_cores() == cores
 
 
 @pytest.mark.parametrize(
@@ -68,11 +68,11 @@ def test_cores_follow_the_tightest_quota(container, memberships, files, cores):
 )
 def test_memory_follows_the_tightest_limit(container, memberships, files, memory):
     container(memberships, files)
-    assert machine.available_memory() == memory
+    assert resource_limits.available_memory() == memory
 
 
 def test_a_system_without_cgroups_has_all_its_cores(container):
-    assert machine.available_cores() == HOST_CORES
+    assert resource_limits.available_cores() == HOST_CORES
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,7 @@ def _kinds_by_place(compose: augment.Compose, leaves: Mapping[Place, Leaf]) -> d
     kinds.check_kinds(compose.targets)
     by_place = {}
     for key, kind in compose.targets.items():
-        for name in key if isinstance(key, tuple) else (key,):  # A vector may be two features.
+        for name in kinds.feature_names(key):
             by_place.update(dict.fromkeys(places_named(name, leaves, "targets"), kind))
     # A list of masks is no picture, whichever of the two kinds it was given.
     lists = [at for at, kind in by_place.items() if kind == "mask" and len(leaves[at].shape) == 4]
