@@ -12,6 +12,7 @@ import tensorflow_datasets as tfds
 
 import shardsmith
 from shardsmith.shards.encode import encoder
+from shardsmith.storage import paths
 from tests import sabotage
 from tests.helpers import rows, shard_bytes, stored_rows
 
@@ -412,3 +413,55 @@ def test_check_finds_the_rows_that_an_append_would_refuse(grown, write, source, 
     write("c.csv", "x\n0.5\n")
     found = shardsmith.check(source, name="growing", data_dir=data_dir, append=True, shuffle=False)
     assert "'0.5' does not fit int64" in found.error
+
+
+# Histories in which an append could lose rows or class ids.
+
+
+def test_a_version_that_is_only_a_trial_hides_no_earlier_rows(append):
+    append([{"x": 1}])
+    append([{"x": 2}], version="2.0.0", max_examples_per_split=1)
+    assert values(append([{"x": 3}], version="3.0.0")) == [1, 3]
+
+
+@pytest.mark.parametrize("version", ["1.0.0", "2.0.0"])
+def test_a_dataset_that_lost_its_description_is_not_passed_over(append, refused, version):
+    Path(append([{"x": 1}]).data_dir, "dataset_info.json").unlink()
+    assert "missing or damaged: 'dataset_info.json'" in refused([{"x": 2}], version=version)
+
+
+def test_a_version_that_is_rebuilt_meanwhile_is_not_linked(append, refused, monkeypatch):
+    def rebuild_and_link(files):
+        append([{"x": 7}, {"x": 8}], append=False, version="1.0.0")
+        link_files(files)
+
+    append([{"x": 1}])
+    link_files = paths.link_files
+    monkeypatch.setattr(paths, "link_files", rebuild_and_link)
+    assert "was built again during the append" in refused([{"x": 2}], version="2.0.0")
+
+
+def test_a_rebuild_that_repairs_the_classes_keeps_the_appended_ids(write, append):
+    write("a.csv", "label\ndog\n")
+    append()
+    write("b.csv", "label\nant\n")
+    Path(append().data_dir, "label.labels.txt").write_text("")
+    assert append(append=False).info.features["label"].names == ["dog", "ant"]
+
+
+@pytest.mark.parametrize("version", ["2.0.0", "3.0.0"])
+def test_a_trial_settles_no_class_ids(append, version):
+    append([{"label": "dog"}])
+    append([{"label": "dog"}], version="2.0.0", max_examples_per_split=1)
+    append([{"label": "eel"}], version="1.0.0")
+    later = append([{"label": "ant"}, {"label": "eel"}], version=version, append=False)
+    assert later.info.features["label"].names == ["dog", "eel", "ant"]
+
+
+def test_overwriting_warns_of_the_rows_from_python_that_it_loses(append, data_dir, warned):
+    append([{"x": 1}])
+    append([{"x": 2}])
+    builder = shardsmith.TableBuilder([{"x": 3}], name="growing", data_dir=data_dir, append=True)
+    mode = tfds.GenerateMode.REUSE_CACHE_IF_EXISTS
+    builder.download_and_prepare(download_config=tfds.download.DownloadConfig(download_mode=mode))
+    assert "has only the rows given to it" in warned()

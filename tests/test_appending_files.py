@@ -400,3 +400,11 @@ def test_digests_are_equal_where_values_are(rows):
 def test_digests_keep_their_stored_values():
     values = pa.array([[{"box": [0.5, 1.0], "id": 7, "label": "cat", "pose": None}]])
     assert digest_values(values).tolist() == [7904541768807831763]
+
+
+def test_a_change_in_one_of_two_tables_from_python_is_noticed(photo, grow, refused):
+    photo("a.png")
+    lookups = {"shop": pa.table({"shop": ["x"], "rent": [5]})}
+    grow(metadata=pa.table({"file_name": ["a.png"], "shop": ["x"], "n": [1]}), lookups=lookups)
+    edited = pa.table({"file_name": ["a.png"], "shop": ["x"], "n": [2]})
+    assert "a.png" in refused(metadata=edited, lookups=lookups)

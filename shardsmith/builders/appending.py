@@ -1,23 +1,26 @@
 """Finds the dataset that an append adds to, and refuses what an append cannot do."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from shardsmith.builders import definitions, staleness, trials, versions
+from shardsmith.builders import definitions, staleness, trials
 from shardsmith.builders.request import BuildRequest, recorded_options
 from shardsmith.builders.segments import Base
+from shardsmith.builders.versions import versions_before
 from shardsmith.core.earlier import Earlier
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner
-from shardsmith.errors import counted, list_some
+from shardsmith.errors import DataError, counted, list_some
 from shardsmith.options import Options
 from shardsmith.shards.manifest import FILE_NAME, Manifest, read_manifest
+from shardsmith.shards.ownership import is_ours
 from shardsmith.shards.publish import is_published
 from shardsmith.sources.fingerprints import fingerprint_present
 from shardsmith.storage import paths
 from shardsmith.storage.checksums import checksum
 from shardsmith.storage.data_dir import read_info
+from shardsmith.storage.tfds_files import INFO_FILE
 
 # The options with which new rows could change old examples, and how.
 _UNAPPENDABLE = {
@@ -33,7 +36,7 @@ _NAME_WIDTH = 200
 
 
 def find_base(target: Path, options: Options) -> Base | None:
-    """Returns the dataset to append to: this version if it is built, or else the one before.
+    """Returns the dataset to append to: this version if it is built, or else the last that is.
 
     There is none for a plain build, a trial or a first build.
     """
@@ -42,9 +45,7 @@ def find_base(target: Path, options: Options) -> Base | None:
     for name, why in _UNAPPENDABLE.items():
         if options.given().get(name, "keep") != "keep":
             raise Earlier.refusal(f"append does not go with {name}: {why}.")
-    folder = _full_dataset(target)
-    if folder is None and (before := versions.version_before(target)):
-        folder = _full_dataset(before)
+    folder = next(filter(None, map(_full_dataset, [target, *versions_before(target)])), None)
     if folder is None:
         return None
     manifest = Manifest.read(folder)
@@ -80,12 +81,14 @@ def compare(base: Base, request: BuildRequest, sources: list[Fingerprint], run: 
     )
 
 
-def is_complete(
-    base: Base, earlier: Earlier, target: Path, sources: list[Fingerprint], run: Runner
-) -> bool:
+def is_complete(base: Base, target: Path, sources: list[Fingerprint], run: Runner) -> bool:
     """Tells whether `target` has all of the sources. If so, it must also be undamaged."""
-    has_news = earlier.changed or any(source.name not in earlier.sources for source in sources)
-    if has_news or base.folder != target:
+    # Several tables from Python may have one name.
+    stored = {(source.name, source.digest) for source in base.manifest.sources}
+    if (
+        any((source.name, source.digest) not in stored for source in sources)
+        or base.folder != target
+    ):
         return False
     if damage := base.manifest.damage(target, run):
         raise Earlier.refusal(" ".join(damage))
@@ -93,6 +96,9 @@ def is_complete(
 
 
 def _full_dataset(folder: Path) -> Path | None:
+    """Returns a version's full dataset. To pass over a damaged one would lose its examples."""
+    if not is_published(folder) and is_ours(folder):
+        raise _lost_files(folder, [INFO_FILE])
     if is_published(folder) and read_manifest(folder) is None:
         raise Earlier.refusal(f"{folder} has no {FILE_NAME} that this shardsmith can read.")
     return trials.full_dataset(folder)
@@ -114,7 +120,18 @@ def _refuse_lost_files(folder: Path, manifest: Manifest) -> None:
     """Looks for damage that shows without reading a shard. Their checksums are carried over."""
     spoiled = [name for name in manifest.metadata if not manifest.is_as_written(folder, name)]
     if lost := dict.fromkeys(manifest.lost_files(folder) + spoiled):
-        raise Earlier.refusal(f"Files of {folder} are missing or damaged: {list_some(lost)}.")
+        raise _lost_files(folder, lost)
+
+
+def _lost_files(folder: Path, names: Iterable[str]) -> DataError:
+    return Earlier.refusal(f"Files of {folder} are missing or damaged: {list_some(names)}.")
+
+
+def refuse_replaced_base(earlier: Earlier) -> None:
+    """Refuses shards that were linked from a rebuilt version, which the append holds no lock on."""
+    manifest = earlier.folder / FILE_NAME
+    if not paths.exists(manifest) or checksum(manifest) != earlier.checksum:
+        raise DataError(f"{earlier.folder} was built again during the append. Append again.")
 
 
 def _refuse_other_settings(manifest: Manifest, request: BuildRequest) -> None:

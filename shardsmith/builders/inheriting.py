@@ -8,7 +8,7 @@ from typing import TypeAlias
 from shardsmith.builders import trials
 from shardsmith.builders.definitions import declared_connectors
 from shardsmith.builders.staleness import has_damaged_metadata
-from shardsmith.builders.versions import version_before
+from shardsmith.builders.versions import versions_before
 from shardsmith.core.findings import Findings
 from shardsmith.core.inherited import InheritedClasses, earlier_first
 from shardsmith.core.names import fold_name
@@ -22,6 +22,7 @@ from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature, features
 from shardsmith.shards.manifest import FILE_NAME, Manifest, read_manifest
 from shardsmith.shards.ownership import is_ours
+from shardsmith.shards.publish import is_published
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import read_info
 from shardsmith.storage.lookup_file import Lookups
@@ -33,16 +34,17 @@ Classes: TypeAlias = dict[str, list[str]]  # Those of each label, in order, by i
 def classes_to_keep(target: Path) -> InheritedClasses:
     """Returns the classes whose ids a build of the version in `target` has to keep.
 
-    They are settled by its first build, so nothing that happens to another version outdates it.
-    An append settles all that the version has.
+    Its first full build settles them, so nothing that happens to another version outdates it.
+    An append settles all that the version has, and a trial none.
     """
-    if manifest := read_manifest(target):
-        was_appended = len(manifest.segments) > 1 and not has_damaged_metadata(target)
-        return stored_classes(target) if was_appended else manifest.inherited
-    earlier = version_before(target)
-    if earlier is None:
-        return InheritedClasses()
-    return stored_classes(trials.full_dataset(earlier) or earlier)
+    manifest = read_manifest(target)
+    if manifest and (manifest.trial_size is None or trials.full_dataset(target)):
+        return manifest.inherited
+    lower = [folder for folder in versions_before(target) if is_published(folder)]
+    full = (trials.full_dataset(folder) if read_manifest(folder) else folder for folder in lower)
+    if earlier := next(filter(None, full), None):
+        return stored_classes(earlier)
+    return manifest.inherited if manifest else InheritedClasses()
 
 
 def stored_classes(folder: Path) -> InheritedClasses:
@@ -55,9 +57,12 @@ def stored_classes(folder: Path) -> InheritedClasses:
             f"The metadata in {folder} is damaged, so its class ids cannot be kept. Restore it, "
             f"or build version {folder.name} again from its sources, or remove that folder."
         )
-    record = read_info(str(folder)).features
+    return classes_of(read_info(str(folder)).features, manifest.mask_colours if manifest else {})
+
+
+def classes_of(record: Feature, colours: Classes) -> InheritedClasses:
+    """Returns what a dataset with these features and mask colours hands on to later builds."""
     masks = [name for name, each in record.items() if types.describe(each).startswith("mask")]
-    colours = manifest.mask_colours if manifest else {}
     return InheritedClasses(classes_in(record), {name: [] for name in masks} | colours)
 
 

@@ -16,6 +16,7 @@ from shardsmith.builders import (
     definitions,
     external_sort,
     in_memory_sort,
+    inheriting,
     replacing,
     resuming,
     segments,
@@ -100,8 +101,8 @@ def _try_build(
         base = appending.find_base(target, request.options) if only_if_changed else None
         sources = fingerprint_sources(request.layout, base, run, scratch / resuming.SPILL_FOLDER)
         earlier = appending.compare(base, request, sources, run) if base else None
-        if base and earlier:
-            is_current = appending.is_complete(base, earlier, target, sources, run)
+        if base:
+            is_current = appending.is_complete(base, target, sources, run)
         else:
             is_current = only_if_changed and staleness.is_up_to_date(target, request, sources, run)
         if not is_current:
@@ -156,19 +157,23 @@ def _write_draft(
             splits, info, options, draft, workspace, base.manifest.splits if base else None
         )
     shards = segments.link_earlier_shards(base, added, info, draft) if base else added
+    if workspace.earlier:
+        appending.refuse_replaced_base(workspace.earlier)
     _write_metadata(info, plan, draft)
     if opened.ledger is not None:
         write_ledger(draft, opened.ledger)
 
     for sentence in request.warnings:
         findings.warn(sentence)
-    replacing.warn_of_changes(target, draft, request, sources, findings)
+    replacing.warn_of_changes(target, draft, request, sources, findings, appends=bool(base))
     manifest = dataclasses.replace(
         _make_manifest(request, sources, shards, findings, draft),
         referenced=referenced,
         definitions=definitions.record(digests_before, request.take_definitions()),
     )
-    if base:  # An append moves no example.
+    if base:  # An append moves no example, and settles the ids of all its classes.
+        settled = inheriting.classes_of(info.features, findings.mask_colours)
+        manifest = dataclasses.replace(manifest, inherited=settled)
         return segments.with_history(manifest, base.manifest, added)
     if earlier := replacing.dataset_before(target, request, sources):
         local_run = ThreadRunner(options.workers)

@@ -6,7 +6,7 @@ from pathlib import Path
 from shardsmith.builders import trials
 from shardsmith.builders.definitions import declared_connectors
 from shardsmith.builders.request import BuildRequest, recorded_source
-from shardsmith.builders.versions import version_before
+from shardsmith.builders.versions import versions_before
 from shardsmith.core.findings import Findings
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.errors import counted, list_some
@@ -24,7 +24,12 @@ _NAME_WIDTH = 1000  # A name that is cut could not be copied from the advice.
 
 
 def warn_of_changes(
-    target: Path, draft: Path, request: BuildRequest, sources: list[Fingerprint], findings: Findings
+    target: Path,
+    draft: Path,
+    request: BuildRequest,
+    sources: list[Fingerprint],
+    findings: Findings,
+    appends: bool,
 ) -> None:
     """Compares a draft with the dataset that it replaces, and adds warnings to the findings."""
     trials.warn_of_hidden_dataset(target, request.trial_size, findings)
@@ -43,7 +48,8 @@ def warn_of_changes(
             "since they have the same default name. To keep both, set name."
         )
         return
-    if not request.options.append and len(earlier.segments) > 1 and STARTS_MEMO in earlier.memos:
+    drops_segments = not appends and request.trial_size is None and len(earlier.segments) > 1
+    if drops_segments and STARTS_MEMO in earlier.memos:
         _warn_of_lost_rows(earlier, sources, findings)
     for name in earlier.metadata:
         is_shared_list = name.endswith(LABELS_SUFFIX) and paths.exists(draft / name)
@@ -65,9 +71,7 @@ def dataset_before(
     target: Path, request: BuildRequest, sources: list[Fingerprint]
 ) -> tuple[Path, Manifest] | None:
     """Returns the full dataset that a build replaces, or else the version before, if it is ours."""
-    folder = trials.full_dataset(target)
-    if folder is None and (lower := version_before(target)):
-        folder = trials.full_dataset(lower)
+    folder = next(filter(None, map(trials.full_dataset, [target, *versions_before(target)])), None)
     manifest = read_manifest(folder) if folder else None
     if folder is None or manifest is None:
         return None

@@ -1,4 +1,4 @@
-"""Decides which version of a dataset a builder stands for, and which one comes before it."""
+"""Decides which version of a dataset a builder stands for, and which ones come before it."""
 
 from pathlib import Path
 from typing import TypeAlias
@@ -9,7 +9,6 @@ from shardsmith.errors import DataError
 from shardsmith.option_values import check_version, is_version
 from shardsmith.storage import paths
 from shardsmith.storage.data_dir import versions_in
-from shardsmith.storage.tfds_files import INFO_FILE
 
 Version: TypeAlias = tfds.core.Version
 
@@ -56,11 +55,10 @@ def declares_version(builder: tfds.core.DatasetBuilder) -> bool:
     return bool(config and config.version) or builder.VERSION is not FIRST_VERSION
 
 
-def version_before(target: Path) -> Path | None:
-    """Returns the folder of the highest version that is built, among those below `target`."""
+def versions_before(target: Path) -> list[Path]:
+    """Returns the folders of the versions below `target`, from the highest down."""
     lower = [name for name in versions_in(target.parent) if Version(name) < target.name]
-    folders = (target.parent / name for name in reversed(lower))
-    return next((folder for folder in folders if paths.exists(folder / INFO_FILE)), None)
+    return [target.parent / name for name in reversed(lower)]
 
 
 def version_warnings(builder: tfds.core.DatasetBuilder, was_requested: bool) -> list[str]:

@@ -111,9 +111,9 @@ def _format_json(builder: "tfds.core.DatasetBuilder", split: str, count: int) ->
 
 
 def _format_text(builder: "tfds.core.DatasetBuilder", split: str, count: int) -> str:
-    from shardsmith.builders.staleness import read_manifest
     from shardsmith.cli import summary
     from shardsmith.inspecting.reading import as_text, features_by_name, first_examples
+    from shardsmith.shards.manifest import read_manifest
     from shardsmith.storage import paths
 
     features = features_by_name(builder.info.features)
