@@ -404,7 +404,8 @@ def test_digests_keep_their_stored_values():
 
 def test_a_change_in_one_of_two_tables_from_python_is_noticed(photo, grow, refused):
     photo("a.png")
-    lookups = {"shop": pa.table({"shop": ["x"], "rent": [5]})}
-    grow(metadata=pa.table({"file_name": ["a.png"], "shop": ["x"], "n": [1]}), lookups=lookups)
-    edited = pa.table({"file_name": ["a.png"], "shop": ["x"], "n": [2]})
-    assert "a.png" in refused(metadata=edited, lookups=lookups)
+    metadata = pa.table({"file_name": ["a.png"], "shop": ["x"], "town": ["y"]})
+    lookups = {"town": pa.table({"town": ["y"], "people": [9]})}
+    grow(metadata=metadata, lookups=lookups | {"shop": pa.table({"shop": ["x"], "rent": [5]})})
+    lookups["shop"] = pa.table({"shop": ["x"], "rent": [6]})
+    assert "Nothing was appended" in refused(metadata=metadata, lookups=lookups)

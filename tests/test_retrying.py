@@ -7,7 +7,7 @@ import threading
 import pytest
 import tensorflow_datasets as tfds
 
-from shardsmith.builders import pipeline
+from shardsmith.builders import draft, pipeline
 from shardsmith.core.retrying import retry
 from shardsmith.shards import formats
 from tests.helpers import column
@@ -58,10 +58,12 @@ def test_a_lasting_fault_costs_only_the_task_that_met_it(build_two_shards, spoil
     assert len(writes) == 1
 
 
-@pytest.mark.parametrize("step", ["_write_metadata", "log_stored_warnings"])
-def test_a_fault_between_tasks_costs_no_task(write, build, spoil, monkeypatch, step):
-    do_step, fail_once = getattr(pipeline, step), failing_once(OSError(errno.ESTALE, "a fault"))
-    monkeypatch.setattr(pipeline, step, lambda *arguments: fail_once() and do_step(*arguments))
+@pytest.mark.parametrize(
+    ("module", "step"), [(draft, "_write_metadata"), (pipeline, "log_stored_warnings")]
+)
+def test_a_fault_between_tasks_costs_no_task(write, build, spoil, monkeypatch, module, step):
+    do_step, fail_once = getattr(module, step), failing_once(OSError(errno.ESTALE, "a fault"))
+    monkeypatch.setattr(module, step, lambda *arguments: fail_once() and do_step(*arguments))
     writes = spoil([])
     assert column(build(write("a.csv", "x\n1\n2\n")), "x") == [1, 2]
     assert len(writes) == 1

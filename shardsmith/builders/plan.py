@@ -2,19 +2,17 @@
 
 import collections
 import dataclasses
-from collections.abc import Mapping
 
 from shardsmith.builders.copies.comparison import Comparison
 from shardsmith.builders.copies.settling import refuse_inseparable, settle_copies
 from shardsmith.builders.inheriting import keep_class_ids, note_new_classes, renumber_lookups
 from shardsmith.builders.part import Part
-from shardsmith.builders.table_limits import check_table_limits
+from shardsmith.builders.placing import cut_to_fit, place_rows
+from shardsmith.builders.scanning import check_and_select_columns, scan_source
 from shardsmith.core.earlier import Earlier
-from shardsmith.core.field_paths import column_of
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
-from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, suggestion
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.sequences.planning import plan_sequences
@@ -22,17 +20,16 @@ from shardsmith.layouts.splits import from_rows
 from shardsmith.layouts.splits.assigning.planning import assign_rows
 from shardsmith.layouts.splits.bands import refuse_other_rules
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT, in_usual_order
-from shardsmith.layouts.splits.from_rows import Divider, Fractions
+from shardsmith.layouts.splits.from_rows import Fractions
 from shardsmith.layouts.splits.shares import advise_on_missing_classes, shares_of
 from shardsmith.options import Options
-from shardsmith.schema.column_checks import check_columns
 from shardsmith.schema.doubts import warn_of_doubts
 from shardsmith.schema.fitting import refuse_misfits
-from shardsmith.schema.frozen import columns_of_numbers, frozen_schema
+from shardsmith.schema.frozen import frozen_schema
 from shardsmith.schema.labels.lookalikes import note_lookalike_classes
 from shardsmith.schema.leaf_features import feature_paths
 from shardsmith.schema.profile import Profile
-from shardsmith.schema.scan import Scan, ScannedPiece, scan
+from shardsmith.schema.scan import Scan
 from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import features
 from shardsmith.sources.media.mask import check_mask_options
@@ -87,15 +84,15 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
         # Fractions then divide series, not rows.
         series_shares, dividers = dict.fromkeys(dividers, Fractions.of(options, None)), {}
 
-    scanned = _scan_source(source, dividers, split_key, options, workspace)
+    scanned = scan_source(source, dividers, split_key, options, workspace)
     scanned, dividers = from_rows.unite_spellings(scanned, dividers, workspace)
     fractions = next((each for each in dividers.values() if isinstance(each, Fractions)), None)
     scanned, dividers = assign_rows(scanned, dividers, source, options, workspace)
-    scanned = _check_and_select_columns(scanned, source, findings)
+    scanned = check_and_select_columns(scanned, source, findings)
     schema = row_schema = scanned.infer_schema(findings, source.loaders)
     note_lookalike_classes(schema.table, findings)
     if source.grouping:
-        from_rows.refuse_empty_splits(_place_rows(scanned, dividers, None)[1], options)
+        from_rows.refuse_empty_splits(place_rows(scanned, dividers, None)[1], options)
         pieces, schema = plan_sequences(
             scanned, row_schema, source.grouping, dividers, series_shares, workspace
         )
@@ -108,13 +105,12 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
 
     comparison = Comparison.of(schema, source, options)
     if options.duplicates == "keep":
-        parts, counts = _place_rows(scanned, dividers, options.max_examples_per_split)
+        parts, counts = place_rows(scanned, dividers, options.max_examples_per_split)
     else:
-        parts, counts = _place_rows(scanned, dividers, None)
+        parts, counts = place_rows(scanned, dividers, None)
         from_rows.refuse_empty_splits(counts, options)
         parts, counts = settle_copies(parts, comparison, fractions, options, workspace)
-    most = _most_examples_at_once(schema)
-    parts = [smaller for part in parts for smaller in part.cut(most)]
+    parts = cut_to_fit(parts, schema)
     from_rows.refuse_empty_splits(counts, options)
     from_rows.note_unused_split_column(row_schema, counts, findings)
     if len(source.pieces) == 1:
@@ -152,9 +148,9 @@ def _plan_segment(
         split_key = options.split_by or source.key or options.id_column
         chosen = from_rows.choose_dividers(list(source.pieces), options, split_key)
         dividers = {name: source.divider or chosen[name] for name in chosen if source.pieces[name]}
-        scanned = _scan_source(source, dividers, split_key, options, workspace)
+        scanned = scan_source(source, dividers, split_key, options, workspace)
         scanned, dividers = from_rows.unite_spellings(scanned, dividers, workspace)
-        scanned = _check_and_select_columns(scanned, source, findings)
+        scanned = check_and_select_columns(scanned, source, findings)
     schema = frozen_schema(earlier.features, scanned, loaders)
     refuse_misfits(scanned, schema, workspace)
     warn_of_doubts(schema.table, scanned.profile, scanned.declared.keys() | loaders, findings)
@@ -162,12 +158,12 @@ def _plan_segment(
     note_new_classes(earlier.features, schema.features(), findings)
 
     rows_divided = sum(earlier.counts.get(split, 0) for split in shares_of(options))
-    parts, totals = _place_rows(scanned, dividers, None, earlier.counts, rows_divided)
+    parts, totals = place_rows(scanned, dividers, None, earlier.counts, rows_divided)
     added = collections.Counter(totals) - collections.Counter(earlier.counts)
     return Plan(
         schema,
         schema,
-        [smaller for part in parts for smaller in part.cut(_most_examples_at_once(schema))],
+        cut_to_fit(parts, schema),
         {split: added[split] for split in in_usual_order(added)},
         _resolve_supervised_keys(options, schema),
         renumber_lookups(source.lookups, features.FeaturesDict(source.declared), schema),
@@ -198,48 +194,6 @@ def trial_note(limit: int) -> str:
     return f"A trial: at most {limit:,} examples of each split."
 
 
-def _most_examples_at_once(schema: Schema) -> int:
-    """Limits a part by what its piece's size does not show: missing values, and long vectors."""
-    by_cells = tuning.piece_cells // len(schema.features())
-    return max(1, min(by_cells, tuning.vector_bytes // max(1, schema.vector_bytes)))
-
-
-def _scan_source(
-    source: OpenedSource,
-    dividers: dict[str, Divider],
-    split_key: str | None,
-    options: Options,
-    workspace: Workspace,
-) -> Scan:
-    """Returns the scan of the columns that the dataset keeps, and of the key of its splits."""
-    columns_to_read = source.columns
-    if source.columns and split_key and dividers:
-        columns_to_read = [*source.columns, split_key]
-    if columns_to_read and (rule_column := options.stratify or options.split_order):
-        columns_to_read = [*columns_to_read, rule_column]
-    # Pieces stay apart if they are cut by the files that they load, or if each file is a series.
-    files_are_series = source.grouping is not None and not source.grouping.keys
-    earlier = workspace.earlier
-    return scan(
-        source.pieces,
-        source.declared,
-        workspace,
-        skip_bad_rows=options.bad_rows == "skip",
-        columns=columns_to_read,
-        split_counters={split: divider.count_by_key for split, divider in dividers.items()},
-        joins_small_pieces=not source.loaders and not files_are_series,
-        textless_columns=columns_of_numbers(earlier.features, source.declared) if earlier else None,
-    )
-
-
-def _check_and_select_columns(scanned: Scan, source: OpenedSource, findings: Findings) -> Scan:
-    named = source.columns or ()
-    check_table_limits(scanned)
-    check_columns(scanned, [*source.named_columns, *scanned.declared, *named], findings)
-    columns = [column_of(name, scanned.profile.fields) for name in named]
-    return scanned.select_columns(columns) if columns else scanned
-
-
 def _resolve_supervised_keys(options: Options, schema: Schema) -> tuple[str, ...]:
     names = list(feature_paths(schema.features()))
     keys = tuple(resolve_name(key, names) for key in options.supervised_keys or ())
@@ -248,45 +202,6 @@ def _resolve_supervised_keys(options: Options, schema: Schema) -> tuple[str, ...
             hint = suggestion(key, names)
             raise DataError(f"supervised_keys: there is no feature {key!r}. {hint}")
     return keys
-
-
-def _place_rows(
-    scanned: Scan,
-    dividers: dict[str, Divider],
-    limit: int | None,
-    stored: Mapping[str, int] | None = None,
-    rows_divided: int = 0,
-) -> tuple[list[Part], dict[str, int]]:
-    """Gives the rows their positions, up to `limit` a split. Returns the parts and the counts.
-
-    In an append they follow the `stored` examples, of which fractions divided `rows_divided`.
-    """
-    parts = []
-    counts = collections.Counter(stored)
-    for source_split, pieces in scanned.pieces.items():
-        divider = dividers.get(source_split)
-        first_row = rows_divided
-        for piece in pieces:
-            positions = {}
-            for split, rows in _count_by_split(piece, source_split, divider, first_row).items():
-                stop = min(counts[split] + rows, limit) if limit else counts[split] + rows
-                positions[split] = range(counts[split], stop)
-                counts[split] = stop
-            if any(positions.values()):
-                own = divider and divider.for_piece(first_row)
-                parts.append(Part(piece.piece, piece.rows, piece.size, positions, own, first_row))
-            first_row += piece.rows
-    return parts, dict(counts)
-
-
-def _count_by_split(
-    piece: ScannedPiece, source_split: str, divider: Divider | None, first_row: int
-) -> dict[str, int]:
-    if divider is None:
-        return {source_split: piece.rows}
-    if piece.split_counts is not None:
-        return piece.split_counts.rows
-    return {split: len(rows) for split, rows in divider.by_position(first_row, piece.rows).items()}
 
 
 def _note_lone_json_object(scanned: Scan, findings: Findings) -> None:

@@ -10,11 +10,12 @@ from tensorflow_datasets.core.download import DownloadConfig
 
 from shardsmith import upstream
 from shardsmith.builders import definitions, tfds_rules, trials
+from shardsmith.builders.draft import metadata_checksums
 from shardsmith.builders.generators.drafting import Draft
 from shardsmith.builders.memory_faults import explaining_lack_of_memory
-from shardsmith.builders.pipeline import explaining_write_faults, metadata_checksums
 from shardsmith.builders.request import recorded_options
 from shardsmith.builders.scratch import scratch_folder, temporary_scratch
+from shardsmith.builders.write_faults import explaining_write_faults
 from shardsmith.core.findings import Findings, log_stored_warnings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError
