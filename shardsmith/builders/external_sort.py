@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shardsmith.builders.copies.leaks import LeakSearch
-from shardsmith.builders.missing_classes import ClassIds, classes_in, warn_of_missing_classes
+from shardsmith.builders.missing_classes import ClassIds, class_ids_in, warn_of_missing_classes
 from shardsmith.builders.part import Part
 from shardsmith.builders.plan import Plan
 from shardsmith.core.tasks import Task, Workspace
@@ -101,7 +101,7 @@ def _encode_part(
         ranks = order.ranking(split)(positions)[0] if shuffle else positions.view(np.uint64)
         ranked = RankedRecords(ranks, positions, encoded.pack())
         run = write_run(path.parent / f"{path.name}-{split}", ranked, bits[split])
-        classes = classes_in(examples, features)
+        classes = class_ids_in(examples, features)
         digests = None
         if leaks:
             digests = leaks.record(

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.builders.missing_classes import classes_in, warn_of_missing_classes
+from shardsmith.builders.missing_classes import class_ids_in, warn_of_missing_classes
 from shardsmith.builders.part import Part
 from shardsmith.builders.plan import Plan
 from shardsmith.core import arrays
@@ -87,7 +87,7 @@ def sort_references(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str
             references = references.take(np.lexsort((low_words, high_words)))
         splits[split] = references
     features = plan.schema.features()
-    found = ((split, classes_in(each.examples, features)) for split, each in splits.items())
+    found = ((split, class_ids_in(each.examples, features)) for split, each in splits.items())
     warn_of_missing_classes(plan, found, workspace.findings)
     return splits
 

@@ -43,11 +43,11 @@ def classes_to_keep(target: Path) -> InheritedClasses:
     lower = [folder for folder in versions_before(target) if is_published(folder)]
     full = (trials.full_dataset(folder) if read_manifest(folder) else folder for folder in lower)
     if earlier := next(filter(None, full), None):
-        return stored_classes(earlier)
+        return _read_classes(earlier)
     return manifest.inherited if manifest else InheritedClasses()
 
 
-def stored_classes(folder: Path) -> InheritedClasses:
+def _read_classes(folder: Path) -> InheritedClasses:
     """Reads the classes of the dataset in a folder, whoever built it."""
     has_manifest = paths.exists(folder / FILE_NAME) and is_ours(folder)
     manifest = Manifest.read(folder) if has_manifest else None

@@ -26,8 +26,8 @@ from shardsmith.schema.types import Feature
 ClassIds: TypeAlias = dict[Place, np.ndarray]  # The ids that some examples have, for each label.
 
 
-def classes_in(examples: pa.StructArray, features: Feature) -> ClassIds:
-    """Returns the classes that some examples have."""
+def class_ids_in(examples: pa.StructArray, features: Feature) -> ClassIds:
+    """Returns the ids of the classes that some examples have."""
     found = {}
     for place, label in _labels(features):
         values = examples
@@ -73,7 +73,7 @@ def check_classes(plan: Plan, workspace: Workspace) -> None:
 
 def _read_classes(part: Part, labels: Schema) -> list[tuple[str, ClassIds]]:
     features = labels.features()
-    return [(split, classes_in(each, features)) for split, each, _ in part.examples(labels)]
+    return [(split, class_ids_in(each, features)) for split, each, _ in part.examples(labels)]
 
 
 def _labels(feature: Feature, place: Place = ()) -> Iterator[tuple[Place, Feature]]:

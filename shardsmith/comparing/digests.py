@@ -72,7 +72,7 @@ class Digester:
         return digests
 
 
-class DigestPiles:
+class DigestFiles:
     """Deals digests into files by their keys, so that each file can be matched in memory."""
 
     def __init__(self, folder: Path, most_examples: int) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from shardsmith.comparing import hashing, ids
-from shardsmith.comparing.digests import Digester, DigestPiles
+from shardsmith.comparing.digests import Digester, DigestFiles
 from shardsmith.comparing.stored_dataset import StoredDataset
 from shardsmith.comparing.stored_features import share_features
 from shardsmith.core.tasks import Runner, Task
@@ -78,7 +78,9 @@ class Matcher:
             self.new.dataset, self.id_names
         )
         with tempfile.TemporaryDirectory(prefix="shardsmith-") as folder:
-            old, new, lost, found = (DigestPiles(Path(folder, name), most) for name in "abcd")
+            old, new, lost, found = (
+                DigestFiles(Path(folder, name), most) for name in ("old", "new", "lost", "found")
+            )
             for digester, piles in ((self.old, old), (self.new, new)):
                 for digests in digester.digests(run, share):
                     piles.add(digests)
@@ -115,13 +117,13 @@ class Matcher:
         return counts.moves
 
     def _match_piles(
-        self, old: DigestPiles, new: DigestPiles, run: Runner
+        self, old: DigestFiles, new: DigestFiles, run: Runner
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         tasks = [Task(partial(self._match_pile, old, new, pile), 1) for pile in range(len(old))]
         return run("Matching", tasks)
 
     def _match_pile(
-        self, old_piles: DigestPiles, new_piles: DigestPiles, pile: int
+        self, old_piles: DigestFiles, new_piles: DigestFiles, pile: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns the outcomes of the pairs, and the digests that are left on each side."""
         old, new = old_piles[pile], new_piles[pile]

@@ -1,1 +1,1 @@
-"""Arrow batches to tf.Example to shuffled shards."""
+"""Turns Arrow batches into shuffled shards of tf.Example, and publishes them."""
