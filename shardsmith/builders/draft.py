@@ -15,7 +15,6 @@ from shardsmith.builders import (
     segments,
     staleness,
 )
-from shardsmith.builders.copies.digesting import PLACES_IN_FILES
 from shardsmith.builders.copies.leaks import LeakSearch
 from shardsmith.builders.dataset_info import fill_info
 from shardsmith.builders.plan import Plan, make_plan
@@ -26,6 +25,7 @@ from shardsmith.builders.split_moves import warn_of_split_moves
 from shardsmith.builders.writing import OrderedSplits, write_shards
 from shardsmith.core.findings import Findings
 from shardsmith.core.fingerprint import Fingerprint
+from shardsmith.core.names import PLACES_IN_FILES
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import by_kind
 from shardsmith.layouts.media_columns import PARSED_FOLDER

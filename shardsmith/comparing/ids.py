@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from shardsmith.comparing.stored_dataset import StoredDataset
 from shardsmith.comparing.stored_features import SharedFeatures
-from shardsmith.core.names import resolve_name
+from shardsmith.core.names import PLACES_IN_FILES, resolve_name
 from shardsmith.errors import DataError, suggestion
 from shardsmith.schema.types import features
 
 FILE_NAMES = ("file_name", "image/filename")  # Ours, and that of TFDS's own datasets.
-_PLACES_IN_FILE = ("tile_row", "tile_column", "clip_start")
 
 
 def find_id(old: StoredDataset, new: StoredDataset, shared: SharedFeatures) -> list[str]:
@@ -22,7 +21,7 @@ def find_id(old: StoredDataset, new: StoredDataset, shared: SharedFeatures) -> l
     for names in candidates:
         found = [resolve_name(name or "", usable) for name in names]
         if all(name in usable for name in found):
-            return found + [name for name in _PLACES_IN_FILE if name in usable]
+            return found + [name for name in PLACES_IN_FILES if name in usable]
     return []
 
 

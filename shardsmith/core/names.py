@@ -9,6 +9,7 @@ from typing import TypeVar
 Value = TypeVar("Value")
 
 VALID_SUFFIX = "_valid"  # Of the mask that `FillNaN` puts beside a feature.
+PLACES_IN_FILES = ("tile_row", "tile_column", "clip_start")  # The features that locate a cut.
 SPLIT_WORDS = {
     "train": "train",
     "training": "train",

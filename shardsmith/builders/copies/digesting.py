@@ -12,6 +12,7 @@ from shardsmith.builders.part import Part
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
 from shardsmith.core.digests import combine, digest_runs, digest_strings, even_out
+from shardsmith.core.names import PLACES_IN_FILES
 from shardsmith.core.tasks import Workspace
 from shardsmith.schema import types
 from shardsmith.schema.schema import Schema
@@ -21,8 +22,6 @@ from shardsmith.storage import paths
 
 # For each medium, a digest of the file that each row of a piece refers to.
 FileDigests: TypeAlias = Mapping[str, np.ndarray]
-
-PLACES_IN_FILES = ("tile_row", "tile_column", "clip_start")
 
 
 def digest_examples(examples: pa.StructArray, schema: Schema, is_loose: bool = False) -> np.ndarray:
