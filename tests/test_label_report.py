@@ -15,8 +15,8 @@ from PIL import Image, ImageColor
 import shardsmith
 from shardsmith.inspecting.report import report
 from shardsmith.inspecting.review import dataset_checks
+from shardsmith.inspecting.review.database import LabelDatabase
 from shardsmith.inspecting.review.labels import LabelScheme
-from shardsmith.inspecting.review.ledger import Ledger
 from shardsmith.inspecting.review.object_checks import ObjectChecks
 from shardsmith.inspecting.review.suspects import Suspect, SuspectList, Suspicion, View
 from shardsmith.schema.keypoints import KeypointLayout, keypoints_feature
@@ -329,11 +329,11 @@ def smoothly_resized(mask):
 )
 def test_stray_values_are_told_from_classes(masks, names, strays):
     scheme = LabelScheme(F.FeaturesDict({"mask": mask_feature(names)}))
-    ledger = Ledger(scheme)
+    database = LabelDatabase(scheme)
     for number, mask in enumerate(masks):
-        ledger.add(number, "train", number, scheme.read({"mask": mask}))
-    assert dataset_checks.stray_values(ledger, "mask", len(masks)) == strays
-    ledger.close()
+        database.add(number, "train", number, scheme.read({"mask": mask}))
+    assert dataset_checks.stray_values(database, "mask", len(masks)) == strays
+    database.close()
 
 
 def read_boxes(boxes, box_format):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardsmith
-from shardsmith.layouts.splits.assigning.apportioning import Ledger, apportion
+from shardsmith.layouts.splits.assigning.apportioning import Allotment, apportion
 from shardsmith.testing import assert_matches_reference
 from tests.helpers import picture, saved, shard_bytes, stored_rows
 
@@ -149,8 +149,8 @@ def test_each_class_is_near_its_shares_and_in_as_many_splits_as_it_can_be(sizes,
     shares, totals = np.array(list(splits.values())), np.array(sizes, float)
     classes = np.repeat(np.arange(len(sizes)), sizes)
     offsets = np.arange(len(classes) + 1)
-    ledger = Ledger.blank(shares, totals, totals)
-    chosen = apportion(offsets[:-1].copy(), offsets, classes, np.ones_like(classes), *ledger)
+    allotment = Allotment.blank(shares, totals, totals)
+    chosen = apportion(offsets[:-1].copy(), offsets, classes, np.ones_like(classes), *allotment)
     held = np.zeros((len(sizes), len(shares)))
     np.add.at(held, (classes, chosen), 1)
     assert np.abs(held - np.outer(sizes, shares)).max() < 1.5

@@ -74,7 +74,7 @@ def recorded_values(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def recorded_source(source: object) -> Any:
     """Returns a source as a JSON value, with absolute paths."""
-    from shardsmith.layouts.python_sources import is_python_source  # Only a build gets here.
+    from shardsmith.layouts.python.recognising import is_python_source  # Only a build gets here.
 
     if is_python_source(source):
         return _A_TABLE

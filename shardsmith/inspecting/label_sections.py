@@ -9,9 +9,9 @@ import tensorflow_datasets as tfds
 
 from shardsmith.inspecting import pictures, reading
 from shardsmith.inspecting.pictures import Drawing, Painter
+from shardsmith.inspecting.review.database import LabelDatabase
 from shardsmith.inspecting.review.dataset_checks import size_quantiles
 from shardsmith.inspecting.review.labels import ExampleLabels
-from shardsmith.inspecting.review.ledger import Ledger
 from shardsmith.inspecting.review.survey import LabelSurvey
 from shardsmith.inspecting.review.suspects import Suspicion, View
 from shardsmith.sources.media.colour_maps import heat_map
@@ -34,15 +34,15 @@ class GalleryRow(NamedTuple):
     views: list[View]
 
 
-def painter_for(ledger: Ledger) -> Painter:
+def painter_for(database: LabelDatabase) -> Painter:
     """Returns a painter that gives the plainest colours to the classes that cover the most."""
     query = (
         "SELECT class_id FROM marks WHERE feature = ? "
         "GROUP BY class_id ORDER BY sum(size) DESC, class_id"
     )
-    features = [*ledger.scheme.masks, *ledger.scheme.objects]
-    class_ids = {name: [each for (each,) in ledger.query(query, name)] for name in features}
-    return Painter(ledger.scheme, class_ids)
+    features = [*database.scheme.masks, *database.scheme.objects]
+    class_ids = {name: [each for (each,) in database.query(query, name)] for name in features}
+    return Painter(database.scheme, class_ids)
 
 
 class LabelSections:
@@ -57,11 +57,11 @@ class LabelSections:
 
     suspects_drawn = _SUSPECTS_DRAWN
 
-    def __init__(self, survey: LabelSurvey, ledger: Ledger, painter: Painter) -> None:
+    def __init__(self, survey: LabelSurvey, database: LabelDatabase, painter: Painter) -> None:
         self._survey = survey
-        self._ledger = ledger
+        self._database = database
         self._painter = painter
-        scheme = ledger.scheme
+        scheme = database.scheme
         kinds = [kind for kind in Suspicion if survey.suspects.counts[kind]]
         self.suspects = {kind: survey.suspects.worst(kind) for kind in kinds}
         galleries = {n: self._gallery(n) for n in [*scheme.labels, *scheme.objects, *scheme.masks]}
@@ -71,7 +71,7 @@ class LabelSections:
 
     def draw(self, builder: tfds.core.DatasetBuilder, splits: Sequence[str]) -> None:
         """Reads the examples that are to be shown, one at a time, and draws them."""
-        if not (self._ledger.scheme.photos or self._ledger.scheme.masks):
+        if not (self._database.scheme.photos or self._database.scheme.masks):
             return
         wanted: dict[int, list[Any]] = collections.defaultdict(list)
         for suspects in self.suspects.values():
@@ -85,7 +85,7 @@ class LabelSections:
         numbers = sorted(wanted)
         examples = reading.examples_of(builder, splits, numbers)
         for number, example in zip(numbers, examples, strict=True):
-            labels = self._ledger.scheme.read(example)
+            labels = self._database.scheme.read(example)
             for draw, view in wanted[number]:
                 draw(labels, view)
 
@@ -98,16 +98,18 @@ class LabelSections:
 
     def _gallery(self, feature: str) -> tuple[int, list[GalleryRow]]:
         strays = self._survey.strays.get(feature, ())
-        class_ids = [each for each in self._ledger.class_ids(feature) if each not in strays]
+        class_ids = [each for each in self._database.class_ids(feature) if each not in strays]
         shown = class_ids[:MOST_CLASSES_SHOWN]
         length = min(_LONGEST_GALLERY_ROW, _GALLERY_PICTURES // max(1, len(shown)))
         shapes = self._survey.shapes.get(feature)
         rows = [
             GalleryRow(
-                name=self._ledger.scheme.class_name(feature, class_id),
+                name=self._database.scheme.class_name(feature, class_id),
                 colour=self._painter.colours.get(feature, {}).get(class_id),
-                sizes=size_quantiles(self._ledger, feature, class_id, 0, 0.5, 1) if shapes else [],
-                views=self._ledger.samples(feature, class_id, length),
+                sizes=size_quantiles(self._database, feature, class_id, 0, 0.5, 1)
+                if shapes
+                else [],
+                views=self._database.samples(feature, class_id, length),
             )
             for class_id in shown
         ]
@@ -118,11 +120,14 @@ class LabelSections:
     def _draw_evidence(self, labels: ExampleLabels, view: View) -> None:
         drawings = []
         is_mask = view.feature in labels.masks
-        for name in list(labels.photos)[:1]:
+        if labels.photos:
+            name = next(iter(labels.photos))
             overlaid = View(view.example, view.feature) if is_mask else view
             drawings.append(self._painter.photo(labels, name, overlaid, _SUSPECT_SIDE))
             if view.focus and not is_mask:
-                drawings.append(self._painter.photo(labels, name, view, _CLOSE_UP_SIDE, True))
+                drawings.append(
+                    self._painter.photo(labels, name, view, _CLOSE_UP_SIDE, is_close_up=True)
+                )
         if is_mask:
             drawings.append(self._painter.mask(labels, view, _SUSPECT_SIDE))
         self.evidence[view] = drawings
@@ -130,6 +135,8 @@ class LabelSections:
     def _draw_thumbnail(self, labels: ExampleLabels, view: View) -> None:
         if labels.photos:
             name = next(iter(labels.photos))
-            self.thumbnails[view] = self._painter.photo(labels, name, view, _CLOSE_UP_SIDE, True)
+            self.thumbnails[view] = self._painter.photo(
+                labels, name, view, _CLOSE_UP_SIDE, is_close_up=True
+            )
         elif view.feature in labels.masks:
             self.thumbnails[view] = self._painter.mask(labels, view, _CLOSE_UP_SIDE)

@@ -111,7 +111,8 @@ class Painter:
 
         outlines = []
         legend: dict[str, str] = {}
-        for feature in [key for key in labels.masks if view.feature in ("", key)][:1]:
+        if masks := [key for key in labels.masks if view.feature in ("", key)]:
+            feature = masks[0]
             ids = _resized(_fit_ids(labels.masks[feature], window, side), picture.size)
             is_tinted = np.isin(ids, view.focus) if view.focus else ids != 0
             _tint(picture, self._class_map(feature, ids), is_tinted)

@@ -16,8 +16,8 @@ from shardsmith.inspecting import pictures, reading
 from shardsmith.inspecting.label_sections import MOST_CLASSES_SHOWN, LabelSections, painter_for
 from shardsmith.inspecting.pictures import Drawing, Painter
 from shardsmith.inspecting.reading import as_text, features_by_name, first_examples
+from shardsmith.inspecting.review.database import LabelDatabase
 from shardsmith.inspecting.review.labels import LabelScheme
-from shardsmith.inspecting.review.ledger import Ledger
 from shardsmith.inspecting.review.survey import LabelSurvey
 from shardsmith.inspecting.review.suspects import View
 from shardsmith.inspecting.statistics import Statistics, Tallies
@@ -52,10 +52,10 @@ def report(builder: Any, split: str, count: int) -> str:
     with contextlib.suppress(DataError):  # TFDS's own datasets have none.
         manifest = Manifest.read(paths.as_path(builder.data_dir))
     scheme = LabelScheme(builder.info.features)
-    with contextlib.closing(Ledger(scheme)) as ledger:
-        survey = LabelSurvey(builder, splits, label_counts, ledger)
-        painter = painter_for(ledger)
-        sections = LabelSections(survey, ledger, painter)
+    with contextlib.closing(LabelDatabase(scheme)) as database:
+        survey = LabelSurvey(builder, splits, label_counts, database)
+        painter = painter_for(database)
+        sections = LabelSections(survey, database, painter)
         sections.draw(builder, list(splits))
         return _template().render(
             info=builder.info,
@@ -67,7 +67,7 @@ def report(builder: Any, split: str, count: int) -> str:
             examples=[_make_card(each, leaves, summaries, scheme, painter) for each in examples],
             survey=survey,
             sections=sections,
-            caption=ledger.caption,
+            caption=database.caption,
             most_classes=MOST_CLASSES_SHOWN,
             manifest=manifest,
             skipped=by_kind(manifest.skipped) if manifest else {},

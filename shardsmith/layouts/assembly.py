@@ -11,8 +11,7 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, list_some, suggestion
-from shardsmith.layouts import clips, cutting, tiles
-from shardsmith.layouts.empty_tiles import without_empty_tiles
+from shardsmith.layouts import clips, cutting
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.ledger.entries import make_ledger
@@ -21,7 +20,9 @@ from shardsmith.layouts.media_columns import refuse_idle_options
 from shardsmith.layouts.splits.bands import Bands
 from shardsmith.layouts.splits.from_names import with_default_split
 from shardsmith.layouts.splits.shares import shares_of
-from shardsmith.layouts.tile_bands import cut_into_bands
+from shardsmith.layouts.tiling import tiles
+from shardsmith.layouts.tiling.bands import cut_into_bands
+from shardsmith.layouts.tiling.empty_tiles import without_empty_tiles
 from shardsmith.options import Options
 from shardsmith.schema import types
 from shardsmith.schema.leaf_features import feature_paths, fields_within

@@ -9,6 +9,7 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, ProblemKind, counted, list_some
+from shardsmith.layouts.cutting import count_parts
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.splits.bands import Bands, share_out
 from shardsmith.layouts.splits.shares import shares_of
@@ -77,8 +78,7 @@ def list_clips(
     totals = examples.media_columns[name].heights_and_widths()[examples.is_kept, 0]
     window = options.window.samples(media.rate)
     stride = (options.stride or options.window).samples(media.rate)
-    to_reach_end = 1 + np.ceil((totals - window).clip(min=0) / stride)
-    counts = np.minimum(to_reach_end, np.ceil(totals / stride)).astype(np.int64)
+    counts = count_parts(totals, window, stride)
     if counts.sum() > _MOST_CLIPS:
         raise DataError(
             f"window and stride give {counts.sum():,} clips, and the limit is {_MOST_CLIPS:,}. "
@@ -92,11 +92,12 @@ def list_clips(
             "Leave out split_by or stride."
         )
 
-    owners, starts = np.repeat(np.arange(len(counts)), counts), arrays.positions_in_runs(counts)
-    starts, bands = starts * stride, None
+    owners = np.repeat(np.arange(len(counts)), counts)
+    starts = arrays.positions_in_runs(counts) * stride
+    bands = None
     if has_bands:
         bands = _stretches(len(starts), window, stride, shares_of(options), findings)
-        inside = np.concatenate(list(bands.divide_numbers(starts).values()))
+        inside = bands.rows_within(starts)
         owners, starts = owners[inside], starts[inside]
     lengths = np.minimum(window, totals[owners] - starts)
     if short_count := int((lengths < window).sum()):
@@ -112,17 +113,15 @@ def _stretches(
     count: int, window: int, stride: int, shares: Mapping[str, float], findings: Findings
 ) -> Bands:
     """Divides the clips of a lone recording among the splits, so that no two share a sample."""
-    gap = (window - 1) // stride
-    usable = count - gap * (len(shares) - 1)
-    if usable < len(shares):
+    ranges = share_out(shares, range(count), window, stride)
+    if ranges is None:
         raise DataError(
             f"The one recording is too short for {len(shares)} splits whose clips share no sample. "
             "Make window shorter, or leave splits out."
         )
-    ranges = share_out(shares, 0, usable, gap)
     note = f"There is one recording, so the splits are stretches of it: {list_some(ranges)}."
-    if usable < count:
-        note += f" Left out {counted(count - usable, 'clip')} that would overlap another split."
+    if between := count - sum(map(len, ranges.values())):
+        note += f" Left out {counted(between, 'clip')} that would overlap another split."
     findings.note(note)
     starts = {name: range(at.start * stride, at.stop * stride) for name, at in ranges.items()}
     return Bands("clip_start", starts)

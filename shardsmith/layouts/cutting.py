@@ -34,6 +34,14 @@ class Blocks(NamedTuple):
     sizes: np.ndarray
 
 
+def count_parts(
+    lengths: np.ndarray, size: int | np.ndarray, stride: int | np.ndarray
+) -> np.ndarray:
+    """Returns how many tiles or clips cover each length. The last is the first to reach the end."""
+    to_reach_end = 1 + np.ceil((lengths - size).clip(min=0) / stride)
+    return np.minimum(to_reach_end, np.ceil(lengths / stride)).astype(np.int64)
+
+
 def divide_into_blocks(row_counts: np.ndarray, row_sizes: np.ndarray) -> Blocks:
     """Returns the blocks, given how many rows each example has, and how many bytes one loads."""
     most_rows = np.maximum(1, tuning.file_piece_bytes // np.maximum(row_sizes, _LEAST_ROW_BYTES))

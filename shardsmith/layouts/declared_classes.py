@@ -63,7 +63,7 @@ def _classes_at(
     names = list(dict.fromkeys(name for each in distinct for name in each))
 
     if label is not None and label.num_classes is not None:
-        return None if all(renames(label.names, each) for each in distinct) else names
+        return None if all(gives_new_names(label.names, each) for each in distinct) else names
     is_alphabetical = not has_ids and all(each == sorted(each) for each in distinct)
     if not all(map(is_storable_name, names)) or any(
         len(set(each)) < len(each) for each in distinct
@@ -91,7 +91,7 @@ def _classes_at(
     return names
 
 
-def renames(given: list[str], declared: list[str]) -> bool:
+def gives_new_names(given: list[str], declared: list[str]) -> bool:
     """Tells whether the user's classes give new names to the ids, and not a new order to names."""
     if len(set(declared)) < len(declared):
         return True

@@ -21,9 +21,9 @@ from shardsmith.layouts.kinds import (
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.option_inputs import existing_files, inputs_of_archives
 from shardsmith.layouts.prose_files import prose_among
-from shardsmith.layouts.python_joins import with_joined_tables
-from shardsmith.layouts.python_sources import is_python_source
-from shardsmith.layouts.python_tables import tables_by_split
+from shardsmith.layouts.python.joins import with_joined_tables
+from shardsmith.layouts.python.recognising import is_python_source
+from shardsmith.layouts.python.tables import tables_by_split
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
 from shardsmith.layouts.steps.layout import files_to_tile, layout_of_tiles
 from shardsmith.layouts.table_choice import choose_tables
@@ -88,9 +88,8 @@ def _may_be_only_annotations(listing: Listing, options: Options) -> bool:
         return False
     if options.files or options.images or options.pairs or options.metadata is not None:
         return False
-    return not any(archives.is_archive(file.name) for file in listing.files) and not holds_media(
-        listing
-    )
+    has_archives = any(archives.is_archive(file.name) for file in listing.files)
+    return not has_archives and not holds_media(listing)
 
 
 def _find_loose_layout(

@@ -84,6 +84,8 @@ def find_layout(
 
 @dataclasses.dataclass(frozen=True)
 class _FileSource:
+    """Holds what the names of a source's files show, and opens those files as examples."""
+
     listing: Listing
     files: list[SourceFile]
     media: Media

@@ -10,9 +10,7 @@ from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.layouts.sidecars.finding import Sidecars
 from shardsmith.layouts.steps.usual_runs import recognise_runs
 from shardsmith.options import FIELDS, Options
-from shardsmith.sources.listing import (
-    Listing,
-)
+from shardsmith.sources.listing import Listing
 from shardsmith.sources.media import registry
 from shardsmith.sources.media.audio import AudioMedia
 from shardsmith.sources.media.grid import GridMedia

@@ -8,11 +8,7 @@ import pyarrow as pa
 
 from shardsmith.errors import DataError
 from shardsmith.options import Options
-from shardsmith.sources.listing import (
-    Listing,
-    SourceFile,
-    list_files,
-)
+from shardsmith.sources.listing import Listing, SourceFile, list_files
 from shardsmith.sources.tables import in_memory
 from shardsmith.sources.tables.opening import Table
 from shardsmith.storage import paths

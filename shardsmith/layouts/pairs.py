@@ -28,6 +28,7 @@ from shardsmith.layouts.pairing.patterns import ID, are_arrays, files_by_pattern
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
 from shardsmith.layouts.sidecars.columns import add_sidecars
 from shardsmith.layouts.sidecars.finding import Sidecars
+from shardsmith.layouts.steps.columns import ID_FEATURE
 from shardsmith.layouts.steps.layout import add_paired_arrays
 from shardsmith.options import Options
 from shardsmith.schema.types import features
@@ -43,8 +44,6 @@ from shardsmith.sources.media.image import ImageMedia
 from shardsmith.sources.media.mask import MaskMedia
 from shardsmith.sources.media.medium import Media
 from shardsmith.sources.media.raster import RasterMedia
-
-_ID_FEATURE = "id"
 
 
 def find_layout(
@@ -104,6 +103,8 @@ def _find_annotations(
 
 @dataclasses.dataclass(frozen=True)
 class _PairSource:
+    """Holds what the names of paired files show, and opens those files as examples."""
+
     listing: Listing
     patterns: Mapping[str, str]
     files: dict[str, list[SourceFile]]
@@ -121,8 +122,8 @@ class _PairSource:
         if not groups.ids:
             raise DataError.listing(groups.problems, "No example is left to build from.")
         if groups.problems and self.annotations and options.unmatched == "error":
-            mend = f"To build the pairs that are whole, set unmatched to skip. {self._to_objects()}"
-            raise DataError.listing(groups.problems, mend)
+            mend = "To build the pairs that are whole, set unmatched to skip."
+            raise DataError.listing(groups.problems, f"{mend} {self._objects_advice()}")
         findings.add_problems(groups.problems)
         if not options.pairs and len(self.patterns) > 1:
             findings.infer_option("pairs", self.patterns)
@@ -136,7 +137,7 @@ class _PairSource:
         if self.annotations:
             tables_used += self.annotations.locations
             findings.warn(
-                f"Made pairs, and left out the annotations. {self._to_objects()} To keep the "
+                f"Made pairs, and left out the annotations. {self._objects_advice()} To keep the "
                 "pairs, set metadata to ''."
             )
         groups.path_splits.warn_of_doubts(examples.splits, False, findings)
@@ -162,11 +163,11 @@ class _PairSource:
             examples = labelling.add_labels_from_names(
                 examples, options.label_pattern, options, findings
             )
-        if key != _ID_FEATURE:
+        if key != ID_FEATURE:
             ids = pa.array(groups.ids, arrays.TEXT)
-            examples = examples.with_column(_ID_FEATURE, ids, features.Text())
+            examples = examples.with_column(ID_FEATURE, ids, features.Text())
         if key is None or not options.id_pattern:  # Only id_pattern makes groups of examples.
-            key = _ID_FEATURE
+            key = ID_FEATURE
         examples, beside = add_sidecars(examples, self.sidecars, tables_used, options, workspace)
         if stepped := {name: files for name, files in self.files.items() if are_arrays(files)}:
             examples = add_paired_arrays(
@@ -179,7 +180,7 @@ class _PairSource:
         )
         return assemble(examples, self.listing.root, key, options, workspace)
 
-    def _to_objects(self) -> str:
+    def _objects_advice(self) -> str:
         """Says how to build from the annotations."""
         photos = next(iter(self.patterns.values())).replace(ID, "*")
         return (
@@ -199,7 +200,7 @@ class _PairSource:
 
 
 def _reject_masks_of_other_proportions(examples: FileExamples, findings: Findings) -> FileExamples:
-    """A mask may be coarser than its image, but other proportions mean another picture."""
+    """Rejects the masks that seem to be of another picture. One may be coarser than its image."""
     columns = examples.media_columns.values()
     images = [column for column in columns if isinstance(column.media, ImageMedia)]
     masks = [column for column in columns if isinstance(column.media, MaskMedia)]

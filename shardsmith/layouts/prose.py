@@ -12,6 +12,7 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts import labelling, left_out, rows
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
+from shardsmith.layouts.media_columns import size_of
 from shardsmith.layouts.new_tables import keep_places
 from shardsmith.layouts.prose_files import conll_split_of, prose_among
 from shardsmith.layouts.splits import from_names
@@ -37,7 +38,6 @@ from shardsmith.sources.tables.text.prose import (
     open_prose,
     open_prose_tails,
 )
-from shardsmith.storage import paths
 
 _LABEL, _FILE_NAME = "label", "file_name"
 _OPTIONS_FOR_CELLS = (
@@ -104,7 +104,7 @@ def _open(
 ) -> OpenedSource:
     findings, earlier = workspace.findings, workspace.earlier
     findings.merge(choice)
-    sizes = [_size_of(file, workspace) for file in files]
+    sizes = [size_of(file, workspace) for file in files]
     if not any(sizes):
         raise DataError(f"There is no text in {list_some(file.name for file in files)}.")
     path_splits = PathSplits.of(files, options)
@@ -154,10 +154,6 @@ def _open_new_text(
         tails = open_prose_tails(changed, options, earlier, workspace)
         documents = [each for each in documents if earlier.is_new(each.location)]
     return [*tails, *open_prose(documents, str(options.text_unit), options, workspace)]
-
-
-def _size_of(file: SourceFile, workspace: Workspace) -> int:
-    return workspace.sizes.get(paths.absolute(file.location)) or paths.size(file.location)
 
 
 def _find_labels(

@@ -96,7 +96,7 @@ def _read_as_declared(
     hook: Hook | None,
     workspace: Workspace,
 ) -> tuple[OpenedSource, list[TableRows]]:
-    """Does the work of `open_rows`, and also returns each table with what it declares."""
+    """Returns the source that the hook and the options make of tables, and each table's rows."""
     rows = []
     for table, opened in tables:
         for note in opened.notes:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shardsmith.errors import list_some
-from shardsmith.inspecting.review.ledger import Ledger
+from shardsmith.inspecting.review.database import LabelDatabase
 from shardsmith.inspecting.review.suspects import Suspect, Suspicion, View
 
 
@@ -30,23 +30,25 @@ def label_counts(feature: str, by_split: Mapping[str, Mapping[str, int]]) -> Cla
     return ClassCounts(feature, "labels", list(range(len(names))), names, [*by_split], counts.T)
 
 
-def mask_counts(ledger: Ledger, feature: str, splits: list[str], strays: set[int]) -> ClassCounts:
+def mask_counts(
+    database: LabelDatabase, feature: str, splits: list[str], strays: set[int]
+) -> ClassCounts:
     """Counts the masks that have each class."""
-    declared = range(len(ledger.scheme.names_of(feature)))
-    class_ids = sorted({*declared, *ledger.class_ids(feature)} - strays)
-    rows = ledger.query(
+    declared = range(len(database.scheme.names_of(feature)))
+    class_ids = sorted({*declared, *database.class_ids(feature)} - strays)
+    rows = database.query(
         "SELECT class_id, split, count(*) FROM marks JOIN examples USING (example) "
         "WHERE feature = ? GROUP BY class_id, split",
         feature,
     )
     found = {(class_id, split): count for class_id, split, count in rows}
     counts = [[found.get((class_id, split), 0) for split in splits] for class_id in class_ids]
-    names = [ledger.scheme.class_name(feature, class_id) for class_id in class_ids]
+    names = [database.scheme.class_name(feature, class_id) for class_id in class_ids]
     table = np.array(counts, int).reshape(-1, len(splits))
     return ClassCounts(feature, "masks with each class", class_ids, names, splits, table)
 
 
-def suspect_classes(table: ClassCounts, ledger: Ledger) -> Iterator[Suspect]:
+def suspect_classes(table: ClassCounts, database: LabelDatabase) -> Iterator[Suspect]:
     """Yields the classes that some or all splits lack, and those that seem to be one."""
     totals = table.counts.sum(axis=1)
     is_labelled = table.counts.any(axis=0)  # A split with no labels at all is meant to be so.
@@ -57,7 +59,7 @@ def suspect_classes(table: ClassCounts, ledger: Ledger) -> Iterator[Suspect]:
             f"{table.feature} is never {table.names[row]} in {splits}, "
             f"against {totals[row]:,} elsewhere"
         )
-        yield Suspect(Suspicion.LACKING_CLASS, reason, _sample(table, row, ledger), totals[row])
+        yield Suspect(Suspicion.LACKING_CLASS, reason, _sample(table, row, database), totals[row])
 
     if is_labelled.any() and not totals.all():
         unused = [table.names[row] for row in np.flatnonzero(totals == 0)]
@@ -70,7 +72,7 @@ def suspect_classes(table: ClassCounts, ledger: Ledger) -> Iterator[Suspect]:
     for rows in by_spelling.values():
         if len(rows) > 1:
             names = " and ".join(f"{table.names[row]!r} ({totals[row]:,})" for row in rows)
-            views = [view for row in rows[:2] for view in _sample(table, row, ledger)]
+            views = [view for row in rows[:2] for view in _sample(table, row, database)]
             yield Suspect(Suspicion.SIMILAR_NAMES, f"{table.feature} has {names}", tuple(views))
 
 
@@ -80,7 +82,9 @@ def _plain_spelling(name: str) -> str:
     return words.casefold() if len(words) > 1 else words
 
 
-def _sample(table: ClassCounts, row: int, ledger: Ledger) -> tuple[View, ...]:
+def _sample(table: ClassCounts, row: int, database: LabelDatabase) -> tuple[View, ...]:
     """Returns a view of one use of a class, if the dataset has images."""
-    sets = [name for name, fields in ledger.scheme.objects.items() if fields.label == table.feature]
-    return tuple(ledger.samples(sets[0] if sets else table.feature, table.class_ids[row], 1))
+    sets = [
+        name for name, fields in database.scheme.objects.items() if fields.label == table.feature
+    ]
+    return tuple(database.samples(sets[0] if sets else table.feature, table.class_ids[row], 1))

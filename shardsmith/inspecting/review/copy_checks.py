@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardsmith.inspecting.review.ledger import Ledger
+from shardsmith.inspecting.review.database import LabelDatabase
 from shardsmith.inspecting.review.object_checks import SLACK_PIXELS
 from shardsmith.inspecting.review.suspects import Suspect, Suspicion, View
 
@@ -24,40 +24,40 @@ class _Answer(NamedTuple):
     sketch: bytes | None
 
 
-def copies_in_two_splits(ledger: Ledger) -> Iterator[Suspect]:
+def copies_in_two_splits(database: LabelDatabase) -> Iterator[Suspect]:
     """Yields each image or text that several splits have, as it is or nearly."""
-    for copies, *views in _straddling(ledger, "content"):
+    for copies, *views in _straddling(database, "content"):
         reason = f"{copies:,} examples are identical"
         yield Suspect(Suspicion.TWO_SPLITS, reason, tuple(map(View, views)), copies)
 
-    how = "look the same" if ledger.scheme.photos else "differ at most in case or spacing"
-    for copies, original, _ in _straddling(ledger, "original"):
-        if pair := _unequal_pair(ledger, original):
+    how = "look the same" if database.scheme.photos else "differ at most in case or spacing"
+    for copies, original, _ in _straddling(database, "original"):
+        if pair := _unequal_pair(database, original):
             yield Suspect(Suspicion.NEAR_TWO_SPLITS, f"{copies:,} examples {how}", pair, copies)
 
 
-def copies_with_two_labels(ledger: Ledger) -> Iterator[Suspect]:
+def copies_with_two_labels(database: LabelDatabase) -> Iterator[Suspect]:
     """Yields each image or text whose copies are labelled differently."""
-    rows = ledger.query(
+    rows = database.query(
         "SELECT original, feature FROM answers JOIN examples USING (example) "
         "GROUP BY original, feature HAVING count(DISTINCT digest) > 1 ORDER BY original"
     )
     for _, of_one_original in itertools.groupby(rows, key=lambda row: row[0]):
-        disputes = (each for row in of_one_original for each in _disputes(ledger, *row))
+        disputes = (each for row in of_one_original for each in _disputes(database, *row))
         yield from itertools.islice(disputes, 1)
 
 
-def _straddling(ledger: Ledger, column: str) -> Iterator[tuple[int, int, int]]:
-    """Yields the size and the ends of each group in several splits. Its ends are in two of them."""
-    return ledger.query(
+def _straddling(database: LabelDatabase, column: str) -> Iterator[tuple[int, int, int]]:
+    """Yields the size, the first example and the last of each group that is in several splits."""
+    return database.query(
         f"SELECT count(*), min(example), max(example) FROM examples WHERE {column} IS NOT NULL "
         f"GROUP BY {column} HAVING count(DISTINCT split) > 1"
     )
 
 
-def _unequal_pair(ledger: Ledger, original: int) -> tuple[View, ...]:
+def _unequal_pair(database: LabelDatabase, original: int) -> tuple[View, ...]:
     """Returns two of an example's copies that differ in both split and content, if any do."""
-    copies = ledger.query(
+    copies = database.query(
         "SELECT min(example), split, content FROM examples WHERE original = ? "
         "GROUP BY split, content ORDER BY 1",
         original,
@@ -70,20 +70,21 @@ def _unequal_pair(ledger: Ledger, original: int) -> tuple[View, ...]:
     return ()
 
 
-def _disputes(ledger: Ledger, original: int, feature: str) -> Iterator[Suspect]:
+def _disputes(database: LabelDatabase, original: int, feature: str) -> Iterator[Suspect]:
     """Yields the copies whose labels differ from the first one's by more than rounding."""
-    rows = ledger.query(
+    rows = database.query(
         "SELECT min(example), content, height, width, summary, sketch "
         "FROM examples JOIN answers USING (example) WHERE original = ? AND feature = ? "
         "GROUP BY digest ORDER BY 1",
-        *(original, feature),
+        original,
+        feature,
     )
     first, *others = map(_Answer._make, rows)
     for other in others:
         views = View(first.example, feature), View(other.example, feature)
         is_near = first.content != other.content
-        if feature in ledger.scheme.objects:
-            ours, theirs = _outlines_at_one_size(ledger, feature, first, other)
+        if feature in database.scheme.objects:
+            ours, theirs = _outlines_at_one_size(database, feature, first, other)
             views = (
                 View(first.example, feature, _unmatched(ours, theirs)),
                 View(other.example, feature, _unmatched(theirs, ours)),
@@ -100,14 +101,18 @@ def _disputes(ledger: Ledger, original: int, feature: str) -> Iterator[Suspect]:
             if is_plain
             else f"the copies differ in {feature}"
         )
-        yield Suspect(Suspicion.TWO_LABELS, reason + ", in near copies" * is_near, views, is_plain)
+        if is_near:
+            reason += ", in near copies"
+        yield Suspect(Suspicion.TWO_LABELS, reason, views, is_plain)
 
 
-def _outlines_at_one_size(ledger: Ledger, feature: str, *copies: _Answer) -> list[np.ndarray]:
+def _outlines_at_one_size(
+    database: LabelDatabase, feature: str, *copies: _Answer
+) -> list[np.ndarray]:
     """Returns the outlines of each copy's objects, in the pixels of the smallest."""
     sizes = np.array([(each.height, each.width) for each in copies])
     return [
-        ledger.outlines(View(each.example, feature)) * [1, *scales, *scales]
+        database.outlines(View(each.example, feature)) * [1, *scales, *scales]
         for each, scales in zip(copies, sizes.min(axis=0) / sizes, strict=True)
     ]
 

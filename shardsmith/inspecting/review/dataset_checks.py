@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shardsmith.errors import counted, list_some
-from shardsmith.inspecting.review.ledger import Ledger
+from shardsmith.inspecting.review.database import LabelDatabase
 from shardsmith.inspecting.review.object_checks import TINY_SIDE
 from shardsmith.inspecting.review.suspects import Suspect, Suspicion, View
 
@@ -31,47 +31,54 @@ class _ValueUse(NamedTuple):
     inner_pixels: int
 
 
-def size_quantiles(ledger: Ledger, feature: str, class_id: int, *shares: float) -> list[float]:
+def size_quantiles(
+    database: LabelDatabase, feature: str, class_id: int, *shares: float
+) -> list[float]:
     """Returns the sizes below which these shares of a class's boxes lie, if it has any."""
     boxes = "FROM marks WHERE feature = ? AND class_id = ? AND size > 0"
-    (count,) = ledger.query(f"SELECT count(*) {boxes}", feature, class_id).fetchone()
+    (count,) = database.query(f"SELECT count(*) {boxes}", feature, class_id).fetchone()
     query = f"SELECT size {boxes} ORDER BY size LIMIT 1 OFFSET ?"
     offsets = [round(share * (count - 1)) for share in shares] if count else []
-    return [ledger.query(query, feature, class_id, offset).fetchone()[0] for offset in offsets]
+    return [database.query(query, feature, class_id, offset).fetchone()[0] for offset in offsets]
 
 
-def boxes_of_odd_size(ledger: Ledger, feature: str) -> Iterator[Suspect]:
+def boxes_of_odd_size(database: LabelDatabase, feature: str) -> Iterator[Suspect]:
     """Yields the boxes that are far larger or smaller than the rest of their class."""
-    common = ledger.query(
+    common = database.query(
         "SELECT class_id FROM marks WHERE feature = ? AND size > 0 "
         "GROUP BY class_id HAVING count(*) >= ?",
-        *(feature, _LEAST_BOXES_FOR_A_NORM),
+        feature,
+        _LEAST_BOXES_FOR_A_NORM,
     )
     for (class_id,) in common:
-        low, median, high = size_quantiles(ledger, feature, class_id, 0.25, 0.5, 0.75)
+        low, median, high = size_quantiles(database, feature, class_id, 0.25, 0.5, 0.75)
         factor = max((high / low) ** _ODD_SPREADS, _LEAST_ODD_FACTOR)
-        odd = ledger.query(
+        odd = database.query(
             "SELECT example, focus, size FROM marks WHERE feature = ? AND class_id = ? "
             "AND size >= ? AND size NOT BETWEEN ? AND ?",
-            *(feature, class_id, TINY_SIDE, low / factor, high * factor),
+            feature,
+            class_id,
+            TINY_SIDE,
+            low / factor,
+            high * factor,
         )
-        name = ledger.scheme.class_name(feature, class_id)
+        name = database.scheme.class_name(feature, class_id)
         for example, row, size in odd:
             reason = f"{name} is {size:,.0f} pixels across, where {median:,.0f} is usual"
             weight = abs(math.log(size / median))
             yield Suspect(Suspicion.ODD_SIZE, reason, (View(example, feature, (row,)),), weight)
 
 
-def stray_values(ledger: Ledger, feature: str, mask_count: int) -> set[int]:
+def stray_values(database: LabelDatabase, feature: str, mask_count: int) -> set[int]:
     """Returns the values of a mask that seem to be no class."""
-    rows = ledger.query(
+    rows = database.query(
         "SELECT class_id, count(*), sum(size), sum(inner_pixels) FROM marks WHERE feature = ? "
         "GROUP BY class_id ORDER BY class_id",
         feature,
     )
     uses = list(map(_ValueUse._make, rows))
     small_area = _SMALL_SHARE_OF_PIXELS * sum(use.pixels for use in uses)
-    names = ledger.scheme.names_of(feature)
+    names = database.scheme.names_of(feature)
 
     def is_stray(use: _ValueUse) -> bool:
         is_rare = mask_count >= _LEAST_MASKS_FOR_RARITY and (
@@ -90,9 +97,9 @@ def stray_values(ledger: Ledger, feature: str, mask_count: int) -> set[int]:
     return {use.value for use in uses if is_stray(use)}
 
 
-def masks_with_values(ledger: Ledger, feature: str, strays: set[int]) -> Iterator[Suspect]:
+def masks_with_values(database: LabelDatabase, feature: str, strays: set[int]) -> Iterator[Suspect]:
     """Yields each mask that has any of the stray values."""
-    rows = ledger.query(
+    rows = database.query(
         "SELECT example, class_id, size FROM marks WHERE feature = ? "
         f"AND class_id IN ({', '.join(map(str, strays))}) ORDER BY example, class_id",
         feature,

@@ -12,17 +12,17 @@ import tensorflow_datasets as tfds
 from shardsmith.core.digests import even_out
 from shardsmith.inspecting import reading
 from shardsmith.inspecting.reading import MaybeRagged
+from shardsmith.inspecting.review.database import LabelDatabase
 from shardsmith.inspecting.review.labels import LabelScheme
-from shardsmith.inspecting.review.ledger import Ledger
 
 _NO_TEXT = 0  # The key of an example whose texts are all blank, which is a copy of nothing.
 
 
 def note_text_copies(
-    builder: tfds.core.DatasetBuilder, splits: Mapping[str, int], ledger: Ledger
+    builder: tfds.core.DatasetBuilder, splits: Mapping[str, int], database: LabelDatabase
 ) -> None:
-    """Adds to the ledger each example that is like another, but for labels, case and spacing."""
-    scheme = ledger.scheme
+    """Adds to the database each example that is like another, but for labels, case and spacing."""
+    scheme = database.scheme
     keys = [_keys(batch, scheme) for split in splits for batch in reading.batches(builder, split)]
     if not keys:
         return
@@ -32,7 +32,7 @@ def note_text_copies(
         return
     for number, split, position, example in _chosen_examples(builder, splits, has_copies):
         original = int(firsts[groups[number]])
-        ledger.add_text(number, split, position, example, original)
+        database.add_text(number, split, position, example, original)
 
 
 def _chosen_examples(

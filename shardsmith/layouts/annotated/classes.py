@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.errors import list_some
-from shardsmith.layouts.declared_classes import renames
+from shardsmith.layouts.declared_classes import gives_new_names
 from shardsmith.schema.labels.classes import is_storable_name
 from shardsmith.sources.tables.annotations.model import Annotations
 
@@ -44,7 +44,7 @@ def settle_classes(
     new_names = dict(zip(names, names, strict=True))
     if given is not None:
         are_numbered = names == list(map(str, range(len(names))))
-        if (are_numbered or len(given) == len(names)) and renames(given, names):
+        if (are_numbered or len(given) == len(names)) and gives_new_names(given, names):
             new_names = dict(zip(names, given, strict=False))
         else:
             new_names = {name: name for name in set(names).intersection(given)}

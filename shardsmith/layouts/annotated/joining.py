@@ -44,10 +44,10 @@ class AnnotationJoin:
 
     Attributes:
         choice: The group and its format.
-        annotations: What it says.
+        annotations: What the group's files state.
         classes: The classes of its objects.
         example_of_row: For each row of its images, the example, or `NO_IMAGE`.
-        row_of_example: The reverse, with nulls.
+        row_of_example: For each example, its row of those images, or null.
     """
 
     choice: Choice

@@ -48,6 +48,8 @@ class Join:
 
 
 class JoinResult(NamedTuple):
+    """Holds what came of matching examples with the tables beside them."""
+
     examples: FileExamples  # With their splits, and without those that did not match.
     join: Join | None  # None if no table describes them.
     tables_used: list[str]  # The locations of the tables that turned out to matter.

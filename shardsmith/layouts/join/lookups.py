@@ -16,7 +16,7 @@ from shardsmith.errors import DataError, Problem, ProblemKind, list_some
 from shardsmith.layouts.join import key_column, key_matching
 from shardsmith.layouts.join.candidates import Candidate, named_tables
 from shardsmith.layouts.join.whole_table import WholeTable
-from shardsmith.layouts.python_joins import lookup_settings
+from shardsmith.layouts.python.joins import lookup_settings
 from shardsmith.options import Options, make_options
 from shardsmith.schema import types
 from shardsmith.schema.conform import conform

@@ -117,7 +117,7 @@ def _fate(column: str | None) -> str:
 def _find_new_by_files(
     examples: FileExamples, earlier: Earlier, workspace: Workspace
 ) -> np.ndarray:
-    """Serves a dataset with no ledger, whose examples cannot be compared with their rows."""
+    """Tells which kept examples are new from their files alone, for a dataset with no ledger."""
     columns = examples.media_columns.values()
     media = {paths.absolute(file.location) for column in columns for file in column.files}
     others = [name for name in workspace.sizes if name not in media]

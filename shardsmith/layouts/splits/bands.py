@@ -32,6 +32,10 @@ class Bands(Divider):
             for split, band in self.ranges.items()
         }
 
+    def rows_within(self, numbers: np.ndarray) -> np.ndarray:
+        """Returns, in order, the rows that lie in any band, given the key of every row."""
+        return np.sort(np.concatenate(list(self.divide_numbers(numbers).values())))
+
 
 def refuse_other_rules(options: Options) -> None:
     """Refuses the options that would divide what bands already do."""
@@ -43,13 +47,23 @@ def refuse_other_rules(options: Options) -> None:
             )
 
 
-def share_out(shares: Mapping[str, float], first: int, usable: int, gap: int) -> dict[str, range]:
-    """Returns ranges that begin at `first`, hold `usable` numbers in all, and lie `gap` apart."""
+def share_out(
+    shares: Mapping[str, float], places: range, size: int, stride: int
+) -> dict[str, range] | None:
+    """Returns the places of each split, or None if there are too few for all.
+
+    A tile or clip of `size` starts at each place, and they lie `stride` apart. Places are left out
+    between the splits, so that no two splits overlap.
+    """
     names = list(shares)
+    gap = (size - 1) // stride
+    usable = len(places) - gap * (len(names) - 1)
+    if usable < len(names):
+        return None
     ranges, used = {}, 0
     for index, total in enumerate(np.cumsum([shares[name] for name in names])):
         most = usable - (len(names) - 1 - index)  # Each later split needs a band too.
         stop = min(max(round(total * usable), used + 1), most)
-        offset = first + index * gap
+        offset = places.start + index * gap
         ranges[names[index]], used = range(offset + used, offset + stop), stop
     return ranges

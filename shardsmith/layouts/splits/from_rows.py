@@ -125,7 +125,8 @@ class Fractions(Divider):
         return self._divide_points(draws.points_of_positions(first, count, self.seed))
 
     def _divide_points(self, points: np.ndarray) -> RowsBySplit:
-        # So the order of the fractions is irrelevant, and folds leave the other splits alone.
+        # Sorting by name makes the order of the fractions irrelevant. Folds sort as train does,
+        # so they leave the other splits alone.
         stands_for = dict.fromkeys(self.folds, DEFAULT_SPLIT)
         names = sorted(self.shares, key=lambda name: stands_for.get(name, name), reverse=True)
         ends = np.cumsum([self.shares[name] for name in names])[:-1]

@@ -20,7 +20,7 @@ def splits_of_tables(
     Beside a `train` table, a table that was found in a folder and names no split is something
     else, such as a list of classes.
     """
-    names = _naming_names(files, options)
+    names = _split_parts_of(files, options)
     splits = {file: file.split or split_named_by(names.get(file, "")) for file in files}
     if options.splits_from_names is None and names:
         from_names.warn_of_doubtful_names(set(names.values()), None in splits.values(), findings)
@@ -43,12 +43,12 @@ def splits_of_metadata_files(files: Sequence[SourceFile], options: Options) -> l
     if len({last_part(file.name) for file in files}) == 1:  # Their folders may be classes.
         splits = PathSplits.of(files, options).splits
     else:
-        names = _naming_names(files, options)
+        names = _split_parts_of(files, options)
         splits = [file.split or split_named_by(names.get(file, "")) for file in files]
     return list(splits) if len(set(splits)) > 1 else [file.split for file in files]
 
 
-def _naming_names(files: Sequence[SourceFile], options: Options) -> dict[SourceFile, str]:
+def _split_parts_of(files: Sequence[SourceFile], options: Options) -> dict[SourceFile, str]:
     """Returns the part of each table's path that names its split, unless the user gave it one."""
     if options.splits_from_names is False:
         return {}

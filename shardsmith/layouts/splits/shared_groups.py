@@ -1,7 +1,7 @@
 """Warns of the groups of files that two splits share."""
 
 import collections
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 
 from shardsmith.core.findings import Findings
 from shardsmith.errors import counted, list_some
@@ -12,23 +12,15 @@ def warn_of_shared_groups(
     groups: Iterable[Hashable], splits: Iterable[str | None], findings: Findings
 ) -> None:
     """Warns of ids from `id_pattern` whose files lie in more than one split."""
-    shared = _straddling(groups, [split or DEFAULT_SPLIT for split in splits])
-    if shared:
-        names = in_usual_order(sorted({split for places in shared.values() for split in places}))
+    groups_by_split: dict[str, dict[Hashable, None]] = collections.defaultdict(dict)
+    for group, split in zip(groups, splits, strict=True):
+        groups_by_split[split or DEFAULT_SPLIT][group] = None
+    counts = collections.Counter(group for own in groups_by_split.values() for group in own)
+    if shared := [group for group, count in counts.items() if count > 1]:
+        names = in_usual_order(
+            sorted(split for split, own in groups_by_split.items() if own.keys() & shared)
+        )
         findings.warn(
             f"The splits {list_some(names)} share {counted(len(shared), 'id')} of id_pattern: "
             f"{list_some(shared, 4)}. Move the files of each id into one split."
         )
-
-
-def _straddling(keys: Iterable[Hashable], splits: Sequence[str]) -> dict[Hashable, dict[str, int]]:
-    """Returns the keys that are in several splits, with a position in each of those."""
-    positions: dict[str, dict[Hashable, int]] = collections.defaultdict(dict)
-    for position, (key, split) in enumerate(zip(keys, splits, strict=True)):
-        positions[split].setdefault(key, position)
-    counts = collections.Counter(key for in_split in positions.values() for key in in_split)
-    return {
-        key: {split: positions[split][key] for split in positions if key in positions[split]}
-        for key, count in counts.items()
-        if count > 1
-    }

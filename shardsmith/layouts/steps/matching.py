@@ -249,7 +249,7 @@ def _describe(step: FileStep) -> str:
 def _describe_lonely(matches: MatchedSteps, separator: str = "\n") -> str:
     return separator.join(
         f"{name!r} has {counted(len(steps), 'step')} with no partner: "
-        f"{'; '.join(steps[:3])}{'; ..' * (len(steps) > 3)}."
+        f"{'; '.join(steps[:3])}{'; ..' if len(steps) > 3 else ''}."
         for name, steps in matches.lonely.items()
         if steps
     )

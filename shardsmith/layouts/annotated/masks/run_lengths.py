@@ -64,7 +64,7 @@ def unpacked_runs(strings: pa.Array) -> Runs:
 
 
 def _without_differences(numbers: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """From its fourth number on, a mask stores the difference from the last run of that colour."""
+    """Returns the lengths. From the fourth on, each is stored less the last of its colour."""
     sums = np.zeros(len(numbers) + 2, np.int64)  # Of every other number before a position.
     sums[2::2], sums[3::2] = numbers[::2].cumsum(), numbers[1::2].cumsum()
     counts = np.diff(offsets)

@@ -9,7 +9,7 @@ from shardsmith.core.kernels import kernel
 _LARGEST_CARRY = 0.49  # Under a half, so a class whose shares are whole numbers gets just those.
 
 
-class Ledger(NamedTuple):
+class Allotment(NamedTuple):
     """Says what there is to hand out, and what each split has got so far.
 
     Attributes:
@@ -29,8 +29,8 @@ class Ledger(NamedTuple):
     surpluses: np.ndarray
 
     @classmethod
-    def blank(cls, shares: np.ndarray, totals: np.ndarray, unit_counts: np.ndarray) -> "Ledger":
-        """Returns the ledger before any unit is handed out."""
+    def blank(cls, shares: np.ndarray, totals: np.ndarray, unit_counts: np.ndarray) -> "Allotment":
+        """Returns the allotment before any unit is handed out."""
         held, carries = np.zeros((2, len(totals), len(shares)))
         return cls(shares, totals, unit_counts.copy(), held, carries, np.zeros(len(shares)))
 
@@ -48,7 +48,7 @@ def apportion(
     carries: np.ndarray,
     surpluses: np.ndarray,
 ) -> np.ndarray:
-    """Returns the split of each unit, and updates the fields of a `Ledger`.
+    """Returns the split of each unit, and updates the fields of an `Allotment`.
 
     A unit goes where it adds least to the chi-squared distance from the shares. For single rows
     of one class, that is Sainte-Laguë's method for seats. But when a class has only as many units

@@ -24,9 +24,9 @@ class Timeline:
     """Reads the values that `split_order` names.
 
     Attributes:
-        name: Their column.
-        schema: That of this one column.
-        order: How they are compared.
+        name: The column that holds the values.
+        schema: The schema of that column alone.
+        order: How the values are compared.
     """
 
     name: str

@@ -14,7 +14,7 @@ from shardsmith.core.field_paths import split_path
 from shardsmith.errors import DataError, suggestion
 from shardsmith.layouts.sequences.blocks import read_blocks
 from shardsmith.layouts.splits import draws
-from shardsmith.layouts.splits.assigning.apportioning import Ledger, apportion
+from shardsmith.layouts.splits.assigning.apportioning import Allotment, apportion
 from shardsmith.layouts.splits.assigning.units import UNIT, WEIGHT, Pile, Units, column, run_starts
 from shardsmith.schema import types
 from shardsmith.schema.leaf_features import leaf_features
@@ -31,7 +31,7 @@ class Strata:
     """Reads the classes that `stratify` names.
 
     Attributes:
-        schema: That of the one column which holds them.
+        schema: The schema of the one column that holds the classes.
         place: The names that lead to them, from that column on.
     """
 
@@ -104,7 +104,7 @@ def stratify(
     """Yields, for each pile, the number of the split of each of its entries."""
     of_piles = units.map_piles(partial(_count_classes, name, units_are_examples))
     totals = _total(name, *map(np.concatenate, zip(*of_piles, strict=True)))
-    ledger = Ledger.blank(np.array(list(shares.values()), float), *totals[1:])
+    allotment = Allotment.blank(np.array(list(shares.values()), float), *totals[1:])
     rarity = np.argsort(np.argsort(totals.unit_counts, kind="stable"))
     for pile in units.piles:
         table = read_blocks(pile)
@@ -116,7 +116,7 @@ def stratify(
         _, magnitudes = np.frexp(np.add.reduceat(entries.weights, starts))
         order = np.lexsort((-magnitudes, np.minimum.reduceat(rarity[classes], starts)))
         offsets = np.append(starts, len(classes))
-        splits = apportion(order, offsets, classes, entries.weights, *ledger)
+        splits = apportion(order, offsets, classes, entries.weights, *allotment)
         yield splits[np.unique(column(table, UNIT), return_inverse=True)[1]]
 
 

@@ -43,7 +43,7 @@ _LONGEST_QUOTE = 240
 _Answers: TypeAlias = dict[str, tuple[bytes, str, bytes | None]]  # A digest, a summary, a sketch.
 
 
-class _Occurrence(NamedTuple):
+class _Mark(NamedTuple):
     class_id: int
     focus: int | None = None
     size: float | None = None
@@ -51,13 +51,13 @@ class _Occurrence(NamedTuple):
     outline: bytes | None = None
 
 
-class Ledger:
-    """A temporary SQLite database of examples and their labels."""
+class LabelDatabase:
+    """Keeps examples and their labels in a temporary SQLite file."""
 
     def __init__(self, scheme: LabelScheme) -> None:
         self.scheme = scheme
-        self._database = sqlite3.connect("")  # With no name, it is a file that closing deletes.
-        self._database.executescript(_TABLES)
+        self._connection = sqlite3.connect("")  # With no name, it is a file that closing deletes.
+        self._connection.executescript(_TABLES)
         self._signatures = bytearray()
 
     def add(self, example: int, split: str, position: int, labels: ExampleLabels) -> None:
@@ -71,7 +71,7 @@ class Ledger:
 
         answers = self._class_answers(labels)
         for feature, ids in labels.classes.items():
-            self._mark(feature, example, map(_Occurrence, ids.tolist()))
+            self._mark(feature, example, map(_Mark, ids.tolist()))
         for feature, mask in labels.masks.items():
             self._mark(feature, example, _mask_marks(mask))
             answers[feature] = _digest(mask), "", _sketch(mask)
@@ -105,19 +105,19 @@ class Ledger:
             signatures = np.frombuffer(self._signatures, np.uint8).reshape(-1, width)
             originals = search.find_originals(signatures, search.group_copies(signatures))
             copies = np.flatnonzero(originals != np.arange(len(originals)))
-            self._database.executemany(
+            self._connection.executemany(
                 "UPDATE examples SET original = ? WHERE example = ?",
                 np.c_[originals[copies], copies].tolist(),
             )
-        self._database.executescript(_FINISH)
+        self._connection.executescript(_FINISH)
 
     def close(self) -> None:
         """Deletes the database."""
-        self._database.close()
+        self._connection.close()
 
     def query(self, statement: str, *values: Any) -> sqlite3.Cursor:
         """Runs a statement, and returns its rows one by one."""
-        return self._database.execute(statement, values)
+        return self._connection.execute(statement, values)
 
     def caption(self, example: int) -> str:
         """Names an example and its split."""
@@ -141,7 +141,9 @@ class Ledger:
         rows = self.query(
             "SELECT example, focus FROM marks WHERE feature = ? AND class_id = ? "
             f"ORDER BY {_SCATTERED} LIMIT ?",
-            *(feature, class_id, count),
+            feature,
+            class_id,
+            count,
         )
         return [View(example, feature, () if row is None else (row,)) for example, row in rows]
 
@@ -153,13 +155,13 @@ class Ledger:
         return answers
 
     def _answer(self, example: int, answers: _Answers) -> None:
-        self._database.executemany(
+        self._connection.executemany(
             "INSERT INTO answers VALUES (?, ?, ?, ?, ?)",
             [(example, feature, *answer) for feature, answer in answers.items()],
         )
 
-    def _mark(self, feature: str, example: int, marks: Iterable[_Occurrence]) -> None:
-        self._database.executemany(
+    def _mark(self, feature: str, example: int, marks: Iterable[_Mark]) -> None:
+        self._connection.executemany(
             "INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?)",
             ((feature, example, *mark) for mark in marks),
         )
@@ -175,26 +177,24 @@ class Ledger:
         return ", ".join(parts) or "no objects"
 
 
-def _mask_marks(mask: np.ndarray) -> list[_Occurrence]:
+def _mask_marks(mask: np.ndarray) -> list[_Mark]:
     """Returns each value, with its number of pixels and how many of them it surrounds."""
     middle = mask[1:-1, 1:-1]
     is_inner = (middle == mask[:-2, 1:-1]) & (middle == mask[2:, 1:-1])
     is_inner &= (middle == mask[1:-1, :-2]) & (middle == mask[1:-1, 2:])
     inner = count_integers(middle[is_inner])
     counts = count_integers(mask)
-    return [
-        _Occurrence(value, value, pixels, inner.get(value, 0)) for value, pixels in counts.items()
-    ]
+    return [_Mark(value, value, pixels, inner.get(value, 0)) for value, pixels in counts.items()]
 
 
-def _object_marks(objects: ObjectSet, image_size: tuple[int, ...]) -> list[_Occurrence]:
+def _object_marks(objects: ObjectSet, image_size: tuple[int, ...]) -> list[_Mark]:
     """Returns each object, with the side of a square of its area. A crowd has no size."""
     sizes = np.sqrt(objects.sides(image_size).clip(0).prod(axis=1))
     sizes[objects.is_crowd] = np.nan  # SQLite stores it as NULL.
     corners = np.rint(objects.corners * (image_size * 2))
     outlines = np.c_[objects.class_ids, corners].astype(np.int32)
     return [
-        _Occurrence(int(outline[0]), row, size, outline=outline.tobytes())
+        _Mark(int(outline[0]), row, size, outline=outline.tobytes())
         for row, (outline, size) in enumerate(zip(outlines, sizes.tolist(), strict=True))
     ]
 

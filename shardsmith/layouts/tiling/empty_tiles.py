@@ -10,7 +10,7 @@ from shardsmith.core import arrays
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError
-from shardsmith.layouts.tiles import Tiles
+from shardsmith.layouts.tiling.tiles import Tiles
 from shardsmith.options import Options
 from shardsmith.sources.media.medium import Media
 from shardsmith.sources.media.raster import RasterMedia

@@ -10,6 +10,7 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, Problem, ProblemKind, list_some
+from shardsmith.layouts.cutting import count_parts
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.options import Options
 
@@ -90,8 +91,7 @@ def list_tiles(examples: FileExamples, options: Options, findings: Findings) -> 
     """Returns the tiles of the kept examples. The last of a row is the first to reach the edge."""
     coarsest = _shapes_of_kept(examples).min(axis=1)
     tile, stride = np.array(options.tile), np.array(stride_of(options))
-    to_reach_edge = 1 + np.ceil((coarsest - tile).clip(min=0) / stride)
-    sides = np.minimum(to_reach_edge, np.ceil(coarsest / stride)).astype(np.int64)
+    sides = count_parts(coarsest, tile, stride)
     if ((sides - 1) * stride + tile > coarsest).any():
         findings.note(
             "Tiles that pass the edge are filled with NaN; in masks 255, in other integers 0."

@@ -6,13 +6,11 @@ from typing import Any
 from shardsmith.core.findings import Findings
 from shardsmith.layouts.layout import Hook
 from shardsmith.layouts.option_inputs import is_frame
-from shardsmith.layouts.python_sources import is_python_source
+from shardsmith.layouts.python.recognising import is_python_source
 from shardsmith.layouts.table_choice import ChosenTables, choose_tables
 from shardsmith.option_values import check_split_name
 from shardsmith.options import Options
-from shardsmith.sources.listing import (
-    list_files,
-)
+from shardsmith.sources.listing import list_files
 from shardsmith.sources.tables import in_memory
 from shardsmith.sources.tables.opening import Table
 from shardsmith.sources.tables.python.row_stream import RowStream

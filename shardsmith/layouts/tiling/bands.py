@@ -6,7 +6,7 @@ from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, counted
 from shardsmith.layouts.splits.bands import Bands, share_out
 from shardsmith.layouts.splits.shares import shares_of
-from shardsmith.layouts.tiles import Tiles, stride_of
+from shardsmith.layouts.tiling.tiles import Tiles, stride_of
 from shardsmith.options import Options
 
 
@@ -15,17 +15,16 @@ def cut_into_bands(tiles: Tiles, options: Options, findings: Findings) -> tuple[
     shares = shares_of(options)
     axis = int(np.ptp(tiles.columns) > np.ptp(tiles.rows))
     key, numbers = list(tiles.places.items())[axis]
-    gap = ((options.tile or (1, 1))[axis] - 1) // stride_of(options)[axis]
-    usable = int(np.ptp(numbers)) + 1 - gap * (len(shares) - 1)
-    if usable < len(shares):
+    places = range(int(numbers.min()), int(numbers.max()) + 1)
+    ranges = share_out(shares, places, (options.tile or (1, 1))[axis], stride_of(options)[axis])
+    if ranges is None:
         raise DataError(
             f"The one grid is too small for {len(shares)} splits whose tiles share no cell. "
             "Make tile smaller, or leave splits out."
         )
 
-    ranges = share_out(shares, int(numbers.min()), usable, gap)
     bands = Bands(key, ranges)
-    inside = np.sort(np.concatenate(list(bands.divide_numbers(numbers).values())))
+    inside = bands.rows_within(numbers)
     spans = ", ".join(f"{name} {band[0]} to {band[-1]}" for name, band in ranges.items())
     note = f"There is one grid, so the splits are bands of it, by {key}: {spans}."
     if between := len(numbers) - len(inside):

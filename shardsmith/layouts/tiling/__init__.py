@@ -1,0 +1,1 @@
+"""Cuts the grids and images of examples into tiles."""
