@@ -97,3 +97,10 @@ def test_the_splits_of_a_lone_grid_share_no_cell(build, source):
 def test_options_that_cannot_work_are_refused(refusal, source, options, message):
     np.save(source / "a.npy", CELLS)
     assert message in refusal(source, **options)
+
+
+def test_a_column_named_as_a_place_of_tiles_is_refused(build, source):
+    np.save(source / "a.npy", CELLS)
+    (source / "labels.csv").write_text("file,tile_row\na.npy,7\n")
+    with pytest.raises(shardsmith.DataError, match="tile adds a feature 'tile_row'"):
+        build(source, tile=4)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, ProblemKind, counted, list_some
-from shardsmith.layouts.cutting import count_parts
+from shardsmith.layouts.cutting import count_parts, refuse_taken_names
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.splits.bands import Bands, share_out
 from shardsmith.layouts.splits.shares import shares_of
@@ -48,12 +48,7 @@ def align_clips(examples: FileExamples, options: Options, findings: Findings) ->
                 f"window cuts audio, tables and arrays, and {name!r} is none of these. "
                 "Leave it out. To cut images and grids, set tile."
             )
-    for name in ("clip_start", "clip_length"):
-        if name in examples.columns:
-            raise DataError(
-                f"window adds a feature {name!r}, and a table has that column. "
-                "Rename it, or set columns to leave it out."
-            )
+    refuse_taken_names("window", ("clip_start", "clip_length"), examples.columns)
     kept = np.flatnonzero(examples.is_kept)
     if options.sample_rate is None and len(kept):
         rates = {column.facts[kept[0]].file_rate for column in columns.values()}

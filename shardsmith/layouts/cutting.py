@@ -1,6 +1,7 @@
 """Cuts the rows of examples that are files into pieces, by how many bytes they load."""
 
 import itertools
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from shardsmith.core import arrays
 from shardsmith.core.batch import Piece
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import KB, tuning
+from shardsmith.errors import DataError
 from shardsmith.layouts.media_columns import PARSED_FOLDER
 from shardsmith.sources.media.raster import RasterMedia
 from shardsmith.sources.tables.in_memory import MemoryPiece
@@ -32,6 +34,16 @@ class Blocks(NamedTuple):
     owners: np.ndarray
     bounds: np.ndarray
     sizes: np.ndarray
+
+
+def refuse_taken_names(option: str, names: Iterable[str], columns: Collection[str]) -> None:
+    """Raises an error if a table has a column that the places of tiles or clips would replace."""
+    for name in names:
+        if name in columns:
+            raise DataError(
+                f"{option} adds a feature {name!r}, and a table has that column. "
+                "Rename it, or set columns to leave it out."
+            )
 
 
 def count_parts(

@@ -10,7 +10,7 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, Problem, ProblemKind, list_some
-from shardsmith.layouts.cutting import count_parts
+from shardsmith.layouts.cutting import count_parts, refuse_taken_names
 from shardsmith.layouts.examples import FileExamples
 from shardsmith.options import Options
 
@@ -53,6 +53,7 @@ def align_tiles(examples: FileExamples, tile: Sequence[int], findings: Findings)
         tile: A tile's height and width, in cells of an example's coarsest file.
         findings: Where the problems go.
     """
+    refuse_taken_names("tile", _PLACE_NAMES, examples.columns)
     kept = np.flatnonzero(examples.is_kept)
     if not len(kept):
         return examples
