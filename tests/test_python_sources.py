@@ -278,3 +278,18 @@ _SCALARS = [st.integers(0, 2**64 - 1), st.floats(allow_nan=False), st.binary(), 
 @given(st.sampled_from(_SCALARS).flatmap(_columns))
 def test_values_survive_conversion(values):
     assert ValueConverter().convert(snapshot(values)[0], ("x",)).to_pylist() == values
+
+
+PIXELS = np.ones((2, 3), np.uint8)
+
+
+@pytest.mark.parametrize("value", [[PIXELS], {"pixels": PIXELS}])
+def test_nested_arrays_that_a_hook_gets_as_lists_are_a_warning(value, build, warned):
+    build([{"x": value}], transform=lambda frame: frame)
+    assert "'x' has arrays within lists or dicts" in warned()
+
+
+def test_arrays_in_a_column_of_their_own_pass_a_hook_with_no_warning(build, warned):
+    builder = build([{"x": PIXELS}], transform=lambda frame: frame)
+    assert builder.info.features["x"].np_dtype == np.uint8
+    assert "arrays within" not in warned()

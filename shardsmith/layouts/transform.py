@@ -1,7 +1,7 @@
 """Runs a user's pandas hook over each batch of a table."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column, Notation, Piece
+from shardsmith.core.field_paths import column_of
+from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name, with_resolved_keys
 from shardsmith.core.tasks import Task, Workspace, run_bundled
 from shardsmith.errors import DataError
@@ -87,6 +89,8 @@ def apply_hook(
                 f"{name!r} lost the names of its classes, since transform may have changed its "
                 "ids. Set class_names, or have transform keep the column and the index as they are."
             )
+    if is_numpy:
+        _warn_of_nested_arrays(tables, results, [*tensors, *declared], options, workspace.findings)
     return [
         TableRows(split, [result.piece], result.declarations)
         for split, result in zip(splits, results, strict=True)
@@ -103,6 +107,29 @@ class _Result(NamedTuple):
     piece: Piece
     declarations: Declarations
     lost_classes: list[str]
+
+
+def _warn_of_nested_arrays(
+    tables: Sequence[TableRows],
+    results: Sequence[_Result],
+    typed: Collection[str],
+    options: Options,
+    findings: Findings,
+) -> None:
+    """Warns of the arrays that came back as lists, except in what is `typed` anyway."""
+    before = _columns_with_arrays(table.declarations for table in tables)
+    after = _columns_with_arrays(result.declarations for result in results)
+    returned = {name for result in results for name in result.declarations.types}
+    kept = {column_of(name, returned) for name in options.columns or returned}
+    for name in sorted((before & kept) - after - {column_of(path, before) for path in typed}):
+        findings.warn(
+            f"{name!r} has arrays within lists or dicts, which transform gets as lists, so they "
+            "lost their dtype and shape. Give the arrays a column of their own."
+        )
+
+
+def _columns_with_arrays(tables: Iterable[Declarations | None]) -> set[str]:
+    return {path[0] for each in filter(None, tables) for path in each.shapes if each.shapes[path]}
 
 
 @dataclasses.dataclass(frozen=True)
