@@ -235,3 +235,21 @@ def test_the_real_climate_grids_lose_only_empty_tiles(build):
     expected = tiles[~np.isnan(tiles).all(axis=(3, 4, 5))]
     assert len(expected) < 12 * 27
     np.testing.assert_array_equal(stacked(builder, "weather"), expected, strict=True)
+
+
+@pytest.mark.parametrize("options", [{"pairs": PAIRS}, {"files": "fine.nc", "tile": 2}])
+def test_cells_that_were_never_written_are_a_warning(build, runs, save, warned, options):
+    unfinished = run(4)
+    unfinished.hs[-1] = 9.969209968386869e36
+    save("fine.nc", unfinished)
+    build(runs, variables="hs", **options)
+    assert "cells hold 9.97e36" in warned()
+
+
+def test_unwritten_cells_that_nodata_names_are_no_warning(build, runs, save, warned):
+    unfinished = run(4)
+    unfinished.hs[-1] = 9.969209968386869e36
+    save("fine.nc", unfinished)
+    builder = build(runs, pairs=PAIRS, variables="hs", nodata=9.969209968386869e36)
+    assert np.isnan(stacked(builder, "fine")[-1]).all()
+    assert "9.97e36" not in warned()

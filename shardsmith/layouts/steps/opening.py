@@ -14,6 +14,7 @@ from shardsmith.layouts.media_columns import size_of
 from shardsmith.option_values import parse_variables
 from shardsmith.options import Options
 from shardsmith.sources.arrays.comparing import warn_of_other_meanings
+from shardsmith.sources.arrays.doubts import doubts_at_ends
 from shardsmith.sources.arrays.fields import ArrayField, Variable
 from shardsmith.sources.arrays.selection import WHOLE_FILE
 from shardsmith.sources.arrays.series import Series, open_series
@@ -80,9 +81,10 @@ def open_files(
         options: The build's options.
         workspace: What runs the tasks.
     """
+    open_file = partial(_open, name, variables, options.along, options.nodata)
     tasks = [
         Task(
-            partial(_open, file, name, variables, options.along, workspace.new_path("source")),
+            partial(open_file, file, workspace.new_path("source")),
             size_of(file, workspace),
         )
         for file in dict.fromkeys(files)
@@ -100,10 +102,11 @@ def open_files(
 
 
 def _open(
-    file: SourceFile,
     name: str | None,
     variables: Sequence[str] | None,
     along: str | None,
+    nodata: float | None,
+    file: SourceFile,
     scratch: Path,
 ) -> ArrayFile:
     series = _open_steps_or_map(file.location, variables, along, scratch)
@@ -114,7 +117,8 @@ def _open(
     if values[series.coordinate].ndim > 1:
         reason = f"its coordinate {series.coordinate!r} has several values for a step. Rename it."
         raise DataError(Problem(file.name, reason))
-    return ArrayFile(file, series, values)
+    warnings = [*series.warnings, *doubts_at_ends(series, nodata)]
+    return ArrayFile(file, dataclasses.replace(series, warnings=warnings), values)
 
 
 def _open_steps_or_map(

@@ -14,11 +14,10 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.errors import list_some
 from shardsmith.options import Options
 from shardsmith.schema.labels.from_columns import LABEL_COLUMNS
-from shardsmith.schema.precision import LARGEST_EXACT_FLOAT64
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.arrays import comparing
 from shardsmith.sources.arrays.decoding import TEXT
-from shardsmith.sources.arrays.fields import ArrayField
+from shardsmith.sources.arrays.doubts import first_doubt
 from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.arrays.named_splits import arrays_by_split
 from shardsmith.sources.arrays.selection import WHOLE_FILE
@@ -26,8 +25,6 @@ from shardsmith.sources.arrays.series import Series, arrays_in, series_of
 from shardsmith.sources.listing import SourceFile
 from shardsmith.sources.tables.declarations import Declarations
 from shardsmith.sources.tables.table_format import OpenedTable, TableFormat
-
-_NEVER_WRITTEN = 9.969209968386869e36  # NetCDF's own fill value, in floats of either size.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +54,7 @@ class StepsPiece:
         origin = Origin(series.file, "row", lambda: np.arange(start, stop) + 1)
         batch = Batch(columns, stop - start, origin)
         for name, field in series.fields.items():
-            if doubt := _first_doubt(field, values[name]):
+            if doubt := first_doubt(field, values[name]):
                 batch = batch.warn(*doubt, name)
         return batch
 
@@ -128,24 +125,3 @@ def _as_lists(steps: np.ndarray) -> pa.Array:
     for size in reversed(steps.shape[1:]):
         nested = pa.FixedSizeListArray.from_arrays(nested, size)
     return nested
-
-
-def _first_doubt(field: ArrayField, steps: np.ndarray) -> tuple[int, str] | None:
-    """Returns the first step whose numbers may not be what was meant, and the warning for it."""
-    if steps.dtype not in (np.float32, np.float64):
-        return None
-    stored_types = [variable.array.dtype for variable in field.variables]
-    if any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in stored_types):
-        is_doubtful = np.abs(steps) >= LARGEST_EXACT_FLOAT64
-        reason = (
-            "integers this large are rounded, since a fill value, a scale or another channel "
-            "makes them floats. To keep them, save and read the variable without those."
-        )
-    else:
-        is_doubtful = steps == _NEVER_WRITTEN
-        reason = (
-            "cells hold 9.97e36, which NetCDF puts where nothing was written. To have NaN there, "
-            "give the variable that number as its missing_value."
-        )
-    rows = np.flatnonzero(is_doubtful.reshape(len(steps), -1).any(axis=1))
-    return (int(rows[0]), reason) if len(rows) else None
