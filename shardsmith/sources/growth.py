@@ -174,7 +174,10 @@ def find_growth(
 
 def run_or_refuse(tasks: Sequence[Task[Result]], workspace: Workspace) -> list[Result]:
     """Runs tasks that open changed files, and refuses the append with the faults of them all."""
-    guarded = [dataclasses.replace(task, call=partial(_outcome, task.call)) for task in tasks]
+    guarded = [
+        Task(partial(_outcome, task.call), task.size, task.is_io_bound, task.memory)
+        for task in tasks
+    ]
     outcomes = run_bundled(workspace.run, "Opening", guarded)
     _refuse([outcome for outcome in outcomes if isinstance(outcome, DataError)])
     return [outcome for outcome in outcomes if not isinstance(outcome, DataError)]

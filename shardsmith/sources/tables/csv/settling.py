@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -65,7 +66,7 @@ def spellings_after(
     thousands apart, and then has the table's decimal mark.
     """
     marks = [each.decimal for each in old.spellings.values() if isinstance(each, Numbers)]
-    decimal = options.decimal or next(iter(marks), None)
+    decimal = options.decimal or cast(Literal[".", ","] | None, marks[0] if marks else None)
     if decimal is None:
         return old.spellings
     names = [name for name in _respellable(old, options) if name not in old.spellings]
