@@ -20,10 +20,13 @@ import pytest
 from shardsmith.cli.main import main
 from shardsmith.core.tuning import tuning
 from shardsmith.shards.runners.threads import ThreadRunner
+from shardsmith.storage import local
 
-# Two moments that have no tasks.
+# The moments that have no tasks.
+LINKING = "Linking"  # An append is about to link one of the old files into its draft.
 PUBLISHING = "Publishing"  # The draft is whole, and has not been moved.
 SWAPPING = "Swapping"  # The draft has been moved aside, to take an older dataset's place.
+PUBLISHED = "Published"  # The draft is in place, and the older dataset is not yet deleted.
 
 ENDED = "The child ended with"
 
@@ -59,6 +62,22 @@ def around_folder_moves(monkeypatch, stage, action):
     monkeypatch.setattr(os, "rename", partial(move_and_act, os.rename))
 
 
+def before_each_link(monkeypatch, action):
+    def act_and_link(link, *arguments, **keywords):
+        action()
+        link(*arguments, **keywords)
+
+    monkeypatch.setattr(os, "link", partial(act_and_link, os.link))
+
+
+def after_publishing(monkeypatch, action):
+    def publish_and_act(publish, *arguments):
+        publish(*arguments)
+        action()
+
+    monkeypatch.setattr(local, "_exchange", partial(publish_and_act, local._exchange))
+
+
 def run_until_signal(arguments, stage, nth_task, signal_number, piece_bytes):
     """Runs `shardsmith`, and sends this process a signal when a stage gets to its nth task."""
     task_numbers = itertools.count(1)
@@ -71,6 +90,10 @@ def run_until_signal(arguments, stage, nth_task, signal_number, piece_bytes):
     tuning.piece_bytes = piece_bytes
     if stage in (PUBLISHING, SWAPPING):
         around_folder_moves(pytest.MonkeyPatch(), stage, signal_at_the_nth_task)
+    elif stage == LINKING:
+        before_each_link(pytest.MonkeyPatch(), signal_at_the_nth_task)
+    elif stage == PUBLISHED:
+        after_publishing(pytest.MonkeyPatch(), signal_at_the_nth_task)
     else:
         before_each_task(pytest.MonkeyPatch(), stage, signal_at_the_nth_task)
     return main(arguments)

@@ -268,9 +268,9 @@ def interrupted_build(saboteur, build_arguments, tune):
     """Builds in another process, which gets a signal at a task. Returns its exit code."""
     tune(piece_bytes=PIECE_BYTES)
 
-    def interrupted_build(stage, nth_task, signal_number):
+    def interrupted_build(stage, nth_task, signal_number, *flags):
         order = {
-            "arguments": [*build_arguments, *THREE_SHARDS, "--workers", "1"],
+            "arguments": [*build_arguments, *THREE_SHARDS, "--workers", "1", *flags],
             "stage": stage,
             "nth_task": nth_task,
             "signal_number": signal_number,
@@ -315,6 +315,31 @@ def test_a_killed_rebuild_keeps_the_dataset(
     rebuild(*THREE_SHARDS)
     assert loaded(data_dir) == new_numbers
     assert_only_the_dataset_is_left(data_dir)
+
+
+@pytest.mark.parametrize(
+    ("stage", "nth_task"),
+    [
+        *MOMENTS,
+        ("Comparing", 1),
+        (sabotage.LINKING, 3),
+        (sabotage.SWAPPING, 1),
+        (sabotage.PUBLISHED, 1),
+    ],
+)
+def test_a_killed_append_leaves_the_old_dataset_or_the_new(
+    write, rebuild, interrupted_build, data_dir, stage, nth_task
+):
+    all_numbers = [*NUMBERS, *range(2000, 2400)]
+    write("a.csv", table_of(NUMBERS))
+    rebuild(*THREE_SHARDS)
+    write("a.csv", table_of(all_numbers))
+    assert interrupted_build(stage, nth_task, signal.SIGKILL, "--append") == -signal.SIGKILL
+    assert loaded(data_dir) == (all_numbers if stage == sabotage.PUBLISHED else NUMBERS)
+
+    rebuild(*THREE_SHARDS, "--append")
+    assert loaded(data_dir) == all_numbers
+    assert names_in(data_dir / "a") == ["1.0.0"]
 
 
 def test_ctrl_c_stops_at_once_and_the_next_build_resumes(
