@@ -75,6 +75,7 @@ GROWN = {
     "conll": ("a.conll", "Ann B-PER\nran O\n", "\nBo B-PER\n\nsat O\n", {}),
     "lines": ("a.txt", "one\n\n", "\ntwo\nthree", LINE),
     "paragraphs": ("a.txt", "one\ntwo\n \n", "three\n\nfour\nfive\n", PARAGRAPH),
+    "only empty cells": ("a.csv", "n,t\n1,a\n", ",\n", {}),
     "only line ends": ("a.csv", "n,t\n1,a", "\n\n", {}),
 }
 
@@ -141,6 +142,14 @@ def test_text_stays_text_whatever_follows_it(grow):
     old = "n;x\n1;ab\n"
     longer = old + "2;2,5\n" * 9
     assert grow("a.csv", old, longer, longer + "3;3,5\n")[-1]["x"] == "3,5"
+
+
+def test_an_earlier_file_puts_the_points_of_a_new_one_in_doubt(write, build, source, warned):
+    write("a.csv", "n;x\n1;2,5\n")
+    build(source, name="grown")
+    write("b.csv", "n;x\n2;1.500\n")
+    build(source, name="grown", append=True)
+    assert "a.csv has decimal commas" in warned()
 
 
 def test_a_large_file_is_not_settled_again(grow, write, build, tune, monkeypatch):

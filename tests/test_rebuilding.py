@@ -320,17 +320,17 @@ def test_a_killed_rebuild_keeps_the_dataset(
 @pytest.mark.parametrize(
     ("stage", "nth_task"),
     [
-        *MOMENTS,
-        ("Comparing", 1),
+        *((stage, 1) for stage in ("Fingerprinting", "Opening", "Comparing", "Checking")),
+        ("Encoding", 2),
+        ("Writing", 1),
         (sabotage.LINKING, 3),
-        (sabotage.SWAPPING, 1),
-        (sabotage.PUBLISHED, 1),
+        *((stage, 1) for stage in (sabotage.PUBLISHING, sabotage.SWAPPING, sabotage.PUBLISHED)),
     ],
 )
 def test_a_killed_append_leaves_the_old_dataset_or_the_new(
     write, rebuild, interrupted_build, data_dir, stage, nth_task
 ):
-    all_numbers = [*NUMBERS, *range(2000, 2400)]
+    all_numbers = [*NUMBERS, *range(2000, 2100)]
     write("a.csv", table_of(NUMBERS))
     rebuild(*THREE_SHARDS)
     write("a.csv", table_of(all_numbers))

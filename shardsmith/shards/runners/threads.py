@@ -39,7 +39,9 @@ class ThreadRunner:
     workers: int | None = None
 
     def __call__(self, stage: str, tasks: Sequence[Task[Result]]) -> Generator[Result, None, None]:
-        workers = self.workers or default_workers(max((task.memory for task in tasks), default=0))
+        workers = 1  # Asking the machine takes longer than many a lone task.
+        if len(tasks) > 1:
+            workers = self.workers or default_workers(max(task.memory for task in tasks))
         pool = ThreadPoolExecutor(workers, thread_name_prefix="shardsmith")
         called_off = threading.Event()
         futures = _submit_ahead(pool, tasks, _PENDING_TASKS_PER_WORKER * workers, called_off)

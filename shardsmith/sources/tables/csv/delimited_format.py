@@ -49,7 +49,7 @@ class DelimitedFormat(TextFormat[DelimitedPiece]):
         self, tables: Sequence[_Table], options: Options, workspace: Workspace
     ) -> Sequence[_Table]:
         tables = finish_delimited(tables, options, workspace)
-        return tables if options.decimal else warn_of_mixed_marks(tables, workspace.run)
+        return tables if options.decimal else warn_of_mixed_marks(tables, workspace)
 
     def memo(self, table: _Table) -> Memo:
         if len(table.pieces) < 2:

@@ -5,26 +5,30 @@ from functools import partial
 
 import pyarrow.compute as pc
 
-from shardsmith.core.tasks import Runner
+from shardsmith.core.tasks import Workspace
 from shardsmith.errors import Problem, short_repr
 from shardsmith.sources.tables.csv.column_samples import map_pieces
 from shardsmith.sources.tables.csv.pieces import DelimitedPiece
 from shardsmith.sources.tables.spellings import Numbers
 from shardsmith.sources.tables.table_format import OpenedTable
 
+_MEMO = "file_with_decimal_commas"  # An append does not open it again.
 _THOUSANDS_OR_DECIMALS = r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"
 
 
 def warn_of_mixed_marks(
-    tables: Sequence[OpenedTable[DelimitedPiece]], run: Runner
+    tables: Sequence[OpenedTable[DelimitedPiece]], workspace: Workspace
 ) -> list[OpenedTable[DelimitedPiece]]:
     """Returns the tables, with a warning for the first number that another file puts in doubt."""
     pieces = [piece for table in tables for piece in table.pieces]
-    with_commas = next(filter(_has_decimal_commas, pieces), None)
+    stored = workspace.earlier.memos.get(_MEMO) if workspace.earlier else None
+    with_commas = next((piece.span.file for piece in pieces if _has_decimal_commas(piece)), stored)
+    if with_commas is not None:
+        workspace.findings.memos[_MEMO] = with_commas
     others = [piece for piece in pieces if not _has_decimal_commas(piece)]
     if with_commas is None or not others:
         return list(tables)
-    results = map_pieces(partial(_find_doubt, with_commas.span.file), others, run)
+    results = map_pieces(partial(_find_doubt, with_commas), others, workspace.run)
     doubts = [str(doubt) for doubt in results if doubt]
     return [tables[0]._replace(warnings=[*tables[0].warnings, *doubts[:1]]), *tables[1:]]
 
