@@ -14,6 +14,7 @@ from shardsmith.sources.tables.csv import headers
 from shardsmith.sources.tables.csv.cuts import move_cuts_between_rows
 from shardsmith.sources.tables.csv.mixed_marks import warn_of_mixed_marks
 from shardsmith.sources.tables.csv.pieces import DelimitedPiece
+from shardsmith.sources.tables.csv.quotes import Dialect
 from shardsmith.sources.tables.csv.settling import settle, spellings_after
 from shardsmith.sources.tables.csv.table_top import find_top
 from shardsmith.sources.tables.csv.tidying import tidy
@@ -71,7 +72,12 @@ def open_delimited(span: Span, options: Options, scratch: Path) -> _Table:
         options: The options of the build.
         scratch: The start of the name of any copy that is written.
     """
-    table = _cut_table(span, options, scratch)
+    if not len(span):
+        return OpenedTable([])
+    findings = Findings()
+    top, dialect = find_top(span, options, findings)
+    table = _cut_table(top, dialect, options, scratch)
+    table = OpenedTable(table.pieces, findings.notes, [*findings.warnings, *table.warnings])
     return settle(table, options, run_here) if len(table.pieces) == 1 else table
 
 
@@ -92,8 +98,12 @@ def open_delimited_tail(text: GrownText, options: Options, scratch: Path) -> _Ta
     if not len(added):
         return OpenedTable([])
     workspace = Workspace(run_here, scratch)
-    old = _original_piece(text, options, workspace)
     top, dialect = find_top(text.original.trimmed(), options, Findings())
+    if "margins" in text.memo:
+        head = _cut_table(top.cut_off(2 * headers.MAX_HEADER_BYTES), dialect, options, scratch)
+        old = _as_remembered(head.pieces[0], text.memo)
+    else:
+        old = _settle_again(text.original.trimmed(), options, workspace)
     rows, _ = tidy(added, top, dialect, f"{scratch}.added")
     plain = dataclasses.replace(old, file_stop=rows.stop, spellings={}, is_appended=True)
     table = OpenedTable(_cut_rows(dataclasses.replace(plain, span=rows)))
@@ -102,17 +112,17 @@ def open_delimited_tail(text: GrownText, options: Options, scratch: Path) -> _Ta
     return OpenedTable([dataclasses.replace(piece, spellings=spellings) for piece in pieces])
 
 
-def _original_piece(text: GrownText, options: Options, workspace: Workspace) -> DelimitedPiece:
-    """Returns the first piece of a text, settled as when the text was first read."""
-    original, memo = text.original.trimmed(), text.memo
-    if "margins" not in memo:
-        table = open_delimited(original, options, workspace.scratch)
-        pieces = finish_delimited([table], options, workspace)[0].pieces
-        if not pieces:
-            raise cannot_grow(original.file, "it had no rows")
-        return pieces[0]
-    head = original.cut_off(2 * headers.MAX_HEADER_BYTES) if not options.skip_rows else original
-    piece = _cut_table(head, options, workspace.scratch).pieces[0]
+def _settle_again(original: Span, options: Options, workspace: Workspace) -> DelimitedPiece:
+    """Returns the first piece of a text that has no memo, as when the text was first read."""
+    table = open_delimited(original, options, workspace.scratch)
+    pieces = finish_delimited([table], options, workspace)[0].pieces
+    if not pieces:
+        raise cannot_grow(original.file, "it had no rows")
+    return pieces[0]
+
+
+def _as_remembered(piece: DelimitedPiece, memo: Memo) -> DelimitedPiece:
+    """Settles a piece as `DelimitedFormat.memo` says."""
     return dataclasses.replace(
         piece,
         header=dataclasses.replace(piece.header, margins=set(memo["margins"])),
@@ -123,18 +133,14 @@ def _original_piece(text: GrownText, options: Options, workspace: Workspace) -> 
     )
 
 
-def _cut_table(span: Span, options: Options, scratch: Path) -> _Table:
-    """Reads a text's header, and cuts the rest into pieces that are not yet settled."""
-    if not len(span):
-        return OpenedTable([])
-    findings = Findings()
-    top, dialect = find_top(span, options, findings)
+def _cut_table(top: Span, dialect: Dialect, options: Options, scratch: Path) -> _Table:
+    """Reads a table's header, and cuts the rest into pieces that are not yet settled."""
     span, dialect = tidy(top, top, dialect, f"{scratch}.tidy")
     if not len(span):
         return OpenedTable([])
     header, rows, warnings = headers.read_header(span, dialect, options)
     pieces = _cut_rows(DelimitedPiece(rows, dialect, header, rows.stop, options.na_values))
-    return OpenedTable(pieces, findings.notes, [*findings.warnings, *warnings])
+    return OpenedTable(pieces, warnings=warnings)
 
 
 def _cut_rows(rows: DelimitedPiece) -> list[DelimitedPiece]:
