@@ -205,7 +205,7 @@ EDITS = {
         'unmatched = "skip"',
         'lookups.column_2 = "classes.csv"',
     ],
-    "flags": [f'metadata = "{REAL_DATA}/country_codes/country-codes.csv"', 'unmatched = "skip"'],
+    "flags": [],
     "landlab_grids": ['features.grid = "float32[?,?]"'],
     "plotly_grids": ['pairs.grid = "{id}.csv"', 'features.grid = "float32[?,?]"'],
     "csv_spectrum": ['files = "simple.csv"'],

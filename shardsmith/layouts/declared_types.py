@@ -58,7 +58,9 @@ def with_declared_types(
         path: _feature_at(given[path[0]], path[1:]) for path in class_paths if path[0] in given
     }
     by_path = with_resolved_keys(given, ["/".join(path) for path in class_paths])
-    labels |= {path: by_path["/".join(path)] for path in class_paths if "/".join(path) in by_path}
+    for path in class_paths:
+        if "/".join(path) in by_path:
+            labels[path] = _feature_at(by_path["/".join(path)], ())
     classes = declared_classes.agreed_classes(every, labels, findings)
     classes = {path: names for path, names in classes.items() if path[0] not in indicators}
     unlisted: dict[FieldPath, list[str]] = {

@@ -37,7 +37,7 @@ FOR_IMAGES = [
     ({"jpeg_quality": 101}, "from 1 to 100", {"jpeg_quality": 100}),
     ({"id_pattern": r"prod_\d+"}, r"as in prod_(\d+)", {"id_pattern": r"prod_(\d+)"}),
     ({"label_pattern": "[a-z]+"}, "as in ^([a-z]+)", {"label_pattern": "^([a-z]+)"}),
-    ({"metadata": {"id": [1]}}, "a file or a table", {"metadata": pd.DataFrame({"id": [1]})}),
+    ({"metadata": 1}, "a file or a table", {"metadata": pd.DataFrame({"id": [1]})}),
 ]
 # A table, words of the note that it gets, the options that follow them, and its last row.
 NOTES = [
