@@ -10,6 +10,7 @@ import subprocess
 import sys
 from functools import partial
 
+import psutil
 import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
@@ -211,7 +212,8 @@ def test_a_source_that_changes_during_the_build_is_refused(write, refusal, data_
 def test_many_runs_need_few_open_files(write, build, tune):
     tune(piece_bytes=2)
     soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard_limit))
+    already_open = psutil.Process().num_fds()  # Earlier tests leave their pools of connections.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (already_open + 200, hard_limit))
     try:
         built = build(write("a.csv", table_of(NUMBERS)), shuffle=True)
     finally:
