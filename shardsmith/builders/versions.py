@@ -7,8 +7,8 @@ import tensorflow_datasets as tfds
 
 from shardsmith.errors import DataError
 from shardsmith.option_values import check_version, is_version
+from shardsmith.storage import data_dir as data_dirs
 from shardsmith.storage import paths
-from shardsmith.storage.data_dir import versions_in
 
 Version: TypeAlias = tfds.core.Version
 
@@ -57,14 +57,14 @@ def declares_version(builder: tfds.core.DatasetBuilder) -> bool:
 
 def versions_before(target: Path) -> list[Path]:
     """Returns the folders of the versions below `target`, from the highest down."""
-    lower = [name for name in versions_in(target.parent) if Version(name) < target.name]
+    lower = [name for name in data_dirs.versions_in(target.parent) if Version(name) < target.name]
     return [target.parent / name for name in reversed(lower)]
 
 
 def version_warnings(builder: tfds.core.DatasetBuilder, was_requested: bool) -> list[str]:
     """Returns what to say of a build that the user may have meant for another version."""
     name, target = builder.name, paths.as_path(builder.data_dir)
-    built = versions_in(target.parent)
+    built = data_dirs.versions_in(target.parent)
     if was_requested and built and Version(target.name) < built[-1]:
         return [
             f"Version {built[-1]} is higher, so {name!r} loads that one. To load this build, "
@@ -80,7 +80,7 @@ def version_warnings(builder: tfds.core.DatasetBuilder, was_requested: bool) -> 
 
 def _newest_of_ours(folder: Path) -> Version | None:
     """Returns the highest version in a folder, unless another program built it."""
-    built = versions_in(folder)
+    built = data_dirs.versions_in(folder)
     if not built or built[-1] == str(FIRST_VERSION):
         return None
     from shardsmith.shards.ownership import is_ours  # Registering the catalog must be quick.
