@@ -38,14 +38,14 @@ def small_pieces(tune):
 @pytest.fixture
 def batch_lengths(monkeypatch):
     """The number of examples in each batch that builds have loaded."""
-    lengths, examples = [], Part.examples
+    lengths, batches = [], Part.batches
 
-    def counting(part, schema):
-        for split, batch, origin in examples(part, schema):
-            lengths.append(len(batch))
-            yield split, batch, origin
+    def counting(part):
+        for split, rows, batch in batches(part):
+            lengths.append(batch.length)
+            yield split, rows, batch
 
-    monkeypatch.setattr(Part, "examples", counting)
+    monkeypatch.setattr(Part, "batches", counting)
     return lengths
 
 

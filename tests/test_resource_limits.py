@@ -93,5 +93,5 @@ def test_threads_fit_the_container_unless_they_are_given(
         threads, "ThreadPoolExecutor", lambda size, **_: sizes.append(size) or make_pool(size)
     )
     container("0::/\n", files)
-    list(threads.ThreadRunner(workers)("Testing", [Task(int, 0, memory=task_memory)]))
+    list(threads.ThreadRunner(workers)("Testing", [Task(int, 0, memory=task_memory)] * 2))
     assert sizes == [expected]

@@ -245,7 +245,7 @@ WARNINGS = {
         ARE_NO_SPLITS,
     ),
     "classes above splits": Case(
-        "cat/train/1.png cat/test/1.png dog/train/1.png",
+        "cat/train/1.png cat/test/1.png dog/train/1.png dog/test/1.png",
         {},
         "set label_pattern",
         {"label_pattern": "^([^/]+)/"},
