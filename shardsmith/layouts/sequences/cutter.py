@@ -15,12 +15,12 @@ from shardsmith.core import arrays
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import tuning
 from shardsmith.layouts.sequences import giants, windows
-from shardsmith.layouts.sequences.blocks import write_blocks
 from shardsmith.layouts.sequences.grouping import Grouping
 from shardsmith.layouts.sequences.keyed_rows import KEY, columns_in
 from shardsmith.layouts.sequences.remarks import Remarks, describe_row
 from shardsmith.layouts.sequences.series import SeriesIndex, SortedRows, series_starts
 from shardsmith.layouts.sequences.windows import SequencePiece, Spans
+from shardsmith.layouts.sorting.blocks import write_blocks
 from shardsmith.layouts.splits.from_rows import Fractions
 from shardsmith.schema.scan import ScannedPiece
 

@@ -10,9 +10,9 @@ import numpy as np
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import MB, tuning
 from shardsmith.errors import DataError
-from shardsmith.layouts.sequences.blocks import join_tables
 from shardsmith.layouts.sequences.keyed_rows import KEY, KeyedRows
 from shardsmith.layouts.sequences.remarks import describe_row
+from shardsmith.layouts.sorting.blocks import join_tables
 
 MAX_EXAMPLE_BYTES = 256 * MB  # An example is held whole, several times over, to be encoded.
 _SUSPECT_SHARE = 1 / 4

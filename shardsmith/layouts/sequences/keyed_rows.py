@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Piece
-from shardsmith.layouts.sequences import orders
 from shardsmith.layouts.sequences.grouping import Grouping
-from shardsmith.layouts.sequences.orders import Order
+from shardsmith.layouts.sorting import orders
+from shardsmith.layouts.sorting.orders import Order
 from shardsmith.layouts.splits.from_rows import Divider
 from shardsmith.schema.scan import Scan
 from shardsmith.schema.schema import Schema

@@ -12,9 +12,9 @@ from shardsmith.layouts.sequences.cutter import CutExamples, Cutter
 from shardsmith.layouts.sequences.giants import refuse_evident_giant
 from shardsmith.layouts.sequences.grouping import Grouping
 from shardsmith.layouts.sequences.keyed_rows import KeyedRows, Keying, keyed_rows
-from shardsmith.layouts.sequences.orders import Order
 from shardsmith.layouts.sequences.series import BlockEnds, SeriesIndex
-from shardsmith.layouts.sequences.sorting import sort_rows
+from shardsmith.layouts.sorting.orders import Order
+from shardsmith.layouts.sorting.range_sort import sort_rows
 from shardsmith.layouts.splits.from_rows import Divider, Fractions
 from shardsmith.schema.scan import Scan, ScannedPiece
 from shardsmith.schema.schema import Schema

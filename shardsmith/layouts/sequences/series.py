@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardsmith.core import arrays
-from shardsmith.layouts.sequences.blocks import Block, read_blocks
 from shardsmith.layouts.sequences.keyed_rows import KEY, columns_in
+from shardsmith.layouts.sorting.blocks import Block, read_blocks
 
 
 def differs_from_previous(columns: Sequence[pa.Array]) -> np.ndarray:

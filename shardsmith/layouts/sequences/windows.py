@@ -8,10 +8,10 @@ import numpy as np
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column, Origin
-from shardsmith.layouts.sequences.blocks import Block
 from shardsmith.layouts.sequences.grouping import Grouping
 from shardsmith.layouts.sequences.keyed_rows import values_in
 from shardsmith.layouts.sequences.series import SortedRows
+from shardsmith.layouts.sorting.blocks import Block
 
 
 class Spans(NamedTuple):

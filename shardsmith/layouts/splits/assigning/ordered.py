@@ -10,10 +10,10 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
 from shardsmith.errors import DataError, counted
-from shardsmith.layouts.sequences import orders
-from shardsmith.layouts.sequences.blocks import Block, join_tables, read_blocks
-from shardsmith.layouts.sequences.orders import Order
-from shardsmith.layouts.sequences.sorting import sort_rows, sorted_order
+from shardsmith.layouts.sorting import orders
+from shardsmith.layouts.sorting.blocks import Block, join_tables, read_blocks
+from shardsmith.layouts.sorting.orders import Order
+from shardsmith.layouts.sorting.range_sort import sort_rows, sorted_order
 from shardsmith.layouts.splits.assigning.units import UNIT, WEIGHT, Pile, Units, column, run_starts
 from shardsmith.schema import types
 from shardsmith.schema.schema import Schema

@@ -15,7 +15,7 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, suggestion
 from shardsmith.layouts.layout import OpenedSource
-from shardsmith.layouts.sequences.orders import Order
+from shardsmith.layouts.sorting.orders import Order
 from shardsmith.layouts.splits import draws
 from shardsmith.layouts.splits.assigning.ordered import Timeline, cut_in_order
 from shardsmith.layouts.splits.assigning.stratified import Strata, stratify

@@ -12,7 +12,7 @@ from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
 from shardsmith.core.field_paths import split_path
 from shardsmith.errors import DataError, suggestion
-from shardsmith.layouts.sequences.blocks import read_blocks
+from shardsmith.layouts.sorting.blocks import read_blocks
 from shardsmith.layouts.splits import draws
 from shardsmith.layouts.splits.assigning.apportioning import Allotment, apportion
 from shardsmith.layouts.splits.assigning.units import UNIT, WEIGHT, Pile, Units, column, run_starts

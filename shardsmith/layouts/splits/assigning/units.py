@@ -19,7 +19,7 @@ from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.core.tuning import tuning
-from shardsmith.layouts.sequences.blocks import Block, read_blocks, write_blocks
+from shardsmith.layouts.sorting.blocks import Block, read_blocks, write_blocks
 from shardsmith.layouts.splits import draws
 from shardsmith.layouts.splits.from_rows import Divider, RowsBySplit
 from shardsmith.schema.scan import KeyStyle, ScannedPiece, SplitCounts

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from shardsmith.core import arrays
 from shardsmith.core.tasks import Task, Workspace, group_by_size
 from shardsmith.core.tuning import tuning
-from shardsmith.layouts.sequences.blocks import Block, join_tables, write_blocks
+from shardsmith.layouts.sorting.blocks import Block, join_tables, write_blocks
 from shardsmith.shards.shuffle.partition import choose_bits
 from shardsmith.storage import paths
 
