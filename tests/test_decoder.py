@@ -13,7 +13,7 @@ from PIL import Image
 
 import shardsmith
 from shardsmith.core.structure import leaves
-from shardsmith.loading.columns import Column
+from shardsmith.loading.columns import FlatColumn
 from shardsmith.loading.decoding import image_files
 from shardsmith.loading.decoding.decoder import Decoder
 from shardsmith.loading.decoding.faults import BadRecord
@@ -403,11 +403,11 @@ class TestColumns:
     @pytest.fixture(params=["nested", "long", "fixed"])
     def column(self, request):
         if request.param == "fixed":
-            return Column(np.arange(8).reshape(4, 2)).rows(1, 4)
+            return FlatColumn(np.arange(8).reshape(4, 2)).rows(1, 4)
         if request.param == "long":
-            return Column(np.arange(2000), (np.array([0, 1, 2, 2, 4]), np.arange(5) * 500)).rows(
-                1, 4
-            )
+            return FlatColumn(
+                np.arange(2000), (np.array([0, 1, 2, 2, 4]), np.arange(5) * 500)
+            ).rows(1, 4)
         return decode(NESTED, *self.EXAMPLES).rows(1, 4)
 
     @pytest.mark.parametrize("rows", [[2, 0, 2, 1], []])
@@ -415,5 +415,5 @@ class TestColumns:
         assert as_lists(column.take(np.array(rows))) == [as_lists(column)[row] for row in rows]
 
     def test_concatenating(self, column):
-        joined = Column.concatenate([column.rows(2, 3), column.rows(0, 0), column])
+        joined = FlatColumn.concatenate([column.rows(2, 3), column.rows(0, 0), column])
         assert as_lists(joined) == as_lists(column)[2:] + as_lists(column)

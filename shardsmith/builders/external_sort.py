@@ -16,7 +16,7 @@ from shardsmith.builders.plan import Plan
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.schema.schema import Schema
 from shardsmith.shards.encode import encoder
-from shardsmith.shards.encode.packing import Key
+from shardsmith.shards.encode.packing import ExampleKey
 from shardsmith.shards.shuffle import order
 from shardsmith.shards.shuffle.partition import INDEX_BYTES, Partition, choose_bits, refine
 from shardsmith.shards.shuffle.runs import RankedRecords, Run, write_run
@@ -31,7 +31,7 @@ class _EncodedPart(NamedTuple):
 
     run: Run
     size: int  # Of its examples, once they are serialised.
-    keys: tuple[Key, ...]  # To unpack the examples with. TFDS's own encoder needs none.
+    keys: tuple[ExampleKey, ...]  # To unpack the examples with. TFDS's own encoder needs none.
     classes: ClassIds
     digests: Run | None
 

@@ -74,7 +74,7 @@ class Workspace:
         return self.scratch / f"{prefix}-{next(self._numbers)}"
 
 
-class Group(NamedTuple):
+class SizedGroup(NamedTuple):
     """Some neighbouring items, and their size together."""
 
     items: slice
@@ -94,26 +94,26 @@ def _call_each(tasks: Sequence[Task[Result]]) -> list[Result]:
     return [task.call() for task in tasks]
 
 
-def group_small(sizes: Sequence[int]) -> Iterator[Group]:
+def group_small(sizes: Sequence[int]) -> Iterator[SizedGroup]:
     """Groups small tables or pieces up to the size of a piece. A larger one stays alone."""
     weights = [size if 8 * size < tuning.piece_bytes else tuning.piece_bytes for size in sizes]
     start = total = 0
     for stop, weight in enumerate(weights):
         if total + weight > tuning.piece_bytes or stop - start == tuning.small_files_per_task:
-            yield Group(slice(start, stop), sum(sizes[start:stop]))
+            yield SizedGroup(slice(start, stop), sum(sizes[start:stop]))
             start, total = stop, 0
         total += weight
     if sizes:
-        yield Group(slice(start, len(sizes)), sum(sizes[start:]))
+        yield SizedGroup(slice(start, len(sizes)), sum(sizes[start:]))
 
 
-def group_by_size(sizes: Sequence[int], max_bytes: int, max_count: int) -> Iterator[Group]:
+def group_by_size(sizes: Sequence[int], max_bytes: int, max_count: int) -> Iterator[SizedGroup]:
     """Cuts items into groups, to make a task of each. A group ends once it reaches a limit."""
     start = 0
     total = 0
     for stop, size in enumerate(sizes, 1):
         total += size
         if total >= max_bytes or stop - start == max_count or stop == len(sizes):
-            yield Group(slice(start, stop), total)
+            yield SizedGroup(slice(start, stop), total)
             start = stop
             total = 0

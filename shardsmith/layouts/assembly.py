@@ -103,7 +103,7 @@ def _make_rows(
     has_bands: bool,
     options: Options,
     workspace: Workspace,
-) -> tuple[pa.Table, cutting.Blocks, Bands | None]:
+) -> tuple[pa.Table, cutting.RowBlocks, Bands | None]:
     """Returns the rows of the kept examples, and their blocks.
 
     With `has_bands` there is only one example, and the splits are parts of it.

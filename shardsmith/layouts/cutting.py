@@ -22,7 +22,7 @@ _DECODING_COPIES = 3  # About how many times a file's values are in memory while
 _LEAST_ROW_BYTES = 1 * KB  # The objects that refer to the smallest tile take about this much.
 
 
-class Blocks(NamedTuple):
+class RowBlocks(NamedTuple):
     """Divides the rows into blocks that fit a piece. Only an example of many tiles has several.
 
     Attributes:
@@ -54,18 +54,18 @@ def count_parts(
     return np.minimum(to_reach_end, np.ceil(lengths / stride)).astype(np.int64)
 
 
-def divide_into_blocks(row_counts: np.ndarray, row_sizes: np.ndarray) -> Blocks:
+def divide_into_blocks(row_counts: np.ndarray, row_sizes: np.ndarray) -> RowBlocks:
     """Returns the blocks, given how many rows each example has, and how many bytes one loads."""
     most_rows = np.maximum(1, tuning.file_piece_bytes // np.maximum(row_sizes, _LEAST_ROW_BYTES))
     block_counts = np.ceil(row_counts / most_rows).astype(np.int64)
     owners = np.repeat(np.arange(len(row_counts)), block_counts)
     rows_before = arrays.positions_in_runs(block_counts) * most_rows[owners]
     lengths = np.minimum(most_rows[owners], row_counts[owners] - rows_before)
-    return Blocks(owners, arrays.offsets_of(lengths), lengths * row_sizes[owners])
+    return RowBlocks(owners, arrays.offsets_of(lengths), lengths * row_sizes[owners])
 
 
 def cut_tiles_ahead(
-    media: RasterMedia, references: pa.Array, blocks: Blocks, workspace: Workspace
+    media: RasterMedia, references: pa.Array, blocks: RowBlocks, workspace: Workspace
 ) -> pa.Array:
     """Saves the tiles of each example of several blocks, and returns references that lead there.
 
@@ -98,7 +98,7 @@ def cut_tiles_ahead(
 
 
 def cut_into_pieces(
-    table: pa.Table, root: str, splits: list[str], blocks: Blocks
+    table: pa.Table, root: str, splits: list[str], blocks: RowBlocks
 ) -> dict[str, list[Piece]]:
     """Joins neighbouring blocks into pieces of about one size.
 

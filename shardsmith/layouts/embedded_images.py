@@ -14,7 +14,7 @@ from shardsmith.core import arrays
 from shardsmith.core.batch import Batch, Column, Piece
 from shardsmith.core.findings import Findings
 from shardsmith.core.names import resolve_name, with_resolved_keys
-from shardsmith.core.tasks import Group, Task, Workspace, group_by_size
+from shardsmith.core.tasks import SizedGroup, Task, Workspace, group_by_size
 from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, Problem, UnreadableFile
 from shardsmith.layouts.layout import OpenedSource
@@ -205,7 +205,7 @@ def _cut(images: _UnpackedImages, media: Media) -> list[Piece]:
         **media.reference_fields(images.facts),
     }
     references = media.references(fields)
-    groups = [Group(slice(0, 0), 0)]  # A piece with no usable image still has its remarks.
+    groups = [SizedGroup(slice(0, 0), 0)]  # A piece with no usable image still has its remarks.
     if images.facts:
         sizes = media.loaded_sizes(images.sizes, images.facts) + images.row_size
         groups = list(group_by_size(sizes.tolist(), tuning.file_piece_bytes, len(sizes)))

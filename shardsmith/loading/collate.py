@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 
 from shardsmith.core.structure import Place, leaves, nested, rebuilt
 from shardsmith.errors import DataError
-from shardsmith.loading.columns import Column, varying_axes
+from shardsmith.loading.columns import FlatColumn, varying_axes
 from shardsmith.loading.data_source import ExampleSource
 from shardsmith.loading.examples import to_column
 from shardsmith.loading.features.leaves import describe_features
@@ -88,10 +88,10 @@ class _Collator:
             lambda place, _: {suffix: batch for suffix, (batch,) in padded[place].items()},
         )
 
-    def _to_column(self, place: Place, values: list[Any]) -> Column:
+    def _to_column(self, place: Place, values: list[Any]) -> FlatColumn:
         if rule := self.padder.rules.get(place):
             axis_count = max(rule.rank, varying_axes(rule.leaf.shape))
             return to_column(values, rule.name, rule.leaf, axis_count, broadcasts=True)
         # The user may have resized this feature, or added it.
         leaf = self.padder.leaves.get(place)
-        return Column(np.array(values, leaf.dtype if leaf else None))
+        return FlatColumn(np.array(values, leaf.dtype if leaf else None))

@@ -13,7 +13,7 @@ _LONG_EXAMPLE = 200  # Values. Above this, a slice for each example beats an ind
 
 
 @dataclasses.dataclass(frozen=True)
-class Column:
+class FlatColumn:
     """Holds one feature of some examples, with no padding.
 
     The axes of an example's value, up to the last one whose size varies, are described by
@@ -38,17 +38,17 @@ class Column:
     def __len__(self) -> int:
         return len(self.offsets[0]) - 1 if self.offsets else len(self.values)
 
-    def rows(self, start: int, stop: int) -> "Column":
+    def rows(self, start: int, stop: int) -> "FlatColumn":
         """Returns some of the examples, and copies nothing."""
         if not self.offsets:
-            return Column(self.values[start:stop])
-        return Column(self.values, (self.offsets[0][start : stop + 1], *self.offsets[1:]))
+            return FlatColumn(self.values[start:stop])
+        return FlatColumn(self.values, (self.offsets[0][start : stop + 1], *self.offsets[1:]))
 
-    def take(self, rows: np.ndarray) -> "Column":
+    def take(self, rows: np.ndarray) -> "FlatColumn":
         """Returns a copy of the examples at these positions, in any order and with any repeats."""
         rows = np.asarray(rows, np.int64)
         if not self.offsets:
-            return Column(self.values.take(rows, axis=0))
+            return FlatColumn(self.values.take(rows, axis=0))
         starts, stops = self.offsets[0][:-1][rows], self.offsets[0][1:][rows]
         taken = [offsets_of(stops - starts)]
         for offsets in self.offsets[1:]:
@@ -60,10 +60,10 @@ class Column:
             values = np.concatenate([self.values[start:stop] for start, stop in spans])
         else:
             values = self.values.take(_ranges(starts, stops), axis=0)
-        return Column(values, tuple(taken))
+        return FlatColumn(values, tuple(taken))
 
     @staticmethod
-    def concatenate(columns: Sequence["Column"]) -> "Column":
+    def concatenate(columns: Sequence["FlatColumn"]) -> "FlatColumn":
         """Returns the examples of one or more columns of a feature, one after another."""
         spans = [(0, len(column)) for column in columns]
         joined = []
@@ -77,10 +77,10 @@ class Column:
         values = [
             column.values[start:stop] for column, (start, stop) in zip(columns, spans, strict=True)
         ]
-        return Column(np.concatenate(values), tuple(joined))
+        return FlatColumn(np.concatenate(values), tuple(joined))
 
 
-Columns: TypeAlias = dict[Place, Column]
+Columns: TypeAlias = dict[Place, FlatColumn]
 
 
 def varying_axes(shape: Sequence[int | None]) -> int:
@@ -98,14 +98,14 @@ def offsets_of_shapes(shapes: np.ndarray) -> list[np.ndarray]:
     return offsets
 
 
-def with_offsets(column: Column, axis_count: int) -> Column:
+def with_offsets(column: FlatColumn, axis_count: int) -> FlatColumn:
     """Returns a column that has offsets for this many axes, also those whose size is fixed."""
     values, offsets = column.values, column.offsets
     while len(offsets) < axis_count:
         count, size, *inner_shape = values.shape
         offsets = (*offsets, np.arange(count + 1) * size)
         values = values.reshape(count * size, *inner_shape)
-    return Column(values, offsets)
+    return FlatColumn(values, offsets)
 
 
 def largest_sizes(offsets: Sequence[np.ndarray], bounds: np.ndarray) -> np.ndarray:

@@ -13,8 +13,8 @@ from shardsmith.core.structure import Place, name_of, nested, unzipped
 from shardsmith.core.structure import leaves as leaves_of
 from shardsmith.errors import DataError, list_some
 from shardsmith.loading.columns import (
-    Column,
     Columns,
+    FlatColumn,
     largest_sizes,
     offsets_of_shapes,
     varying_axes,
@@ -27,7 +27,7 @@ def to_examples(columns: Columns, leaves: Mapping[Place, Leaf]) -> list[dict[str
     return unzipped(nested({place: to_values(columns[place], leaves[place]) for place in leaves}))
 
 
-def to_values(column: Column, leaf: Leaf) -> list[Any]:
+def to_values(column: FlatColumn, leaf: Leaf) -> list[Any]:
     """Returns each example's value. Arrays are views of the column."""
     values, offsets = column.values, column.offsets
     if not offsets:
@@ -36,7 +36,7 @@ def to_values(column: Column, leaf: Leaf) -> list[Any]:
     if len(offsets) == 1:
         return [values[start:stop] for start, stop in spans]
 
-    items = Column(values, offsets[1:])
+    items = FlatColumn(values, offsets[1:])
     item_leaf = Leaf(leaf.shape[1:], leaf.dtype, leaf.ragged_axes - 1)
     if leaf.ragged_axes > 1:
         first = offsets[0][0]
@@ -110,7 +110,7 @@ def _check_type(values: list[Any], name: str, dtype: np.dtype) -> None:
 
 def to_column(
     values: Sequence[Any], name: str, leaf: Leaf, axis_count: int, *, broadcasts: bool = False
-) -> Column:
+) -> FlatColumn:
     """Returns one feature's values as a column that has offsets for `axis_count` axes.
 
     With `broadcasts`, a later axis of size 1 is repeated to fit, as a grey image's channel is.
@@ -143,7 +143,7 @@ def to_column(
     counts = zip(arrays, shapes.prod(axis=1).tolist(), strict=True)
     parts = [array.reshape(count, *inner_shape) for array, count in counts]
     flat = np.concatenate(parts) if parts else np.empty((0, *inner_shape), leaf.dtype)
-    return Column(flat, tuple(offsets))
+    return FlatColumn(flat, tuple(offsets))
 
 
 def _broadcast(array: np.ndarray, dense_axes: int, inner_shape: tuple[int, ...]) -> np.ndarray:

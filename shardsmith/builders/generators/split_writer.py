@@ -19,7 +19,7 @@ from shardsmith.core.tuning import tuning
 from shardsmith.errors import DataError, counted, short_repr
 from shardsmith.options import Options
 from shardsmith.shards.encode.encoder import Unencodable
-from shardsmith.shards.encode.packing import Key
+from shardsmith.shards.encode.packing import ExampleKey
 from shardsmith.shards.manifest import Shard
 from shardsmith.shards.shuffle.runs import RankedRecords, Run, write_run
 from shardsmith.shards.shuffle.sorted_piles import SortedPiles
@@ -52,7 +52,7 @@ class SplitWriter:
         )
         self._runs: list[Run] = []
         self._key_files: list[Path] = []  # They are read only to name a repeated key.
-        self._packing_keys: tuple[Key, ...] = ()
+        self._packing_keys: tuple[ExampleKey, ...] = ()
         self._size = 0
 
     def write(self, examples: Iterable[Any], options: Options, folder: Path) -> list[Shard]:

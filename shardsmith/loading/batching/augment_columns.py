@@ -6,11 +6,11 @@ from shardsmith.augment.keyed.arrays import Arrays
 from shardsmith.augment.object_masks import wrong_size_message
 from shardsmith.core.arrays import offsets_of, read_only
 from shardsmith.errors import DataError
-from shardsmith.loading.columns import Column, largest_sizes, offsets_of_shapes, varying_axes
+from shardsmith.loading.columns import FlatColumn, largest_sizes, offsets_of_shapes, varying_axes
 from shardsmith.loading.features.leaves import Leaf
 
 
-def to_arrays(column: Column, name: str) -> Arrays:
+def to_arrays(column: FlatColumn, name: str) -> Arrays:
     """Returns a read-only view of a column's values, with the shape of each example.
 
     Raises:
@@ -34,12 +34,12 @@ def to_arrays(column: Column, name: str) -> Arrays:
     return Arrays(read_only(column.values[start:stop].ravel()), shapes)
 
 
-def to_column(arrays: Arrays, leaf: Leaf) -> Column:
+def to_column(arrays: Arrays, leaf: Leaf) -> FlatColumn:
     """Undoes `to_arrays`, for examples that fit a leaf."""
     axes = varying_axes(leaf.shape)
     shapes = arrays.shapes[:, :axes]
     values = arrays.values.reshape(shapes.prod(axis=1).sum(), *leaf.shape[axes:])
-    return Column(values, tuple(offsets_of_shapes(shapes)))
+    return FlatColumn(values, tuple(offsets_of_shapes(shapes)))
 
 
 def masks_as_channels(name: str, masks: Arrays, picture_name: str, picture: Arrays) -> Arrays:
@@ -61,16 +61,16 @@ def channels_as_masks(raster: Arrays) -> Arrays:
     return Arrays(masks.values, np.insert(masks.shapes, 3, 1, axis=1))
 
 
-def example_sizes(column: Column) -> np.ndarray:
+def example_sizes(column: FlatColumn) -> np.ndarray:
     """Returns each example's largest size on each axis, as [examples, axes]."""
     outer = largest_sizes(column.offsets, np.arange(len(column) + 1))
     inner = np.tile(np.array(column.values.shape[1:], np.int64), (len(column), 1))
     return np.hstack([outer, inner])
 
 
-def keep_entries(lists: Column, is_kept: np.ndarray) -> Column:
+def keep_entries(lists: FlatColumn, is_kept: np.ndarray) -> FlatColumn:
     """Returns a column of lists with only the entries that are marked."""
     first = lists.offsets[0][0]
-    entries = Column(lists.values, lists.offsets[1:]).take(first + np.flatnonzero(is_kept))
+    entries = FlatColumn(lists.values, lists.offsets[1:]).take(first + np.flatnonzero(is_kept))
     offsets = offsets_of(is_kept)[lists.offsets[0] - first]
-    return Column(entries.values, (offsets, *entries.offsets))
+    return FlatColumn(entries.values, (offsets, *entries.offsets))

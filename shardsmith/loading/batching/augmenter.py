@@ -20,7 +20,7 @@ from shardsmith.core.structure import Place, nested
 from shardsmith.errors import DataError
 from shardsmith.loading import augment_targets
 from shardsmith.loading.batching import augment_columns
-from shardsmith.loading.columns import Column, Columns, with_offsets
+from shardsmith.loading.columns import Columns, FlatColumn, with_offsets
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import Role, declared_roles
 from shardsmith.loading.padding.anchors import declared_anchors, given_anchors
@@ -268,6 +268,6 @@ class Augmenter:
         return columns | remaining
 
 
-def _no_examples(leaf: Leaf) -> Column:
+def _no_examples(leaf: Leaf) -> FlatColumn:
     shapes = np.empty((0, len(leaf.shape)), np.int64)
     return augment_columns.to_column(Arrays(np.empty(0, leaf.dtype), shapes), leaf)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shardsmith.core.structure import Place
-from shardsmith.loading.columns import Column, Columns
+from shardsmith.loading.columns import Columns, FlatColumn
 from shardsmith.loading.decoding.decoder import Decoder
 from shardsmith.loading.decoding.faults import BadRecord
 from shardsmith.loading.order.steps import Steps
@@ -40,7 +40,7 @@ class ExampleReader:
             return parts[0]
         order = _interleaving(steps.sources[rows])
         return {
-            place: Column.concatenate([part[place] for part in parts]).take(order)
+            place: FlatColumn.concatenate([part[place] for part in parts]).take(order)
             for place in parts[0]
         }
 

@@ -9,7 +9,7 @@ from shardsmith.augment.steps.filling import FillNaN
 from shardsmith.core.names import VALID_SUFFIX
 from shardsmith.core.structure import Place, name_of
 from shardsmith.errors import DataError
-from shardsmith.loading.columns import Column, Columns
+from shardsmith.loading.columns import Columns, FlatColumn
 from shardsmith.loading.features.leaves import Leaf
 
 
@@ -46,9 +46,9 @@ class FillingAugmenter:
         for place, step in self._fills.items():
             values, offsets = columns[place].values, columns[place].offsets
             is_valid = ~np.isnan(values)
-            columns[place] = Column(np.where(is_valid, values, step.value), offsets)
+            columns[place] = FlatColumn(np.where(is_valid, values, step.value), offsets)
             if step.mask:
-                columns[self._masks[place]] = Column(is_valid, offsets)
+                columns[self._masks[place]] = FlatColumn(is_valid, offsets)
         return columns
 
     def measure(

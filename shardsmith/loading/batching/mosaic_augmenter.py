@@ -23,7 +23,7 @@ from shardsmith.loading import augment_targets
 from shardsmith.loading.batching import augment_columns
 from shardsmith.loading.batching.augmenter import Augmenter
 from shardsmith.loading.batching.filling_augmenter import FillingAugmenter
-from shardsmith.loading.columns import Column, Columns, with_offsets
+from shardsmith.loading.columns import Columns, FlatColumn, with_offsets
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import Role
 from shardsmith.loading.padding.rules import Padding
@@ -118,7 +118,7 @@ class MosaicAugmenter:
                 sizes[place][:, 0] = four[..., 0].sum(axis=0)
         return self._second.measure(sizes, positions, bounds)
 
-    def _join(self, place: Place, column: Column, rows: np.ndarray) -> Column:
+    def _join(self, place: Place, column: FlatColumn, rows: np.ndarray) -> FlatColumn:
         """Returns a feature of some rows, each joined with the three rows before it."""
         kind = self._kinds.get(place)
         if kind is None:
@@ -136,7 +136,7 @@ class MosaicAugmenter:
             for each in lists.offsets:
                 corners = np.repeat(corners, np.diff(each), axis=0)
             values = _moved(values, kind, corners.astype(values.dtype))
-        return Column(values, (offsets[:: len(TILES)].copy(), *inner_offsets))
+        return FlatColumn(values, (offsets[:: len(TILES)].copy(), *inner_offsets))
 
 
 def _find_kinds(steps: Compose, leaves: Mapping[Place, Leaf]) -> dict[Place, str]:

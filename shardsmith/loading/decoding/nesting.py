@@ -10,7 +10,7 @@ import numpy as np
 
 from shardsmith.core.arrays import offsets_of
 from shardsmith.errors import counted
-from shardsmith.loading.columns import Column, largest_sizes, offsets_of_shapes, varying_axes
+from shardsmith.loading.columns import FlatColumn, largest_sizes, offsets_of_shapes, varying_axes
 from shardsmith.loading.decoding.faults import bad_feature, row_of
 from shardsmith.schema.types import Shape
 
@@ -92,11 +92,13 @@ def offsets_of_rows(
     return offsets
 
 
-def to_column(values: np.ndarray, offsets: Sequence[np.ndarray], shape: Shape, rows: int) -> Column:
+def to_column(
+    values: np.ndarray, offsets: Sequence[np.ndarray], shape: Shape, rows: int
+) -> FlatColumn:
     """Returns flat values as a column. Offsets beyond the last axis that varies are dropped."""
     axes = varying_axes(shape)
     count = offsets[axes - 1][-1] if axes else rows
-    return Column(values.reshape(count, *shape[axes:]), tuple(offsets[:axes]))
+    return FlatColumn(values.reshape(count, *shape[axes:]), tuple(offsets[:axes]))
 
 
 def example_sizes(offsets: Sequence[np.ndarray], shape: Shape) -> np.ndarray:

@@ -11,7 +11,7 @@ from shardsmith.core.findings import log_warning
 from shardsmith.core.structure import Place, name_of, places_named
 from shardsmith.errors import DataError, counted, list_some, short_repr
 from shardsmith.loading.features.leaves import describe_features
-from shardsmith.loading.order.groups import Groups, group_by_id, id_dtype
+from shardsmith.loading.order.groups import GroupMembers, group_by_id, id_dtype
 from shardsmith.loading.order.permutation import (
     FullShuffle,
     NoShuffle,
@@ -39,7 +39,7 @@ class Balanced:
         key: Picks those orders, and the order of the classes within each round.
     """
 
-    classes: Groups
+    classes: GroupMembers
     shuffle: Shuffle
     key: int
 
@@ -91,7 +91,7 @@ class Balanced:
         ]
 
 
-def find_classes(source: Source, balance: Any, is_kept: np.ndarray | None) -> Groups:
+def find_classes(source: Source, balance: Any, is_kept: np.ndarray | None) -> GroupMembers:
     """Returns the examples of each class that has some, and warns of what is left out.
 
     Args:
@@ -129,7 +129,7 @@ def find_classes(source: Source, balance: Any, is_kept: np.ndarray | None) -> Gr
             f"balance draws from {len(names) - len(empty):,} of the {len(names):,} classes of "
             f"{balance!r}. No example of {among} is in {list_some(names[at] for at in empty)}."
         )
-    return Groups(members, np.unique(offsets))
+    return GroupMembers(members, np.unique(offsets))
 
 
 def _find_label(source: Source, balance: Any) -> tuple[Place, list[str]]:

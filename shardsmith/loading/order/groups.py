@@ -9,7 +9,7 @@ from shardsmith.core.kernels import kernel
 from shardsmith.core.tuning import tuning
 
 
-class Groups(NamedTuple):
+class GroupMembers(NamedTuple):
     """Lists the members of some groups.
 
     Attributes:
@@ -34,12 +34,12 @@ def count_members(ids: np.ndarray, group_count: int) -> np.ndarray:
     return sizes
 
 
-def group_by_id(ids: np.ndarray, group_count: int) -> Groups:
+def group_by_id(ids: np.ndarray, group_count: int) -> GroupMembers:
     """Returns the places at which each group's id occurs. A negative id is in no group."""
     offsets = offsets_of(count_members(ids, group_count))
     members = np.empty(offsets[-1], np.uint32 if len(ids) <= 2**32 else np.int64)
     _deal(ids, offsets[:-1].copy(), members)
-    return Groups(members, offsets)
+    return GroupMembers(members, offsets)
 
 
 def id_dtype(group_count: int) -> np.dtype:

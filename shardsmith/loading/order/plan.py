@@ -14,7 +14,7 @@ from shardsmith.loading.order.arguments import Where, check_shuffle, make_schedu
 from shardsmith.loading.order.balance import Balanced, find_classes
 from shardsmith.loading.order.blocks import shuffle_for
 from shardsmith.loading.order.buckets import BucketedBatches
-from shardsmith.loading.order.groups import Groups
+from shardsmith.loading.order.groups import GroupMembers
 from shardsmith.loading.order.lengths import measure_lengths
 from shardsmith.loading.order.mix import check_features_agree, check_weights, mix
 from shardsmith.loading.order.permutation import Shuffle, derive_key
@@ -23,7 +23,7 @@ from shardsmith.loading.order.streams import Epochs, Source, Stream
 from shardsmith.loading.order.where import kept_mask, kept_numbers
 
 # The examples of a source that are used: all, those of some numbers, or those of some classes.
-_Subset: TypeAlias = np.ndarray | Groups | None
+_Subset: TypeAlias = np.ndarray | GroupMembers | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +93,7 @@ def plan_steps(
         measured = [(source, _measured_place(source, bucket_by, places)) for source in sources]
 
     subsets = [_select(source, where, balance) for source in sources]
-    cycles = sum(each.group_count if isinstance(each, Groups) else 1 for each in subsets)
+    cycles = sum(each.group_count if isinstance(each, GroupMembers) else 1 for each in subsets)
     shuffles = [shuffle_for(source.records, shuffle, streams=cycles) for source in sources]
     streams = [
         _make_stream(source, subsets[number], shuffles[number], derive_key(seed, number))
@@ -122,7 +122,7 @@ def _select(source: Source, where: Where | None, balance: str | None) -> _Subset
 def _make_stream(source: Source, subset: _Subset, shuffle: Shuffle, key: int) -> Stream:
     if subset is None:
         return Epochs(len(source.records), shuffle, key)
-    if isinstance(subset, Groups):
+    if isinstance(subset, GroupMembers):
         return Balanced(subset, shuffle, key)
     return Epochs(len(subset), shuffle.within(subset), key, subset)
 
@@ -147,7 +147,7 @@ def _describe(
     parts = []
     for source, subset in zip(sources, subsets, strict=True):
         part = f"the {len(source.records):,} of {source.name}"
-        if isinstance(subset, Groups):
+        if isinstance(subset, GroupMembers):
             part = f"{subset.group_count:,} balanced classes among {part}"
         elif subset is not None:
             part = f"the {len(subset):,} that where keeps of {part}"

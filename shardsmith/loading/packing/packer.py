@@ -9,7 +9,7 @@ import numpy as np
 from shardsmith.core.arrays import offsets_of, positions_in_runs
 from shardsmith.core.structure import Place, name_of
 from shardsmith.errors import DataError, counted, list_some, short_repr
-from shardsmith.loading.columns import Column, Columns
+from shardsmith.loading.columns import Columns, FlatColumn
 from shardsmith.loading.decoding.decoder import Decoder
 from shardsmith.loading.decoding.faults import BadRecord
 from shardsmith.loading.features.leaves import Leaf
@@ -141,7 +141,7 @@ class Packer:
         }
         for name, marks in zip(MARKS, (np.repeat(ids, kept), positions), strict=True):
             values[(name,)] = marks.astype(_MARK_LEAF.dtype)
-        return {place: Column(each, (row_offsets,)) for place, each in values.items()}
+        return {place: FlatColumn(each, (row_offsets,)) for place, each in values.items()}
 
     def _shared_lengths(self, columns: Columns, locate: Callable[[int], str]) -> np.ndarray:
         lengths = np.diff(columns[self._place].offsets[0])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardsmith.loading.columns import Column, largest_sizes, with_offsets
+from shardsmith.loading.columns import FlatColumn, largest_sizes, with_offsets
 
 
 class ImageSizes(NamedTuple):
@@ -31,7 +31,7 @@ class ImageSizes(NamedTuple):
         return self.own / np.maximum(self.padded, 1)
 
 
-def measure_images(images: Column, padded: np.ndarray | None, bounds: np.ndarray) -> ImageSizes:
+def measure_images(images: FlatColumn, padded: np.ndarray | None, bounds: np.ndarray) -> ImageSizes:
     """Measures images. `padded` has each batch's size on the axes that are padded, if any is."""
     offsets = with_offsets(images, 2).offsets[:2]
     own = largest_sizes(offsets, np.arange(bounds[0], bounds[-1] + 1))

@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 
 from shardsmith.errors import DataError
-from shardsmith.loading.columns import Column, largest_sizes, with_offsets
+from shardsmith.loading.columns import FlatColumn, largest_sizes, with_offsets
 from shardsmith.loading.padding.anchors import Anchor
 from shardsmith.loading.padding.image_sizes import ImageSizes
 from shardsmith.loading.padding.one_feature import pad_column
@@ -17,8 +17,8 @@ from shardsmith.loading.padding.rules import Rule
 
 
 def fit_masks(
-    column: Column, anchor: Anchor, rule: Rule, image_rule: Rule | None, images: ImageSizes
-) -> list[Column]:
+    column: FlatColumn, anchor: Anchor, rule: Rule, image_rule: Rule | None, images: ImageSizes
+) -> list[FlatColumn]:
     """Returns each batch's lists of masks, which all have the size of its padded images.
 
     Raises:
@@ -26,7 +26,7 @@ def fit_masks(
     """
     column = with_offsets(column, 3)
     lists, bounds = column.offsets[0], images.bounds
-    masks = Column(column.values, column.offsets[1:])
+    masks = FlatColumn(column.values, column.offsets[1:])
     edges = lists[bounds]  # The first mask of each batch.
     sizes = largest_sizes(masks.offsets, np.arange(edges[0], edges[-1] + 1))
     counts = np.diff(lists[bounds[0] : bounds[-1] + 1])
@@ -51,5 +51,5 @@ def fit_masks(
     for number, (start, stop) in enumerate(itertools.pairwise(bounds)):
         offsets = lists[start : stop + 1] - lists[start]
         shape = (offsets[-1], *images.of_batches[number], masks.values.shape[-1])
-        batches.append(Column(arrays[number].reshape(shape), (offsets,)))
+        batches.append(FlatColumn(arrays[number].reshape(shape), (offsets,)))
     return batches

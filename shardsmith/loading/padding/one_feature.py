@@ -11,7 +11,7 @@ from shardsmith.core.filling import round_up
 from shardsmith.core.intrinsics import copy_bytes
 from shardsmith.core.kernels import kernel
 from shardsmith.errors import DataError
-from shardsmith.loading.columns import Column, with_offsets
+from shardsmith.loading.columns import FlatColumn, with_offsets
 from shardsmith.loading.padding.rules import Rule, by_suffix
 
 
@@ -28,7 +28,11 @@ class PaddedColumn(NamedTuple):
 
 
 def pad_column(
-    column: Column, rule: Rule, bounds: np.ndarray, rows: np.ndarray, at_least: np.ndarray | None
+    column: FlatColumn,
+    rule: Rule,
+    bounds: np.ndarray,
+    rows: np.ndarray,
+    at_least: np.ndarray | None,
 ) -> PaddedColumn:
     """Cuts a column into batches, and pads each.
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from shardsmith.core.structure import Place, name_of, nested, rebuilt, unzipped
 from shardsmith.errors import DataError
-from shardsmith.loading.columns import Column, Columns, largest_sizes, with_offsets
+from shardsmith.loading.columns import Columns, FlatColumn, largest_sizes, with_offsets
 from shardsmith.loading.features.leaves import Leaf
 from shardsmith.loading.features.roles import Role
 from shardsmith.loading.padding.anchors import Anchor, Anchors
@@ -166,7 +166,7 @@ class Padder:
 
 
 def _pad_apart(
-    batches: list[Column], rule: Rule, row_counts: np.ndarray, at_least: np.ndarray | None
+    batches: list[FlatColumn], rule: Rule, row_counts: np.ndarray, at_least: np.ndarray | None
 ) -> dict[str, list[np.ndarray]]:
     """Pads batches one by one, because their items differ in shape."""
     arrays: dict[str, list[np.ndarray]] = {suffix: [] for suffix in rule.suffixes}
@@ -179,7 +179,7 @@ def _pad_apart(
 
 
 def _cut_dense(
-    column: Column, bounds: np.ndarray, rows: int | None, pad_value: Any
+    column: FlatColumn, bounds: np.ndarray, rows: int | None, pad_value: Any
 ) -> list[np.ndarray]:
     """Cuts a feature of a fixed shape into batches, and fills each up to `rows`."""
     values = np.require(column.values, requirements=["CONTIGUOUS", "ALIGNED", "WRITEABLE"])

@@ -11,15 +11,15 @@ from collections.abc import Callable
 import numpy as np
 
 from shardsmith.errors import DataError
-from shardsmith.loading.columns import Column
+from shardsmith.loading.columns import FlatColumn
 from shardsmith.loading.padding.anchors import LARGEST_FRACTION, WIDTHS, Anchor
 from shardsmith.loading.padding.box_format import Conversion
 from shardsmith.loading.padding.rules import Rule
 
 
 def move_positions(
-    column: Column, anchor: Anchor, bounds: np.ndarray, shares: np.ndarray, image_rule: Rule
-) -> Column:
+    column: FlatColumn, anchor: Anchor, bounds: np.ndarray, shares: np.ndarray, image_rule: Rule
+) -> FlatColumn:
     """Returns boxes or keypoints as positions on the padded images.
 
     Args:
@@ -43,20 +43,20 @@ def move_positions(
 
 
 def convert_positions(
-    column: Column, conversion: Conversion, bounds: np.ndarray, sizes: np.ndarray
-) -> Column:
+    column: FlatColumn, conversion: Conversion, bounds: np.ndarray, sizes: np.ndarray
+) -> FlatColumn:
     """Returns boxes or keypoints in another format, given the size that 1 is in each example."""
     convert = functools.partial(conversion.apply, concatenate=np.concatenate)
     return _changed(column, conversion.anchor, bounds, sizes, convert)
 
 
 def _changed(
-    column: Column,
+    column: FlatColumn,
     anchor: Anchor,
     bounds: np.ndarray,
     scales: np.ndarray,
     change: Callable[[np.ndarray, np.ndarray], np.ndarray],
-) -> Column:
+) -> FlatColumn:
     """Checks positions, and calls a function with a row for each, and its example's scale."""
     values = column.values.copy()
     edges = np.arange(bounds[0], bounds[-1] + 1)
@@ -78,7 +78,7 @@ def _changed(
 
     scale = np.repeat(scales.astype(values.dtype), np.diff(edges), axis=0)
     positions[:] = change(positions, scale)
-    return Column(values, column.offsets)
+    return FlatColumn(values, column.offsets)
 
 
 def _move_boxes(

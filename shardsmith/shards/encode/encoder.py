@@ -16,7 +16,7 @@ from shardsmith.schema.example_layout import layout_of
 from shardsmith.schema.types import Feature, features
 from shardsmith.shards.encode import packing, wire
 from shardsmith.shards.encode.entries import entries_of
-from shardsmith.shards.encode.packing import Key
+from shardsmith.shards.encode.packing import ExampleKey
 from shardsmith.shards.records import Records
 from shardsmith.upstream import example_proto
 
@@ -32,7 +32,7 @@ class Encoded(abc.ABC):
     """
 
     def __init__(
-        self, keys: tuple[Key, ...], full_sizes: np.ndarray, packed_sizes: np.ndarray
+        self, keys: tuple[ExampleKey, ...], full_sizes: np.ndarray, packed_sizes: np.ndarray
     ) -> None:
         """Takes the size of each example's features, in full and packed."""
         prefix_sizes = wire.varint_sizes(full_sizes)

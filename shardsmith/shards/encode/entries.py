@@ -12,10 +12,10 @@ from shardsmith.core.arrays import read_only, to_numpy
 from shardsmith.schema.example_layout import Layout, LeafLayout, ListKind, StoredList, layout_of
 from shardsmith.schema.types import Feature, Shape
 from shardsmith.shards.encode import wire
-from shardsmith.shards.encode.packing import Key
+from shardsmith.shards.encode.packing import ExampleKey
 
 
-class Entry(abc.ABC):
+class ExampleEntry(abc.ABC):
     """One key of tf.Example, with its values in every example of a batch.
 
     Attributes:
@@ -24,7 +24,7 @@ class Entry(abc.ABC):
     """
 
     def __init__(self, name: str, kind: ListKind, sizes: np.ndarray) -> None:
-        self.key = Key(name.encode(), wire.field_tag(kind))
+        self.key = ExampleKey(name.encode(), wire.field_tag(kind))
         self.sizes = sizes
 
     @abc.abstractmethod
@@ -32,7 +32,7 @@ class Entry(abc.ABC):
         """Writes each example's values at its cursor."""
 
 
-class _BytesEntry(Entry):
+class _BytesEntry(ExampleEntry):
     """Strings. In each kind of entry, example `i` has `values[bounds[i] : bounds[i + 1]]`."""
 
     def __init__(self, name: str, bounds: np.ndarray, values: pa.Array) -> None:
@@ -44,7 +44,7 @@ class _BytesEntry(Entry):
         wire.put_strings(out, cursors, self._bounds, self._offsets, self._data)
 
 
-class _FloatEntry(Entry):
+class _FloatEntry(ExampleEntry):
     """Floats, of four bytes each."""
 
     def __init__(self, name: str, bounds: np.ndarray, values: pa.Array) -> None:
@@ -57,7 +57,7 @@ class _FloatEntry(Entry):
         wire.put_raw(out, cursors, self._byte_bounds, self._data)
 
 
-class _IntegerEntry(Entry):
+class _IntegerEntry(ExampleEntry):
     """Integers or truth values, as varints."""
 
     def __init__(self, name: str, bounds: np.ndarray, values: pa.Array) -> None:
@@ -83,14 +83,14 @@ class _FlatTensors(NamedTuple):
     axis_sizes: list[np.ndarray]
 
 
-def entries_of(examples: pa.StructArray, feature: Feature) -> Iterator[Entry]:
+def entries_of(examples: pa.StructArray, feature: Feature) -> Iterator[ExampleEntry]:
     """Yields the entries of a batch, all of whose features must have a known layout."""
     return _entries(examples, layout_of(feature), sequence_offsets=[])
 
 
 def _entries(
     values: pa.Array, layout: Layout, sequence_offsets: list[np.ndarray]
-) -> Iterator[Entry]:
+) -> Iterator[ExampleEntry]:
     """Yields a column's entries, given the offsets of each sequence that has been opened."""
     if isinstance(layout, LeafLayout) and len(sequence_offsets) == len(layout.sequence_lengths):
         yield from _leaf_entries(values, layout, sequence_offsets)
@@ -104,7 +104,7 @@ def _entries(
 
 def _leaf_entries(
     values: pa.Array, layout: LeafLayout, sequence_offsets: list[np.ndarray]
-) -> Iterator[Entry]:
+) -> Iterator[ExampleEntry]:
     """Yields the entries of a column of tensors, labels, texts or images."""
     is_encoded = layout.is_raw and arrays.is_bytes(values.type)
     if is_encoded or (not layout.shape and not layout.is_raw):
@@ -147,7 +147,7 @@ def _list_entries(
     items: pa.Array,
     offsets: np.ndarray | None,
     sequence_offsets: list[np.ndarray],
-) -> Iterator[Entry]:
+) -> Iterator[ExampleEntry]:
     """Yields the entry of a list, and those of its row lengths.
 
     Args:
@@ -170,7 +170,7 @@ def _list_entries(
     yield _new_entry(stored.key, stored.kind, bounds, items)
 
 
-def _new_entry(key: str, kind: ListKind, bounds: np.ndarray, values: pa.Array) -> Entry:
+def _new_entry(key: str, kind: ListKind, bounds: np.ndarray, values: pa.Array) -> ExampleEntry:
     if kind is ListKind.BYTES:
         return _BytesEntry(key, bounds, values)
     if kind is ListKind.FLOAT:

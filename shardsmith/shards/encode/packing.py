@@ -40,7 +40,7 @@ _MAX_FRAMING_BYTES = 5 * 6  # An entry has five tags, each with a size below 32 
 _PREFETCH_ROWS = 16  # How far ahead rows are fetched, since shuffling scatters them.
 
 
-class Key(NamedTuple):
+class ExampleKey(NamedTuple):
     """One key of tf.Example.
 
     Attributes:
@@ -52,7 +52,7 @@ class Key(NamedTuple):
     tag: int
 
 
-def unpack(packed: Records, keys: tuple[Key, ...]) -> Iterator[Records]:
+def unpack(packed: Records, keys: tuple[ExampleKey, ...]) -> Iterator[Records]:
     """Yields packed examples as serialised tf.Example, a block at a time."""
     names = np.frombuffer(b"".join(key.name for key in keys), np.uint8)
     name_offsets = offsets_of(np.array([len(key.name) for key in keys], np.int64))

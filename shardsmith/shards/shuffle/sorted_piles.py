@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from shardsmith.core.arrays import offsets_of
-from shardsmith.shards.encode.packing import Key, unpack
+from shardsmith.shards.encode.packing import ExampleKey, unpack
 from shardsmith.shards.records import Records
 from shardsmith.shards.shuffle.partition import Partition
 from shardsmith.shards.shuffle.runs import Pile
@@ -21,7 +21,11 @@ class SortedPiles:
     """Presents the piles of one split as `Ordered` examples."""
 
     def __init__(
-        self, partitions: list[Partition], size: int, keys: tuple[Key, ...], sort: Sorter | None
+        self,
+        partitions: list[Partition],
+        size: int,
+        keys: tuple[ExampleKey, ...],
+        sort: Sorter | None,
     ) -> None:
         """`size` is that of the serialised examples. With no `sort`, they stay as they lie."""
         self._partitions = partitions
@@ -47,7 +51,7 @@ class SortedPiles:
 
 
 def _read_shard(
-    shares: list[tuple[Pile, slice]], keys: tuple[Key, ...], sort: Sorter | None
+    shares: list[tuple[Pile, slice]], keys: tuple[ExampleKey, ...], sort: Sorter | None
 ) -> Iterator[Records]:
     """Yields a shard's serialised examples, given the rows that it has of each sorted pile."""
     for pile, rows in shares:

@@ -72,7 +72,7 @@ def read_delimited(text: bytes, options: Options) -> Grid:
     return Grid(values.reshape(positions.shape), header.is_in_doubt, cautions=cautions)
 
 
-def _declares_no_data(cells: GridCells, header: headers.Header) -> bool:
+def _declares_no_data(cells: GridCells, header: headers.GridHeader) -> bool:
     """Tells whether a line above the data gives a no-data value, as GRASS's `null: -9999` does."""
     lines = (" ".join(cells.row(row).to_pylist()) for row in range(header.row_count))
     return any(map(_DECLARES_NO_DATA.search, lines))
@@ -122,7 +122,7 @@ def _respell_numbers(texts: pa.Array, options: Options) -> pa.Array:
     return respelled
 
 
-def _positions_below(header: headers.Header, cells: GridCells) -> np.ndarray:
+def _positions_below(header: headers.GridHeader, cells: GridCells) -> np.ndarray:
     """Returns the position of each cell below the header, by row and column.
 
     Raises:
@@ -140,7 +140,7 @@ def _positions_below(header: headers.Header, cells: GridCells) -> np.ndarray:
     return positions.reshape(len(widths), -1)
 
 
-def _is_spare_column(cells: GridCells, column: np.ndarray, header: headers.Header) -> bool:
+def _is_spare_column(cells: GridCells, column: np.ndarray, header: headers.GridHeader) -> bool:
     """Tells whether a last column is only there because every row ends on a delimiter."""
     if header.row_count and cells.row(header.row_count - 1)[-1].as_py():
         return False  # It has a label.

@@ -14,7 +14,7 @@ from shardsmith.sources.media.grid_files.tokenizer import GridCells
 _STEP_TOLERANCE = 0.02  # Coordinates are often rounded, which makes their steps a little uneven.
 
 
-class Header(NamedTuple):
+class GridHeader(NamedTuple):
     """What lies above a grid's data.
 
     Attributes:
@@ -28,7 +28,7 @@ class Header(NamedTuple):
     is_in_doubt: bool
 
 
-def find_header(cells: GridCells, options: Options) -> Header:
+def find_header(cells: GridCells, options: Options) -> GridHeader:
     """Finds the rows above the data. The options overrule any guess about the labels."""
     width = cells.widths[-1]
     last_row = len(cells.lines) - 1
@@ -43,12 +43,14 @@ def find_header(cells: GridCells, options: Options) -> Header:
     if has_labels is None:
         has_labels = has_corner or _holds_labels(top_row, beside=cells.row(title_count + 1))
     if not has_labels:
-        return Header(title_count, shows_index=False, is_in_doubt=has_labels is None)
+        return GridHeader(title_count, shows_index=False, is_in_doubt=has_labels is None)
     shows_index = has_corner or len(top_row) == width - 1
-    return Header(title_count + 1, shows_index, is_in_doubt=False)
+    return GridHeader(title_count + 1, shows_index, is_in_doubt=False)
 
 
-def has_index(cells: GridCells, positions: np.ndarray, header: Header, options: Options) -> bool:
+def has_index(
+    cells: GridCells, positions: np.ndarray, header: GridHeader, options: Options
+) -> bool:
     """Tells whether the first column below the header holds labels.
 
     Args:
