@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import shardsmith
 from shardsmith import DataError, augment
 from shardsmith.core.structure import leaves
-from shardsmith.loading.batching import mosaic_augmenter
+from shardsmith.loading.batching import augmenter_choice
 from tests.helpers import picture, plain, tuned
 from tests.test_load import unbatch
 from tests.test_reference import random_tables
@@ -269,13 +269,13 @@ AUGMENTATIONS = {
 
 def share_one_augmenter(monkeypatch):
     """Saves tracing the steps anew for each host. They are told nothing of hosts or of `start`."""
-    make, made = mosaic_augmenter.augmenter_for, []
+    make, made = augmenter_choice.augmenter_for, []
 
     def make_once(*arguments):
         made[:] = made or [make(*arguments)]
         return made[0]
 
-    monkeypatch.setattr(mosaic_augmenter, "augmenter_for", make_once)
+    monkeypatch.setattr(augmenter_choice, "augmenter_for", make_once)
 
 
 @pytest.mark.parametrize("name", AUGMENTATIONS)

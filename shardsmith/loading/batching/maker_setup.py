@@ -50,7 +50,7 @@ def prepare_maker(
         leaves, selection = reads.packer.leaves, selection.with_inputs(MARKS)
     if options.augment is not None:
         # This imports TensorFlow.
-        from shardsmith.loading.batching.mosaic_augmenter import augmenter_for
+        from shardsmith.loading.batching.augmenter_choice import augmenter_for
 
         augmenter = augmenter_for(
             options.augment, info.features, leaves, options.seed, roles, padding

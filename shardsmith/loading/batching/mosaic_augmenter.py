@@ -5,62 +5,26 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_datasets as tfds
 
 from shardsmith.augment import Compose
 from shardsmith.augment.keyed.arrays import Arrays
 from shardsmith.augment.keyed.runtime import trace
-from shardsmith.augment.keyed.splitting import replace_single_steps
 from shardsmith.augment.kinds import COORDINATES, PICTURES
-from shardsmith.augment.steps.filling import has_fill_step, plan_fills
-from shardsmith.augment.steps.mosaic import TILES, around_joining
+from shardsmith.augment.steps.mosaic import TILES
 from shardsmith.augment.targets import Targets
 from shardsmith.augment.tiling import joined_kinds, one_size_message
 from shardsmith.core.arrays import offsets_of, positions_in_runs
 from shardsmith.core.structure import Place, name_of, nested
 from shardsmith.errors import DataError
-from shardsmith.loading import augment_targets
 from shardsmith.loading.batching import augment_columns
 from shardsmith.loading.batching.augmenter import Augmenter
 from shardsmith.loading.batching.filling_augmenter import FillingAugmenter
 from shardsmith.loading.columns import Columns, FlatColumn, with_offsets
 from shardsmith.loading.features.leaves import Leaf
-from shardsmith.loading.features.roles import Role
-from shardsmith.loading.padding.rules import Padding
 
 AnyAugmenter: TypeAlias = "Augmenter | MosaicAugmenter | FillingAugmenter"
 
 _PARTNERS = len(TILES) - 1
-
-
-def augmenter_for(
-    steps: Compose,
-    features: tfds.features.FeaturesDict,
-    leaves: Mapping[Place, Leaf],
-    seed: int,
-    roles: Mapping[Place, Role],
-    padding: Padding,
-) -> AnyAugmenter:
-    """Returns the augmenter that suits some steps. The arguments are those of `Augmenter`."""
-    halves = None
-    if isinstance(steps, Compose):  # `Augmenter` refuses anything else.
-        steps = augment_targets.fitted(steps, features, leaves, roles, padding)
-        if has_fill_step(steps):
-            # An empty step keeps the place, on which the draws of the others depend.
-            others = replace_single_steps(
-                steps, lambda step: Compose([]) if has_fill_step(step) else step
-            )
-            inner = augmenter_for(others, features, leaves, seed, roles, padding)
-            return FillingAugmenter(inner, plan_fills(steps, steps.targets, inner.leaves))
-        halves = around_joining(steps)
-    if halves is None:
-        return Augmenter(steps, features, leaves, seed, roles, padding)
-    before, after = halves
-    first = Augmenter(before, features, leaves, seed, {}, padding)  # The second gives the warnings.
-    kinds = _find_kinds(steps, first.leaves)
-    joined = first.leaves | {at: _joined_leaf(first.leaves[at], kinds[at]) for at in kinds}
-    second = augmenter_for(after, features, joined, hash((int(seed), 1)), roles, padding)
-    return MosaicAugmenter(first, kinds, joined, second)
 
 
 class MosaicAugmenter:
@@ -139,7 +103,7 @@ class MosaicAugmenter:
         return FlatColumn(values, (offsets[:: len(TILES)].copy(), *inner_offsets))
 
 
-def _find_kinds(steps: Compose, leaves: Mapping[Place, Leaf]) -> dict[Place, str]:
+def find_kinds(steps: Compose, leaves: Mapping[Place, Leaf]) -> dict[Place, str]:
     """Returns the kinds of the features to join, which a symbolic example shows."""
     kinds: dict[Place, str] = {}
 
@@ -155,7 +119,8 @@ def _sides(kind: str) -> list[int]:
     return [0, 1] if kind in PICTURES else [1, 2] if kind == "object_masks" else []
 
 
-def _joined_leaf(leaf: Leaf, kind: str) -> Leaf:
+def joined_leaf(leaf: Leaf, kind: str) -> Leaf:
+    """Describes a feature of this kind once four examples are joined."""
     shape = [
         size and 2 * size if axis in _sides(kind) else size for axis, size in enumerate(leaf.shape)
     ]
