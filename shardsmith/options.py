@@ -2,15 +2,11 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Protocol, runtime_checkable
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-from shardsmith import option_values
+from shardsmith import option_rules, option_values
 from shardsmith.errors import DataError, short_repr, suggestion
-
-_BEST_JPEG_QUALITY = 100
-_FOLD_COUNTS = range(2, 101)
-_SAMPLE_RATES = range(100, 1_000_001)
 
 
 def _option(group: str, help: str, *, metavar: str = "", default: Any = None) -> Any:
@@ -474,79 +470,7 @@ class Options:
         self.sidecars = option_values.parse_suffixes(self.sidecars)
         if self.list_separator is not None:  # A shell makes these hard to type.
             self.list_separator = self.list_separator.replace("\\t", "\t").replace("\\n", "\n")
-        option_values.check_version(self.version)
-        self._check_lists()
-        self._check_joining()
-        self._check_images()
-        if self.sample_rate is not None and self.sample_rate not in _SAMPLE_RATES:
-            raise DataError("sample_rate is in Hz, from 100 to 1000000. For 16 kHz, write 16000.")
-        option_values.check_date_formats(self.date_format)
-        if self.supervised_keys is not None and len(self.supervised_keys) not in (2, 3):
-            raise DataError("supervised_keys takes an input, a target and optionally a weight.")
-        if self.splits is not None:
-            option_values.check_fractions(self.splits)
-        self._check_folds()
-        self._check_dividing()
-
-    def _check_folds(self) -> None:
-        if self.folds is None:
-            return
-        if self.folds not in _FOLD_COUNTS:
-            raise DataError("folds goes from 2 to 100.")
-        if self.splits and ("train" not in self.splits or self.splits.keys() & self.fold_names()):
-            raise DataError(
-                "folds divides train into fold_0, fold_1 and so on. So splits must have train, "
-                "and none of those, as in train=0.8,test=0.2."
-            )
-
-    def _check_dividing(self) -> None:
-        if self.resplit and not (self.splits or self.folds or self.split_by):
-            raise DataError("resplit needs splits, as in train=0.8,test=0.2, or folds.")
-        for name in ("stratify", "split_order", "split_seed"):
-            if getattr(self, name) and not self.folds and len(self.splits or ()) < 2:
-                raise DataError(
-                    f"{name} says how to divide the examples, and nothing divides them. Set "
-                    "splits, as in train=0.8,test=0.2, or folds."
-                )
-        if self.split_order and (self.stratify or self.split_seed):
-            other = "stratify" if self.stratify else "split_seed"
-            raise DataError(f"split_order leaves nothing for {other} to choose. Set one of them.")
-        if self.stratify and self.stratify == self.split_by:
-            raise DataError(
-                f"split_by keeps each {self.split_by!r} in one split, and stratify spreads it "
-                "over all of them. Set one of them."
-            )
-
-    def _check_lists(self) -> None:
-        if self.list_separator == "":
-            raise DataError("list_separator cannot be empty. For a space, write ' '.")
-        for label, names in (self.label_columns or {}).items():
-            option_values.check_type(f"label_columns: {label}", names, Sequence[str])
-            if gathered := set(names).intersection(self.columns or ()) - {label}:
-                raise DataError(
-                    f"columns names {min(gathered)!r}, which becomes a class of {label!r}. "
-                    "Name the label in its place."
-                )
-
-    def _check_joining(self) -> None:
-        option_values.check_pattern("id_pattern", self.id_pattern, r"the id, as in prod_(\d+)")
-        option_values.check_pattern(
-            "label_pattern", self.label_pattern, "the class, as in ^([a-z]+)"
-        )
-        if not isinstance(
-            self.metadata, str | os.PathLike | _Table | Iterable | None
-        ) and not callable(self.metadata):
-            raise DataError(f"metadata must be a file or a table, not {short_repr(self.metadata)}.")
-        if self.box_columns and len(self.box_columns) != 4:
-            raise DataError("box_columns takes four columns: left, top, right and bottom.")
-
-    def _check_images(self) -> None:
-        if self.resize and self.max_side:
-            raise DataError("Set resize or max_side, not both.")
-        if self.mask_colors and self.mask_values:
-            raise DataError("Set mask_colors or mask_values, not both.")
-        if self.jpeg_quality is not None and self.jpeg_quality > _BEST_JPEG_QUALITY:
-            raise DataError("jpeg_quality goes from 1 to 100.")
+        option_rules.check(self)
 
     def fold_names(self) -> tuple[str, ...]:
         """Returns the names of the splits that `folds` makes."""
@@ -569,13 +493,6 @@ class Options:
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Options)}
-
-
-@runtime_checkable
-class _Table(Protocol):
-    """Stands for a pandas or Arrow table, so that `--help` has to import neither."""
-
-    columns: Any
 
 
 def check_hook(transform: object) -> None:

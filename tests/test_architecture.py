@@ -28,6 +28,7 @@ LAYERS = [
     "storage",
     "core",
     "options",
+    "option_rules",
     "option_values",
     "upstream",
     "errors",
