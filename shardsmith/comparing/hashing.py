@@ -1,14 +1,14 @@
 """Hashes the flat lists that records hold, to 64 bits. No hash here is ever stored."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from shardsmith.core import arrays
 from shardsmith.core.intrinsics import WORD_BYTES, load_word
-from shardsmith.core.kernels import kernel, subroutine
+from shardsmith.core.kernels import kernel
+from shardsmith.core.splitmix import scramble
 from shardsmith.shards.records import Records
 
 
@@ -46,15 +46,6 @@ def combine(columns: Iterable[np.ndarray], count: int) -> np.ndarray:
     for column in columns:
         combined = scramble(combined + column.astype(np.uint64, copy=False))
     return combined
-
-
-@subroutine
-def scramble(state: Any) -> Any:
-    """Spreads each bit of a uint64, or of each in an array, over all 64, as SplitMix64 does."""
-    state = state + np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return state ^ state >> np.uint64(31)
 
 
 @kernel(steps=lambda data, starts, sizes: 6 * len(sizes) + int(sizes.sum()) // 2)

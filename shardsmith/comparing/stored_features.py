@@ -10,6 +10,7 @@ import xxhash
 from shardsmith.comparing import hashing
 from shardsmith.comparing.stored_dataset import StoredDataset
 from shardsmith.core.arrays import positions_in_runs
+from shardsmith.core.splitmix import scramble
 from shardsmith.core.structure import leaves, name_of
 from shardsmith.loading.decoding.decoder import Decoder
 from shardsmith.loading.decoding.lists import FlatList, Lists, joined
@@ -137,7 +138,7 @@ class PresenceFlag(StoredFeature):
     def hashes(self, lists: Lists, records: Records) -> np.ndarray:
         flags, bounds = lists[self.key]
         places = positions_in_runs(np.diff(bounds)).astype(np.uint64)
-        return hashing.hash_sets(hashing.scramble(places) * (flags == 0), bounds)
+        return hashing.hash_sets(scramble(places) * (flags == 0), bounds)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import xxhash
 
 from shardsmith.core import arrays
+from shardsmith.core.splitmix import scramble
 
 _ROWS_AT_A_TIME = 4096
 _NULL = np.uint64(0x9E3779B97F4A7C15)
@@ -27,7 +28,7 @@ def combine(digests: Iterable[np.ndarray], length: int) -> np.ndarray:
     """Returns one digest for each row of several columns of digests."""
     combined = np.zeros(length, np.uint64)
     for column in digests:
-        combined = _mix(combined + column)
+        combined = scramble(combined + column)
     return combined
 
 
@@ -42,26 +43,18 @@ def _digest(values: pa.Array) -> np.ndarray:
         offsets, items = arrays.unnest(values)
         places = arrays.positions_in_runs(np.diff(offsets)).astype(np.uint64)
         sums = np.zeros(len(items) + 1, np.uint64)
-        np.cumsum(_mix(_digest(items) + places), out=sums[1:])
-        return _mix(np.diff(sums[offsets]))
+        np.cumsum(scramble(_digest(items) + places), out=sums[1:])
+        return scramble(np.diff(sums[offsets]))
     if pa.types.is_struct(values.type):
         fields = arrays.fields_of(values)
         return combine((_digest(fields[name]) for name in sorted(fields)), len(values))
     if pa.types.is_floating(values.type):
         numbers = arrays.to_numpy(values).astype(np.float64)
-        return _mix(np.where(np.isnan(numbers), np.nan, numbers).view(np.uint64))
+        return scramble(np.where(np.isnan(numbers), np.nan, numbers).view(np.uint64))
     if pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
-        return _mix(arrays.to_numpy(values).astype(np.uint64))
+        return scramble(arrays.to_numpy(values).astype(np.uint64))
     if not arrays.is_text(values.type) and not arrays.is_bytes(values.type):
         values = pa.array(map(repr, values.to_pylist()))  # Of a connector that only TFDS knows.
     coded = values.cast(arrays.BYTES).dictionary_encode()
     distinct = np.fromiter(map(xxhash.xxh3_64_intdigest, coded.dictionary.to_pylist()), np.uint64)
     return distinct[coded.indices.to_numpy()]
-
-
-def _mix(bits: np.ndarray) -> np.ndarray:
-    """Scatters bits as SplitMix64 does."""
-    bits = bits + _NULL
-    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> 31

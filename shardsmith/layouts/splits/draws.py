@@ -9,8 +9,8 @@ import xxhash
 
 from shardsmith.core import arrays
 from shardsmith.core.kernels import kernel
+from shardsmith.core.splitmix import GOLDEN_RATIO, mix
 
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Its fraction, in 64 bits.
 _SHUFFLED_BITS = 6
 
 
@@ -24,22 +24,19 @@ def points_of_positions(first: int, count: int, seed: int) -> np.ndarray:
     """Returns points that fill the line so evenly that splits get their exact share."""
     positions = np.arange(first, first + count, dtype=np.uint64)
     if not seed:
-        return positions * _GOLDEN_RATIO
+        return positions * GOLDEN_RATIO
     # An offset alone would only shift the same pattern. Swapping the halves of blocks at random
     # breaks the pattern, and keeps the points even.
     shuffled = positions + (_salt(seed) << np.uint64(_SHUFFLED_BITS))
     for bit in map(np.uint64, range(_SHUFFLED_BITS)):
         blocks = (positions >> bit | np.uint64(1)) << bit
         shuffled ^= scatter(blocks, seed) & np.uint64(1) << bit
-    return shuffled * _GOLDEN_RATIO
+    return shuffled * GOLDEN_RATIO
 
 
 def scatter(numbers: np.ndarray, seed: int) -> np.ndarray:
     """Maps 64-bit numbers one to one onto ones that look random, with SplitMix64's finish."""
-    state = numbers + _salt(seed)
-    state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return state ^ state >> np.uint64(31)
+    return mix(numbers + _salt(seed))
 
 
 def _salt(seed: int) -> np.uint64:
@@ -54,7 +51,5 @@ def hash_strings(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
         state = np.uint64(0xCBF29CE484222325)
         for position in range(offsets[row], offsets[row + 1]):
             state = (state ^ data[position]) * np.uint64(0x100000001B3)
-        state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-        state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        hashes[row] = state ^ state >> np.uint64(31)
+        hashes[row] = mix(state)
     return hashes

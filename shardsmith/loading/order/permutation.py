@@ -4,13 +4,13 @@ The positions that users store in checkpoints depend on every constant here.
 """
 
 import math
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from shardsmith.core.kernels import kernel, subroutine
+from shardsmith.core.kernels import kernel
+from shardsmith.core.splitmix import GOLDEN_RATIO, mix
 
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _HALF_WORD = np.uint64(32)
 
 
@@ -62,8 +62,8 @@ def derive_key(*parts: int) -> int:
 
 def derive_keys(keys: np.ndarray | int, parts: np.ndarray) -> np.ndarray:
     """Hashes one more number into each key, as `derive_key` does with its last part."""
-    mixed = _mix(np.atleast_1d(keys).astype(np.uint64) + _GOLDEN_RATIO)
-    return (_mix(mixed ^ parts.astype(np.uint64)) >> np.uint64(1)).view(np.int64)
+    mixed = mix(np.atleast_1d(keys).astype(np.uint64) + GOLDEN_RATIO)
+    return (mix(mixed ^ parts.astype(np.uint64)) >> np.uint64(1)).view(np.int64)
 
 
 def permute_each(
@@ -96,18 +96,10 @@ def _encipher(places: np.ndarray, counts: np.ndarray, keys: np.ndarray) -> None:
         while True:
             round_key = keys[row]
             for _ in range(rounds):
-                round_key += _GOLDEN_RATIO
-                noise = _mix(round_key ^ np.uint64(right)) >> _HALF_WORD
+                round_key += GOLDEN_RATIO
+                noise = mix(round_key ^ np.uint64(right)) >> _HALF_WORD
                 shifted = left + np.int64(noise * np.uint64(side) >> _HALF_WORD)
                 left, right = right, shifted - side if shifted >= side else shifted
             if left * side + right < count:
                 break
         places[row] = left * side + right
-
-
-@subroutine
-def _mix(bits: Any) -> Any:
-    """Scrambles a uint64, or an array of them, with the finaliser of SplitMix64."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
