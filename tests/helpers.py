@@ -88,6 +88,17 @@ def run(*command, cwd=None, **environment):
     )
 
 
+def run_with_bounds_checks(module, *arguments, cache):
+    """Runs a module whose kernels raise if they leave an array, and returns what it prints.
+
+    Numba's cache does not tell checked code from unchecked, so this needs a folder of its own.
+    """
+    settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(cache)}
+    process = run("python", "-m", module, *arguments, cwd=REPOSITORY, **settings)
+    assert process.returncode == 0, process.stderr
+    return process.stdout
+
+
 def picture(seed=0, height=4, width=6, channels=3):
     return np.random.default_rng(seed).integers(0, 256, (height, width, channels), np.uint8)
 

@@ -17,7 +17,7 @@ from shardsmith.sources.media.grid_files.images import read_image
 from shardsmith.sources.media.grid_files.npy import read_npy
 from shardsmith.sources.media.image_files.facts import inspect_image
 from shardsmith.sources.media.image_files.mask_facts import inspect_mask
-from tests.helpers import REPOSITORY, picture, run, saved
+from tests.helpers import picture, run_with_bounds_checks, saved
 from tests.raster_files import bmp, netpbm, npy, numbers, png, tiff, with_tag
 from tests.typed_inputs import IMAGE, hugging_face, image_cells
 
@@ -131,10 +131,8 @@ def fuzzed(tmp_path_factory):
     """What came of the mutated text grids. A hang ends in the timeout of `run`."""
     folder = tmp_path_factory.mktemp("fuzz")
     count = 50 * int(os.environ.get("EXAMPLES", 40))
-    settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(folder / "cache")}
-    process = run("python", "-m", "tests.fuzz_grids", folder, count, cwd=REPOSITORY, **settings)
-    assert process.returncode == 0, process.stderr
-    return json.loads(process.stdout)
+    output = run_with_bounds_checks("tests.fuzz_grids", folder, count, cache=folder / "cache")
+    return json.loads(output)
 
 
 def test_no_mutated_text_grid_crashes_the_scanner(fuzzed):

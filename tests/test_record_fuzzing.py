@@ -6,21 +6,14 @@ import random
 import pytest
 
 from tests import record_fuzzing as fuzzing
-from tests.helpers import REPOSITORY, run
+from tests.helpers import run_with_bounds_checks
 
 CASE_COUNT = 75 * int(os.environ.get("EXAMPLES", 40))
 
 
 def test_compiled_kernels_stay_within_bounds(tmp_path):
-    # Numba's cache does not tell checked code from unchecked, so this needs one of its own.
-    process = run(
-        *("python", "-m", "tests.record_fuzzing", CASE_COUNT),
-        cwd=REPOSITORY,
-        NUMBA_BOUNDSCHECK="1",
-        NUMBA_CACHE_DIR=str(tmp_path),
-    )
-    assert process.returncode == 0, process.stderr
-    assert CASE_COUNT // 5 < int(process.stdout) < CASE_COUNT * 4 // 5  # Both ways were taken.
+    output = run_with_bounds_checks("tests.record_fuzzing", CASE_COUNT, cache=tmp_path)
+    assert CASE_COUNT // 5 < int(output) < CASE_COUNT * 4 // 5  # Both ways were taken.
 
 
 def test_uncompiled_kernels_agree_with_protobuf_on_a_shard(tmp_path, tune):

@@ -2,22 +2,15 @@
 
 import os
 
-from tests.helpers import REPOSITORY, run
+from tests.helpers import run_with_bounds_checks
 from tests.text_fuzzing import read_case
 
 CASE_COUNT = 15 * int(os.environ.get("EXAMPLES", 40))
 
 
 def test_compiled_scanners_stay_within_bounds(tmp_path):
-    # Numba's cache does not tell checked code from unchecked, so this needs one of its own.
-    process = run(
-        *("python", "-m", "tests.text_fuzzing", CASE_COUNT),
-        cwd=REPOSITORY,
-        NUMBA_BOUNDSCHECK="1",
-        NUMBA_CACHE_DIR=str(tmp_path),
-    )
-    assert process.returncode == 0, process.stderr
-    assert int(process.stdout) > CASE_COUNT // 4  # Enough got past the first checks.
+    output = run_with_bounds_checks("tests.text_fuzzing", CASE_COUNT, cache=tmp_path)
+    assert int(output) > CASE_COUNT // 4  # Enough got past the first checks.
 
 
 def test_uncompiled_scanners_stay_within_bounds(tmp_path, tune):
