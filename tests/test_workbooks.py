@@ -113,3 +113,17 @@ def test_dates_that_count_from_1904_are_read(built):
 def test_decimal_commas_in_text_do_not_change_numbers(built, decimal):
     content = sheet(["typed", "number"], ["1,5", 1.125], ["2,25", 2.375])
     assert column(built(content, decimal=decimal), "number") == [1.125, 2.375]
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        (sheet([1, 2], [3, "#DIV/0!"]), "it has an error such as #N/A in 1 cell, from B2 on"),
+        (with_results(sheet([1, "=A1*2"], [2, "=A2*2"]), 2, 0), "1 formula with the result 0"),
+    ],
+    ids=["error", "formula"],
+)
+def test_sheet_that_is_a_grid_gives_its_warnings(content, warning, write, build, source, warned):
+    write("a_1.xlsx", content)
+    build(source, pairs={"a": "a_{id}.xlsx"})
+    assert f"a_1.xlsx: {warning}" in warned()

@@ -4,9 +4,11 @@ import codecs
 
 import numpy as np
 
+from shardsmith.core.findings import Findings
 from shardsmith.errors import UnreadableFile
 from shardsmith.options import Options
 from shardsmith.schema.precision import LARGEST_EXACT_FLOAT64
+from shardsmith.sources.archives import shown_name
 from shardsmith.sources.listing import suffix_of
 from shardsmith.sources.media import no_data
 from shardsmith.sources.media.grid_files import casting, esri
@@ -77,9 +79,19 @@ def _read_binary(location: str, options: Options) -> Grid:
 
 def _read_text(location: str, options: Options) -> Grid:
     if suffix_of(location) == ".xlsx":
-        text = b"".join(sheet_as_csv(location, options.sheet))
-    else:
-        text = whole_text(location, options.encoding).removeprefix(codecs.BOM_UTF8)
+        return _read_sheet(location, options)
+    return _parse(whole_text(location, options.encoding).removeprefix(codecs.BOM_UTF8), options)
+
+
+def _read_sheet(location: str, options: Options) -> Grid:
+    findings = Findings()
+    grid = _parse(b"".join(sheet_as_csv(location, Options(sheet=options.sheet), findings)), options)
+    place = f"{shown_name(location)}: "
+    cautions = tuple(warning.removeprefix(place) for warning in findings.warnings)
+    return grid._replace(cautions=grid.cautions + cautions)
+
+
+def _parse(text: bytes, options: Options) -> Grid:
     if header := esri.find_header(text):
         return esri.read_esri(text, header)
     return read_delimited(text, options)

@@ -72,7 +72,7 @@ class ExcelFormat(TextFormat[DelimitedPiece]):
     may_lack_header = True
 
     def read_text(self, location: str, options: Options, scratch: Path, findings: Findings) -> Span:
-        blocks = _sheet_as_csv(location, options, findings)
+        blocks = sheet_as_csv(location, options, findings)
         return write_copy(shown_name(location), scratch, blocks)
 
     def open_text(self, text: Span, options: Options, scratch: Path) -> OpenedTable[DelimitedPiece]:
@@ -93,12 +93,11 @@ def _as_csv(options: Options) -> Options:
     return dataclasses.replace(options, delimiter=",", quoting=True, multiline_cells=True)
 
 
-def sheet_as_csv(location: str, sheet: str | None) -> Iterator[bytes]:
-    """Yields blocks of CSV for the sheet of this name, or else for the only one with values."""
-    return _sheet_as_csv(location, Options(sheet=sheet), Findings())
+def sheet_as_csv(location: str, options: Options, findings: Findings) -> Iterator[bytes]:
+    """Yields blocks of CSV for the sheet that `options` names, or for the only one with values.
 
-
-def _sheet_as_csv(location: str, options: Options, findings: Findings) -> Iterator[bytes]:
+    Each warning begins with the file's name and a colon.
+    """
     import openpyxl  # It is slow to import, and few builds need it.
 
     file = shown_name(location)
@@ -187,9 +186,10 @@ def _read_rows(
         yield texts + [""] * (width - len(texts))  # A stored row ends at its last value.
     if errors.count:
         findings.warn(
-            f"{file} has an error such as #N/A in {counted(errors.count, 'cell')}, from "
+            f"{file}: it has an error such as #N/A in {counted(errors.count, 'cell')}, from "
             f"{errors.first} on. Among numbers it is missing, and among text it is text. "
-            "Mend or empty those cells, or list the errors in na_values, for every column."
+            "Mend or empty those cells, or in a table list the errors in na_values, for every "
+            "column."
         )
 
 
