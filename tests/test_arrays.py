@@ -368,6 +368,40 @@ def test_a_damaged_chunk_is_named(source, refusal):
     assert "a.h5: it is cut short or damaged" in refusal(source, along=0)
 
 
+@pytest.fixture
+def partly_damaged(source):
+    """A folder with a sound file, one that is cut short, and one that has a damaged chunk."""
+    cut = write_hdf5(source / "a.h5", x=CUBE + 1)
+    cut.write_bytes(cut.read_bytes()[:-9])
+    write_hdf5(source / "b.h5", x=CUBE)
+    with h5py.File(source / "c.h5", "w") as file:
+        dataset = file.create_dataset("x", data=CUBE, compression="gzip", chunks=(1, 3, 4))
+        dataset.id.write_direct_chunk((1, 0, 0), b"not deflated")
+    return source
+
+
+@pytest.mark.parametrize("options", [{}, {"tile": (3, 4)}], ids=["steps", "tiles"])
+def test_damaged_files_are_skipped_whole(options, partly_damaged, build):
+    builder = build(partly_damaged, along=0, bad_rows="skip", **options)
+    assert_array_equal(stored(builder)["x"], CUBE)
+
+
+def test_check_lists_every_damaged_file(partly_damaged):
+    problems = shardsmith.check(partly_damaged, along=0).problems
+    assert [problem.file[-4:] for problem in problems] == ["a.h5", "c.h5"]
+
+
+def test_skipping_every_file_is_refused(partly_damaged, refusal):
+    (partly_damaged / "b.h5").unlink()
+    assert "No file is left" in refusal(partly_damaged, along=0, bad_rows="skip")
+
+
+def test_a_file_that_lacks_a_variable_is_not_skipped_as_damaged(source, refusal):
+    write_hdf5(source / "a.h5", x=CUBE)
+    write_hdf5(source / "b.h5", y=CUBE)
+    assert "no variable 'x'" in refusal(source, variables=["x"], along=0, bad_rows="skip")
+
+
 def test_a_fault_of_the_storage_is_not_called_damage(weather, monkeypatch):
     class Failing(io.BufferedReader):
         def readinto(self, buffer):

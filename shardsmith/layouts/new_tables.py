@@ -10,6 +10,7 @@ from shardsmith.core.tasks import Workspace
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT
 from shardsmith.options import Options
 from shardsmith.sources.archives import shown_name
+from shardsmith.sources.tables.damaged_arrays import skip_damaged
 from shardsmith.sources.tables.opening import Table, open_tables
 from shardsmith.sources.tables.table_format import OpenedTable
 from shardsmith.sources.tables.tails import open_tails
@@ -31,6 +32,9 @@ def open_new_tables(
         tails = open_tails(changed, options, earlier, workspace)
     grown = [(file, tail) for file in files if (tail := tails.get(file.location)) and tail.pieces]
     new = [table for table in tables if is_new(table, earlier)]
+    locations = (table.location for table in new if table.rows is None)
+    damaged = skip_damaged(locations, options, workspace)
+    new = [table for table in new if table.location not in damaged]
     return [*grown, *zip(new, open_tables(new, options, workspace), strict=True)]
 
 

@@ -24,6 +24,7 @@ from shardsmith.schema.types import features
 from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
 from shardsmith.sources.listing import Listing, SourceFile, refuse_links_out
 from shardsmith.sources.media.registry import media_suffixes
+from shardsmith.sources.tables.damaged_arrays import skip_damaged
 
 _JOINING_OPTIONS_THAT_APPLY = ("unmatched", "follow_links")
 
@@ -91,8 +92,10 @@ def _splits_of(
 
 
 def _open(
-    listing: Listing, files: list[SourceFile], options: Options, workspace: Workspace
+    listing: Listing, listed: list[SourceFile], options: Options, workspace: Workspace
 ) -> OpenedSource:
+    damaged = skip_damaged((file.location for file in listed), options, workspace)
+    files = [file for file in listed if file.location not in damaged]
     opened = open_files(files, None, options.variables, options, workspace)
     ids = [file.name.removesuffix(file.suffix) for file in files]
     examples = FileExamples.of(files, _splits_of(files, options, workspace))
@@ -102,5 +105,5 @@ def _open(
     if not examples.media_columns:
         raise DataError("No variable is a grid. Leave tile out, or set along to another axis.")
     if not options.files:
-        left_out.report_beside_examples(listing, files, [], options, workspace.findings)
+        left_out.report_beside_examples(listing, listed, [], options, workspace.findings)
     return assemble(examples, listing.root, ID_FEATURE, options, workspace)

@@ -10,8 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from shardsmith.errors import UnreadableFile
-from shardsmith.sources.arrays.stored import ATTRIBUTES, FlatArray, plain_attribute
+from shardsmith.sources.arrays.stored import ATTRIBUTES, DamagedFile, FlatArray, plain_attribute
 from shardsmith.storage import paths
 
 SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
@@ -32,10 +31,10 @@ def list_classic(location: str) -> list[FlatArray]:
         try:
             variables = _Header(stream, size).variables(location)
         except (LookupError, UnicodeDecodeError):
-            raise UnreadableFile("its header is damaged. Copy or download it again.") from None
+            raise DamagedFile("its header is damaged. Copy or download it again.") from None
     end = max((each.end for each in variables if all(each.shape)), default=0)
     if end > size:
-        raise UnreadableFile(
+        raise DamagedFile(
             f"it is cut short, at {size:,} of {end:,} bytes. Copy or download it again."
         )
     return variables
@@ -106,5 +105,5 @@ class _Header:
 
     def _bytes(self, size: int) -> bytes:
         if self._stream.tell() + size > self._size:
-            raise UnreadableFile("it is cut short within its header. Copy or download it again.")
+            raise DamagedFile("it is cut short within its header. Copy or download it again.")
         return self._stream.read(size + -size % _WORD)[:size]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shardsmith.errors import UnreadableFile
 from shardsmith.sources.arrays import classic, hdf5, npz
-from shardsmith.sources.arrays.stored import StoredArray
+from shardsmith.sources.arrays.stored import DamagedFile, StoredArray
 from shardsmith.sources.text_files import is_gzipped, read_blocks
 from shardsmith.storage import paths
 
@@ -28,7 +28,7 @@ def list_arrays(location: str, scratch: Path) -> Sequence[StoredArray]:
     with paths.reading(location) as stream:
         signature = stream.read(len(_HDF4_SIGNATURE))
     if len(signature) < len(_HDF4_SIGNATURE):
-        raise UnreadableFile("it is empty or cut short. Copy or download it again.")
+        raise DamagedFile("it is empty or cut short. Copy or download it again.")
     if signature == _HDF4_SIGNATURE:
         raise UnreadableFile("it is HDF4, which is not read. Convert it with h4toh5.")
     if signature in classic.SIGNATURES:

@@ -15,6 +15,7 @@ from shardsmith.core.tuning import tuning
 from shardsmith.errors import UnreadableFile
 from shardsmith.sources.arrays.stored import (
     ATTRIBUTES,
+    DamagedFile,
     StoredArray,
     fault_of_type,
     plain_attribute,
@@ -164,7 +165,7 @@ def _opened(location: str) -> Iterator[Any]:
         except _FAULTS as error:
             if _is_fault_of_storage(error):
                 raise
-            raise UnreadableFile(_reason_for(str(error))) from None
+            raise DamagedFile(_reason_for(str(error))) from None
 
 
 def _is_fault_of_storage(error: Exception) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from shardsmith.errors import UnreadableFile
-from shardsmith.sources.arrays.stored import FlatArray, fault_of_type, numbered_axes
+from shardsmith.sources.arrays.stored import DamagedFile, FlatArray, fault_of_type, numbered_axes
 from shardsmith.storage import paths
 
 SIGNATURE = b"PK"
@@ -77,7 +77,7 @@ def _describe(location: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) 
             is_fortran=is_fortran,
         )
     if not dtype.hasobject and array.end > member.file_size:
-        raise UnreadableFile(f"{array.name!r} is cut short. Save the file again.")
+        raise DamagedFile(f"{array.name!r} is cut short. Save the file again.")
     return array
 
 
@@ -87,6 +87,6 @@ def _opened(location: str) -> Iterator[zipfile.ZipFile]:
         with paths.reading(location) as stream, zipfile.ZipFile(stream) as archive:
             yield archive
     except _FAULTS as error:
-        raise UnreadableFile(
+        raise DamagedFile(
             f"it is cut short or damaged ({error}). Copy or download it again."
         ) from None

@@ -10,7 +10,7 @@ import numpy as np
 
 from shardsmith.core.findings import Findings
 from shardsmith.core.tuning import tuning
-from shardsmith.errors import UnreadableFile, bad_file
+from shardsmith.errors import DataError, Problem, ProblemKind, UnreadableFile, bad_file
 from shardsmith.option_values import parse_variables
 from shardsmith.sources.archives import shown_name
 from shardsmith.sources.arrays import selection
@@ -18,9 +18,14 @@ from shardsmith.sources.arrays.decoding import has_time_units
 from shardsmith.sources.arrays.fields import ArrayField, Variable
 from shardsmith.sources.arrays.files import list_arrays
 from shardsmith.sources.arrays.selection import WHOLE_FILE, Arrays
+from shardsmith.sources.arrays.stored import DamagedFile
 from shardsmith.sources.media.size_limit import MAX_BYTES
 
 STEP = "step"  # The coordinate of an axis that has none in the file. It counts from 0.
+
+
+class DamageError(DataError):
+    """Names a file of arrays that is cut short or damaged, and that `bad_rows` may skip."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,6 +108,8 @@ def _naming_file(file: str) -> Iterator[None]:
     """Turns an `UnreadableFile` into an error that names the file."""
     try:
         yield
+    except DamagedFile as fault:
+        raise DamageError(Problem(file, str(fault), kind=ProblemKind.BAD_FILE)) from None
     except UnreadableFile as fault:
         raise bad_file(file, str(fault)) from None
 

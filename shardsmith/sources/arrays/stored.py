@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from shardsmith.errors import UnreadableFile
 from shardsmith.storage.bulk_reads import read_ranges
 
 # The attributes that say what values mean. No others are read.
@@ -16,6 +17,10 @@ ATTRIBUTES = frozenset(
     {"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned"}
     | {"units", "calendar", "bounds"}
 )
+
+
+class DamagedFile(UnreadableFile):
+    """A file is cut short or damaged, so that no option would make it readable."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
