@@ -116,6 +116,41 @@ def test_a_table_describes_the_files(write, build, source):
 
 
 @pytest.fixture
+def six_recordings(write, source):
+    for number in range(6):
+        write(f"take_{number}.wav", sound_file(noise(4, seed=number)))
+    return source
+
+
+@pytest.mark.parametrize("options", [{}, {"id_column": "name"}], ids=["plain", "id_column"])
+def test_an_unrelated_table_is_read_beside_many_recordings(options, six_recordings, write, build):
+    write("people.csv", "name,age\nAda,20\nBo,10\n")
+    assert lists(build(six_recordings, **options), "age") == [20, 10]
+
+
+def test_check_also_reads_an_unrelated_table(six_recordings, write):
+    write("people.csv", "name,age\nAda,20\nBo,10\n")
+    assert shardsmith.check(six_recordings).splits == {"train": 2}
+
+
+def test_a_table_is_read_though_its_header_names_a_recording(write, build, source):
+    write("bark.wav", sound_file(noise(4)))
+    write("dogs.csv", "bark,age\nloud,2\nsoft,9\n")
+    assert lists(build(source), "age") == [2, 9]
+
+
+@pytest.mark.parametrize("rest", ["", ",cat"], ids=["list", "labels"])
+def test_a_table_with_no_header_still_names_recordings(rest, six_recordings, write, build):
+    write("takes.csv", "".join(f"take_{number}.wav{rest}\n" for number in range(6)))
+    assert "audio" in build(six_recordings).info.features
+
+
+def test_a_bad_table_beside_recordings_says_how_to_read_those(six_recordings, write, refusal):
+    write("people.csv", "")
+    assert "To read the recordings, set metadata" in refusal(six_recordings)
+
+
+@pytest.fixture
 def table_with_a_sample(write, source):
     write("samples/intro.wav", sound_file(noise(4)))
     write("people.csv", "name,age\nAda,20\nBo,10\n")

@@ -13,7 +13,7 @@ from shardsmith.layouts import files, pairs, prose, rows
 from shardsmith.layouts.annotated import as_source
 from shardsmith.layouts.kinds import (
     LayoutKind,
-    has_few_recordings,
+    has_tables_beside_recordings,
     holds_media,
     recognise_kind,
     recognise_paired_arrays,
@@ -108,7 +108,7 @@ def _find_loose_layout(
     patterns = None
     if kind == "any":
         kind, patterns = recognise_kind(listing, options)
-        if kind == "images" and has_few_recordings(listing, options):
+        if kind == "images" and has_tables_beside_recordings(listing, options):
             open_rows = partial(_open_beside_recordings, listing, options, hook)
             layout = files.find_layout(listing, options, hook, if_undescribed=open_rows)
             tables = [file.location for file in table_files(listing.files)]
@@ -124,13 +124,16 @@ def _find_loose_layout(
 def _open_beside_recordings(
     listing: Listing, options: Options, hook: Hook | None, workspace: Workspace
 ) -> OpenedSource:
-    """Opens the rows of tables that name none of the few recordings beside them."""
+    """Opens the rows of tables that name none of the recordings beside them."""
+    advice = "To read the recordings, set metadata to their table, or to '' if they have none."
     workspace.findings.warn(
         "Read the tables and left out the recordings, since no table was found to describe them. "
-        "If that is right, set files to a glob of the tables. To read the recordings, set "
-        "metadata to their table, or to '' if they have none."
+        f"If that is right, set files to a glob of the tables. {advice}"
     )
-    return _find_loose_layout(listing, options, hook, "table").open(workspace)
+    try:
+        return _find_loose_layout(listing, options, hook, "table").open(workspace)
+    except DataError as error:
+        raise DataError(f"{error}\n{advice}", error.problems) from None
 
 
 def _refuse_idle_array_options(array_files: list[SourceFile], options: Options) -> None:

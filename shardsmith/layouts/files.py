@@ -20,6 +20,7 @@ from shardsmith.layouts.examples import FileExamples
 from shardsmith.layouts.join.columns import add_joined_columns
 from shardsmith.layouts.join.inputs import JoinInputs
 from shardsmith.layouts.join.joining import Join, describing_table, join_metadata
+from shardsmith.layouts.kinds import FEW_FILES
 from shardsmith.layouts.layout import Hook, Layout, OpenedSource
 from shardsmith.layouts.media_columns import add_media
 from shardsmith.layouts.sidecars.columns import add_sidecars
@@ -98,7 +99,8 @@ class _FileSource:
     def open(self, workspace: Workspace) -> OpenedSource:
         if self.if_undescribed and self.join_inputs.candidates:
             examples = FileExamples.of(self.files, PathSplits.of(self.files, self.options).splits)
-            if describing_table(examples, self.join_inputs, workspace) is None:
+            are_many = len(self.files) > FEW_FILES  # A few may only illustrate a list of names.
+            if not describing_table(examples, self.join_inputs, workspace, counts_lists=are_many):
                 return self.if_undescribed(workspace)
         tables = [] if self.annotations else self.join_inputs.tables
         with near_misses.explaining_results(tables, self.options):

@@ -7,6 +7,7 @@ from shardsmith.errors import DataError
 from shardsmith.layouts.annotated.finding import FoundAnnotations
 from shardsmith.layouts.pairing.missed_pairs import question_about_pairs
 from shardsmith.layouts.pairing.usual_names import recognise_patterns
+from shardsmith.layouts.rows import OPTIONS_HARMLESS_TO_TABLES
 from shardsmith.layouts.sidecars.finding import Sidecars
 from shardsmith.layouts.steps.usual_runs import recognise_runs
 from shardsmith.options import FIELDS, Options
@@ -22,7 +23,7 @@ from shardsmith.storage import paths
 LayoutKind: TypeAlias = Literal["table", "images", "pairs", "any"]
 
 # So few pictures or recordings, beside so much table, only illustrate it.
-_FEW_FILES = 5
+FEW_FILES = 5
 _LARGE_TABLE_BYTES = 1 << 20
 
 
@@ -57,14 +58,14 @@ def recognise_paired_arrays(listing: Listing, options: Options) -> Mapping[str, 
     return runs if is_chosen or not (holds_media(listing) or table_files(listing.files)) else None
 
 
-def has_few_recordings(listing: Listing, options: Options) -> bool:
-    """Tells whether a source has tables, and so few recordings that they may only be samples."""
-    groups = {FIELDS[name].metadata["group"] for name in options.given()}
-    if groups & {"audio", "images", "joining"} or options.images or options.label_pattern:
+def has_tables_beside_recordings(listing: Listing, options: Options) -> bool:
+    """Tells whether a source's media are recordings, and its tables may be meant in their place."""
+    given = options.given().keys() - OPTIONS_HARMLESS_TO_TABLES
+    if any(FIELDS[name].metadata["group"] in ("audio", "images", "joining") for name in given):
         return False
     media = listing.with_suffix(registry.standalone_suffixes())
     are_recordings = all(file.suffix in AudioMedia.suffixes for file in media)
-    return are_recordings and len(media) <= _FEW_FILES and bool(table_files(listing.files))
+    return are_recordings and bool(table_files(listing.files))
 
 
 def holds_media(listing: Listing) -> bool:
@@ -87,7 +88,7 @@ def _is_mainly_media(listing: Listing, options: Options) -> bool:
     count = len(listing.with_suffix(registry.standalone_suffixes()))
     if not count:
         return False
-    if count > _FEW_FILES or options.metadata is not None:
+    if count > FEW_FILES or options.metadata is not None:
         return True
     table_bytes = sum(paths.size(file.location) for file in table_files(listing.files))
     return table_bytes < _LARGE_TABLE_BYTES or _has_annotations(listing, options)

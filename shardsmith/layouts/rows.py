@@ -34,7 +34,7 @@ from shardsmith.sources.tables.text.recognising import check_is_table
 from shardsmith.sources.text_files import first_lines
 
 _OPTION_GROUPS_FOR_FILES = ("joining", "grids")
-_OPTIONS_HARMLESS_TO_TABLES = ("id_column", "unmatched", "follow_links")
+OPTIONS_HARMLESS_TO_TABLES = ("id_column", "unmatched", "follow_links")
 
 
 def layout_of_tables(
@@ -73,7 +73,7 @@ def _refuse_options(groups: Collection[str], options: Options) -> None:
     """Raises an error if an option of these groups is set, which would then do nothing."""
     for name in options.given():
         is_for_files = FIELDS[name].metadata["group"] in groups
-        if is_for_files and name not in _OPTIONS_HARMLESS_TO_TABLES:
+        if is_for_files and name not in OPTIONS_HARMLESS_TO_TABLES:
             files = "audio" if FIELDS[name].metadata["group"] == "audio" else "images and grids"
             raise DataError(
                 f"{name} is for {files}, and this source was read as a table. "

@@ -15,7 +15,12 @@ from shardsmith.layouts.join import boxes, key_matching, lookups, row_matching
 from shardsmith.layouts.join.file_ids import IdRule, likely_id_rules
 from shardsmith.layouts.join.inputs import BOX_SEQUENCE, JoinInputs
 from shardsmith.layouts.join.lookups import LookupSpec
-from shardsmith.layouts.join.metadata import FilesToMatch, Metadata, read_metadata
+from shardsmith.layouts.join.metadata import (
+    FilesToMatch,
+    Metadata,
+    matches_only_in_header,
+    read_metadata,
+)
 from shardsmith.layouts.join.whole_table import WholeTable
 from shardsmith.layouts.splits import from_metadata
 from shardsmith.layouts.splits.from_names import split_named_by
@@ -97,9 +102,12 @@ def join_metadata(
 
 
 def describing_table(
-    examples: FileExamples, inputs: JoinInputs, workspace: Workspace
+    examples: FileExamples, inputs: JoinInputs, workspace: Workspace, counts_lists: bool = False
 ) -> str | None:
-    """Returns the name of a table that names the examples and says more of them, if one does."""
+    """Returns the name of a table that names the examples and says more of them, if one does.
+
+    With `counts_lists`, a table need say nothing more.
+    """
     if not inputs.candidates:
         return None
     files = _files_to_match(examples, inputs, [])
@@ -107,7 +115,11 @@ def describing_table(
         ranked = read_metadata(inputs.candidates, files, inputs.options, inputs.hook, workspace)
     except DataError:
         return None
-    return next((each.candidate.name for each in ranked if len(each.table.columns) > 1), None)
+    for metadata in ranked:
+        says_enough = counts_lists or len(metadata.table.columns) > 1
+        if says_enough and not matches_only_in_header(metadata, files):
+            return metadata.candidate.name
+    return None
 
 
 def _files_to_match(

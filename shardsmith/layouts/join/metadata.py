@@ -93,6 +93,14 @@ def read_metadata(
     return sorted(matched, key=order_of_merit)
 
 
+def matches_only_in_header(metadata: Metadata, files: FilesToMatch) -> bool:
+    """Tells whether only a table's first line names a file, as a header may by chance."""
+    if metadata.has_header or len(metadata.keys) < 2:
+        return False
+    later = key_matching.tidy(metadata.keys[1:])
+    return not len(key_matching.match_keys(metadata.key.id_rule.ids(files.paths, later), later))
+
+
 def _raise_if_labels_are_lost(
     errors: dict[str, DataError], matched: list[Metadata], options: Options
 ) -> None:
