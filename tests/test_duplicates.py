@@ -1,5 +1,7 @@
 """The warning of leaks, the option `duplicates`, and what `check` says of copies."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -47,9 +49,10 @@ def test_digests_are_equal_only_for_equal_bytes(values):
     assert [digests.index(each) for each in digests] == [values.index(each) for each in values]
 
 
-@given(st.text("aAßéÉΣς \t\n\u00a0"))
+@given(st.text("aAßéÉΣς \t\n\u00a0e\u0301"))
 def test_evening_out_agrees_with_python(text):
-    assert even_out(pa.array([text]))[0].as_py() == " ".join(text.casefold().split())
+    expected = unicodedata.normalize("NFD", " ".join(text.casefold().split()))
+    assert even_out(pa.array([text]))[0].as_py() == expected
 
 
 @pytest.mark.parametrize("sizes", [{}, {"piece_bytes": 2000, "pile_bytes": 4000}])
@@ -157,6 +160,18 @@ def test_an_emptied_split_is_refused_and_resplit_mends_it(build, refusal):
     found = by_split(build(source, duplicates="together", resplit=True, splits=HALVES), "text")
     assert sorted(found["train"] + found["test"]) == list("aabcdef")
     assert not set(found["train"]) & set(found["test"])
+
+
+@pytest.mark.parametrize("option", ["split_order", "split_by"])
+def test_equal_measurements_of_other_days_are_no_copies(build, option):
+    frame = pd.DataFrame({"day": range(20), "town": "Oslo", "sold": [3, 4] * 10})
+    built = build(frame, splits=HALVES, duplicates="drop", **{option: "day"})
+    assert built.info.splits.total_num_examples == 20
+
+
+def test_a_leak_across_dates_is_not_sent_to_an_option_that_is_refused(build, warned):
+    build(texts("a", "b", "c", "a", day=range(4)), splits=HALVES, split_order="day")
+    assert "row 1. Set duplicates to drop." in warned()
 
 
 def test_together_is_refused_with_split_order(refusal):

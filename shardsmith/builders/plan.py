@@ -69,7 +69,7 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
     findings = workspace.findings
     check_mask_options(source.loaders, options, findings)
     _refuse_idle_grouping(source, options)
-    refuse_inseparable(source.grouping is not None, options)
+    refuse_inseparable(source, options)
     if options.resplit:
         source = _without_splits(source, findings)
     if workspace.earlier:

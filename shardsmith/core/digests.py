@@ -15,7 +15,8 @@ def even_out(texts: pa.Array) -> pa.Array:
     """Returns texts in lower case, with one space between words and none around them."""
     lower = pc.replace_substring(pc.utf8_lower(pc.utf8_upper(texts)), "ß", "ss")
     words = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lower))
-    return pc.binary_join(words, pa.scalar(" ", texts.type))
+    # An accent may be saved as part of its letter, or after it.
+    return pc.utf8_normalize(pc.binary_join(words, pa.scalar(" ", texts.type)), "NFD")
 
 
 def digest_strings(strings: pa.Array) -> np.ndarray:

@@ -29,6 +29,7 @@ class Comparison:
         has_files: Whether examples are files, whose digests then stand for their content.
         likeness: How near copies of the medium are found, if they can be.
         may_leak: Whether `duplicates` can leave copies in several splits.
+        leak_advice: What to do about such copies.
     """
 
     content: Schema
@@ -38,6 +39,7 @@ class Comparison:
     has_files: bool
     likeness: Likeness | None
     may_leak: bool
+    leak_advice: str
 
     @classmethod
     def of(cls, schema: Schema, source: OpenedSource, options: Options) -> Self:
@@ -47,8 +49,11 @@ class Comparison:
         ids |= {name for name in fields if name.lower() in ID_NAMES}
         texts = {name for name in fields if name not in ids and _is_text(schema, name)}
         grouping = _named(schema, [options.split_by, options.split_order])
-        # Among numbers, a user or a date is part of what a row says.
-        if texts - grouping or not (options.splits or options.folds):
+        others = [name for name in fields if name not in {*ids, *grouping, *schema.loaders}]
+        inputs = set(others) - _labels_among(others, schema, texts, options)
+        # Beside any number, a user or a date is part of what a row says. Two days may well have
+        # the same town and the same sales.
+        if (inputs and inputs <= texts) or not (options.splits or options.folds):
             ids |= grouping
         names = [name for name in fields if name not in ids]
         labels = _labels_among(names, schema, texts, options)
@@ -66,11 +71,12 @@ class Comparison:
                 has_files=False,
                 likeness=None,
                 may_leak=options.duplicates == "keep",
+                leak_advice=_leak_advice(source, options),
             )
 
         first = next((name for name in media if name not in labels), media[0])
-        inputs = set(media) if source.has_files else {*media, *(texts - ids)}
-        context = inputs - labels - {first}
+        compared = set(media) if source.has_files else {*media, *(texts - ids)}
+        context = compared - labels - {first}
         medium = schema.loaders[first]
         # Bands keep a file's overlapping tiles apart, so none may follow one that looks like it.
         likeness = medium.likeness if isinstance(medium, Media) and not source.divider else None
@@ -82,7 +88,24 @@ class Comparison:
             source.has_files,
             likeness,
             options.duplicates == "keep" or (options.duplicates == "drop" and bool(context)),
+            _leak_advice(source, options),
         )
+
+
+def obstacle_to_moving(source: OpenedSource, options: Options) -> str | None:
+    """Returns the option whose promise `together` would break, if there is one."""
+    if options.split_order:
+        return "split_order"
+    if source.grouping is None:
+        return None
+    return "window" if options.window else "split_by" if options.split_by else None
+
+
+def _leak_advice(source: OpenedSource, options: Options) -> str:
+    """Advises only the values of `duplicates` that are allowed, and not set already."""
+    values = [] if obstacle_to_moving(source, options) else ["together"]
+    values += [] if options.duplicates == "drop" else ["drop"]
+    return f"Set duplicates to {' or '.join(values)}." if values else "Remove the later ones."
 
 
 def _labels_among(names: list[str], schema: Schema, texts: set[str], options: Options) -> set[str]:

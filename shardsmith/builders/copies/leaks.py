@@ -25,8 +25,6 @@ from shardsmith.core.tuning import tuning
 from shardsmith.schema.schema import Schema
 from shardsmith.shards.shuffle.runs import RankedRecords, Run
 
-ADVICE = "Set duplicates to together or drop."
-
 
 class Leak(NamedTuple):
     """Counts the copies that one split has of another's examples, and locates the first."""
@@ -123,9 +121,10 @@ def describe_leaks(shares: Iterable[Leaks], plan: Plan, relation: str) -> list[s
     sentences = []
     for (earlier, later), own in sorted(by_pair.items()):
         count, first = sum(leak.examples for leak in own), min(own)
+        places = names.pair(first.copy, first.original, count)
         sentences.append(
             f"{splits[later]} has {names.counted(count)} {relation} one in "
-            f"{splits[earlier]}{names.pair(first.copy, first.original, count)} {ADVICE}"
+            f"{splits[earlier]}{places} {plan.comparison.leak_advice}"
         )
     return sentences
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from shardsmith.builders.copies.comparison import Comparison
+from shardsmith.builders.copies.comparison import Comparison, obstacle_to_moving
 from shardsmith.builders.copies.naming import ExampleNames
 from shardsmith.builders.copies.piles import rows_at, splits_at
 from shardsmith.builders.copies.search import Copies, CopySearch, first_equal
@@ -17,6 +17,7 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.linking import link
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.errors import DataError
+from shardsmith.layouts.layout import OpenedSource
 from shardsmith.layouts.splits.from_names import in_usual_order
 from shardsmith.layouts.splits.from_rows import Divider, Fractions, RowsBySplit
 from shardsmith.options import Options
@@ -84,11 +85,9 @@ def settle_copies(
     return _renumber(amended, splits, options.max_examples_per_split)
 
 
-def refuse_inseparable(has_groups: bool, options: Options) -> None:
+def refuse_inseparable(source: OpenedSource, options: Options) -> None:
     """Refuses `together` where to move an example would make a leak of another kind."""
-    has_series = has_groups and (options.window or options.split_by)
-    if options.duplicates == "together" and (options.split_order or has_series):
-        other = "split_order" if options.split_order else "window" if options.window else "split_by"
+    if options.duplicates == "together" and (other := obstacle_to_moving(source, options)):
         raise DataError(
             f"duplicates='together' would move examples out of the splits that {other} gives "
             "them. Set duplicates to drop."
@@ -144,7 +143,7 @@ def _drop(copies: Copies, names: ExampleNames, findings: Findings) -> _Moves:
         pair = names.pair(addresses[spare[0]], addresses[firsts[spare[0]]], len(spare))
         findings.warn(
             f"Dropped {names.counted(len(spare))} with an earlier copy{pair} "
-            "To keep copies, set duplicates to together."
+            "To keep copies, set duplicates to keep."
         )
     for sentence in describe_conflicts(copies, names, "The earlier was kept, so check its label."):
         findings.warn(sentence)
