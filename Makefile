@@ -17,7 +17,7 @@ test: .venv/installed
 # keeps its usual version.
 test-oldest:
 	$(PYTHON) -m venv --clear build/oldest
-	sed -n 's/^    "\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > build/oldest/pins.txt
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > build/oldest/pins.txt
 	grep '^torch==' constraints.txt >> build/oldest/pins.txt
 	build/oldest/bin/pip install --quiet --constraint build/oldest/pins.txt --editable '.[test]'
 	build/oldest/bin/pytest --numprocesses 2 --dist loadfile
