@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import shardsmith
-from shardsmith.sources import fingerprints, growth
+from shardsmith.sources import fingerprints, growth, resaving
 from shardsmith.sources.tables.csv import delimited_format
 from shardsmith.storage import paths
 from tests.helpers import stored_rows
@@ -99,6 +99,41 @@ def test_a_grown_file_gives_the_rows_of_a_full_build(grow, build, source, tune, 
 def test_a_file_may_be_saved_again_with_more_rows(grow, name, save, options):
     rows = grow(name, *map(save, ["text\né\n", "text\né\nü\n", "text\né\nü\nñ\n"]), **options)
     assert values(rows, "text")[-3:] == ["é", "ü", "ñ"]
+
+
+def styled(text, style):
+    mark, line_end, last = style
+    return mark + text.replace("|", line_end) + (line_end if last else "")
+
+
+STYLES = {"unix": ("", "\n", True), "excel": ("\ufeff", "\r\n", True), "bare": ("", "\r\n", False)}
+
+
+@pytest.mark.parametrize(
+    ("first", "later"), [("unix", "excel"), ("excel", "bare"), ("bare", "unix")]
+)
+def test_an_editor_may_change_the_mark_and_the_line_ends(grow, monkeypatch, first, later):
+    monkeypatch.setattr(resaving, "_CHUNK_BYTES", 5)
+    monkeypatch.setattr(fingerprints, "_READ_BYTES", 2)
+    monkeypatch.setattr(fingerprints, "BLOCK_BYTES", 4)
+    texts = ["n;t|1;é|2;b" + added for added in ("", "|3;c", "|3;c|4;d", "|3;c|4;d")]
+    styles = [STYLES[name] for name in (first, later, first, later)]
+    assert values(grow("a.csv", *map(styled, texts, styles)), "t") == ["é", "b", "c", "d"]
+
+
+def test_a_file_that_was_saved_again_is_still_judged_by_its_first_rows(grow):
+    old = "n;x\n1;ab\n2;cd\n"
+    longer = "\ufeff" + (old + "3;2,5\n").replace("\n", "\r\n")
+    rows = grow("a.csv", old, longer, longer + "4;3,5\r\n")
+    assert values(rows, "x") == ["ab", "cd", "2,5", "3,5"]
+
+
+def test_an_edit_is_refused_though_the_line_ends_changed_too(refused):
+    assert "does not begin with" in refused("a.csv", "n,t\n1,a\n", "n,t\r\n1,b\r\n2,c\r\n")
+
+
+def test_a_bad_row_has_its_line_after_the_line_ends_changed(refused):
+    assert "a.csv, line 4" in refused("a.csv", "n,t\n1,a\n", "n,t\r\n1,a\r\n2,b\r\n3\r\n")
 
 
 def test_a_gzip_member_may_be_added(grow):

@@ -3,7 +3,7 @@
 import itertools
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -74,9 +74,21 @@ def digest_files(file_sizes: Mapping[str, int], run: Runner) -> dict[str, str]:
 
 def digest_content(content: bytes) -> str:
     """Returns the digest that a file with this content would have."""
-    view = memoryview(content)
-    blocks = (view[start : start + BLOCK_BYTES] for start in range(0, len(view), BLOCK_BYTES))
-    return xxhash.xxh3_128_hexdigest(b"".join(map(xxhash.xxh3_128_digest, blocks)))
+    return digest_chunks([content], len(content))
+
+
+def digest_chunks(chunks: Iterable[bytes], size: int) -> str:
+    """Returns the digest that a file with the first `size` bytes of some chunks would have."""
+    blocks, done = [], 0
+    for chunk in chunks:
+        rest = memoryview(chunk)[: size - done]
+        while rest:
+            if done % BLOCK_BYTES == 0:
+                blocks.append(xxhash.xxh3_128())
+            piece = rest[: BLOCK_BYTES - done % BLOCK_BYTES]
+            blocks[-1].update(piece)
+            rest, done = rest[len(piece) :], done + len(piece)
+    return xxhash.xxh3_128_hexdigest(b"".join(block.digest() for block in blocks))
 
 
 def _version(name: str, stamp: Stamp) -> str:

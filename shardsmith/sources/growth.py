@@ -21,6 +21,7 @@ from shardsmith.core.tasks import Task, Workspace, run_bundled, run_here
 from shardsmith.errors import DataError, Problem
 from shardsmith.sources import fingerprints
 from shardsmith.sources.archives import shown_name
+from shardsmith.sources.resaving import earlier_style
 from shardsmith.sources.text_files import Span, count_lines
 from shardsmith.storage import paths
 
@@ -126,7 +127,7 @@ def memo_of_content(text: bytes) -> Memo:
 def remember(location: str, memo: Memo, workspace: Workspace) -> None:
     """Leaves a memo of a file for later appends. One within an archive cannot grow."""
     if memo and shown_name(location) == location:
-        workspace.findings.memos[_memo_key(location)] = memo
+        workspace.findings.memos[memo_key(location)] = memo
 
 
 def find_growth(
@@ -141,11 +142,11 @@ def find_growth(
         Task(partial(_read, location, read, workspace.new_path("source")), paths.size(location))
         for location, read in readers.items()
     ]
-    texts, memos = [], []
+    texts, memos, presents = [], [], []
     results = run_or_refuse(tasks, workspace)
     for location, (text, present, findings) in zip(readers, results, strict=True):
         workspace.findings.merge(findings)
-        memo = dict(earlier.memos.get(_memo_key(location), {}))
+        memo = dict(earlier.memos.get(memo_key(location), {}))
         if not present:
             source = earlier.sources[paths.absolute(location)]
             memo |= {"size": source.size, "digest": source.digest}
@@ -153,8 +154,7 @@ def find_growth(
             why = "the dataset has no digest of its earlier text"
             raise earlier.refusal(str(cannot_grow(text.file, why)))
         memo.setdefault("original_size", memo["size"])
-        lasting = {key: memo[key] for key in memo if key not in ("size", "digest")}
-        remember(location, lasting | present, workspace)
+        presents.append(present)
         texts.append(text)
         memos.append(memo)
 
@@ -166,10 +166,25 @@ def find_growth(
     for text, memo, (digest, lines) in zip(texts, memos, _survey(starts, workspace), strict=True):
         if digest == memo["digest"]:
             grown.append(GrownText(text, memo["size"], lines, memo))
+        elif resaved := _find_in_resaved(text, memo, workspace):
+            grown.append(resaved)
         else:
             faults.append(cannot_grow(text.file, "it does not begin with all that it had"))
     _refuse(faults)
+    for location, each, present in zip(readers, grown, presents, strict=True):
+        lasting = {key: each.memo[key] for key in each.memo if key not in ("size", "digest")}
+        remember(location, lasting | present, workspace)
     return grown
+
+
+def _find_in_resaved(text: Span, memo: Memo, workspace: Workspace) -> GrownText | None:
+    """Finds the old part of a text whose line ends or byte-order mark an editor has changed."""
+    style = earlier_style(text, memo["size"], memo["digest"])
+    if style is None:
+        return None
+    size, original_size = (style.place_in(text, memo[key]) for key in ("size", "original_size"))
+    [(_, lines)] = _survey([dataclasses.replace(text, stop=size)], workspace)
+    return GrownText(text, size, lines, memo | {"original_size": original_size})
 
 
 def run_or_refuse(tasks: Sequence[Task[Result]], workspace: Workspace) -> list[Result]:
@@ -195,7 +210,8 @@ def _refuse(faults: Sequence[DataError]) -> None:
         raise Earlier.refusal("\n".join(map(str, faults)))
 
 
-def _memo_key(location: str) -> str:
+def memo_key(location: str) -> str:
+    """Returns the key under which a manifest keeps the memo of a file."""
     return f"text of {paths.absolute(location)}"
 
 
