@@ -56,7 +56,7 @@ def sort_through_runs(
     ]
     results = list(workspace.run("Encoding", tasks))
     found = ((split, part.classes) for by_split in results for split, part in by_split.items())
-    warn_of_missing_classes(plan, found, workspace.findings)
+    warn_of_missing_classes(plan, found, workspace)
     if leaks:
         runs = [part.digests for by_split in results for part in by_split.values() if part.digests]
         leaks.warn(runs, plan, workspace)

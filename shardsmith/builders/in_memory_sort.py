@@ -88,7 +88,7 @@ def sort_references(plan: Plan, shuffle: bool, workspace: Workspace) -> dict[str
         splits[split] = references
     features = plan.schema.features()
     found = ((split, class_ids_in(each.examples, features)) for split, each in splits.items())
-    warn_of_missing_classes(plan, found, workspace.findings)
+    warn_of_missing_classes(plan, found, workspace)
     return splits
 
 

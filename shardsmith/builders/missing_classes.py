@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from shardsmith.builders.part import Part
 from shardsmith.builders.plan import Plan
 from shardsmith.core import arrays
-from shardsmith.core.findings import Findings
 from shardsmith.core.structure import Place
 from shardsmith.core.tasks import Task, Workspace
 from shardsmith.errors import list_some
@@ -24,6 +23,7 @@ from shardsmith.schema.schema import Schema
 from shardsmith.schema.types import Feature
 
 ClassIds: TypeAlias = dict[Place, np.ndarray]  # The ids that some examples have, for each label.
+_MEMO = "classes of splits"  # An append reads no old shard.
 
 
 def class_ids_in(examples: pa.StructArray, features: Feature) -> ClassIds:
@@ -43,20 +43,31 @@ def class_ids_in(examples: pa.StructArray, features: Feature) -> ClassIds:
 
 
 def warn_of_missing_classes(
-    plan: Plan, found: Iterable[tuple[str, ClassIds]], findings: Findings
+    plan: Plan, found: Iterable[tuple[str, ClassIds]], workspace: Workspace
 ) -> None:
-    """Warns of each label that has a class in one split and not in another."""
-    if plan.class_advice is None:
+    """Warns of each label that has a class in one split and not in another, in any segment."""
+    findings, earlier = workspace.findings, workspace.earlier
+    stored = earlier.memos.get(_MEMO) if earlier else {"ids": {}, "warnings": []}
+    labels = dict(_labels(plan.schema.features()))
+    if stored is None or not labels:  # An earlier release did not note its classes.
         return
     ids: dict[tuple[Place, str], set[int]] = collections.defaultdict(set)
     for split, classes in found:
         for place, own in classes.items():
             ids[place, split].update(own.tolist())
-    for place, label in _labels(plan.schema.features()):
+    splits = list(dict.fromkeys([*(earlier.counts if earlier else ()), *plan.counts]))
+    noted, warnings = {}, []
+    for place, label in labels.items():
+        path = "/".join(map(str, place))
+        before = stored["ids"].get(path, {})
+        by_split = {split: ids[place, split].union(before.get(split, ())) for split in splits}
+        noted[path] = {split: sorted(own) for split, own in by_split.items()}
         names = label.names if types.is_label(label) else multi_hot.stored_classes(label)
-        if gaps := list(_describe_gaps({split: ids[place, split] for split in plan.counts}, names)):
-            path = "/".join(map(str, place))
-            findings.warn(f"In {path!r}, {'; '.join(gaps)}. {plan.class_advice}")
+        if plan.class_advice and (gaps := list(_describe_gaps(by_split, names))):
+            warnings.append(f"In {path!r}, {'; '.join(gaps)}. {plan.class_advice}")
+    findings.warnings = [each for each in findings.warnings if each not in stored["warnings"]]
+    findings.warnings += warnings
+    findings.memos[_MEMO] = {"ids": noted, "warnings": warnings}
 
 
 def check_classes(plan: Plan, workspace: Workspace) -> None:
@@ -68,7 +79,7 @@ def check_classes(plan: Plan, workspace: Workspace) -> None:
     labels = Schema(dataclasses.replace(plan.schema.table, fields=fields))
     tasks = [Task(partial(_read_classes, part, labels), part.size) for part in plan.parts]
     found = [pair for pairs in workspace.run("Counting classes", tasks) for pair in pairs]
-    warn_of_missing_classes(plan, found, workspace.findings)
+    warn_of_missing_classes(plan, found, workspace)
 
 
 def _read_classes(part: Part, labels: Schema) -> list[tuple[str, ClassIds]]:

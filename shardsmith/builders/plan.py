@@ -168,7 +168,7 @@ def _plan_segment(
         _resolve_supervised_keys(options, schema),
         renumber_lookups(source.lookups, features.FeaturesDict(source.declared), schema),
         source.loads_whole_local_files,
-        class_advice=None,  # The stored examples may have what the new ones lack.
+        class_advice=advise_on_missing_classes(options),
         comparison=Comparison.of(schema, source, options),
     )
 

@@ -40,6 +40,6 @@ def advise_on_missing_classes(options: Options) -> str:
             f"To be in every split, a class of {options.stratify!r} needs an example or a group "
             "for each. Add examples, or merge rare classes."
         )
-    if shares_of(options) and not options.split_order:
+    if shares_of(options) and not options.split_order and not options.append:
         return "To give each split that you make its share of every class, set stratify."
     return "Add examples, or merge rare classes, if every split should have them all."
