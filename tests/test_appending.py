@@ -1,8 +1,10 @@
 """An append adds what is new to a dataset, and changes nothing that is there."""
 
 import errno
+import gzip
 import json
 import os
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -272,6 +274,44 @@ def test_a_source_that_was_only_touched_is_not_refused(grown, write, append):
     write("b.csv", numbers(0, 4))
     write("c.csv", numbers(6, 7))
     assert values(append()) == [*range(7)]
+
+
+@pytest.mark.parametrize("named", ["", "a.csv.gz"])
+def test_a_source_that_moved_goes_on_growing(write, append, source, tmp_path, named):
+    write("a.csv.gz", gzip.compress(numbers(0, 2).encode()))
+    append(source / named)
+    moved = source.rename(tmp_path / "elsewhere")
+    for stop in (3, 4):
+        (moved / "a.csv.gz").write_bytes(gzip.compress(numbers(0, stop).encode()))
+        builder = append(moved / named)
+    assert values(builder) == [0, 1, 2, 3]
+
+
+def test_a_copy_of_the_source_with_other_rows_is_refused(grown, source, tmp_path, refused):
+    copy = shutil.copytree(source, tmp_path / "copy")
+    (copy / "b.csv").write_text(numbers(1, 5))
+    assert f"{copy / 'b.csv'}: the file changed" in refused(copy)
+
+
+def test_a_class_that_a_split_has_gained_is_not_missed(write, append):
+    write("train.csv", "label\na\nb\n")
+    write("test.csv", "label\na\n")
+    append()
+    write("test.csv", "label\na\nb\n")
+    assert "lacks" not in str(manifest(append())["warnings"])
+
+
+def test_an_append_warns_of_a_class_that_only_one_split_gets(write, append):
+    write("train.csv", "label\na\n")
+    write("test.csv", "label\na\n")
+    append()
+    write("train.csv", "label\na\nb\n")
+    assert "test lacks 1 of 2 classes ('b')" in str(manifest(append())["warnings"])
+
+
+def test_an_append_is_not_advised_to_stratify(write, append):
+    write("a.csv", "label\nb\n" + "a\n" * 9)
+    assert "('b'). Add examples" in str(manifest(append(splits=HALVES))["warnings"])
 
 
 def test_other_options_are_refused(grown, write, refused):

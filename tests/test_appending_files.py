@@ -107,6 +107,36 @@ def test_appended_images_are_those_of_a_full_build(photo, grow, build, source):
     assert content(grow(splits=HALVES, shuffle=True)) == content(build(source, splits=HALVES))
 
 
+def test_a_folder_of_images_may_move(photo, grow, build, source, tmp_path):
+    photo("cat/1.png", "dog/1.png")
+    grow()
+    photo("cat/2.png")
+    moved = source.rename(tmp_path / "elsewhere")
+    assert values(build(moved, name="grown", append=True), "label") == [0, 1, 0]
+
+
+@pytest.fixture
+def with_skipped(photo, write, grow):
+    photo("cat/1.png", "dog/1.png", "dog/2.png")
+    write("cat/2.png", saved(picture(9))[:60])
+    grow(bad_rows="skip")
+
+
+def test_a_skipped_file_is_added_once_it_is_mended(with_skipped, photo, grow):
+    photo("cat/2.png")
+    assert values(grow(), "file_name")[3:] == ["cat/2.png"]
+
+
+def test_a_skipped_file_may_be_removed(with_skipped, source, grow):
+    (source / "cat/2.png").unlink()
+    assert Manifest.read(Path(grow().data_dir)).skipped == []
+
+
+def test_a_stored_file_with_the_name_of_a_skipped_one_may_not_change(with_skipped, photo, refused):
+    photo("dog/2.png")
+    assert "1 earlier source changed" in refused(bad_rows="skip")
+
+
 def test_new_files_come_last_and_so_do_new_classes(photo, grow):
     photo("cat/1.png", "dog/1.png")
     grow()

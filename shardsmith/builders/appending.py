@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from shardsmith.builders import definitions, staleness, trials
+from shardsmith.builders.moved_sources import follow_move
 from shardsmith.builders.request import BuildRequest, recorded_options
 from shardsmith.builders.segments import Base
 from shardsmith.builders.versions import versions_before
@@ -12,7 +13,7 @@ from shardsmith.core.earlier import Earlier
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.core.tasks import Runner
 from shardsmith.errors import DataError, counted, list_some
-from shardsmith.options import Options
+from shardsmith.layouts.ledger.unused_files import unused_files
 from shardsmith.shards.manifest import FILE_NAME, Manifest, read_manifest
 from shardsmith.shards.ownership import is_ours
 from shardsmith.shards.publish import is_published
@@ -35,11 +36,12 @@ _FREE_OPTIONS = ("files", "bad_rows", "num_shards", "max_shard_size_mb")
 _NAME_WIDTH = 200
 
 
-def find_base(target: Path, options: Options) -> Base | None:
+def find_base(target: Path, request: BuildRequest) -> Base | None:
     """Returns the dataset to append to: this version if it is built, or else the last that is.
 
     There is none for a plain build, a trial or a first build.
     """
+    options = request.options
     if not options.append or options.max_examples_per_split is not None:
         return None
     for name, why in _UNAPPENDABLE.items():
@@ -50,7 +52,7 @@ def find_base(target: Path, options: Options) -> Base | None:
         return None
     manifest = Manifest.read(folder)
     _refuse_lost_files(folder, manifest)
-    return Base(folder, manifest, read_info(str(folder)))
+    return follow_move(Base(folder, manifest, read_info(str(folder)), {}), request)
 
 
 def compare(base: Base, request: BuildRequest, sources: list[Fingerprint], run: Runner) -> Earlier:
@@ -59,10 +61,11 @@ def compare(base: Base, request: BuildRequest, sources: list[Fingerprint], run: 
     Raises:
         DataError: If it was built from other options or sources.
     """
-    folder, manifest, info = base
+    folder, manifest, info, former_names = base
     _refuse_other_settings(manifest, request)
     files = {source.name: source for source in manifest.sources if source.stamp is not None}
-    changed = _changed_files(files, sources, request)
+    mended = _mended_or_removed(base, files, sources, request)
+    changed = _changed_files({n: files[n] for n in files if n not in mended}, sources, request)
     referenced = fingerprint_present([file.name for file in manifest.referenced], run)
     _changed_files({file.name: file for file in manifest.referenced}, referenced, request)
     # Rows from Python are new, unless these very rows were given before.
@@ -78,6 +81,7 @@ def compare(base: Base, request: BuildRequest, sources: list[Fingerprint], run: 
         manifest.mask_colours,
         manifest.memos,
         paths.absolute,
+        former_names,
     )
 
 
@@ -85,8 +89,10 @@ def is_complete(base: Base, target: Path, sources: list[Fingerprint], run: Runne
     """Tells whether `target` has all of the sources. If so, it must also be undamaged."""
     # Several tables from Python may have one name.
     stored = {(source.name, source.digest) for source in base.manifest.sources}
+    files = {source.name for source in base.manifest.sources if source.stamp is not None}
     if (
         any((source.name, source.digest) not in stored for source in sources)
+        or files.difference(source.name for source in sources)  # A skipped one was removed.
         or base.folder != target
     ):
         return False
@@ -162,6 +168,19 @@ def _only_adds_classes(old: Any, new: Any) -> bool:
     return all(isinstance(old[key], list) and new[key][: len(old[key])] == old[key] for key in old)
 
 
+def _mended_or_removed(
+    base: Base, old: Mapping[str, Fingerprint], sources: list[Fingerprint], request: BuildRequest
+) -> set[str]:
+    """Returns the files that a dataset skipped, and that have since changed or gone."""
+    if not base.manifest.skipped_count:
+        return set()
+    digests = {source.name: source.digest for source in sources}
+    differing = {name for name in old if digests.get(name) != old[name].digest}
+    differing.difference_update(map(paths.absolute, request.layout.growing_files))
+    skipped = {problem.file for problem in base.manifest.skipped}
+    return differing and differing & unused_files(base.folder, old, skipped)
+
+
 def _changed_files(
     old: Mapping[str, Fingerprint], sources: list[Fingerprint], request: BuildRequest
 ) -> frozenset[str]:
@@ -179,5 +198,5 @@ def _changed_files(
         if names
     ]
     if faults:
-        raise Earlier.refusal(" ".join([*faults, "An append needs them back as they were."]))
+        raise Earlier.refusal(" ".join([*faults, "An append needs each back as it was."]))
     return frozenset(changed)

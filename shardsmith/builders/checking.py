@@ -185,11 +185,11 @@ def _with_earlier(
     workspace: Workspace, builder: ColumnarBuilder, source: Source, layout: Layout, options: Options
 ) -> Workspace:
     """Tells a workspace of the dataset that the builder would append to, if there is one."""
-    base = appending.find_base(builder._published_folder, options)
-    if base is None:
-        return workspace
     take_definitions = partial(builder._digest_definitions, options)
     request = BuildRequest(source, layout, options, take_definitions, builder._hook is not None)
+    base = appending.find_base(builder._published_folder, request)
+    if base is None:
+        return workspace
     sources = fingerprint_sources(layout, base, workspace.run, workspace.new_path("spilled"))
     earlier = appending.compare(base, request, sources, workspace.run)
     return dataclasses.replace(workspace, earlier=earlier)

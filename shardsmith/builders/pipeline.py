@@ -73,7 +73,7 @@ def _try_build(
         check_replaceable(target, request.layout.files)
         scratch = own_scratch or work
         run = _choose_runner(request.options, scratch)
-        base = appending.find_base(target, request.options) if only_if_changed else None
+        base = appending.find_base(target, request) if only_if_changed else None
         sources = fingerprint_sources(request.layout, base, run, scratch / resuming.SPILL_FOLDER)
         earlier = appending.compare(base, request, sources, run) if base else None
         if base:

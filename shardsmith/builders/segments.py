@@ -17,11 +17,12 @@ _WHOLE_MEMO = "findings of the whole source"
 
 
 class Base(NamedTuple):
-    """Holds the dataset that a build appends to."""
+    """Holds the dataset that a build appends to, and the earlier path of each source that moved."""
 
     folder: Path
     manifest: Manifest
     info: tfds.core.DatasetInfo
+    former_names: dict[str, str]
 
 
 def mark_as_whole(findings: Findings) -> None:

@@ -28,6 +28,7 @@ class Earlier:
         mask_colours: For each mask whose files hold colours, the colour of each class id.
         memos: What its builds left for later ones.
         name_of: Turns a file's location into its name in `sources`.
+        former_names: For each source that has moved, the name under which it was read.
     """
 
     folder: Path
@@ -39,6 +40,7 @@ class Earlier:
     mask_colours: Mapping[str, list[str]]
     memos: Mapping[str, Any]
     name_of: Callable[[str], str]
+    former_names: Mapping[str, str]
 
     def is_new(self, location: str) -> bool:
         """Tells whether the dataset has nothing of a file."""

@@ -51,7 +51,11 @@ def keep_places(places: Sequence[tuple[str, str]], workspace: Workspace) -> None
     """Remembers the split or class of each file, and refuses an append that would change one."""
     workspace.findings.memos[_PLACES_MEMO] = _digest_places(places)
     if earlier := workspace.earlier:
-        old = [(location, place) for location, place in places if not earlier.is_new(location)]
+        old = [
+            (earlier.former_names.get(paths.absolute(location), location), place)
+            for location, place in places
+            if not earlier.is_new(location)
+        ]
         if earlier.memos.get(_PLACES_MEMO) not in (None, _digest_places(old)):
             raise earlier.refusal(
                 "The source puts some of the earlier files in other splits or classes."

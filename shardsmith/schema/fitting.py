@@ -20,7 +20,7 @@ from shardsmith.schema.scan import Scan
 from shardsmith.schema.schema import Schema
 
 _LISTED_PER_COLUMN = 100  # Of each piece.
-_NO_FLAG = "a value is missing, and the dataset has no flag to say so, since it lacked none here."
+_NO_FLAG = "a value is missing, and the dataset has no flag for that, as none was missing before."
 
 
 def refuse_misfits(scanned: Scan, schema: Schema, workspace: Workspace) -> None:
