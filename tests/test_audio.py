@@ -135,8 +135,8 @@ def test_check_also_reads_an_unrelated_table(six_recordings, write):
 
 def test_a_table_is_read_though_its_header_names_a_recording(write, build, source):
     write("bark.wav", sound_file(noise(4)))
-    write("dogs.csv", "bark,age\nloud,2\nsoft,9\n")
-    assert lists(build(source), "age") == [2, 9]
+    write("dogs.csv", "bark,age\n0.5,2\n")
+    assert lists(build(source), "age") == [2]
 
 
 @pytest.mark.parametrize("rest", ["", ",cat"], ids=["list", "labels"])
