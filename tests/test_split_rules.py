@@ -171,6 +171,50 @@ def test_ties_stay_together_and_leave_no_split_empty(build, warned):
     assert "'train' has 90.0% of the data in place of 60.0%" in warned()
 
 
+@pytest.mark.parametrize(
+    ("early", "late", "kind"),
+    [
+        ("Fri, 20 Nov 2020 10:00:00 +0000", "Fri, 04 Dec 2020 10:00:00 +0000", "date"),
+        ("November 2020", "April 2021", "date"),
+        ("11/2020", "01/2021", "date"),
+        ("Q4 2020", "Q1 2021", "date"),
+        ("2020/01/05 9:00 AM", "2020/01/05 1:00 PM", "date"),
+        ("unknown", "2020-01-05", "date"),
+        ("-7", "-2", "number"),
+        ("$1.25", "$1.5", "number"),
+    ],
+)
+def test_text_that_sorts_against_its_meaning_is_warned_of(build, warned, early, late, kind):
+    build(pd.DataFrame({"at": [early, late]}), splits=TWO, split_order="at")
+    assert f"looks like a {kind}" in warned()
+
+
+def test_text_that_sorts_well_gives_no_warning(build, warned):
+    names = ["day2", "market_3.jpg", "2020-Q1", "2020-01", "2020/1/5", "007", "1.2.10", "a-1"]
+    build(pd.DataFrame({"at": names}), splits=TWO, split_order="at")
+    assert "looks like" not in warned()
+
+
+def test_numbers_in_text_sort_by_value_once_declared(build):
+    frame = pd.DataFrame({"at": ["-7", "1.5", "-2", "1.25", "0"]})
+    built = build(frame, splits=TWO, split_order="at", features={"at": "float64"})
+    assert values(built, "at")["test"] == [1.5]
+
+
+@pytest.mark.parametrize(
+    ("option", "mend"), [("split_by", "leave out split_by"), ("group_by", "set window")]
+)
+def test_groups_that_all_end_together_are_named_as_the_cause(refusal, option, mend):
+    frame = pd.DataFrame({"shop": list("ab") * 5, "day": np.arange(10) // 2})
+    assert mend in refusal(frame, splits=TWO, split_order="day", **{option: "shop"})
+
+
+def test_stratify_warns_of_a_rare_value_that_is_no_label(build, warned):
+    frame = pd.DataFrame({"id": range(11), "sky": ["sun"] * 9 + ["snow", None]})
+    build(frame, splits=TWO, stratify="sky")
+    assert "In 'sky', test lacks 1 of 2 values." in warned()
+
+
 def test_split_order_compares_times_across_zones(build):
     frame = pd.DataFrame({"at": ["2024-01-01T09:00:00Z", "2024-01-01T10:00:00+05:00"]})
     builder = build(frame, splits={"train": 0.5, "test": 0.5}, split_order="at")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from shardsmith.core.batch import Batch
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, counted, list_some
 from shardsmith.layouts.sequences.cutter import CutExamples, Cutter
@@ -13,7 +14,7 @@ from shardsmith.layouts.sequences.giants import refuse_evident_giant
 from shardsmith.layouts.sequences.grouping import Grouping
 from shardsmith.layouts.sequences.keyed_rows import KeyedRows, Keying, keyed_rows
 from shardsmith.layouts.sequences.series import BlockEnds, SeriesIndex
-from shardsmith.layouts.sorting.orders import Order
+from shardsmith.layouts.sorting.orders import Order, explain_text_order
 from shardsmith.layouts.sorting.range_sort import sort_rows
 from shardsmith.layouts.splits.from_rows import Divider, Fractions
 from shardsmith.schema.scan import Scan, ScannedPiece
@@ -47,9 +48,10 @@ def plan_sequences(
     grouping = grouping.resolved(rows)
     schema = grouping.schema_of_examples(rows)
     first_piece = next(each.piece for own in scanned.pieces.values() for each in own if each.rows)
-    first_row = first_piece.read().take(np.arange(1))
+    first_batch = first_piece.read()
+    first_row = first_batch.take(np.arange(1))
     keying = Keying.of(rows, grouping, first_row)
-    _note_text_orders(keying, workspace)
+    _explain_text_orders(keying, first_batch, workspace)
 
     parts: dict[str, list[KeyedRows]] = collections.defaultdict(list)
     for part in keyed_rows(scanned, row_dividers, keying):
@@ -67,13 +69,10 @@ def plan_sequences(
     return pieces, schema
 
 
-def _note_text_orders(keying: Keying, workspace: Workspace) -> None:
+def _explain_text_orders(keying: Keying, batch: Batch, workspace: Workspace) -> None:
     for name, order in keying.orders.items():
         if order is Order.TEXT:
-            workspace.findings.note(
-                f"{name!r} is text, so it is sorted letter by letter, with runs of digits as "
-                "numbers. For another order, list its values in class_names."
-            )
+            explain_text_order(name, keying.schema.cast_columns(batch)[name], workspace.findings)
 
 
 def _cut_split(

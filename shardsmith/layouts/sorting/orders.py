@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from shardsmith.core import arrays
 from shardsmith.core.batch import Origin
+from shardsmith.core.findings import Findings
 from shardsmith.errors import short_repr
 from shardsmith.schema import types
 from shardsmith.schema.labels.ids import to_class_ids
@@ -16,6 +17,25 @@ from shardsmith.sources.tables.date_formats import candidate_formats
 
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d[\d:.]*(?P<zone>Z|[+-]\d\d(:?\d\d)?)?)?")
 _NUMBER_WIDTH = 24
+
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+_WEEKDAY = "(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+_DATE_PATTERNS = (
+    rf"(^|[^a-z])({_MONTH}|{_WEEKDAY})([^a-z]|$)",
+    r"^(\d\d?[-/. ]+){1,2}\d{4}\b|^\d\d?/\d\d?/\d\d\b",  # The year comes last.
+    r"^[qhw]\d\d?[-/ ']+\d\d",  # So it does after a quarter, a half or a week.
+    r"\d:\d\d ?([ap]m\b|[+-]\d\d:?\d\d$)",
+    r"^\d{4}-\d\d-\d\d([t ]\d\d:[\d:.]+z?)?$",  # These sort well, but not with other text.
+)
+_NUMBER_PATTERN = r"^[^\pL\d]*[-\x{2212}]\pS?\.?\d|^[^\pL\d]*\d+(,\d+)*[.,]\d+(e[-+]?\d+)?\D*$"
+# What texts may stand for that letters and runs of digits would put in another order, and the mend.
+_MISLEADING_TEXTS = {
+    "|".join(_DATE_PATTERNS): ("date", "Write every value as in 2024-01-31"),
+    _NUMBER_PATTERN: ("number", "Remove any units and make the column float64 in features"),
+}
 
 
 class Order(enum.Enum):
@@ -45,6 +65,20 @@ def choose_order(name: str, feature: Feature, values: pa.Array, origin: Origin) 
         )
         raise origin.error(0, reason, name)
     return Order.TEXT
+
+
+def explain_text_order(name: str, values: pa.Array, findings: Findings) -> None:
+    """Says how text is sorted. That is a warning if some of it seems to be dates or numbers."""
+    rule = f"{name!r} is text, so it is sorted letter by letter, with runs of digits as numbers."
+    texts = pc.utf8_trim_whitespace(values.unique())
+    for pattern, (kind, mend) in _MISLEADING_TEXTS.items():
+        if len(found := texts.filter(pc.match_substring_regex(texts, pattern, ignore_case=True))):
+            findings.warn(
+                f"{rule} That may be the wrong order, since {short_repr(found[0].as_py())} looks "
+                f"like a {kind}. {mend}, or list the values in their order in class_names."
+            )
+            return
+    findings.note(f"{rule} For another order, list its values in class_names.")
 
 
 def sortable(

@@ -262,7 +262,7 @@ def _keys(batch: Batch, name: str) -> pa.Array:
     name = resolve_name(name, batch.columns)
     if name not in batch.columns:
         reason = f"there is no such column to split by. {suggestion(name, batch.columns)}"
-        raise DataError(Problem(batch.origin.file, reason, line=1, column=name))
+        raise DataError(Problem(batch.origin.file, reason, column=name))
     keys = batch.columns[name].values
     if pa.types.is_nested(keys.type):
         reason = "lists and records cannot key a split. Set split_by to a plain column."

@@ -95,7 +95,11 @@ class _Cut(NamedTuple):
 
 
 def cut_in_order(
-    units: Units, name: str, shares: Mapping[str, float], units_are_examples: bool
+    units: Units,
+    name: str,
+    shares: Mapping[str, float],
+    units_are_examples: bool,
+    mend_for_ties: str,
 ) -> Iterator[np.ndarray]:
     """Yields, for each pile, the number of the split of each of its entries."""
     piles = [_PileOfUnits(pile, units_are_examples) for pile in units.piles]
@@ -108,8 +112,7 @@ def cut_in_order(
     if len(cuts) < len(targets):
         raise DataError(
             f"split_order cannot make {len(shares)} splits, since examples that tie stay together "
-            f"and {name!r} puts them in only {counted(len(cuts) + 1, 'place')}. Name a finer "
-            "column, or ask for fewer splits."
+            f"and {name!r} puts them in only {counted(len(cuts) + 1, 'place')}. {mend_for_ties}"
         )
     bounds = join_tables([cut.value for cut in _choose_cuts(targets, cuts)])
     for pile in units.piles:

@@ -15,7 +15,7 @@ from shardsmith.core.findings import Findings
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import DataError, suggestion
 from shardsmith.layouts.layout import OpenedSource
-from shardsmith.layouts.sorting.orders import Order
+from shardsmith.layouts.sorting.orders import Order, explain_text_order
 from shardsmith.layouts.splits import draws
 from shardsmith.layouts.splits.assigning.ordered import Timeline, cut_in_order
 from shardsmith.layouts.splits.assigning.stratified import Strata, stratify
@@ -57,11 +57,15 @@ def assign_rows(
     schema = _schema_of(option, [name], scanned, source)
     read_groups = _choose_groups(fractions, scanned, source, options)
     if options.stratify:
-        describe, decide, cause = Strata.of(name, schema).describe, stratify, _STRATA_STAY_WHOLE
+        strata = Strata.of(name, schema)
+        describe, cause = strata.describe, _STRATA_STAY_WHOLE
+        decide = partial(stratify, is_label=strata.is_label)
     else:
-        timeline = Timeline.of(schema, pieces[0].piece.read().take(np.arange(1)))
-        _note_order(timeline, options, workspace.findings)
-        describe, decide, cause = timeline.describe, cut_in_order, _TIES_STAY_WHOLE
+        first = pieces[0].piece.read()
+        timeline = Timeline.of(schema, first.take(np.arange(1)))
+        _note_order(timeline, first, options, workspace.findings)
+        describe, cause = timeline.describe, _TIES_STAY_WHOLE
+        decide = partial(cut_in_order, mend_for_ties=_mend_for_ties(source, options))
     units = Units.gather(pieces, read_groups, describe, fractions.seed, workspace)
     units_are_examples = bool(source.grouping and not options.window and not options.split_by)
     numbers = decide(units, name, fractions.shares, units_are_examples)
@@ -131,17 +135,27 @@ def _series_as_groups(keys: Schema, batch: Batch) -> np.ndarray:
     return points
 
 
-def _note_order(timeline: Timeline, options: Options, findings: Findings) -> None:
+def _note_order(timeline: Timeline, first: Batch, options: Options, findings: Findings) -> None:
     if timeline.order is Order.TEXT:
-        findings.note(
-            f"{timeline.name!r} is text, so split_order goes letter by letter, with runs of digits "
-            "as numbers. For another order, list its values in class_names."
-        )
+        values = timeline.schema.cast_columns(first)[timeline.name]
+        explain_text_order(timeline.name, values, findings)
     if options.split_by:
         findings.note(
             f"Each group of {options.split_by!r} went by its last {timeline.name!r}, so a later "
             "split may also have early rows."
         )
+
+
+def _mend_for_ties(source: OpenedSource, options: Options) -> str:
+    """Returns what to do if there are too few places to cut. Groups often end on the same day."""
+    if options.split_by:
+        return (
+            f"Each group of {options.split_by!r} goes by its last value. To cut through the "
+            "groups, leave out split_by."
+        )
+    if source.grouping and not options.window:
+        return "Each group goes by its last value. To cut through the groups, set window."
+    return "Name a finer column, or ask for fewer splits."
 
 
 def _refuse_empty_splits(counts: collections.Counter[str], fractions: Fractions, name: str) -> None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
 from shardsmith.core.field_paths import split_path
+from shardsmith.core.findings import Findings
 from shardsmith.errors import DataError, suggestion
 from shardsmith.layouts.sorting.blocks import read_blocks
 from shardsmith.layouts.splits import draws
@@ -33,10 +34,12 @@ class Strata:
     Attributes:
         schema: The schema of the one column that holds the classes.
         place: The names that lead to them, from that column on.
+        is_label: Whether they are those of a label, and not plain texts or numbers.
     """
 
     schema: Schema
     place: tuple[str, ...]
+    is_label: bool
 
     @classmethod
     def of(cls, path: str, schema: Schema) -> Self:
@@ -60,7 +63,7 @@ class Strata:
                 f"stratify needs classes, and {chosen!r} is {types.describe(leaf)}. Name a label, "
                 "a text or a whole number. A transform can add one, as with pandas.qcut."
             )
-        return cls(schema, tuple(map(str, place)))
+        return cls(schema, tuple(map(str, place)), types.is_label(leaf))
 
     def describe(self, batch: Batch, units: np.ndarray) -> pa.Table:
         """Returns how often each unit has each class. A missing label counts as a class."""
@@ -99,7 +102,7 @@ class _ClassTotals(NamedTuple):
 
 
 def stratify(
-    units: Units, name: str, shares: Mapping[str, float], units_are_examples: bool
+    units: Units, name: str, shares: Mapping[str, float], units_are_examples: bool, is_label: bool
 ) -> Iterator[np.ndarray]:
     """Yields, for each pile, the number of the split of each of its entries."""
     of_piles = units.map_piles(partial(_count_classes, name, units_are_examples))
@@ -118,6 +121,25 @@ def stratify(
         offsets = np.append(starts, len(classes))
         splits = apportion(order, offsets, classes, entries.weights, *allotment)
         yield splits[np.unique(column(table, UNIT), return_inverse=True)[1]]
+    if not is_label:  # The classes of a label are checked, by name, whatever made the splits.
+        is_missing = totals.classes == draws.points_of_keys(pa.array([""], arrays.TEXT))
+        held = allotment.held[~is_missing & (totals.classes != _EVERY_ROW)]
+        _warn_of_lacking_values(name, list(shares), held, units.workspace.findings)
+
+
+def _warn_of_lacking_values(
+    name: str, splits: list[str], held: np.ndarray, findings: Findings
+) -> None:
+    gaps = [
+        f"{split} lacks {count:,} of {len(held):,} values"
+        for split, count in zip(splits, (held == 0).sum(axis=0), strict=True)
+        if count
+    ]
+    if gaps:
+        findings.warn(
+            f"In {name!r}, {'; '.join(gaps)}. To be in every split, a value needs an example or "
+            "a group for each. Add examples, or merge rare values."
+        )
 
 
 def _sum_entries(units: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> _Entries:
