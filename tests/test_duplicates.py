@@ -174,6 +174,12 @@ def test_a_leak_across_dates_is_not_sent_to_an_option_that_is_refused(build, war
     assert "row 1. Set duplicates to drop." in warned()
 
 
+def test_one_text_that_ties_all_groups_together_is_sent_to_drop(refusal):
+    frame = texts(*["thanks"] * 20, user=range(20))
+    message = refusal(frame, splits=HALVES, split_by="user", duplicates="together")
+    assert "Set duplicates to drop" in message
+
+
 def test_together_is_refused_with_split_order(refusal):
     frame = texts("a", "b", day=[1, 2])
     message = refusal(frame, splits=HALVES, split_order="day", duplicates="together")

@@ -52,6 +52,20 @@ def test_stratify_gives_each_class_its_exact_share(build):
     assert tally(builder, "test") == {"a": 10, "b": 2, "c": 1}
 
 
+def test_stratify_keeps_most_examples_in_place_when_the_data_grows(build):
+    before, after = (
+        set(values(build(labelled(a=count), splits=TWO, stratify="label"), "id")["test"])
+        for count in (200, 210)
+    )
+    assert len(before & after) >= 0.8 * len(before)
+
+
+def test_folds_that_large_groups_make_uneven_are_warned_of(build, warned):
+    frame = pd.DataFrame({"n": range(100), "user": [0] * 80 + list(range(1, 21))})
+    build(frame, folds=2, split_by="user")
+    assert "in place of 50.0%, because each group of 'user'" in warned()
+
+
 def test_a_class_of_two_is_in_both_splits_and_one_of_one_in_train(build):
     builder = build(labelled(a=50, b=2, c=1), splits=TWO, stratify="label")
     assert tally(builder, "train").items() >= {("b", 1), ("c", 1)}

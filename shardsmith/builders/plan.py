@@ -21,7 +21,11 @@ from shardsmith.layouts.splits.assigning.planning import assign_rows
 from shardsmith.layouts.splits.bands import refuse_other_rules
 from shardsmith.layouts.splits.from_names import DEFAULT_SPLIT, in_usual_order
 from shardsmith.layouts.splits.from_rows import Fractions
-from shardsmith.layouts.splits.shares import advise_on_missing_classes, shares_of
+from shardsmith.layouts.splits.shares import (
+    advise_on_missing_classes,
+    shares_of,
+    warn_of_uneven_folds,
+)
 from shardsmith.options import Options
 from shardsmith.schema.doubts import warn_of_doubts
 from shardsmith.schema.fitting import refuse_misfits
@@ -112,6 +116,7 @@ def make_plan(source: OpenedSource, options: Options, workspace: Workspace) -> P
         parts, counts = settle_copies(parts, comparison, fractions, options, workspace)
     parts = cut_to_fit(parts, schema)
     from_rows.refuse_empty_splits(counts, options)
+    warn_of_uneven_folds(counts, options, findings)
     from_rows.note_unused_split_column(row_schema, counts, findings)
     if len(source.pieces) == 1:
         from_rows.warn_of_overruled_split_column(row_schema, options, findings)

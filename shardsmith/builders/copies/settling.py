@@ -195,6 +195,8 @@ def _refuse_emptied_splits(parts: Sequence[Part], splits: list[str], options: Op
             mend = "Give it a larger fraction"
             if split not in (options.splits or ()) and not options.folds:
                 mend = "To divide all the examples again, set resplit and splits"
+            elif options.duplicates == "together":
+                mend = "Set duplicates to drop, or give the split a larger fraction"
             raise DataError(
                 f"Split {split!r} would have no examples, since all of them have copies in other "
                 f"splits, or share a group with one that has. {mend}."

@@ -33,6 +33,19 @@ def warn_of_missed_shares(
             return
 
 
+def warn_of_uneven_folds(counts: Mapping[str, int], options: Options, findings: Findings) -> None:
+    """Warns if a few large groups, which fall by chance, made folds of very different sizes."""
+    is_drawn = not (options.stratify or options.split_order)
+    if options.folds and options.split_by and is_drawn and options.max_examples_per_split is None:
+        shares = shares_of(options)
+        cause = (
+            f"because each group of {options.split_by!r} falls whole to a split by chance. To "
+            "even them out, set stratify to a label. For another draw, set split_seed."
+        )
+        drawn = {split: counts.get(split, 0) for split in shares}
+        warn_of_missed_shares(drawn, shares, cause, findings)
+
+
 def advise_on_missing_classes(options: Options) -> str:
     """Returns the mend for a split that lacks a class."""
     if options.stratify:

@@ -120,11 +120,25 @@ def stratify(
         order = np.lexsort((-magnitudes, np.minimum.reduceat(rarity[classes], starts)))
         offsets = np.append(starts, len(classes))
         splits = apportion(order, offsets, classes, entries.weights, *allotment)
+        splits = _steadied(splits, entries, starts)
         yield splits[np.unique(column(table, UNIT), return_inverse=True)[1]]
     if not is_label:  # The classes of a label are checked, by name, whatever made the splits.
         is_missing = totals.classes == draws.points_of_keys(pa.array([""], arrays.TEXT))
         held = allotment.held[~is_missing & (totals.classes != _EVERY_ROW)]
         _warn_of_lacking_values(name, list(shares), held, units.workspace.findings)
+
+
+def _steadied(splits: np.ndarray, entries: _Entries, starts: np.ndarray) -> np.ndarray:
+    """Has units with the same classes swap splits, so that each split has one run of them.
+
+    Units are handed out in turn, so one more would shift all that follow. Of runs, only the ends
+    shift, and most examples keep their split when the data grows.
+    """
+    contents = draws.scatter(entries.classes + entries.weights.astype(np.uint64), 0)
+    kinds = np.add.reduceat(contents, starts)
+    steadied = np.empty_like(splits)
+    steadied[np.argsort(kinds, kind="stable")] = splits[np.lexsort((splits, kinds))]
+    return steadied
 
 
 def _warn_of_lacking_values(
