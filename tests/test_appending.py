@@ -287,6 +287,20 @@ def test_a_source_that_moved_goes_on_growing(write, append, source, tmp_path, na
     assert values(builder) == [0, 1, 2, 3]
 
 
+def test_a_source_that_moved_is_not_said_to_replace_another(write, source, data_dir):
+    write("old/visits.csv", numbers(0, 2))
+    shardsmith.build(source / "old/visits.csv", data_dir=data_dir)
+    moved = write("new/visits.csv", numbers(0, 3))
+    assert manifest(shardsmith.build(moved, data_dir=data_dir, append=True))["warnings"] == []
+
+
+def test_a_new_class_that_cannot_be_stored_is_refused_with_the_cause(write, append, refused):
+    write("a.csv", "x,label\n1,a\n")
+    append()
+    write("b.csv", "x,label\n2,b \n")
+    assert "TFDS drops outer spaces" in refused()
+
+
 def test_a_copy_of_the_source_with_other_rows_is_refused(grown, source, tmp_path, refused):
     copy = shutil.copytree(source, tmp_path / "copy")
     (copy / "b.csv").write_text(numbers(1, 5))

@@ -115,6 +115,17 @@ def test_a_folder_of_images_may_move(photo, grow, build, source, tmp_path):
     assert values(build(moved, name="grown", append=True), "label") == [0, 1, 0]
 
 
+def test_a_table_that_an_option_names_may_move_with_the_images(photo, write, build, source):
+    photo("old/images/1.png")
+    table = write("old/labels.csv", "file,label\n1.png,cat\n")
+    build(source / "old/images", name="grown", metadata=table)
+    moved = (source / "old").rename(source / "new")
+    photo("new/images/2.png")
+    table = write("new/labels.csv", "file,label\n1.png,cat\n2.png,ant\n")
+    builder = build(moved / "images", name="grown", metadata=table, append=True)
+    assert values(builder, "label") == [0, 1]
+
+
 @pytest.fixture
 def with_skipped(photo, write, grow):
     photo("cat/1.png", "dog/1.png", "dog/2.png")

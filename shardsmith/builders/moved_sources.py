@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from shardsmith.builders.request import BuildRequest, recorded_source
+from shardsmith.builders.request import BuildRequest, recorded_options, recorded_source
 from shardsmith.builders.segments import Base
 from shardsmith.core.fingerprint import Fingerprint
 from shardsmith.sources.growth import memo_key
@@ -19,12 +19,11 @@ def follow_move(base: Base, request: BuildRequest) -> Base:
     move = _find_move(manifest.source, recorded_source(request.source))
     if move is None:
         return base
-    old_folder, new_folder = move
     present = set(map(paths.absolute, request.layout.files))
     places = {
-        file.name: new_folder + file.name.removeprefix(old_folder)
+        file.name: _with_moved_paths(file.name, *move)
         for file in manifest.sources + manifest.referenced
-        if file.name.startswith(old_folder) and file.name not in present
+        if file.name not in present
     }
     referenced = {file.name for file in manifest.referenced}
     taken = {file.name for file in manifest.sources}
@@ -38,8 +37,15 @@ def follow_move(base: Base, request: BuildRequest) -> Base:
     def rename(files: list[Fingerprint]) -> list[Fingerprint]:
         return [file._replace(name=renamed.get(file.name, file.name)) for file in files]
 
+    given = recorded_options(request.options)
+    moved_options = {
+        name: given[name]
+        for name, value in manifest.options.items()
+        if name in given and repr(_with_moved_paths(value, *move)) == repr(given[name])
+    }
     moved = dataclasses.replace(
         manifest,
+        options=manifest.options | moved_options,
         sources=rename(manifest.sources),
         referenced=rename(manifest.referenced),
         memos={keys.get(key, key): memo for key, memo in manifest.memos.items()},
@@ -58,6 +64,15 @@ def _find_move(old_source: Any, new_source: Any) -> tuple[str, str] | None:
     while old.name == new.name:
         old, new = old.parent, new.parent
     return str(old).rstrip(os.sep) + os.sep, str(new).rstrip(os.sep) + os.sep
+
+
+def _with_moved_paths(value: Any, old_folder: str, new_folder: str) -> Any:
+    """Returns a path, or an option that may hold some, as it is after the move."""
+    if isinstance(value, dict):
+        return {key: _with_moved_paths(value[key], old_folder, new_folder) for key in value}
+    if isinstance(value, str) and value.startswith(old_folder):
+        return new_folder + value.removeprefix(old_folder)
+    return value
 
 
 def _local_paths(source: Any) -> Iterator[str]:

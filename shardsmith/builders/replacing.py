@@ -42,7 +42,7 @@ def warn_of_changes(
     earlier = read_manifest(folder)
     if earlier is None:
         return
-    if request.has_default_name and _is_other_source(earlier, request, sources):
+    if not appends and request.has_default_name and _is_other_source(earlier, request, sources):
         findings.warn(
             f"The dataset of {recorded_source(request.source)} replaced that of {earlier.source}, "
             "since they have the same default name. To keep both, set name."

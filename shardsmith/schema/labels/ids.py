@@ -10,6 +10,7 @@ from shardsmith.schema.scalars import to_scalars
 from shardsmith.schema.types import Feature
 
 MISSING_ID = -1  # As TFDS marks an example that has no label.
+_UNSTORABLE = "cannot name a class, since TFDS drops outer spaces and line breaks"
 
 
 def to_class_names(values: pa.Array, label: Feature) -> Converted:
@@ -23,8 +24,8 @@ def to_class_names(values: pa.Array, label: Feature) -> Converted:
     texts = pc.if_else(pc.equal(texts, ""), None, texts)
 
     if label.num_classes is None:
-        reason = "cannot name a class, since TFDS drops outer spaces and line breaks"
-        return Converted(texts, misfits | _misfits_among(texts, unstorable_names(texts), reason))
+        misfits |= _misfits_among(texts, unstorable_names(texts), _UNSTORABLE)
+        return Converted(texts, misfits)
 
     is_name = pc.is_in(texts, pa.array(label.names, TEXT))
     others = pc.unique(texts.filter(pc.invert(is_name))).drop_null()
@@ -32,7 +33,10 @@ def to_class_names(values: pa.Array, label: Feature) -> Converted:
         return Converted(texts, misfits)
     class_of_text = _classes_by_id(others, label.names)
     unknown = [text for text in others.to_pylist() if text not in class_of_text]
-    misfits |= _misfits_among(texts, unknown, f"is not one of the {label.num_classes:,} classes")
+    reason = f"is not one of the {label.num_classes:,} classes"
+    misfits |= _misfits_among(texts, unknown, reason)
+    unstorable = unstorable_names(pa.array(unknown, TEXT))
+    misfits |= _misfits_among(texts, unstorable, f"{reason}, and {_UNSTORABLE}")
     positions = pc.index_in(texts, pa.array(class_of_text.keys(), TEXT))
     by_id = pa.array(class_of_text.values(), TEXT).take(positions)
     return Converted(pc.if_else(is_name, texts, by_id), misfits)
