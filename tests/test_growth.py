@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 
 import openpyxl
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 import shardsmith
 from shardsmith.sources import fingerprints, growth, resaving
 from shardsmith.sources.tables.csv import delimited_format
+from shardsmith.sources.tables.text import prose
 from shardsmith.storage import paths
 from tests.helpers import stored_rows
 
@@ -74,8 +76,15 @@ GROWN = {
     "jsonl": ("a.jsonl", '{"n": 1, "t": "a"}', '\n\n{"t": "b", "n": 2}\n', {}),
     "conll": ("a.conll", "Ann B-PER\nran O\n", "\nBo B-PER\n\nsat O\n", {}),
     "lines": ("a.txt", "one\n\n", "\ntwo\nthree", LINE),
+    "half a CRLF in lines": ("a.txt", "one\r", "\ntwo\r\n", LINE),
+    "only blank lines": ("a.conll", "Ann B-PER\nran O\n", " \n\n", {}),
+    "tokens that count": ("a.conll", "Ann B-PER\nran O\n", "\n1 O\n2 O\n3 O\n", {}),
     "paragraphs": ("a.txt", "one\ntwo\n \n", "three\n\nfour\nfive\n", PARAGRAPH),
     "only empty cells": ("a.csv", "n,t\n1,a\n", ",\n", {}),
+    "only a cell of spaces": ("a.csv", "t\nab\n", " \n", {}),
+    "only spaces": ("a.csv", "n,t\n1,a\n", " \n", {}),
+    "only spaces, aligned": ("a.dat", "n   t     u\n1   a b   x\n2   c     y\n", "  \n", {}),
+    "only spaces in jsonl": ("a.jsonl", '{"n": 1}\n', " \n", {}),
     "only line ends": ("a.csv", "n,t\n1,a", "\n\n", {}),
 }
 
@@ -136,15 +145,28 @@ def test_a_bad_row_has_its_line_after_the_line_ends_changed(refused):
     assert "a.csv, line 4" in refused("a.csv", "n,t\n1,a\n", "n,t\r\n1,a\r\n2,b\r\n3\r\n")
 
 
+def test_a_large_packed_text_grows(grow, tune):
+    tune(piece_bytes=8)
+    rows = grow("a.txt.gz", packed("one\n"), packed("one\ntwo\n"), **LINE)
+    assert values(rows, "text") == ["one", "two"]
+
+
+def test_a_grown_workbook_has_its_warnings(grow, warned):
+    grow("a.xlsx", workbook(["t"], ["ab"]), workbook(["t"], ["ab"], ["#N/A"]))
+    assert "an error such as #N/A" in warned()
+
+
 def test_a_gzip_member_may_be_added(grow):
     old = packed("t\nab\n")
     assert values(grow("a.csv.gz", old, old + packed("cd\n")), "t") == ["ab", "cd"]
 
 
-def test_a_file_in_s3_grows(bucket, build):
+@pytest.mark.parametrize("is_read_in_place", [False, True])
+def test_a_file_in_s3_grows(bucket, build, is_read_in_place):
+    scratch_dir = f"{bucket}/scratch" if is_read_in_place else None
     for text in (b"t\nab\n", b"t\nab\ncd\n"):
         paths.write_bytes(f"{bucket}/a.csv", text)
-        builder = build(f"{bucket}/a.csv", name="grown", append=True)
+        builder = build(f"{bucket}/a.csv", name="grown", append=True, scratch_dir=scratch_dir)
     assert values(stored_rows(builder), "t") == ["ab", "cd"]
 
 
@@ -169,7 +191,7 @@ def test_the_order_of_day_and_month_is_frozen(grow, any_size):
 
 
 def test_the_decimal_mark_is_frozen(grow, any_size):
-    old = "n;x\n1;2,5\n999;0,25\n"
+    old = "n;x\n1;2,5\n999;0,25\n2;0,5\n"
     assert grow("a.csv", old, old + "1.000;1.500\n")[-1] == {"n": 1000, "x": 1500}
 
 
@@ -236,12 +258,43 @@ def parquet(*numbers):
         ("a.conll", "Ann B-PER\n", "Ann B-PER\nran O\n", {}, "goes on with a sentence"),
         ("a.txt", "one\n", "one\ntwo\n", {"text_unit": "file"}, "changed"),
         ("a.json", '[{"n": 1}]\n', '[{"n": 1}]\n{"n": 2}', {}, "one JSON value"),
+        (
+            "a.json",
+            '{"rows": [{"n": 1}]}\n',
+            '{"rows": [{"n": 1}]}\n{"n": 2}',
+            {},
+            "one JSON value",
+        ),
         ("a.parquet", parquet(1), parquet(1, 2), {}, "a file of their own"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
 def test_a_change_to_old_rows_is_refused(refused, name, old, new, options, reason):
     assert reason in refused(name, old, new, **options)
+
+
+@pytest.mark.parametrize("old", ["", "n,t\n"])
+def test_a_part_that_had_no_rows_is_refused(write, refusal, build, source, old):
+    write("part-00000.csv", "n,t\n1,a\n")
+    write("part-00001.csv", old)
+    build(source, name="grown")
+    write("part-00001.csv", "n,t\n2,b\n")
+    assert "it had no rows" in refusal(source, name="grown", append=True)
+
+
+def test_a_packed_text_whose_digest_was_not_kept_is_refused(refused, monkeypatch):
+    monkeypatch.setattr(prose, "_MAX_FILES_READ_TWICE", 0)
+    assert "no digest" in refused("a.txt.gz", packed("one\n"), packed("one\ntwo\n"), **LINE)
+
+
+@pytest.mark.parametrize("new", ["t\nxy\n", "t\nabc\n"])
+def test_a_refusal_names_every_changed_file(write, refusal, build, source, new):
+    for name in ("a.csv", "b.csv"):
+        write(name, "t\nab")
+    build(source, name="grown")
+    for name in ("a.csv", "b.csv"):
+        write(name, new)
+    assert re.findall(r"\w\.csv", refusal(source, name="grown", append=True)) == ["a.csv", "b.csv"]
 
 
 def test_a_refusal_names_the_way_out(refused):

@@ -65,7 +65,7 @@ class GrownText:
         old = dataclasses.replace(self.whole, stop=self.old_size).trimmed()
         if not len(old):
             raise cannot_grow(self.whole.file, "it had no rows")
-        return _unless_blank(self._lines_after(old.stop).without_final_line_ends())
+        return self._lines_after(old.stop).without_final_line_ends()
 
     def new_blocks(self, noun: str) -> Span:
         """Returns the paragraphs or sentences that were added, which blank lines set apart."""
