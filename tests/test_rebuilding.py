@@ -285,6 +285,10 @@ def interrupted_build(saboteur, build_arguments, tune):
     return interrupted_build
 
 
+def shard_contents(folder):
+    return [path.read_bytes() for path in sorted(folder.glob("*-of-?????"))]
+
+
 def assert_only_the_dataset_is_left(data_dir):
     assert names_in(data_dir / "a") == ["1.0.0"]
     assert len(names_in(data_dir / "a/1.0.0")) == FILES_OF_THREE_SHARDS
@@ -335,13 +339,30 @@ def test_a_killed_append_leaves_the_old_dataset_or_the_new(
     all_numbers = [*NUMBERS, *range(2000, 2100)]
     write("a.csv", table_of(NUMBERS))
     rebuild(*THREE_SHARDS)
+    old_shards = shard_contents(data_dir / "a/1.0.0")
     write("a.csv", table_of(all_numbers))
     assert interrupted_build(stage, nth_task, signal.SIGKILL, "--append") == -signal.SIGKILL
     assert loaded(data_dir) == (all_numbers if stage == sabotage.PUBLISHED else NUMBERS)
 
     rebuild(*THREE_SHARDS, "--append")
     assert loaded(data_dir) == all_numbers
+    assert shard_contents(data_dir / "a/1.0.0")[:-1] == old_shards
     assert names_in(data_dir / "a") == ["1.0.0"]
+
+
+def test_a_killed_append_into_a_new_version_leaves_only_the_old_one(
+    write, rebuild, interrupted_build, data_dir
+):
+    flags = ["--append", "--version", "2.0.0"]
+    write("a.csv", table_of(NUMBERS))
+    rebuild(*THREE_SHARDS)
+    write("b.csv", table_of([2000]))
+    assert interrupted_build(sabotage.PUBLISHING, 1, signal.SIGKILL, *flags) == -signal.SIGKILL
+    assert loaded(data_dir) == NUMBERS
+
+    rebuild(*THREE_SHARDS, *flags)
+    assert loaded(data_dir) == [*NUMBERS, 2000]
+    assert loaded(data_dir, "a:1.0.0") == NUMBERS
 
 
 def test_ctrl_c_stops_at_once_and_the_next_build_resumes(
