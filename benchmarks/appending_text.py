@@ -25,7 +25,7 @@ def text(inputs: Inputs) -> None:
     _, *rounds = (_build_and_append(inputs.text(_ROWS), new_rows) for _ in range(1 + RUNS))
     full, append = map(statistics.median, zip(*rounds, strict=True))
 
-    print("\n### Append: 1% more rows at the end of a text CSV\n")
+    print("\n### Append: 1% more rows at the end of a text CSV in two splits\n")
     print("| | Rows encoded | Time | Ratio | Target |")
     print("| --- | ---: | ---: | ---: | ---: |")
     print_row("Full build", f"{rows:,}", f"{full:.2f} s", "1.00", "")
@@ -46,5 +46,5 @@ def _build_and_append(original: Path, new_rows: bytes) -> tuple[float, float]:
 def _time_build(source: Path, data_dir: Path, append: bool) -> float:
     os.sync()  # Neither build pays for writing back what came before it.
     started = time.perf_counter()
-    build_with_shardsmith(source, data_dir, append=append)
+    build_with_shardsmith(source, data_dir, append=append, splits={"train": 0.8, "test": 0.2})
     return time.perf_counter() - started

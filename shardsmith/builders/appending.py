@@ -29,7 +29,7 @@ _UNAPPENDABLE = {
     "order_by": "new rows may belong between those that are stored",
     "stratify": "new examples change the proportions, which moves old ones between splits",
     "split_order": "new examples shift the cuts, which moves old ones between splits",
-    "duplicates": "new examples are not compared with those that are stored",
+    "duplicates": "it moves or drops copies, which may be among the stored examples",
 }
 # These leave the stored examples as they are, whatever values they had.
 _FREE_OPTIONS = ("files", "bad_rows", "num_shards", "max_shard_size_mb")

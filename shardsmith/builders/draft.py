@@ -15,7 +15,14 @@ from shardsmith.builders import (
     segments,
     staleness,
 )
-from shardsmith.builders.copies.leaks import LeakSearch
+from shardsmith.builders.copies.leak_search import (
+    DigestRecorder,
+    DigestsBySplit,
+    Recorded,
+    StoredDigests,
+    keep_digests,
+    warn_of_leaks,
+)
 from shardsmith.builders.dataset_info import fill_info
 from shardsmith.builders.plan import Plan, make_plan
 from shardsmith.builders.referenced_files import cut_by_referenced, fingerprint_referenced
@@ -25,13 +32,12 @@ from shardsmith.builders.split_moves import warn_of_split_moves
 from shardsmith.builders.writing import OrderedSplits, write_shards
 from shardsmith.core.findings import Findings
 from shardsmith.core.fingerprint import Fingerprint
-from shardsmith.core.names import PLACES_IN_FILES
 from shardsmith.core.tasks import Workspace
 from shardsmith.errors import by_kind
 from shardsmith.layouts.media_columns import PARSED_FOLDER
-from shardsmith.shards.manifest import Manifest, Shard
+from shardsmith.shards.manifest import DIGESTS_SUFFIX, Manifest, Shard
 from shardsmith.shards.runners.threads import ThreadRunner
-from shardsmith.storage import paths
+from shardsmith.storage import paths, syncing
 from shardsmith.storage.checksums import checksum
 from shardsmith.storage.ledger_file import write_ledger
 from shardsmith.storage.lookup_file import write_lookups
@@ -62,10 +68,13 @@ def write_draft(
     referenced = fingerprint_referenced(plan, options, workspace)
     plan = cut_by_referenced(plan, referenced)
     with staleness.refusing_changed_sources(referenced):
-        splits = _encode_and_sort(plan, options.shuffle, workspace) if plan.counts else {}
-        added = write_shards(
-            splits, info, options, draft, workspace, base.manifest.splits if base else None
-        )
+        splits, recorded = _encode_and_sort(plan, options.shuffle, workspace)
+        digests = _compare_splits(recorded, plan, draft, base, workspace)
+        written = [str(draft / file.name) for own in digests.values() for file in own]
+        with syncing.meanwhile(() if paths.is_remote(draft) else written):
+            added = write_shards(
+                splits, info, options, draft, workspace, base.manifest.splits if base else None
+            )
     shards = segments.link_earlier_shards(base, added, info, draft) if base else added
     if workspace.earlier:
         appending.refuse_replaced_base(workspace.earlier)
@@ -77,7 +86,7 @@ def write_draft(
         findings.warn(sentence)
     replacing.warn_of_changes(target, draft, request, sources, findings, appends=bool(base))
     manifest = dataclasses.replace(
-        _make_manifest(request, sources, shards, findings, draft),
+        _make_manifest(request, sources, shards, digests, findings, draft),
         referenced=referenced,
         definitions=definitions.record(digests_before, request.take_definitions()),
     )
@@ -101,21 +110,35 @@ def _warn_of_skipped(findings: Findings) -> None:
     findings.warn(f"{segments.SKIPPED}{', '.join(counts)}. manifest.json lists them.")
 
 
-def _encode_and_sort(plan: Plan, shuffle: bool, workspace: Workspace) -> OrderedSplits:
-    """Encodes the source's rows, and returns each split's examples in final order."""
+def _encode_and_sort(
+    plan: Plan, shuffle: bool, workspace: Workspace
+) -> tuple[OrderedSplits, list[Recorded]]:
+    """Encodes the source's rows. Returns each split's examples in final order, and any digests."""
+    if not plan.counts:
+        return {}, []
+    recorder, recorded = DigestRecorder.of(plan, workspace), []
+    if recorder and plan.comparison.has_files:  # Encoding may not see the files as they are.
+        recorder, recorded = None, recorder.record_all(plan, workspace)
     # A shard that read its images from an object store would wait for each in turn.
-    sorts_references = plan.loads_whole_local_files and not paths.is_remote(workspace.scratch)
-    leaks = LeakSearch.of(plan, workspace)
-    is_cut = plan.comparison.has_files and plan.schema.table.fields.keys() & PLACES_IN_FILES
-    if leaks and (sorts_references or is_cut):  # Encoding will not see the files whole.
-        leaks.warn(leaks.record_all(plan, workspace), plan, workspace)
-        leaks = None
-    if sorts_references:
-        return in_memory_sort.sort_references(plan, shuffle, workspace)
-    splits = external_sort.sort_through_runs(plan, shuffle, leaks, workspace)
+    if plan.loads_whole_local_files and not paths.is_remote(workspace.scratch):
+        return in_memory_sort.sort_references(plan, shuffle, workspace), recorded
+    splits, while_encoding = external_sort.sort_through_runs(plan, shuffle, recorder, workspace)
     # The parsed text grids are spent. They go before the shards come, to keep peak disk use down.
     paths.remove_folder(workspace.scratch / PARSED_FOLDER)
-    return splits
+    return splits, recorded + while_encoding
+
+
+def _compare_splits(
+    recorded: list[Recorded], plan: Plan, draft: Path, base: Base | None, workspace: Workspace
+) -> DigestsBySplit:
+    """Warns of examples that two splits share, and puts all the digests into the draft."""
+    stored = StoredDigests.of(base.folder, base.manifest) if base else StoredDigests(draft, {})
+    added = {}
+    if recorded:
+        added = keep_digests(recorded, draft, len(base.manifest.segments) if base else 0, workspace)
+        paths.remove_files(each.file for each in recorded)
+        warn_of_leaks(draft, added, stored, plan, workspace)
+    return stored.link(added, draft)
 
 
 def _write_metadata(info: tfds.core.DatasetInfo, plan: Plan, draft: Path) -> None:
@@ -128,6 +151,7 @@ def _make_manifest(
     request: BuildRequest,
     sources: list[Fingerprint],
     shards: dict[str, list[Shard]],
+    digests: DigestsBySplit,
     findings: Findings,
     draft: Path,
 ) -> Manifest:
@@ -138,6 +162,7 @@ def _make_manifest(
         sources=sources,
         splits=shards,
         metadata=metadata_checksums(draft, shards),
+        digests=digests,
         skipped_count=findings.problem_count,
         skipped=findings.problems,
         notes=findings.notes,
@@ -149,8 +174,8 @@ def _make_manifest(
 
 
 def metadata_checksums(draft: Path, shards: dict[str, list[Shard]]) -> dict[str, str]:
-    """Returns the checksum of each file in a draft that is neither a shard nor an index."""
+    """Returns the checksum of each file in a draft that is not a shard, an index or digests."""
     names = {entry.name for entry in paths.entries(draft) if not entry.is_folder}
-    names = {name for name in names if not name.endswith(paths.UNFINISHED)}
+    names = {name for name in names if not name.endswith((paths.UNFINISHED, DIGESTS_SUFFIX))}
     written = {file.name for split in shards.values() for shard in split for file in shard.files}
     return {name: checksum(draft / name) for name in sorted(names - written)}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardsmith.builders.copies.leaks import LeakSearch
+from shardsmith.builders.copies.leak_search import DigestRecorder, Recorded
 from shardsmith.builders.missing_classes import ClassIds, class_ids_in, warn_of_missing_classes
 from shardsmith.builders.part import Part
 from shardsmith.builders.plan import Plan
@@ -33,33 +33,31 @@ class _EncodedPart(NamedTuple):
     size: int  # Of its examples, once they are serialised.
     keys: tuple[ExampleKey, ...]  # To unpack the examples with. TFDS's own encoder needs none.
     classes: ClassIds
-    digests: Run | None
+    digests: Recorded | None
 
 
 def sort_through_runs(
-    plan: Plan, shuffle: bool, leaks: LeakSearch | None, workspace: Workspace
-) -> dict[str, SortedPiles]:
-    """Encodes every part of a plan into runs, and returns each split's examples in order."""
+    plan: Plan, shuffle: bool, recorder: DigestRecorder | None, workspace: Workspace
+) -> tuple[dict[str, SortedPiles], list[Recorded]]:
+    """Encodes a plan into runs. Returns each split's examples in order, and any digests."""
     example_memory = _estimate_example_memory(plan)
     bits = {
         split: choose_bits(count * example_memory, workspace.scratch) if shuffle else _ONE_PILE
         for split, count in plan.counts.items()
     }
-    encode = partial(_encode_part, plan.schema, bits, shuffle, leaks)
+    encode = partial(_encode_part, plan.schema, bits, shuffle, recorder)
     tasks = [
         Task(
-            partial(encode, number, part, workspace.new_path("run")),
+            partial(encode, part, workspace.new_path("run")),
             part.size,
             memory=_ENCODING_COPIES * part.size,
         )
-        for number, part in enumerate(plan.parts)
+        for part in plan.parts
     ]
     results = list(workspace.run("Encoding", tasks))
     found = ((split, part.classes) for by_split in results for split, part in by_split.items())
     warn_of_missing_classes(plan, found, workspace)
-    if leaks:
-        runs = [part.digests for by_split in results for part in by_split.values() if part.digests]
-        leaks.warn(runs, plan, workspace)
+    digests = [part.digests for by_split in results for part in by_split.values() if part.digests]
 
     splits = {}
     for split in plan.counts:
@@ -72,7 +70,7 @@ def sort_through_runs(
         keys = max(part.keys for part in parts)  # All the parts that have any agree.
         sort = partial(order.order_by_rank, ranking=order.ranking(split)) if shuffle else None
         splits[split] = SortedPiles(partitions, size, keys, sort)
-    return splits
+    return splits, digests
 
 
 def _estimate_example_memory(plan: Plan) -> int:
@@ -85,14 +83,13 @@ def _encode_part(
     schema: Schema,
     bits: dict[str, range],
     shuffle: bool,
-    leaks: LeakSearch | None,
-    number: int,
+    recorder: DigestRecorder | None,
     part: Part,
     path: Path,
 ) -> dict[str, _EncodedPart]:
     """Encodes the examples of a part, and writes a run for each split."""
     by_split, features = {}, schema.features()
-    for split, rows, batch in part.batches():
+    for split, _, batch in part.batches():
         examples = schema.to_examples(batch)
         with encoder.blaming(batch.origin):
             encoded = encoder.encode(examples, features)
@@ -102,11 +99,7 @@ def _encode_part(
         ranked = RankedRecords(ranks, positions, encoded.pack())
         run = write_run(path.parent / f"{path.name}-{split}", ranked, bits[split])
         classes = class_ids_in(examples, features)
-        digests = None
-        if leaks:
-            digests = leaks.record(
-                number, split, rows, examples, path.parent / f"{path.name}.{split}"
-            )
+        digests = recorder.record(split, examples, path) if recorder else None
         size = int(encoded.sizes.sum())
         by_split[split] = _EncodedPart(run, size, encoded.keys, classes, digests)
     return by_split

@@ -1,4 +1,7 @@
-"""Makes a 64-bit digest of each value of a column, to tell which values are the same."""
+"""Makes a 64-bit digest of each value of a column, to tell which values are the same.
+
+Datasets keep these digests for their appends, so they must not change.
+"""
 
 from collections.abc import Iterable
 

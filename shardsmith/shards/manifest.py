@@ -16,6 +16,7 @@ from shardsmith.storage.checksums import checksum
 FILE_NAME = "manifest.json"
 FORMAT_VERSION = 4  # Version 1 ends with the notes, 2 lists no indexes, and 3 has no segments.
 INDEX_MAGIC = b"SHARDIDX"  # An index starts with this. The module of its format loads Numba.
+DIGESTS_MAGIC, DIGESTS_SUFFIX = b"SHARDDIG", ".digests"
 
 _LISTS_OF_FINGERPRINTS = ("sources", "referenced")
 
@@ -26,7 +27,7 @@ class LaterFormat(DataError):
 
 @dataclasses.dataclass(frozen=True)
 class IndexFile:
-    """Describes the index of one shard: its file's name, size in bytes and XXH3-128."""
+    """Describes a shard's index, or a file of digests: its name, size in bytes and XXH3-128."""
 
     name: str
     size: int
@@ -88,6 +89,7 @@ class Manifest:
         segments: What the first build and each append wrote, in order. By default there is one.
         memos: What an append needs to know of how the sources were read.
         inherited: The classes whose ids were taken over, and which every rebuild keeps.
+        digests: For each split, the files with which an append compares its examples.
     """
 
     source: Any
@@ -105,6 +107,7 @@ class Manifest:
     inherited: InheritedClasses = dataclasses.field(default_factory=InheritedClasses)
     segments: list[Segment] = dataclasses.field(default_factory=list)
     memos: dict[str, Any] = dataclasses.field(default_factory=dict)
+    digests: dict[str, list[IndexFile]] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.segments:
@@ -122,8 +125,9 @@ class Manifest:
 
     @property
     def record_files(self) -> list[Shard | IndexFile]:
-        """The shards of all the splits, and their indexes."""
-        return [file for shard in self.shards for file in shard.files]
+        """The shards of all the splits, their indexes, and the files of digests."""
+        digests = [file for files in self.digests.values() for file in files]
+        return [file for shard in self.shards for file in shard.files] + digests
 
     def write(self, folder: Path) -> None:
         """Writes the manifest into a dataset's folder."""
@@ -168,6 +172,10 @@ class Manifest:
         content["skipped"] = [_problem_from_json(fields) for fields in content["skipped"]]
         content["inherited"] = InheritedClasses(**content.get("inherited", {}))
         content["segments"] = [Segment(**fields) for fields in content.get("segments", [])]
+        content["digests"] = {
+            split: [IndexFile(**fields) for fields in files]
+            for split, files in content.get("digests", {}).items()
+        }
         return cls(**content)
 
     def damage(self, folder: Path, run: Runner) -> list[str]:
@@ -196,7 +204,7 @@ class Manifest:
     def lost_files(self, folder: Path) -> list[str]:
         """Lists the files that are plainly missing, emptied or cut, without reading any shard.
 
-        Indexes do not count, since a dataset loads without them.
+        Indexes and digests do not count, since a dataset loads without them.
         """
         names = [shard.name for shard in self.shards if _size(folder / shard.name) != shard.size]
         for name in self.metadata:

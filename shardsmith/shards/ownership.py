@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from shardsmith.errors import DataError, list_some
-from shardsmith.shards.manifest import FILE_NAME, INDEX_MAGIC, LaterFormat, Manifest
+from shardsmith.shards.manifest import DIGESTS_MAGIC, FILE_NAME, INDEX_MAGIC, LaterFormat, Manifest
 from shardsmith.storage import ledger_file, lookup_file, paths
 from shardsmith.storage.tfds_files import FEATURES_FILE, INFO_FILE, LABELS_SUFFIX
 
 _ALWAYS_WRITTEN = frozenset({INFO_FILE, FEATURES_FILE, FILE_NAME})
 _SOMETIMES_WRITTEN = frozenset({lookup_file.FILE_NAME, ledger_file.FILE_NAME})
 _SHARD = re.compile(r"(?P<dataset>\w+)-[\w-]+\.(tfrecord|array_record|parquet)-\d{5,}-of-\d{5,}")
-_INDEX = re.compile(r"[\w-]+-\d{5,}\.index")
+_INDEX = re.compile(r"[\w-]+-\d{5,}\.(index|digests)")
 _MANIFEST_OPENING = b'{"format_version": '
 _MANIFEST_KEY = b'"skipped_count": '
 
@@ -101,11 +101,11 @@ def _own_names(folder: Path, files: list[str], draft_names: Collection[str]) -> 
 
 
 def _indexes(folder: Path, files: Iterable[str]) -> set[str]:
-    """Returns the files that are named as indexes, and start as they do."""
+    """Returns the files that are named as indexes or digests, and start as they do."""
     names = set()
     for name in filter(_INDEX.fullmatch, files):
         with paths.reading(folder / name) as stream:
-            if stream.read(len(INDEX_MAGIC)) == INDEX_MAGIC:
+            if stream.read(len(INDEX_MAGIC)) in (INDEX_MAGIC, DIGESTS_MAGIC):
                 names.add(name)
     return names
 

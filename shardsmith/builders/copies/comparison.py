@@ -64,10 +64,10 @@ class Comparison:
             if not content:  # Rows that have only labels are told apart by all that they have.
                 content, labels = list(fields), set()
             return cls(
-                _only(schema, content),
-                _only(schema, ()),
-                _only(schema, labels),
-                _only(schema, ()),
+                only_columns(schema, content),
+                only_columns(schema, ()),
+                only_columns(schema, labels),
+                only_columns(schema, ()),
                 has_files=False,
                 likeness=None,
                 may_leak=options.duplicates == "keep",
@@ -81,10 +81,10 @@ class Comparison:
         # Bands keep a file's overlapping tiles apart, so none may follow one that looks like it.
         likeness = medium.likeness if isinstance(medium, Media) and not source.divider else None
         return cls(
-            _only(schema, [first]),
-            _only(schema, context),
-            _only(schema, labels - set(media)),
-            _only(schema, labels & set(media) - {first}),
+            only_columns(schema, [first]),
+            only_columns(schema, context),
+            only_columns(schema, labels - set(media)),
+            only_columns(schema, labels & set(media) - {first}),
             source.has_files,
             likeness,
             options.duplicates == "keep" or (options.duplicates == "drop" and bool(context)),
@@ -105,7 +105,8 @@ def _leak_advice(source: OpenedSource, options: Options) -> str:
     """Advises only the values of `duplicates` that are allowed, and not set already."""
     values = [] if obstacle_to_moving(source, options) else ["together"]
     values += [] if options.duplicates == "drop" else ["drop"]
-    return f"Set duplicates to {' or '.join(values)}." if values else "Remove the later ones."
+    verb = "Build without append, and set" if options.append else "Set"
+    return f"{verb} duplicates to {' or '.join(values)}." if values else "Remove the later ones."
 
 
 def _labels_among(names: list[str], schema: Schema, texts: set[str], options: Options) -> set[str]:
@@ -135,6 +136,7 @@ def _named(schema: Schema, names: Iterable[str | None]) -> set[str]:
     return {resolve_name(name, columns) for name in names if name} & columns
 
 
-def _only(schema: Schema, names: Collection[str]) -> Schema:
+def only_columns(schema: Schema, names: Collection[str]) -> Schema:
+    """Returns the schema of some of the columns."""
     fields = {name: field for name, field in schema.table.fields.items() if name in names}
     return dataclasses.replace(schema, table=dataclasses.replace(schema.table, fields=fields))

@@ -1,4 +1,7 @@
-"""Digests some features of examples: rows by their values, and files by their fingerprints."""
+"""Digests some features of examples: rows by their values, and files by their fingerprints.
+
+Datasets keep these digests, so a change to them needs another version in `kept_digests`.
+"""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -105,7 +108,7 @@ def _with_places(file_digests: list[str], batch: Batch, name: str) -> np.ndarray
 
 def _digest(values: pa.Array, feature: types.Feature, is_loose: bool) -> np.ndarray:
     if types.is_record(feature):
-        fields = (_digest(values.field(name), feature[name], is_loose) for name in feature)
+        fields = (_digest(values.field(name), feature[name], is_loose) for name in sorted(feature))
         return combine(fields, len(values))
     if types.is_sequence(feature):
         offsets, items = arrays.unnest(values)

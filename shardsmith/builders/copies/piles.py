@@ -38,6 +38,11 @@ def rows_at(addresses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.divmod(addresses >> _SPLIT_BITS, 1 << _ROW_BITS)
 
 
+def places_at(addresses: np.ndarray) -> np.ndarray:
+    """Returns the numbers that were given as rows of part 0, however large they are."""
+    return addresses >> _SPLIT_BITS
+
+
 @dataclasses.dataclass(frozen=True)
 class DigestPiles:
     """Deals digests so that equal ones meet, however many there are.
@@ -52,6 +57,11 @@ class DigestPiles:
     def of(cls, parts: Sequence[Part], workspace: Workspace) -> Self:
         """Returns enough piles for the examples of some parts."""
         count = sum(len(positions) for part in parts for positions in part.positions.values())
+        return cls.for_count(count, workspace)
+
+    @classmethod
+    def for_count(cls, count: int, workspace: Workspace) -> Self:
+        """Returns enough piles for about so many digests."""
         return cls(choose_bits(count * INDEX_BYTES, workspace.scratch))
 
     def deal(

@@ -23,7 +23,7 @@ from shardsmith.shards.records import Records
 from shardsmith.storage import paths
 from shardsmith.storage.bulk_reads import read_ranges
 
-FORMAT = 4  # Of runs, packing and the journal. A build resumes only from its own.
+FORMAT = 5  # Of runs, packing and the journal. A build resumes only from its own.
 RANK_BITS = 64
 
 _RANK_BYTES = RANK_BITS // 8
