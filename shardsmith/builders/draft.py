@@ -118,7 +118,8 @@ def _encode_and_sort(
         return {}, []
     recorder, recorded = DigestRecorder.of(plan, workspace), []
     if recorder and plan.comparison.has_files:  # Encoding may not see the files as they are.
-        recorder, recorded = None, recorder.record_all(plan, workspace)
+        recorded = recorder.record_all(plan, workspace)
+        recorder = None
     # A shard that read its images from an object store would wait for each in turn.
     if plan.loads_whole_local_files and not paths.is_remote(workspace.scratch):
         return in_memory_sort.sort_references(plan, shuffle, workspace), recorded
@@ -138,7 +139,7 @@ def _compare_splits(
         added = keep_digests(recorded, draft, len(base.manifest.segments) if base else 0, workspace)
         paths.remove_files(each.file for each in recorded)
         warn_of_leaks(draft, added, stored, plan, workspace)
-    return stored.link(added, draft)
+    return stored.link(added, draft) if stored.files else added
 
 
 def _write_metadata(info: tfds.core.DatasetInfo, plan: Plan, draft: Path) -> None:
