@@ -1,6 +1,7 @@
 """Writes a draft: the folder that becomes the dataset once it is published."""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tensorflow_datasets as tfds
@@ -69,12 +70,14 @@ def write_draft(
     plan = cut_by_referenced(plan, referenced)
     with staleness.refusing_changed_sources(referenced):
         splits, recorded = _encode_and_sort(plan, options.shuffle, workspace)
-        digests = _compare_splits(recorded, plan, draft, base, workspace)
-        written = [str(draft / file.name) for own in digests.values() for file in own]
-        with syncing.meanwhile(() if paths.is_remote(draft) else written):
+        # Comparing is brief but mostly serial, so this machine does it while shards are written.
+        local = dataclasses.replace(workspace, run=ThreadRunner(options.workers))
+        with ThreadPoolExecutor(1) as pool:
+            comparing = pool.submit(_compare_splits, recorded, plan, draft, base, local)
             added = write_shards(
                 splits, info, options, draft, workspace, base.manifest.splits if base else None
             )
+        digests = comparing.result()
     shards = segments.link_earlier_shards(base, added, info, draft) if base else added
     if workspace.earlier:
         appending.refuse_replaced_base(workspace.earlier)
@@ -95,8 +98,7 @@ def write_draft(
         manifest = dataclasses.replace(manifest, inherited=settled)
         return segments.with_history(manifest, base.manifest, added)
     if earlier := replacing.dataset_before(target, request, sources):
-        local_run = ThreadRunner(options.workers)
-        warn_of_split_moves(earlier, draft, manifest, plan, local_run, findings)
+        warn_of_split_moves(earlier, draft, manifest, plan, local.run, findings)
     return dataclasses.replace(manifest, notes=findings.notes, warnings=findings.warnings)
 
 
@@ -137,8 +139,10 @@ def _compare_splits(
     added = {}
     if recorded:
         added = keep_digests(recorded, draft, len(base.manifest.segments) if base else 0, workspace)
-        paths.remove_files(each.file for each in recorded)
         warn_of_leaks(draft, added, stored, plan, workspace)
+    if not paths.is_remote(draft):  # Publishing then waits for less.
+        for [file] in added.values():
+            syncing.sync(str(draft / file.name))
     return stored.link(added, draft) if stored.files else added
 
 
