@@ -1,5 +1,6 @@
 """Measures an append of rows at the end of a file, beside a full build of that file."""
 
+import logging
 import os
 import shutil
 import statistics
@@ -17,6 +18,8 @@ _TARGET = 0.1
 
 def text(inputs: Inputs) -> None:
     """Prints the time of a full build, and that of appending 1% more rows to its file."""
+    # The empty rows are copies of each other, and their warnings would break up the table.
+    logging.getLogger("shardsmith").setLevel(logging.ERROR)
     rows = inputs.scaled(_ROWS, SMALL_ROWS)
     added = inputs.folder / "added.csv"
     write_text_csv(added, rows // 100)
