@@ -152,9 +152,10 @@ def test_ctrl_c_leaves_the_scheduler_no_work(cluster, tmp_path, monkeypatch, war
     monkeypatch.setattr(task_files, "read_outcome", interrupt)
     monkeypatch.setattr(paths, "remove_files", list)  # That too would call the tasks off.
     tasks = [Task(partial(time.sleep, 1), size=1 << 20)] * 100
-    with pytest.raises(KeyboardInterrupt):
-        list(BeamRunner.of(cluster.beam_options, None, tmp_path)("Sleeping", tasks))
-    with distributed.Client(cluster.address) as client:
+    # A client that connects while the scheduler is announcing cancelled tasks fails its handshake.
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        with pytest.raises(KeyboardInterrupt):
+            list(BeamRunner.of(cluster.beam_options, None, tmp_path)("Sleeping", tasks))
         for _ in range(50):  # The request takes a moment to arrive, and the tasks far longer.
             task_count = client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
             time.sleep(0.1 if task_count else 0)
