@@ -65,7 +65,8 @@ def compare(base: Base, request: BuildRequest, sources: list[Fingerprint], run: 
     _refuse_other_settings(manifest, request)
     files = {source.name: source for source in manifest.sources if source.stamp is not None}
     mended = _mended_or_removed(base, files, sources, request)
-    changed = _changed_files({n: files[n] for n in files if n not in mended}, sources, request)
+    in_use = {name: file for name, file in files.items() if name not in mended}
+    changed = _changed_files(in_use, sources, request)
     referenced = fingerprint_present([file.name for file in manifest.referenced], run)
     _changed_files({file.name: file for file in manifest.referenced}, referenced, request)
     # Rows from Python are new, unless these very rows were given before.

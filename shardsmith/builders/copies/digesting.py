@@ -3,14 +3,13 @@
 Datasets keep these digests, so a change to them needs another version in `kept_digests`.
 """
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.builders.copies.comparison import Comparison
+from shardsmith.builders.copies.comparison import Comparison, only_columns
 from shardsmith.builders.part import Part
 from shardsmith.core import arrays
 from shardsmith.core.batch import Batch
@@ -38,8 +37,8 @@ def digest_batch(
     """Digests a batch that holds these rows of its piece, and loads none of the `files`."""
     fields = schema.table.fields
     digests = [files[name][rows] for name in fields if name in files]
-    if others := {name: field for name, field in fields.items() if name not in files}:
-        schema = Schema(dataclasses.replace(schema.table, fields=others), schema.loaders)
+    if others := fields.keys() - files.keys():
+        schema = only_columns(schema, others)
         with encoder.blaming(batch.origin):
             digests.append(digest_examples(schema.to_examples(batch), schema, is_loose))
     return combine(digests, batch.length)

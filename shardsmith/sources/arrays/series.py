@@ -24,7 +24,7 @@ from shardsmith.sources.media.size_limit import MAX_BYTES
 STEP = "step"  # The coordinate of an axis that has none in the file. It counts from 0.
 
 
-class DamageError(DataError):
+class SkippableDamage(DataError):
     """Names a file of arrays that is cut short or damaged, and that `bad_rows` may skip."""
 
 
@@ -109,7 +109,7 @@ def _naming_file(file: str) -> Iterator[None]:
     try:
         yield
     except DamagedFile as fault:
-        raise DamageError(Problem(file, str(fault), kind=ProblemKind.BAD_FILE)) from None
+        raise SkippableDamage(Problem(file, str(fault), kind=ProblemKind.BAD_FILE)) from None
     except UnreadableFile as fault:
         raise bad_file(file, str(fault)) from None
 

@@ -11,7 +11,7 @@ from shardsmith.core.tasks import Task, Workspace, run_bundled
 from shardsmith.errors import DataError, Problem
 from shardsmith.options import Options
 from shardsmith.sources.arrays.files import ARRAY_SUFFIXES
-from shardsmith.sources.arrays.series import DamageError
+from shardsmith.sources.arrays.series import SkippableDamage
 from shardsmith.sources.listing import suffix_of
 from shardsmith.sources.tables.array_format import ArrayFormat
 from shardsmith.storage import paths
@@ -46,7 +46,7 @@ def _find_damage(location: str, options: Options, scratch: Path) -> Problem | No
         for piece in ArrayFormat().open(location, options, scratch).pieces:
             if piece.is_costly_to_read:  # Only compressed values show that they are damaged.
                 piece.read()
-    except DamageError as error:
+    except SkippableDamage as error:
         return error.problems[0]
     except DataError:
         pass  # The options may be at fault, which opening the file will say.
